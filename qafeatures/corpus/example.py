@@ -1,0 +1,36 @@
+"""One question, as every file format and every prediction line is reduced to it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+QuestionId = str | int | None
+
+
+class ValueSpan(NamedTuple):
+    """A user's precomputed feature value for the characters `passage[start:end]`."""
+
+    start: int
+    end: int
+    value: float
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    id: QuestionId
+    passage: str
+    question: str
+    #: The article that the passage comes from. Its questions are not independent.
+    document: str = ""
+    #: The gold answers that scoring uses. Empty when unanswerable, or when there is no gold.
+    answer_texts: tuple[str, ...] = ()
+    #: The characters `passage[start:end]` that training points at, or None for no answer.
+    label: tuple[int, int] | None = None
+    #: Whether `label` differs from the offset in the file.
+    repaired: bool = False
+    #: Why training must not use this question. Evaluation still scores it.
+    rejection: str | None = None
+    #: Why no model can answer this question, such as a blank passage. It implies a rejection.
+    error: str | None = None
+    #: The user's precomputed features, by name.
+    features: Mapping[str, tuple[ValueSpan, ...]] = field(default_factory=dict)
