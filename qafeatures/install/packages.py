@@ -1,0 +1,53 @@
+"""Installing Python packages into the running environment, without their dependencies."""
+
+import importlib.metadata
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from qafeatures.errors import UserError
+
+ALLENNLP_VERSION = "2.10.1"
+ALLENNLP_WHEELS = {
+    "allennlp": "d840f2cb285ded77f48fbe5c8f52fe955dc48d4462cae2baf4668eca10dd42fb",
+    "allennlp-models": "2bd0f7f80e9b26182314e2b6534e6e8a414b2894db11065673aa7aca15554785",
+}
+
+
+def installed_version(name: str) -> str:
+    """The version of an installed package, or "" without it. Nothing is imported."""
+    try:
+        return importlib.metadata.version(name)
+    except importlib.metadata.PackageNotFoundError:
+        return ""
+
+
+def pip_install(what: str, *arguments: str) -> None:
+    """Run `pip install --no-deps`. `what` names the package in an error."""
+    command = [sys.executable, "-m", "pip", "install", "--no-deps", "--quiet", *arguments]
+    if subprocess.run(command).returncode:
+        raise UserError(
+            f"pip could not install {what}. Mend the cause that it gives above (an environment "
+            "without pip needs `python -m ensurepip`), then run this command again."
+        )
+
+
+def install_by_hash(wheels: Mapping[str, str], version: str) -> None:
+    """Install each named wheel at `version`, or none if one differs from its SHA-256."""
+    lines = [f"{name}=={version} --hash=sha256:{digest}\n" for name, digest in wheels.items()]
+    with tempfile.TemporaryDirectory() as folder:
+        requirements = Path(folder, "requirements.txt")
+        requirements.write_text("".join(lines), encoding="utf-8")
+        pip_install(
+            " and ".join(wheels), "--require-hashes", "--only-binary=:all:", "-r", str(requirements)
+        )
+
+
+def has_allennlp() -> bool:
+    return all(installed_version(name) == ALLENNLP_VERSION for name in ALLENNLP_WHEELS)
+
+
+def install_allennlp() -> None:
+    install_by_hash(ALLENNLP_WHEELS, ALLENNLP_VERSION)
