@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-QuestionId = str | int | None
+QuestionId = str | int | float | None
 
 
 class ValueSpan(NamedTuple):
@@ -26,7 +26,7 @@ class Example:
     answer_texts: tuple[str, ...] = ()
     #: The characters `passage[start:end]` that training points at, or None for no answer.
     label: tuple[int, int] | None = None
-    #: Whether `label` differs from the offset in the file.
+    #: Whether `label` had to move from where the file put it. Trimming spaces is no repair.
     repaired: bool = False
     #: Why training must not use this question. Evaluation still scores it.
     rejection: str | None = None
@@ -34,3 +34,5 @@ class Example:
     error: str | None = None
     #: The user's precomputed features, by name.
     features: Mapping[str, tuple[ValueSpan, ...]] = field(default_factory=dict)
+    #: Whether an earlier question had the same id, so that this one's got a suffix.
+    renamed: bool = False

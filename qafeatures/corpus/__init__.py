@@ -1,0 +1,24 @@
+"""Data files and prediction lines, reduced to checked examples.
+
+A file format yields `Record`s, which hold what the user wrote. `checking` turns each into an
+`Example`, whatever the format. Nothing here loads torch, so `qafeatures check` starts at once.
+"""
+
+from qafeatures.corpus import limits
+from qafeatures.corpus.example import Example, QuestionId, ValueSpan
+from qafeatures.corpus.reading import read_examples
+from qafeatures.corpus.requests import decode_request, parse_request
+from qafeatures.corpus.summary import Rejection, Summary, summarize
+
+__all__ = [
+    "Example",
+    "QuestionId",
+    "Rejection",
+    "Summary",
+    "ValueSpan",
+    "decode_request",
+    "limits",
+    "parse_request",
+    "read_examples",
+    "summarize",
+]

@@ -1,0 +1,38 @@
+"""A question as its file states it, before any check."""
+
+import reprlib
+from dataclasses import dataclass
+
+from qafeatures.errors import UserError
+
+
+class Fault(UserError):
+    """What is wrong with one question or one line. The rest of its file is still read."""
+
+
+@dataclass(slots=True)
+class Record:
+    """The fields are `object` because a user may have put anything there. None is "absent"."""
+
+    id: object = None
+    passage: object = None
+    question: object = None
+    title: object = None
+    #: In any shape that `answers.parse_answers` takes.
+    answers: object = None
+    is_impossible: object = None
+    features: object = None
+    #: Features that the question shares with the others on its passage.
+    passage_features: object = None
+    #: Why the row could not be taken apart into the fields above.
+    fault: str | None = None
+
+
+_brief = reprlib.Repr()
+_brief.maxstring = 60
+_brief.maxlevel = 2
+
+
+def quote(value: object) -> str:
+    """Show a user's value in a message: short, on one line and safe to print."""
+    return _brief.repr(value)

@@ -1,0 +1,63 @@
+"""A prediction's input line. Nothing here raises, so one bad line never ends a job."""
+
+import contextlib
+import json
+import re
+from typing import Any
+
+from qafeatures.corpus import limits
+from qafeatures.corpus.checking import check_text
+from qafeatures.corpus.columns import row_record
+from qafeatures.corpus.example import Example, QuestionId
+from qafeatures.corpus.ids import parse_id
+from qafeatures.corpus.precomputed import parse_features
+from qafeatures.corpus.record import Fault, quote
+from qafeatures.corpus.source import decode_line
+
+#: Carries the cause from `decode_request` to `parse_request`, past AllenNLP's batching.
+_UNREADABLE = "__unreadable__"
+_LEADING_ID = re.compile(r'\s*\{\s*"id"\s*:\s*("(?:[^"\\]|\\.){0,200}"|-?\d{1,30}(?=\s*,))')
+
+
+def decode_request(line: str) -> dict[str, Any]:
+    """Decode a line, or give a stand-in that `parse_request` turns into the line's error."""
+    line = line.lstrip("\ufeff")
+    try:
+        if len(line) > limits.MAX_LINE_CHARACTERS:
+            raise Fault(
+                f"{len(line):,} characters long, over the limit of {limits.MAX_LINE_CHARACTERS:,}"
+            )
+        value = decode_line(line.rstrip())
+        if not isinstance(value, dict):
+            raise Fault(f"expected a JSON object, not {quote(value)}")
+    except Fault as fault:
+        return {"id": _salvage_id(line), _UNREADABLE: f"the line is unreadable: {fault}"}
+    return value
+
+
+def parse_request(obj: object) -> Example:
+    """The example for `{"id"?, "passage" or "context", "question", "features"?}`."""
+    question_id: QuestionId = None
+    try:
+        if not isinstance(obj, dict):
+            raise Fault(f"expected a JSON object, not {quote(obj)}")
+        record = row_record({key: value for key, value in obj.items() if isinstance(key, str)})
+        question_id = parse_id(record.id)
+        if _UNREADABLE in obj:
+            raise Fault(str(obj[_UNREADABLE]).encode(errors="replace").decode())
+        if record.passage is None:
+            raise Fault('the passage is missing: give it as "passage" or "context"')
+        passage = check_text("passage", record.passage, limits.MAX_PASSAGE_CHARACTERS)
+        question = check_text("question", record.question, limits.MAX_QUESTION_CHARACTERS)
+        features = parse_features(record.features, len(passage))
+    except Fault as fault:
+        return Example(question_id, "", "", rejection=str(fault), error=str(fault))
+    return Example(question_id, passage, question.strip(), features=features)
+
+
+def _salvage_id(line: str) -> object:
+    """The id of a broken line that starts with it, so that its error can be traced."""
+    if leading := _LEADING_ID.match(line):
+        with contextlib.suppress(ValueError):
+            return json.loads(leading[1])
+    return None

@@ -1,0 +1,1 @@
+"""SQuAD scoring and statistics, as plain functions. Nothing here loads torch."""

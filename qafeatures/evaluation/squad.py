@@ -1,0 +1,124 @@
+"""Exact match, F1 and answer-versus-no-answer, as SQuAD 2.0's official script defines them."""
+
+import re
+import string
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
+from math import fsum
+from typing import NamedTuple
+
+from qafeatures.corpus.example import Example
+from qafeatures.errors import UserError
+from qafeatures.evaluation.predictions import Prediction
+
+_PUNCTUATION = str.maketrans("", "", string.punctuation)
+_ARTICLES = re.compile(r"\b(?:a|an|the)\b")
+_MISSING = Prediction(None)
+
+
+class AnswerScore(NamedTuple):
+    """Each from 0 to 1."""
+
+    exact: float
+    f1: float
+    #: Whether "gave an answer" agrees with "has an answer".
+    avna: float
+
+
+def answer_words(text: str) -> list[str]:
+    """The words that are compared: lower case, without ASCII punctuation or articles."""
+    return _ARTICLES.sub(" ", text.lower().translate(_PUNCTUATION)).split()
+
+
+def score_answer(prediction: str | None, answer_texts: Sequence[str]) -> AnswerScore:
+    """Score against the best gold answer. "" abstains; None is a failure, and always wrong."""
+    if prediction is None:
+        return AnswerScore(0.0, 0.0, 0.0)
+    predicted = answer_words(prediction)
+    # A gold answer such as "." has no words. Counting it would reward an abstention.
+    golds = [words for text in answer_texts if (words := answer_words(text))] or [[]]
+    return AnswerScore(
+        exact=float(predicted in golds),
+        f1=max(_f1(predicted, gold) for gold in golds),
+        avna=float(bool(prediction.strip()) == bool(answer_texts)),
+    )
+
+
+def _f1(predicted: list[str], gold: list[str]) -> float:
+    if not predicted or not gold:
+        return float(predicted == gold)
+    shared = (Counter(predicted) & Counter(gold)).total()
+    return 2 * shared / (len(predicted) + len(gold))
+
+
+def score_predictions(
+    examples: Iterable[Example],
+    predictions: Mapping[str, Prediction],
+    threshold: float | None = None,
+) -> dict[str, float]:
+    """The official script's figures and `AvNA`, from 0 to 100, over every example.
+
+    With a `threshold`, a prediction whose no-answer probability exceeds it counts as an abstention.
+    The `best_*` figures, given when the predictions have probabilities, do not depend on it.
+    """
+    pairs = [(example, predictions.get(str(example.id), _MISSING)) for example in examples]
+    if not pairs:
+        raise UserError("there are no questions to score")
+    given = [score_answer(found.answer, example.answer_texts) for example, found in pairs]
+    # (index, probability, the score on abstaining) for each line that a threshold can change
+    movable = [
+        (index, found.no_answer_probability, score_answer("", example.answer_texts))
+        for index, (example, found) in enumerate(pairs)
+        if found.answer is not None and found.no_answer_probability is not None
+    ]
+    scores = list(given)
+    for index, probability, abstained in movable:
+        if threshold is not None and probability > threshold:
+            scores[index] = abstained
+
+    result = _averages("", scores)
+    for prefix, answerable in (("HasAns_", True), ("NoAns_", False)):
+        group = [
+            score
+            for score, (example, _) in zip(scores, pairs, strict=True)
+            if bool(example.answer_texts) == answerable
+        ]
+        if group:
+            result |= _averages(prefix, group)
+    result["AvNA"] = 100 * fsum(score.avna for score in scores) / len(scores)
+    if movable:
+        for metric in ("exact", "f1"):
+            gains = [
+                (probability, getattr(abstained, metric) - getattr(given[index], metric))
+                for index, probability, abstained in movable
+            ]
+            gain, best_threshold = _sweep(gains)
+            total = fsum(getattr(score, metric) for score in given) + gain
+            result[f"best_{metric}"] = 100 * total / len(given)
+            result[f"best_{metric}_thresh"] = best_threshold
+    return result
+
+
+def _averages(prefix: str, scores: Sequence[AnswerScore]) -> dict[str, float]:
+    return {
+        f"{prefix}exact": 100 * fsum(score.exact for score in scores) / len(scores),
+        f"{prefix}f1": 100 * fsum(score.f1 for score in scores) / len(scores),
+        f"{prefix}total": len(scores),
+    }
+
+
+def _sweep(gains: list[tuple[float, float]]) -> tuple[float, float]:
+    """The most that abstaining above a threshold can gain, and the lowest threshold that does.
+
+    `gains` holds (no-answer probability, what abstaining adds to the score). Lines with equal
+    probabilities change sides together, since no threshold can part them.
+    """
+    gain = fsum(change for probability, change in gains if probability > 0)
+    best = (gain, 0.0)
+    for probability, tied in groupby(sorted(gains), key=lambda pair: pair[0]):
+        if probability > 0:
+            gain -= fsum(change for _, change in tied)
+            if gain > best[0] + 1e-9:
+                best = (gain, probability)
+    return best
