@@ -43,9 +43,9 @@ def align(passage: str, text: str, offset: int | None, question: str = "") -> tu
     wanted = text.strip()
     if not wanted:
         raise Fault("the answer's text is empty; an unanswerable question has no answers at all")
-    if offset is None:
+    if offset is None or offset == -1:  # which `str.find` leaves behind, and is no place at all
         start, end = _place_by_question(passage, wanted, question)
-        return (start, end), passage[start:end] != wanted
+        return (start, end), offset == -1 or passage[start:end] != wanted
     # The offset counts either the text's leading spaces or, if the passage has none there, not.
     for start in (offset + len(text) - len(text.lstrip()), offset):
         if offset >= 0 and passage.startswith(wanted, start):

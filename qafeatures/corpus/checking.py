@@ -21,8 +21,19 @@ class _Gold(NamedTuple):
     rejection: str | None = None
 
 
-def check_text(name: str, value: object, limit: int) -> str:
-    """Return a passage or a question that a model can read, or raise the `Fault`."""
+def check_passage(value: object) -> str:
+    """Return the passage untouched, since offsets count into it, or raise the `Fault`."""
+    return _check_text("passage", value, limits.MAX_PASSAGE_CHARACTERS)
+
+
+def check_question(value: object) -> str:
+    """Return the question without white space at its ends, or raise the `Fault`."""
+    # One of SQuAD's own questions comes with 25,000 spaces.
+    value = value.strip() if isinstance(value, str) else value
+    return _check_text("question", value, limits.MAX_QUESTION_CHARACTERS)
+
+
+def _check_text(name: str, value: object, limit: int) -> str:
     if value is None:
         raise Fault(f"the {name} is missing")
     if not isinstance(value, str):
@@ -74,19 +85,21 @@ class _Checker:
         except Fault as fault:
             faults.append(str(fault))
         try:
-            question = check_text("question", record.question, limits.MAX_QUESTION_CHARACTERS)
+            question = check_question(record.question)
         except Fault as fault:
             faults.append(str(fault))
-        question = question.strip()
-        if isinstance(question_id, str):
-            question_id = question_id.strip()
-        if question_id in (None, ""):
-            question_id = content_id("q", passage, question)
         try:
             gold = _gold(record, passage, question)
         except Fault as fault:
             gold = _Gold(rejection=str(fault))
         error = faults[0] if faults else None
+        rejection = error or gold.rejection
+        if isinstance(question_id, str):
+            question_id = question_id.strip()
+        if question_id is None or question_id == "":
+            question_id = content_id("q", passage, question)
+            if rejection and (question or passage):  # the user cannot search for this id
+                rejection += f" (in the row with {quote(question or passage)})"
         return Example(
             id=question_id,
             passage=passage,
@@ -95,7 +108,7 @@ class _Checker:
             answer_texts=gold.texts,
             label=None if error else gold.label,
             repaired=gold.repaired and not error,
-            rejection=error or gold.rejection,
+            rejection=rejection,
             error=error,
             features=features,
         )
@@ -103,7 +116,7 @@ class _Checker:
     def _passage(self, value: object) -> str:
         if isinstance(value, str) and (known := self._passages.get(value)):
             return known
-        passage = check_text("passage", value, limits.MAX_PASSAGE_CHARACTERS)
+        passage = check_passage(value)
         self._passages[passage] = passage
         return passage
 
@@ -117,6 +130,8 @@ class _Checker:
 
 
 def _title(value: object) -> str:
+    if isinstance(value, str) and value.isascii():
+        return value.strip()
     try:
         title = parse_id(value)
     except Fault:
@@ -124,7 +139,24 @@ def _title(value: object) -> str:
     return "" if title is None else str(title).strip()
 
 
+def _plain_gold(record: Record, passage: str) -> _Gold | None:
+    """A short cut for nearly every training question: one clean answer at its offset."""
+    answers = record.answers
+    if record.is_impossible or not isinstance(answers, list) or len(answers) != 1:
+        return None
+    if not isinstance(answers[0], dict):
+        return None
+    text, start = answers[0].get("text"), answers[0].get("answer_start")
+    if not isinstance(text, str) or type(start) is not int or start < 0:
+        return None
+    if text and text == text.strip() and passage.startswith(text, start):
+        return _Gold((text,), (start, start + len(text)))
+    return None
+
+
 def _gold(record: Record, passage: str, question: str) -> _Gold:
+    if gold := _plain_gold(record, passage):
+        return gold
     impossible = parse_flag(record.is_impossible)
     if record.answers is None and not impossible:
         raise Fault('there are no "answers"; an unanswerable question has an empty list')
@@ -137,8 +169,7 @@ def _gold(record: Record, passage: str, question: str) -> _Gold:
     label, repaired, rejection = None, False, None
     for text, offset in answers:
         try:
-            # -1 is what `str.find` leaves behind: it says nothing about the place.
-            span, moved = align(passage, text, None if offset == -1 else offset, question)
+            span, moved = align(passage, text, offset, question)
         except Fault as fault:
             rejection = rejection or str(fault)
             texts[text.strip()] = None
@@ -146,7 +177,7 @@ def _gold(record: Record, passage: str, question: str) -> _Gold:
         # The passage's own spelling, since that is all a model can answer with.
         texts[passage[span[0] : span[1]]] = None
         if label is None:
-            label, repaired = span, moved or offset == -1 or rejection is not None
+            label, repaired = span, moved or rejection is not None
     if impossible:
         return _Gold(tuple(texts), rejection="is_impossible is true, but there is an answer")
     return _Gold(tuple(texts), label, repaired, None if label else rejection)

@@ -12,7 +12,7 @@ _NAMES = {
     "title": ("title", "documenttitle", "articletitle", "documentid", "docid"),
     "passage": ("context", "passage", "paragraph", "contexts", "passages", "document", "text"),
     "question": ("question", "questions", "questiontext", "query"),
-    "answers": ("answers", "answer", "answertext", "answerstext", "goldanswer"),
+    "answers": ("answers", "answer", "answertext", "answerstext", "goldanswer", "answer1"),
     "offset": (
         "answerstart",
         "answersanswerstart",
@@ -27,9 +27,10 @@ _NAMES = {
 }
 
 
+@lru_cache(maxsize=256)
 def plain_name(name: str) -> str:
     """`Answer Start`, `answer_start` and `answerStart (chars)` all give `answerstart`."""
-    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", name.casefold())
+    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", name[:100].casefold())
 
 
 @lru_cache(maxsize=64)

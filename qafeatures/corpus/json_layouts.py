@@ -42,6 +42,8 @@ def walk(value: object, place: str, title: object = None) -> Iterator[Record]:
         yield from walk(*_members(value, "data", place))
     elif value.keys() != {"header"}:  # MRQA's first line
         record = row_record(value, title)
+        if "detected_answers" in value:
+            record.answers = _mrqa_answers(value)
         if record.passage is None and record.question is None:
             record.fault = f"no passage or question among the keys {quote(list(value))}"
             record.id = record.id or place or None
@@ -88,6 +90,12 @@ def _paragraph(paragraph: dict[str, Any], place: str, title: object) -> Iterator
 def _mrqa_answers(qa: dict[str, Any]) -> object:
     """The detected answers at their first spans, then the other spellings that scoring accepts."""
     detected, accepted = qa["detected_answers"], qa.get("answers")
+    match detected:
+        case {"text": [*texts], "char_spans": [*spans]}:  # Hugging Face's copy turns it inside out
+            detected = [
+                {"text": text, "char_spans": [span.get("start")] if isinstance(span, dict) else []}
+                for text, span in zip(texts, spans, strict=False)
+            ]
     if not detected:
         return detected if accepted is None else accepted
     if not isinstance(detected, list):

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from qafeatures.corpus import limits
-from qafeatures.corpus.checking import check_text
+from qafeatures.corpus.checking import check_passage, check_question
 from qafeatures.corpus.columns import row_record
 from qafeatures.corpus.example import Example, QuestionId
 from qafeatures.corpus.ids import parse_id
@@ -47,12 +47,12 @@ def parse_request(obj: object) -> Example:
             raise Fault(str(obj[_UNREADABLE]).encode(errors="replace").decode())
         if record.passage is None:
             raise Fault('the passage is missing: give it as "passage" or "context"')
-        passage = check_text("passage", record.passage, limits.MAX_PASSAGE_CHARACTERS)
-        question = check_text("question", record.question, limits.MAX_QUESTION_CHARACTERS)
+        passage = check_passage(record.passage)
+        question = check_question(record.question)
         features = parse_features(record.features, len(passage))
     except Fault as fault:
         return Example(question_id, "", "", rejection=str(fault), error=str(fault))
-    return Example(question_id, passage, question.strip(), features=features)
+    return Example(question_id, passage, question, features=features)
 
 
 def _salvage_id(line: str) -> object:

@@ -5,11 +5,24 @@ import gzip
 import json
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from qafeatures.corpus import limits
 from qafeatures.corpus.record import Fault
 from qafeatures.errors import UserError
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Loading builds many objects and no cycles, so looking for cycles would only slow it."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def read_bytes(path: Path) -> bytes:
@@ -78,7 +91,7 @@ def decode_line(line: str) -> object:
     try:
         return decode_json(line)
     except json.JSONDecodeError as error:
-        raise Fault(f"not valid JSON ({error.msg}: column {error.pos + 1})") from None
+        raise Fault(f"not valid JSON ({_cause(error)} at column {error.pos + 1})") from None
 
 
 def json_values(path: Path, text: str) -> Iterator[tuple[str, object]]:
@@ -95,12 +108,16 @@ def json_values(path: Path, text: str) -> Iterator[tuple[str, object]]:
         elif isinstance(error, json.JSONDecodeError):
             raise UserError(
                 f"{path}, line {error.lineno}, column {error.colno}: not valid JSON "
-                f"({error.msg}). Mend it there, or export the file again if it is cut short."
+                f"({_cause(error)}). Mend it there, or export the file again if it is cut short."
             ) from None
         else:
             raise UserError(f"{path}: {error}. Remove that value.") from None
     else:
         yield "", whole
+
+
+def _cause(error: json.JSONDecodeError) -> str:
+    return error.msg.removesuffix(" at").removesuffix(" starting")
 
 
 def _is_json_lines(path: Path, text: str) -> bool:

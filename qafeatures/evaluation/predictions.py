@@ -57,7 +57,7 @@ def _parse_line(line: object) -> tuple[object, Prediction]:
     if question_id is None:
         raise UserError(
             'a prediction has no "id", so it cannot be matched to a question. Give each input '
-            "line an id, or predict from the gold file with `allennlp predict --use-dataset-reader`."
+            "line an id, or predict from the gold file with `--use-dataset-reader`."
         )
     probability = line.get("no_answer_probability")
     if probability is not None and not (

@@ -1,0 +1,87 @@
+"""Score predictions against a data file, with the official SQuAD measures and AvNA.
+
+The scores go to standard output as JSON, and notes to standard error.
+"""
+
+import argparse
+import json
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from qafeatures.corpus import Example, read_examples
+from qafeatures.corpus.record import quote
+from qafeatures.errors import UserError
+from qafeatures.evaluation.predictions import Prediction, read_predictions
+from qafeatures.evaluation.squad import score_predictions
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("gold", type=Path, help="a data file, in any format that training reads")
+    parser.add_argument(
+        "predictions", type=Path, help="the predictor's JSON lines, or id-to-answer JSON"
+    )
+    parser.add_argument(
+        "--threshold",
+        type=float,
+        metavar="P",
+        help="count a line as an abstention when its no_answer_probability is above P",
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    if args.threshold is not None and not 0 <= args.threshold <= 1:
+        raise UserError(f"--threshold is a probability from 0 to 1, not {args.threshold:g}.")
+    examples = read_examples(args.gold)
+    if all(_lacks_gold(example) for example in examples):
+        raise UserError(
+            f"{args.gold} has no gold answers ({examples[0].id}: {examples[0].rejection}). "
+            "Give the labelled file."
+        )
+    predictions = read_predictions(args.predictions)
+    if not any(str(example.id) in predictions for example in examples):
+        raise UserError(
+            f"no prediction in {args.predictions} has an id from {args.gold}, such as "
+            f"{quote(examples[0].id)}. Predict from that file, with `allennlp predict "
+            "--use-dataset-reader`."
+        )
+    scores = score_predictions(examples, predictions, args.threshold)
+    if args.threshold is not None and "best_f1" not in scores:
+        raise UserError(
+            f"--threshold needs a no_answer_probability on each line, and {args.predictions} has "
+            "none. Give the predictor's JSON lines."
+        )
+    for note in _notes(examples, predictions):
+        print(f"note: {note}", file=sys.stderr)
+    print(json.dumps(scores, indent=2))
+
+
+def _lacks_gold(example: Example) -> bool:
+    return bool(example.rejection) and not example.answer_texts
+
+
+def _notes(examples: Sequence[Example], predictions: Mapping[str, Prediction]) -> Iterator[str]:
+    ids = [str(example.id) for example in examples]
+    found = {key: predictions[key] for key in ids if key in predictions}
+    kinds = {
+        "questions with no prediction count as wrong": [key for key in ids if key not in found],
+        "error lines count as wrong": [key for key, line in found.items() if line.answer is None],
+        "predictions for ids that the gold file lacks are ignored": [
+            key for key in predictions if key not in found
+        ],
+        "questions whose gold answers are missing or unreadable are scored as having none": [
+            str(example.id) for example in examples if _lacks_gold(example)
+        ],
+    }
+    for kind, keys in kinds.items():
+        if keys:
+            yield f"{kind}: {len(keys):,}, such as {quote(keys[0])}."
+    abstained = sum(
+        line.answer == "" and line.no_answer_probability is not None for line in found.values()
+    )
+    if abstained:
+        yield (
+            f"{abstained:,} of the lines abstained, which hides their best spans, so a threshold "
+            "can only add abstentions here. For the full sweep, predict with a no-answer "
+            "threshold of 1."
+        )

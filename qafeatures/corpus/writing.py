@@ -1,0 +1,63 @@
+"""Laying questions out as SQuAD JSON, so that reading them back gives the same labels."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from qafeatures.corpus.alignment import align
+from qafeatures.corpus.answers import Answer, parse_answers
+from qafeatures.corpus.example import Example
+from qafeatures.corpus.precomputed import parse_features
+from qafeatures.corpus.record import Fault, Record
+
+
+def squad_layout(questions: Sequence[tuple[Record, Example]]) -> dict[str, Any]:
+    """Offsets are written as repaired. What could not be checked is written as it was found."""
+    unanswerable = any(e.label is None and not e.rejection for _, e in questions)
+    articles: dict[str, dict[object, dict[str, Any]]] = {}
+    for record, example in questions:
+        paragraphs = articles.setdefault(example.document, {})
+        key = (example.passage or id(record.passage), id(record.passage_features))
+        if key not in paragraphs:
+            paragraphs[key] = {"context": record.passage, "qas": []}
+            if record.passage_features is not None:
+                paragraphs[key]["features"] = record.passage_features
+        paragraphs[key]["qas"].append(_question(record, example, unanswerable))
+    return {
+        "version": "v2.0" if unanswerable else "1.1",
+        "data": [
+            {"title": title, "paragraphs": list(paragraphs.values())}
+            for title, paragraphs in articles.items()
+        ],
+    }
+
+
+def _question(record: Record, example: Example, flagged: bool) -> dict[str, Any]:
+    qa = {"id": example.id, "question": record.question, "answers": _answers(record, example)}
+    if example.rejection:
+        if record.is_impossible is not None:
+            qa["is_impossible"] = record.is_impossible
+    elif flagged:
+        qa["is_impossible"] = example.label is None
+    features = record.features
+    if not example.error:
+        features = parse_features(features, len(example.passage))
+    if features:
+        qa["features"] = features
+    return qa
+
+
+def _answers(record: Record, example: Example) -> object:
+    if example.label is None and not example.rejection:
+        return []
+    try:
+        return [_answer(answer, example) for answer in parse_answers(record.answers)]
+    except Fault:
+        return record.answers
+
+
+def _answer(answer: Answer, example: Example) -> dict[str, object]:
+    try:
+        (start, end), _ = align(example.passage, answer.text, answer.offset, example.question)
+    except Fault:
+        return {"text": answer.text, "answer_start": answer.offset}
+    return {"text": example.passage[start:end], "answer_start": start}
