@@ -1,0 +1,111 @@
+"""Fetching SQuAD and GloVe. A file gets its name only once it is whole and checked."""
+
+import hashlib
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from qafeatures.errors import UserError
+from qafeatures.files import atomic_path
+
+TIMEOUT_SECONDS = 30
+CHUNK_BYTES = 1 << 16
+
+
+@dataclass(frozen=True)
+class RemoteFile:
+    """A published file. One with no known SHA-256 must be a zip, which has checksums inside."""
+
+    url: str
+    sha256: str | None
+
+    @property
+    def name(self) -> str:
+        return self.url.rpartition("/")[2]
+
+
+def _squad(name: str, sha256: str) -> RemoteFile:
+    return RemoteFile(f"https://rajpurkar.github.io/SQuAD-explorer/dataset/{name}.json", sha256)
+
+
+CATALOGUE = {
+    "squad1": (
+        _squad("train-v1.1", "3527663986b8295af4f7fcdff1ba1ff3f72d07d61a20f487cb238a6ef92fd955"),
+        _squad("dev-v1.1", "95aa6a52d5d6a735563366753ca50492a658031da74f301ac5238b03966972c9"),
+    ),
+    "squad2": (
+        _squad("train-v2.0", "68dcfbb971bd3e96d5b46c7177b16c1a4e7d4bdef19fb204502738552dede002"),
+        _squad("dev-v2.0", "80a5225e94905956a6446d296ca1093975c4d3b3260f1d6c8f68bc2ab77182d8"),
+    ),
+    "glove": (RemoteFile("https://nlp.stanford.edu/data/glove.840B.300d.zip", None),),
+}
+
+
+def fetch(remote: RemoteFile, folder: Path) -> bool:
+    """Put `remote` in `folder`. Return False if it was there already."""
+    import requests
+
+    target = folder / remote.name
+    if target.exists():
+        # Reading through a 2 GB zip is too slow to repeat, and a cut one has no directory.
+        if _is_intact(target, remote) if remote.sha256 else zipfile.is_zipfile(target):
+            return False
+        raise UserError(
+            f"{target} is not the published file. Move or delete it, then run this command again."
+        )
+    try:
+        with atomic_path(target) as partial:
+            _stream(remote, partial)
+            if not _is_intact(partial, remote):
+                raise UserError(
+                    f"what {remote.url} sent fails its checksum, so it was not kept. "
+                    "Run this command again; if it fails again, a proxy may be changing the file."
+                )
+    except requests.RequestException as error:
+        raise UserError(
+            f"could not download {remote.url} ({_cause(error)}). Check the connection and run "
+            f"this command again, or fetch it another way and save it as {target}."
+        ) from error
+    except OSError as error:
+        raise UserError(
+            f"could not write {target} ({error.strerror}). Free some space, or choose another "
+            "folder with --output."
+        ) from error
+    return True
+
+
+def _stream(remote: RemoteFile, path: Path) -> None:
+    import requests
+    from tqdm import tqdm
+
+    # Uncompressed, so that Content-Length counts the bytes that the bar counts.
+    headers = {"Accept-Encoding": "identity"}
+    with requests.get(remote.url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS) as reply:
+        reply.raise_for_status()
+        size = int(reply.headers.get("Content-Length", 0)) or None
+        with (
+            path.open("wb") as file,
+            tqdm(desc=remote.name, total=size, unit="B", unit_scale=True) as bar,
+        ):
+            for chunk in reply.iter_content(CHUNK_BYTES):
+                bar.update(file.write(chunk))
+
+
+def _is_intact(path: Path, remote: RemoteFile) -> bool:
+    if remote.sha256:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest() == remote.sha256
+    print(f"Checking {remote.name} ...", flush=True)
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.testzip() is None
+    except (zipfile.BadZipFile, zlib.error, EOFError):
+        return False
+
+
+def _cause(error: BaseException) -> str:
+    """The innermost error's words, which requests buries under two wrappers."""
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    return str(error)

@@ -1,0 +1,71 @@
+"""Copying the configs, the sample data and the plugin file into a user's folder.
+
+They live once, at the repository's root. `starter/` holds links to them, which a wheel turns into
+copies, so one path serves a checkout and every kind of install.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from qafeatures.errors import UserError
+from qafeatures.files import atomic_path
+
+STARTER = Path(__file__).with_name("starter")
+FOLDERS = ("training_config", "sample_data")
+PLUGIN_FILE = ".allennlp_plugins"
+
+
+@dataclass(frozen=True)
+class CopyReport:
+    """Paths relative to the user's folder, by what became of them."""
+
+    written: list[Path]
+    identical: list[Path]
+    kept: list[Path]
+    replaced: list[Path]
+
+
+def copy_starter_files(target: Path, force: bool = False) -> CopyReport:
+    """Copy what `target` lacks. A file that differs is kept, unless `force` is set."""
+    if target.exists() and not target.is_dir():
+        raise UserError(f"{target} is a file. Name a folder, new or existing.")
+    contents = _bundled_files()
+    contents[Path(PLUGIN_FILE)] = _with_our_plugin(target / PLUGIN_FILE)
+    report = CopyReport([], [], [], [])
+    for name, content in contents.items():
+        path = target / name
+        if path.exists() and path.read_bytes() == content:
+            report.identical.append(name)
+            continue
+        # The plugin file is only ever added to, so writing it loses nothing.
+        differs = path.exists() and name != Path(PLUGIN_FILE)
+        if differs and not force:
+            report.kept.append(name)
+            continue
+        with atomic_path(path) as partial:
+            partial.write_bytes(content)
+        (report.replaced if differs else report.written).append(name)
+    return report
+
+
+def _bundled_files() -> dict[Path, bytes]:
+    contents = {}
+    for folder in FOLDERS:
+        if not (STARTER / folder).is_dir():
+            raise UserError(
+                f"this copy of qafeatures has no {folder}: its source lost its symbolic links. "
+                "Install it from a git clone, a git URL or a wheel."
+            )
+        for path in sorted((STARTER / folder).rglob("*")):
+            if path.is_file():
+                contents[path.relative_to(STARTER)] = path.read_bytes()
+    return contents
+
+
+def _with_our_plugin(plugin_file: Path) -> bytes:
+    """The user's list of plugins, if there is one, with ours in it."""
+    ours = (STARTER / PLUGIN_FILE).read_bytes()
+    theirs = plugin_file.read_bytes() if plugin_file.exists() else b""
+    if ours.strip() in theirs.split():
+        return theirs
+    return b"".join(line + b"\n" for line in theirs.splitlines()) + ours

@@ -1,0 +1,133 @@
+import hashlib
+import io
+import resource
+import threading
+import zipfile
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import pytest
+
+from qafeatures.commands import main
+from qafeatures.install.downloads import CATALOGUE, RemoteFile
+
+SQUAD = b'{"data": []}' + b" " * 300_000
+
+
+def zipped_vectors():
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr("vectors.txt", "river 0.25 0.5\n")
+    return buffer.getvalue()
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.requests.append(self.path)
+        body = self.server.files.get(self.path)
+        if body is None:
+            self.send_error(404)
+            return
+        self.send_response(200)
+        if self.server.gives_length:
+            self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body[: self.server.cut_at])
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.files = {"/dev.json": SQUAD, "/vectors.zip": zipped_vectors()}
+        server.requests, server.cut_at, server.gives_length = [], None, True
+        url = f"http://127.0.0.1:{server.server_port}"
+        squad = RemoteFile(f"{url}/dev.json", hashlib.sha256(SQUAD).hexdigest())
+        monkeypatch.setitem(CATALOGUE, "squad1", (squad,))
+        monkeypatch.setitem(CATALOGUE, "glove", (RemoteFile(f"{url}/vectors.zip", None),))
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def assert_fails_and_leaves_nothing(name, message, capsys):
+    assert main(["download", name]) == 1
+    assert message in capsys.readouterr().err.splitlines()[-1]
+    assert list(Path("data").iterdir()) == []
+
+
+def test_the_files_get_the_names_that_the_configs_use():
+    assert {name: [file.name for file in files] for name, files in CATALOGUE.items()} == {
+        "squad1": ["train-v1.1.json", "dev-v1.1.json"],
+        "squad2": ["train-v2.0.json", "dev-v2.0.json"],
+        "glove": ["glove.840B.300d.zip"],
+    }
+
+
+def test_files_arrive_whole_with_progress_and_only_once(server, capsys):
+    assert main(["download", "squad1", "glove"]) == 0
+    assert "100%" in capsys.readouterr().err
+    assert main(["download", "squad1", "glove"]) == 0
+    assert {f"/{path.name}": path.read_bytes() for path in Path("data").iterdir()} == server.files
+    assert server.requests == ["/dev.json", "/vectors.zip"]
+
+
+def test_output_names_another_folder(server):
+    assert main(["download", "squad1", "-o", "big/disk"]) == 0
+    assert Path("big/disk/dev.json").read_bytes() == SQUAD
+
+
+@pytest.mark.parametrize("name", ["squad1", "glove"])
+@pytest.mark.parametrize(
+    ("gives_length", "message"), [(True, "could not download"), (False, "fails its checksum")]
+)
+def test_a_cut_connection_leaves_nothing_and_a_retry_works(
+    server, capsys, name, gives_length, message
+):
+    server.cut_at, server.gives_length = 60, gives_length
+    assert_fails_and_leaves_nothing(name, message, capsys)
+    server.cut_at = None
+    assert main(["download", name]) == 0
+
+
+@pytest.mark.parametrize("name", ["squad1", "glove"])
+def test_changed_bytes_are_refused(server, capsys, name):
+    server.files = {
+        path: body.replace(b"data", b"date").replace(b"river", b"rover")
+        for path, body in server.files.items()
+    }
+    assert_fails_and_leaves_nothing(name, "fails its checksum", capsys)
+
+
+def test_a_missing_page_is_reported(server, capsys):
+    server.files = {}
+    assert_fails_and_leaves_nothing("squad1", "404", capsys)
+
+
+def test_running_out_of_room_leaves_nothing(server, capsys):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(SQUAD) - 1, limits[1]))
+    try:
+        assert_fails_and_leaves_nothing("squad1", "Free some space", capsys)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+@pytest.mark.parametrize(("name", "file"), [("squad1", "dev.json"), ("glove", "vectors.zip")])
+def test_a_users_own_file_of_that_name_is_not_replaced(server, capsys, name, file):
+    Path("data").mkdir()
+    Path("data", file).write_text("mine")
+    assert main(["download", name]) == 1
+    assert "is not the published file" in capsys.readouterr().err
+    assert Path("data", file).read_text() == "mine"
+
+
+def test_an_unknown_name_lists_the_known_ones_before_any_download(server, capsys):
+    with pytest.raises(SystemExit):
+        main(["download", "squad1", "squad3"])
+    assert "squad2" in capsys.readouterr().err
+    assert server.requests == []

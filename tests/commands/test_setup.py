@@ -1,0 +1,64 @@
+import subprocess
+import sys
+
+import pytest
+
+from qafeatures.commands import main
+from qafeatures.errors import UserError
+from qafeatures.install import nltk_data, packages, spacy_pipelines
+
+
+@pytest.fixture
+def installed(monkeypatch, tmp_path):
+    """An empty environment, as the list of what gets installed into it."""
+    log = []
+    monkeypatch.setattr(packages, "has_allennlp", lambda: "allennlp" in log)
+    monkeypatch.setattr(packages, "install_allennlp", lambda: log.append("allennlp"))
+    monkeypatch.setattr(spacy_pipelines, "has_pipeline", lambda name: name in log)
+    monkeypatch.setattr(spacy_pipelines, "install_pipeline", lambda name, _: log.append(name))
+    monkeypatch.setattr(nltk_data, "has_tagger_and_wordnet", lambda: "nltk" in log)
+    monkeypatch.setattr(nltk_data, "install_tagger_and_wordnet", lambda _: log.append("nltk"))
+    monkeypatch.setattr(nltk_data, "data_folder", lambda: tmp_path)
+    return log
+
+
+@pytest.mark.parametrize(
+    ("flags", "extras"), [([], []), (["--vectors"], ["en_core_web_lg"]), (["--nltk"], ["nltk"])]
+)
+def test_each_piece_is_installed_once_and_large_ones_only_on_request(installed, flags, extras):
+    assert main(["setup", *flags]) == 0
+    assert main(["setup", *flags]) == 0
+    assert installed == ["allennlp", "en_core_web_sm", *extras]
+    assert nltk_data.has_punkt_folder()
+
+
+def test_a_failure_is_one_line_and_keeps_what_was_done(installed, monkeypatch, capsys):
+    def fail(name, source):
+        raise UserError(f"no {name} at {source}")
+
+    monkeypatch.setattr(spacy_pipelines, "install_pipeline", fail)
+    assert main(["setup", "--source", "makers"]) == 1
+    assert capsys.readouterr().err == "error: no en_core_web_sm at makers\n"
+    assert installed == ["allennlp"]
+
+
+def test_after_setup_allennlp_starts_with_no_network_error_or_warning(tmp_path):
+    program = """
+import sys
+
+def refuse(event, arguments):
+    if event in ("socket.getaddrinfo", "socket.connect"):
+        raise SystemExit(f"used the network: {arguments}")
+
+sys.addaudithook(refuse)
+sys.argv = ["allennlp", "test-install"]
+from allennlp.__main__ import run
+run()
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert "Plugin allennlp_models available" in done.stderr
+    for complaint in (" - ERROR - ", "[nltk_data]", "pkg_resources"):
+        assert complaint not in done.stderr
