@@ -1,0 +1,1 @@
+"""A small grammar that writes passages about made-up events, and questions on them."""
