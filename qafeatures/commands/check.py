@@ -4,7 +4,9 @@ The exit status is 1 when no question is usable.
 """
 
 import argparse
+import io
 import json
+import sys
 from pathlib import Path
 
 from qafeatures.corpus import Example, read_examples, summarize
@@ -32,6 +34,8 @@ def run(args: argparse.Namespace) -> None:
             report["labels"] = {str(example.id): example.label for example in usable}
         print(json.dumps(report))
     else:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack the data's characters
+            sys.stdout.reconfigure(errors="backslashreplace")
         print(summary.describe(shown=20))
         if args.labels:
             for example in usable:

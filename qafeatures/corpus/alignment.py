@@ -33,6 +33,7 @@ _COUNTINGS: tuple[Callable[[str], int], ...] = (
 _INSIDE_WORD_DRIFT = 16
 #: How many characters on each side of an occurrence are compared with the question.
 _NEIGHBOURHOOD = 80
+_MAX_COMPARED = 2_000
 _WORD = re.compile(r"\w+")
 _NUMBER_SEPARATOR = re.compile(r"(?<=\d)[.,]\d|(?<=\d[.,])\d")
 _UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "HANGUL", "THAI", "LAO", "KHMER", "MYANMAR")
@@ -43,12 +44,12 @@ def align(passage: str, text: str, offset: int | None, question: str = "") -> tu
     wanted = text.strip()
     if not wanted:
         raise Fault("the answer's text is empty; an unanswerable question has no answers at all")
-    if offset is None or offset == -1:  # which `str.find` leaves behind, and is no place at all
+    if offset is None or offset < 0:  # such as the -1 that `str.find` leaves behind
         start, end = _place_by_question(passage, wanted, question)
-        return (start, end), offset == -1 or passage[start:end] != wanted
+        return (start, end), offset is not None or passage[start:end] != wanted
     # The offset counts either the text's leading spaces or, if the passage has none there, not.
     for start in (offset + len(text) - len(text.lstrip()), offset):
-        if offset >= 0 and passage.startswith(wanted, start):
+        if passage.startswith(wanted, start):
             return (start, start + len(wanted)), False
     return _place_by_offset(passage, wanted, offset + len(text) - len(text.lstrip())), True
 
@@ -122,7 +123,7 @@ def _place_by_question(passage: str, text: str, question: str) -> Span:
                 distances[word] = min(distance, distances.get(word, distance))
         return sum(len(word) / (distance + 5) for word, distance in distances.items())
 
-    return max(whole, key=closeness)
+    return max(whole[:_MAX_COMPARED], key=closeness)
 
 
 def _whole_words(passage: str, spans: list[Span]) -> list[Span]:

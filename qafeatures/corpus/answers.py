@@ -1,5 +1,6 @@
 """The shapes in which files give answers, reduced to (text, offset) pairs."""
 
+import contextlib
 import math
 import re
 from typing import NamedTuple
@@ -8,6 +9,8 @@ from qafeatures.corpus.record import Fault, quote
 
 # As a spreadsheet or pandas may print a whole number: 1204, 1,204, 1 204, 1204.0 or 1204,00.
 _WRITTEN_OFFSET = re.compile(r"([+-]?(?:\d{1,3}(?:[,.'\s]\d{3}){1,3}|\d{1,12}))(?:[.,]0{1,2})?")
+#: For `#REF!` and the like. Negative, so the answer is placed by its text and counts as repaired.
+_UNREADABLE_OFFSET = -2
 _TRUE = {"true", "yes", "y", "1", "1.0"}
 _FALSE = {"false", "no", "n", "0", "0.0"}
 
@@ -68,4 +71,6 @@ def _offset(value: object) -> int | None:
             return None
         if written := _WRITTEN_OFFSET.fullmatch(value.strip()):
             return int(re.sub(r"[^\d-]", "", written[1]))
-    raise Fault(f"answer_start must be a whole number, not {quote(value)}")
+        with contextlib.suppress(ValueError):
+            return _offset(float(value))
+    return _UNREADABLE_OFFSET

@@ -2,8 +2,10 @@
 
 import hashlib
 import math
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 
 from qafeatures.corpus.example import QuestionId
 from qafeatures.corpus.record import Fault, quote
@@ -24,8 +26,14 @@ def parse_id(value: object) -> QuestionId:
 
 def content_id(prefix: str, *texts: str) -> str:
     """A name that depends on the content alone, so it survives reordering and conversion."""
-    content = "\0".join(texts).encode(errors="backslashreplace")
-    return f"{prefix}-{hashlib.blake2b(content, digest_size=6).hexdigest()}"
+    return f"{prefix}-{hashlib.blake2b(b''.join(map(_digest, texts)), digest_size=6).hexdigest()}"
+
+
+@lru_cache(maxsize=8)  # a passage comes back with each of its questions
+def _digest(text: str) -> bytes:
+    """The same however an editor has saved the text's accents and white space."""
+    plain = " ".join(unicodedata.normalize("NFC", text).split())
+    return hashlib.blake2b(plain.encode(errors="backslashreplace")).digest()
 
 
 def make_unique(ids: Sequence[str]) -> list[str]:

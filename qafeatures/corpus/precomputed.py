@@ -16,7 +16,7 @@ def parse_features(value: object, passage_length: int) -> Features:
             value = decode_line(value) if value.strip() else None
         except Fault as fault:
             raise Fault(f"the features are unreadable: {fault}") from None
-    if value is None:
+    if value is None or value == []:
         return {}
     if not isinstance(value, dict):
         raise Fault(

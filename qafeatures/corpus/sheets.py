@@ -11,7 +11,7 @@ from typing import NamedTuple
 from qafeatures.corpus import limits
 from qafeatures.corpus.columns import find_columns, plain_name, row_record
 from qafeatures.corpus.record import Fault, Record, quote
-from qafeatures.corpus.source import decode_line
+from qafeatures.corpus.source import REMARK_PREFIXES, decode_line
 from qafeatures.errors import UserError
 
 _DELIMITERS = "\t,;|"
@@ -39,7 +39,7 @@ def read_sheet(path: Path, text: str) -> Iterator[Record]:
     for number, cells in _rows(path, lines, header):
         if isinstance(cells, Fault):
             yield Record(id=f"line {number}", fault=str(cells))
-        elif any(cell.strip() for cell in cells) and not _repeats_header(cells, plain_names):
+        elif not (_is_filler(cells) or _repeats_header(cells, plain_names)):
             yield _record(number, cells, header)
 
 
@@ -71,6 +71,11 @@ def _check_distinct(path: Path, line: int, names: list[str]) -> None:
                 f"{path}, line {line}: more than one column is named {quote(name)}. Rename the "
                 "others; further answers go in `answer 2`, `answer 3` and so on."
             )
+
+
+def _is_filler(cells: list[str]) -> bool:
+    is_remark = len(cells) == 1 and cells[0].startswith(REMARK_PREFIXES)
+    return is_remark or not any(cell.strip() for cell in cells)
 
 
 def _repeats_header(cells: list[str], plain_names: list[str]) -> bool:

@@ -3,6 +3,7 @@
 import gc
 import gzip
 import json
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +12,10 @@ from pathlib import Path
 from qafeatures.corpus import limits
 from qafeatures.corpus.record import Fault
 from qafeatures.errors import UserError
+
+#: Comments and Markdown fences, which come along when rows are pasted into a file.
+REMARK_PREFIXES = ("#", "//", "```")
+_LINE_END = re.compile(r"\r\n?|\n")
 
 
 @contextmanager
@@ -124,7 +129,7 @@ def _is_json_lines(path: Path, text: str) -> bool:
     """By its name, or because the first line is whole and more follows."""
     if {".jsonl", ".ndjson"} & {suffix.lower() for suffix in path.suffixes}:
         return True
-    first, _, rest = text.strip().partition("\n")
+    first, *rest = _LINE_END.split(text.strip(), maxsplit=1)
     try:
         return bool(rest) and isinstance(decode_line(first), dict)
     except Fault:
@@ -134,8 +139,9 @@ def _is_json_lines(path: Path, text: str) -> bool:
 def _decode_lines(text: str) -> list[tuple[str, object]]:
     lines: list[tuple[str, object]] = []
     # Not `splitlines`, which also breaks at separators that JSON strings may hold.
-    for number, line in enumerate(text.split("\n"), 1):
-        if line := line.lstrip("\ufeff").strip():
+    for number, line in enumerate(_LINE_END.split(text), 1):
+        line = line.lstrip("\ufeff").strip().removesuffix(",")
+        if line and not line.startswith(REMARK_PREFIXES):
             try:
                 lines.append((f"line {number}", decode_line(line)))
             except Fault as fault:

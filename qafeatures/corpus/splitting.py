@@ -50,11 +50,12 @@ def seeded_split(
     groups = _groups(examples, by_passage)
     if len(groups) < len(shares):
         unit = "passage" if by_passage else "document"
+        fix = (
+            "Add more" if by_passage else "Give each document its own title, or add `--by passage`"
+        )
         raise UserError(
             f"{len(shares)} parts need at least {len(shares)} {unit}s, but the file has "
-            f"{len(groups)}. "
-            + ("Add more." if by_passage else "Give the documents their own titles, or add ")
-            + ("" if by_passage else "`--by passage`.")
+            f"{len(groups)}. {fix}."
         )
     parts: Parts = {name: [] for name in shares}
     # Ordered by a hash, which is the same in every Python version and for any order of rows.

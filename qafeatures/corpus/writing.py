@@ -41,7 +41,7 @@ def _question(record: Record, example: Example, flagged: bool) -> dict[str, Any]
     features = record.features
     if not example.error:
         features = parse_features(features, len(example.passage))
-    if features:
+    if features not in (None, {}):
         qa["features"] = features
     return qa
 

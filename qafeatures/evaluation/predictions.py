@@ -28,7 +28,7 @@ def read_predictions(path: str | os.PathLike[str]) -> dict[str, Prediction]:
         try:
             if isinstance(value, Fault):
                 raise value
-            if isinstance(value, dict) and not _is_line(value):
+            if not place and isinstance(value, dict) and not _is_line(value):
                 found += [(key, Prediction(_answer(key, text))) for key, text in value.items()]
             else:
                 found += map(_parse_line, value if isinstance(value, list) else [value])
@@ -42,7 +42,8 @@ def read_predictions(path: str | os.PathLike[str]) -> dict[str, Prediction]:
 
 
 def _is_line(value: dict[str, object]) -> bool:
-    return any(key in value for key in ("id", "error", *_ANSWER_KEYS))
+    """Whether a file's only object is one line of predictions, and not a map from ids."""
+    return "id" in value and any(key in value for key in ("error", *_ANSWER_KEYS))
 
 
 def _parse_line(line: object) -> tuple[object, Prediction]:
@@ -55,9 +56,9 @@ def _parse_line(line: object) -> tuple[object, Prediction]:
     if key is None:
         raise Fault('the line has neither "answer" nor "error"')
     if question_id is None:
-        raise UserError(
-            'a prediction has no "id", so it cannot be matched to a question. Give each input '
-            "line an id, or predict from the gold file with `--use-dataset-reader`."
+        raise Fault(
+            'the prediction has no "id" to match it to a question; give each input line one, '
+            "or predict from the gold file with `--use-dataset-reader`"
         )
     probability = line.get("no_answer_probability")
     if probability is not None and not (

@@ -1,0 +1,19 @@
+import json
+
+import pytest
+
+from qafeatures.corpus import read_examples
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Save text, bytes or a JSON value under a name, and read it back as examples."""
+
+    def read(content, name="data.json"):
+        if not isinstance(content, str | bytes):
+            content = json.dumps(content)
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_examples(path)
+
+    return read

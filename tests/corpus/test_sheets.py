@@ -1,0 +1,134 @@
+import csv
+import io
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from qafeatures.corpus import read_examples
+from qafeatures.errors import UserError
+
+CLEAN = "context,question,answer\nIvo sold figs.,Who sold figs?,Ivo\nIvo sold figs.,Why?,\n"
+
+
+def quoted(*rows):
+    file = io.StringIO()
+    csv.writer(file, quoting=csv.QUOTE_ALL).writerows(rows)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        CLEAN.replace(",", "|"),
+        CLEAN.replace(",", ", "),
+        "[Draft] Questions, week 2\n,,\n" + CLEAN.replace("\n", "\n,,\n\n"),
+        CLEAN.replace("\n", ",,\n"),
+        CLEAN.replace("Why?,", "Why?"),
+        CLEAN.replace("context,question,answer", " Passage ,QUESTION,Answer Text (copied)"),
+        CLEAN.replace("Ivo\n", "Ivo\ncontext,question,answer\n"),
+        f"```csv\n{CLEAN}# the end\n```\n",
+        "answer,by,question,context\nIvo,Al,Who sold figs?,Ivo sold figs.\n,,Why?,Ivo sold figs.",
+    ],
+)
+def test_a_sheet_as_people_save_it_equals_a_clean_one(read, text):
+    examples = read(text, "sheet.csv")
+    assert examples == read(CLEAN, "clean.csv")
+    assert [(e.label, e.rejection) for e in examples] == [((0, 3), None), (None, None)]
+
+
+@pytest.mark.parametrize(
+    ("row", "reason"),
+    [
+        ("Ivo, a grocer, sold figs.,Who?,Ivo", "5 cells but the header has 3"),
+        ("Ivo sold figs.,Who so", "ends before the answer"),
+        ('"Ivo sold figs.,Who?,Ivo', "quotes do not pair up"),
+        ('"Ivo" sold figs.,Who?,Ivo', "quotes do not pair up"),
+    ],
+)
+def test_a_broken_row_is_rejected_by_line_and_spoils_no_other(read, row, reason):
+    broken, *rest = read(CLEAN.replace("answer\n", f"answer\n{row}\n"), "sheet.csv")
+    assert broken.id == "line 2"
+    assert reason in broken.rejection
+    assert rest == read(CLEAN, "clean.csv")
+
+
+def test_quotes_are_plain_text_in_unquoted_tsv(read):
+    [example] = read('context\tquestion\tanswer\n"Go," said Ivo.\tWho?\tIvo\n', "sheet.tsv")
+    assert (example.passage, example.label) == ('"Go," said Ivo.', (11, 14))
+
+
+def test_an_offset_beside_an_empty_answer_is_a_lost_label(read):
+    lost, none = read("context,question,answer,start\nIvo.,Who?,,0\nIvo.,Why?,,-1\n", "sheet.csv")
+    assert "empty" in lost.rejection
+    assert (none.rejection, none.label) == (None, None)
+
+
+def test_a_sheet_with_no_answer_column_is_not_unanswerable(read):
+    [example] = read("context,question\nIvo sold figs.,Who?\n", "sheet.csv")
+    assert example.rejection
+    assert example.error is None
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells"),
+    [
+        (["answers"], ['[{"text": "figs", "answer_start": 10}, {"text": "Ripe"}]']),
+        (["answers"], ["{'text': ['figs', 'Ripe'], 'answer_start': [10, 5]}"]),
+        (
+            ["answers"],
+            ["{'text': array(['figs', 'Ripe'], dtype=object), 'answer_start': array([10, 5])}"],
+        ),
+        (["answers.text", "answers.answer_start"], ["['figs', 'Ripe']", "[10, 5]"]),
+        (["Answer 1", "Start", "Answer 2", "Answer 3"], ["figs", "10", "Ripe", ""]),
+    ],
+)
+def test_several_answers(read, columns, cells):
+    text = quoted(["context", "question", *columns], ["figs Ripe figs", "What?", *cells])
+    [example] = read(text, "sheet.csv")
+    assert (example.label, example.answer_texts) == ((10, 14), ("figs", "Ripe"))
+
+
+def test_an_answer_in_brackets_is_text_when_the_passage_has_it(read):
+    [example] = read("context,question,answer\nSee [12] here.,Which?,[12]\n", "sheet.csv")
+    assert example.answer_texts == ("[12]",)
+
+
+def test_a_cell_holds_a_passage_of_100_000_tokens(read):
+    [example] = read(f"context,question,answer\n{'grain ' * 100_000}Ivo,Who?,Ivo\n", "sheet.csv")
+    assert example.label == (600_000, 600_003)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("story,question,answer\na,b,c", r"the columns are \['story', 'question', 'answer'\]"),
+        ("Ivo sold figs.,Who?,Ivo", "Put a header row"),
+        ("context,question,answer,Answer\na,b,a,a", "more than one column is named 'answer'"),
+        ("context,question,answer\n" + 'a",b,"c\n' * 200, "quotes do not pair up on line 2"),
+    ],
+    ids=["unknown", "headless", "twice", "quotes"],
+)
+def test_an_unclear_sheet_is_refused_with_the_cause(read, text, message):
+    with pytest.raises(UserError, match=message):
+        read(text, "sheet.csv")
+
+
+@settings(derandomize=True, max_examples=60, deadline=None, database=None)
+@given(st.text(max_size=20), st.text(max_size=20).filter(str.strip))
+def test_any_text_comes_through_a_sheet_unchanged(before, answer):
+    text = quoted(
+        ["context", "question", "answer", "answer_start"],
+        [before + answer, "What?", answer, len(before)],
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "sheet.csv")
+        path.write_bytes(text.encode())
+        [example] = read_examples(path)
+    assert example.passage == before + answer
+    assert example.passage[slice(*example.label)] == answer.strip()

@@ -1,0 +1,65 @@
+import pytest
+
+from qafeatures.errors import UserError
+from qafeatures.evaluation.predictions import Prediction, read_predictions
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text):
+        path = tmp_path / "answers.json"
+        path.write_bytes(text.encode())
+        return read_predictions(path)
+
+    return read
+
+
+def test_the_official_layout(read):
+    assert read('\ufeff{\n"a": "Oslo",\n"b": "",\n"c": 1907}') == {
+        "a": Prediction("Oslo"),
+        "b": Prediction(""),
+        "c": Prediction("1907"),
+    }
+
+
+def test_an_official_file_may_have_a_question_called_id_or_answer(read):
+    assert read('{"id": "Oslo", "b": ""}').keys() == {"id", "b"}
+    assert read('{"answer": "Oslo", "b": ""}').keys() == {"answer", "b"}
+
+
+def test_the_predictors_lines(read):
+    assert read(
+        '{"id": 8, "answer": "Oslo", "no_answer_probability": 0.25}\r\n\r\n'
+        '{"id": "b", "error": "the passage is blank"}\n'
+        '{"id": null, "error": "the line is unreadable"}\n'
+        '{"id": 8, "answer": "", "no_answer_probability": null}\n'
+    ) == {"8": Prediction("Oslo", 0.25), "b": Prediction(None), "8#2": Prediction("")}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"id": "a", "answer": "Oslo"}',
+        '{"id": "a", "best_span_str": "Oslo"}',
+        '[{"id": "a", "prediction_text": "Oslo"}]',
+    ],
+)
+def test_a_single_line_is_not_taken_for_the_official_layout(read, text):
+    assert read(text) == {"a": Prediction("Oslo")}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"id": "a", "answer": "x"}\n{"id": "b", "ans', "line 2: not valid JSON"),
+        ('{"id": "a", "question": "x"}\n{"id": "b"}', 'line 1: the line has neither "answer"'),
+        ('{"id": null, "answer": "x"}', 'has no "id".*--use-dataset-reader'),
+        ('{"answer": "x"}\n{"answer": "y"}', 'has no "id"'),
+        ('{"id": "a", "answer": "x", "no_answer_probability": NaN}', "must be from 0 to 1"),
+        ('{"version": "1.1", "data": []}', "the answer for 'data' must be text"),
+        ('["Oslo"]', "expected a JSON object"),
+    ],
+)
+def test_a_bad_file_is_refused_with_the_place_and_the_cause(read, text, message):
+    with pytest.raises(UserError, match=rf"answers\.json.*{message}"):
+        read(text)
