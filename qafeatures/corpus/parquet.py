@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from qafeatures.corpus import limits
 from qafeatures.corpus.json_layouts import walk
 from qafeatures.corpus.record import Fault, Record
 from qafeatures.corpus.source import check_size
@@ -16,16 +17,23 @@ def read_parquet(path: Path, content: bytes) -> Iterator[Record]:
     try:
         file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(content))
         groups = (file.metadata.row_group(index) for index in range(file.num_row_groups))
-        check_size(path, sum(group.total_byte_size for group in groups))
+        sizes = [group.total_byte_size for group in groups]
+        check_size(path, sum(sizes))
+        # A repeated value is stored once, so one row may be as large as its whole stored group.
+        rows_at_once = min(1024, limits.MAX_FILE_BYTES // max([1, *sizes]))
         number = size = 0
-        for batch in file.iter_batches(batch_size=128, use_threads=False):
-            size += batch.nbytes  # a repeated value is stored once, so the header understates
+        for batch in file.iter_batches(rows_at_once, use_threads=False):
+            for column in batch.columns:
+                is_dictionary = pyarrow.types.is_dictionary(column.type)
+                size += (column.dictionary_decode() if is_dictionary else column).nbytes
             check_size(path, size)
             for row in batch.to_pylist():
                 number += 1
                 yield from walk(row, f"row {number}")
     except Fault as fault:
         raise UserError(f"{path}: {fault}. Mend it there.") from None
+    except MemoryError:
+        raise UserError(f"{path} does not fit in memory. Divide it into smaller files.") from None
     except (pyarrow.ArrowException, OSError, ValueError) as error:
         raise UserError(
             f"{path} is a damaged Parquet file ({error}). Export or download it again."

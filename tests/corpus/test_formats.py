@@ -168,6 +168,15 @@ def test_a_fault_in_the_file_names_it_and_the_cause(read, content, name, message
         read(content, name)
 
 
+def test_a_categorical_parquet_column_counts_at_its_full_size(read, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_FILE_BYTES", 100_000)
+    passages = pyarrow.array(["grain " * 1000] * 50).dictionary_encode()
+    file = io.BytesIO()
+    pyarrow.parquet.write_table(pyarrow.table({"context": passages, "question": ["?"] * 50}), file)
+    with pytest.raises(UserError, match="more than the limit"):
+        read(file.getvalue())
+
+
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(UserError, match=r"cannot read .*nowhere\.json"):
         read_examples(tmp_path / "nowhere.json")
