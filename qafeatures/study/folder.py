@@ -101,6 +101,7 @@ class StudyFolder:
         self.clear_failure(record.run)
 
     def write_failure(self, run: Run, message: str) -> None:
+        message = message.encode(errors="backslashreplace").decode()  # it may quote any file name
         _write(self.failure_path(run), Failure(run=run, message=message), indent=2)
 
     def clear_failure(self, run: Run) -> None:
@@ -150,7 +151,7 @@ def _file_name(run: Run) -> str:
 
 
 def _write(path: Path, value: Stored, indent: int | None = None) -> None:
-    content = {"format_version": FORMAT_VERSION, **value.model_dump(mode="json")}
+    content = {"format_version": FORMAT_VERSION, **json.loads(value.model_dump_json())}
     separators = None if indent else (",", ":")
     write_text(
         path, json.dumps(content, indent=indent, separators=separators, sort_keys=True) + "\n"

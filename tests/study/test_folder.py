@@ -6,7 +6,14 @@ from pydantic import ValidationError
 from qafeatures.corpus import Example, read_examples
 from qafeatures.errors import UserError
 from qafeatures.study.folder import StudyFolder
-from qafeatures.study.records import Manifest, Run, describe_questions, run_key, score_lines
+from qafeatures.study.records import (
+    CurvePoint,
+    Manifest,
+    Run,
+    describe_questions,
+    run_key,
+    score_lines,
+)
 from tests.study.synthetic import PASSAGE, make_study
 
 EXAMPLES = [
@@ -150,3 +157,15 @@ def test_file_names_are_safe_and_distinct(tmp_path):
 def test_a_manifest_must_agree_with_itself(folder, change, message):
     with pytest.raises(ValidationError, match=message):
         Manifest.model_validate(folder.read_manifest().model_dump() | change)
+
+
+def test_a_diverged_loss_and_an_undecodable_message_can_be_stored(folder):
+    (run, record), (failed, _) = list(folder.read().records.items())[:2]
+    point = CurvePoint(examples=1, minutes=1, em=0, f1=0, avna=0, loss=float("nan"))
+    folder.write_record(record.model_copy(update={"curve": [point]}))
+    folder.record_path(failed).unlink()
+    folder.write_failure(failed, "no file \udcff.json")
+    study = folder.read()
+    assert "NaN" not in folder.record_path(run).read_text()
+    assert study.records[run].curve[0].loss is None
+    assert study.failures[failed].startswith("no file ")
