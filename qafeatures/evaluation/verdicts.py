@@ -1,0 +1,48 @@
+"""From an interval to a plain verdict, and what it would take to get one."""
+
+from bisect import bisect_left
+from enum import StrEnum
+
+from qafeatures.evaluation.intervals import Difference
+
+#: The chance that any of a study's intervals misses its true difference.
+ALPHA = 0.05
+#: Needing more seeds than this is reported as needing more test data.
+MOST_SEEDS = 1000
+
+
+class Verdict(StrEnum):
+    HELPS = "helps"
+    HURTS = "hurts"
+    NEGLIGIBLE = "negligible"
+    CANNOT_TELL = "cannot tell"
+
+
+def corrected_alpha(contrasts: int) -> float:
+    """Bonferroni's correction, which holds however the contrasts depend on one another."""
+    return ALPHA / max(1, contrasts)
+
+
+def judge(low: float, high: float, margin: float) -> Verdict:
+    """A difference that is surely inside the margin is negligible, even if it is surely not 0."""
+    if -margin <= low and high <= margin:
+        return Verdict.NEGLIGIBLE
+    if low > 0:
+        return Verdict.HELPS
+    return Verdict.HURTS if high < 0 else Verdict.CANNOT_TELL
+
+
+def seeds_needed(difference: Difference, margin: float, alpha: float) -> int | None:
+    """The fewest seeds for each variant that give a verdict, if the estimates stay as they are.
+
+    None means that the spread between articles is too large, which only more test data reduces.
+    """
+
+    def settles(seeds: int) -> bool:
+        half_width = difference.half_width(alpha, seeds)
+        low, high = difference.estimate - half_width, difference.estimate + half_width
+        return judge(low, high, margin) != Verdict.CANNOT_TELL
+
+    counts = range(min(count for _, count in difference.seed_groups) + 1, MOST_SEEDS + 1)
+    position = bisect_left(counts, True, key=settles)
+    return counts[position] if position < len(counts) else None

@@ -1,0 +1,47 @@
+import json
+
+import pytest
+from scipy import stats
+
+from qafeatures.commands import main
+
+IDS = [f"{article}{number}" for article in "abcd" for number in range(3)]
+ROWS = [f"{key},{key[0]},Ivo sold figs.,Who?,Ivo" for key in IDS]
+
+
+@pytest.fixture
+def compare(tmp_path, capsys):
+    def compare(a, b, rows=ROWS):
+        paths = [tmp_path / name for name in ("gold.csv", "a.json", "b.json")]
+        paths[0].write_text("\n".join(["id,title,context,question,answer", *rows]))
+        paths[1].write_text(json.dumps(a))
+        paths[2].write_text(json.dumps(b))
+        status = main(["compare", *map(str, paths)])
+        output = capsys.readouterr()
+        return (json.loads(output.out) if status == 0 else None), output.err
+
+    return compare
+
+
+def test_b_minus_a_with_articles_as_the_sample(compare):
+    a = {key: "Ivo" if key < "c1" else "figs" for key in IDS}
+    result, notes = compare(a, dict.fromkeys(IDS, "Ivo"))
+    low, high = stats.ttest_1samp([0, 0, 200 / 3, 100], 0).confidence_interval()
+    assert (result["questions"], result["articles"], notes) == (12, 4, "")
+    assert result["f1"] == pytest.approx(
+        {"a": 700 / 12, "b": 100, "difference": 500 / 12, "low": low, "high": high}
+    )
+    assert result["AvNA"] == {"a": 100, "b": 100, "difference": 0, "low": 0, "high": 0}
+
+
+def test_missing_predictions_count_as_wrong(compare):
+    result, notes = compare(dict.fromkeys(IDS, "Ivo"), dict.fromkeys(IDS[3:], "Ivo"))
+    assert result["exact"]["difference"] == -25
+    assert "b.json count as wrong: 3" in notes
+
+
+def test_what_cannot_be_compared(compare):
+    answers = {"a0": "Ivo"}
+    assert "no prediction in" in compare(answers, {"other": "Ivo"})[1]
+    assert "has one question" in compare(answers, answers, ROWS[:1])[1]
+    assert "all on one article" in compare(answers, answers, ROWS[:3])[1]

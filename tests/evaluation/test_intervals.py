@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from qafeatures.evaluation.intervals import (
+    Difference,
+    by_article,
+    fixed_difference,
+    independent_difference,
+    paired_difference,
+)
+from qafeatures.evaluation.verdicts import judge, seeds_needed
+
+DOCUMENTS = [0, 0, 0, 1, 2, 2]
+EASE = np.array([10, 30, 50, 0, 20, 5])
+
+
+def runs(*levels):
+    return by_article(np.array(levels)[:, None] + EASE, DOCUMENTS)
+
+
+def test_with_seed_effects_alone_it_is_a_t_interval():
+    first, second = [3, 5, 9], [1, 2, 2.5, 4]
+    welch = stats.ttest_ind(first, second, equal_var=False).confidence_interval(0.99)
+    found = independent_difference(runs(*first), runs(*second))
+    assert found.interval(0.01) == pytest.approx(tuple(welch))
+    paired = stats.ttest_rel(first, second[:3]).confidence_interval(0.95)
+    found = paired_difference(runs(*first), runs(*second[:3]))
+    assert found.interval(0.05) == pytest.approx(tuple(paired))
+
+
+def test_the_jackknife_equals_leaving_out_each_article():
+    rng = np.random.default_rng(0)
+    documents = rng.integers(0, 7, 90)
+    a, b = rng.uniform(0, 100, (2, 90))
+    shifts = [(a - b)[documents != left].mean() - (a - b).mean() for left in range(7)]
+    found = fixed_difference(by_article(a, documents), by_article(b, documents))
+    assert found.estimate == pytest.approx((a - b).mean())
+    assert found.article_variance == pytest.approx(6 / 7 * np.square(shifts).sum())
+
+
+def test_in_one_article_the_questions_are_the_sample():
+    a, b = [100, 0, 50, 100, 80], [0, 0, 100, 20, 80]
+    found = fixed_difference(by_article(a, ["x"] * 5), by_article(b, ["x"] * 5))
+    assert found.interval(0.05) == pytest.approx(tuple(stats.ttest_rel(a, b).confidence_interval()))
+
+
+def test_identical_runs_differ_by_nothing():
+    assert independent_difference(runs(1, 1), runs(1, 1)).interval(0.05) == pytest.approx((0, 0))
+
+
+def test_one_seed_is_refused():
+    with pytest.raises(ValueError, match="two runs"):
+        independent_difference(runs(1), runs(1, 2))
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "verdict"),
+    [
+        (0.1, 3, "helps"),
+        (-3, -0.1, "hurts"),
+        (-0.9, 0.9, "negligible"),
+        (0.1, 0.9, "negligible"),
+        (-0.1, 1.1, "cannot tell"),
+    ],
+)
+def test_verdicts(low, high, verdict):
+    assert judge(low, high, margin=1) == verdict
+
+
+@pytest.mark.parametrize("estimate", [0.1, 1.2, -1.2])
+def test_the_seeds_needed_are_the_fewest_that_give_a_verdict(estimate):
+    def verdict(seeds):
+        return judge(*Difference(estimate, ((1, seeds), (2, seeds)), 0.04, 20).interval(0.05), 1)
+
+    needed = seeds_needed(Difference(estimate, ((1, 3), (2, 3)), 0.04, 20), 1, 0.05)
+    assert verdict(needed - 1) == "cannot tell" != verdict(needed)
+
+
+def test_no_number_of_seeds_makes_up_for_few_articles():
+    assert seeds_needed(Difference(1.2, ((1, 3), (2, 3)), 1.0, 20), 1, 0.05) is None
