@@ -1,5 +1,7 @@
 """Errors that the user can mend. Each message gives the cause and the fix."""
 
+from collections.abc import Collection
+
 
 class UserError(Exception):
     """A fault in a file, a config or a request, as opposed to a bug."""
@@ -15,3 +17,8 @@ class SetupError(UserError, SystemExit):
     def __init__(self, message: str) -> None:
         super().__init__(message)
         self.code = f"error: {message}"
+
+
+def check_choice(key: str, value: object, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise SetupError(f'{key} cannot be "{value}". Choose from {", ".join(choices)}.')

@@ -1,0 +1,1 @@
+"""Tokens, lemmas, tags and entities with exact character offsets, and their cache."""

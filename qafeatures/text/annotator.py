@@ -1,0 +1,98 @@
+"""What annotators share: the tokens, the cache, and running only the layers that are needed."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+from allennlp.common import Registrable
+from more_itertools import chunked
+
+from qafeatures.errors import check_choice
+from qafeatures.text import tokenizer
+from qafeatures.text.annotated import AnnotatedText
+from qafeatures.text.cache import AnnotationCache
+
+#: Longer texts are tagged in pieces, which bounds the tagger's memory.
+MAX_TAGGED_TOKENS = 1000
+
+Columns = dict[str, list[str]]
+
+
+class Annotator(Registrable):
+    """Adds lemmas, part-of-speech tags and entity types to spaCy's tokens.
+
+    `lemma_mode` is `with_pos`, where the tag decides the lemma ("running" gives "run" as a verb),
+    or `bare`, where the word alone does.
+    """
+
+    default_implementation = "spacy"
+
+    def __init__(self, lemma_mode: str = "with_pos") -> None:
+        check_choice("lemma_mode", lemma_mode, ("with_pos", "bare"))
+        self.lemma_mode = lemma_mode
+
+    def signature(self, layer: str) -> str:
+        """Everything but the text that decides the layer. Raises SetupError if it can't be made."""
+        raise NotImplementedError
+
+    def tag(self, texts: Sequence[Sequence[str]], layers: Collection[str]) -> Iterator[Columns]:
+        """For each list of words, at least the given layers."""
+        raise NotImplementedError
+
+    def tokenize(self, texts: Sequence[str], cache: AnnotationCache | None) -> list[AnnotatedText]:
+        known = cache.get(tokenizer.SIGNATURE, texts) if cache else {}
+        new = {t: tokenizer.tokenize(t).astype("<i4").tobytes() for t in texts if t not in known}
+        if cache and new:
+            cache.put(tokenizer.SIGNATURE, new)
+        known |= new
+        return [
+            AnnotatedText.from_offsets(text, np.frombuffer(known[text], "<i4").reshape(-1, 2))
+            for text in texts
+        ]
+
+    def annotate(
+        self, texts: Sequence[AnnotatedText], layers: Collection[str], cache: AnnotationCache | None
+    ) -> list[AnnotatedText]:
+        if not layers:
+            return list(texts)
+        strings = [text.text for text in texts]
+        known = {
+            name: cache.get(self._cache_key(name), strings) if cache else {} for name in layers
+        }
+        lacking = [text for text in texts if any(text.text not in known[name] for name in layers)]
+        for name, values in self._compute(lacking, layers).items():
+            known[name] = known.get(name, {}) | values
+            if cache:
+                cache.put(self._cache_key(name), values)
+        return [
+            replace(text, layers={name: _decode(known[name][text.text]) for name in layers})
+            for text in texts
+        ]
+
+    def _cache_key(self, layer: str) -> str:
+        mode = self.lemma_mode if layer == "lemma" else ""
+        return f"{tokenizer.SIGNATURE} {layer} {mode} {self.signature(layer)}"
+
+    def _compute(
+        self, texts: Sequence[AnnotatedText], layers: Collection[str]
+    ) -> dict[str, dict[str, bytes]]:
+        """Encoded values by layer and text. A layer that comes free with another is kept too."""
+        pieces = [(t.text, words) for t in texts for words in chunked(t.words, MAX_TAGGED_TOKENS)]
+        parts: dict[str, dict[str, list[str]]] = {n: {t.text: [] for t in texts} for n in layers}
+        tagged = self.tag([words for _, words in pieces], layers) if pieces else ()
+        for (text, _), columns in zip(pieces, tagged, strict=True):
+            for name, values in columns.items():
+                parts.setdefault(name, {}).setdefault(text, []).extend(values)
+        return {
+            name: {text: _encode(values) for text, values in by_text.items()}
+            for name, by_text in parts.items()
+            if by_text
+        }
+
+
+def _encode(values: Sequence[str]) -> bytes:
+    return "".join(f"{value}\n" for value in values).encode()
+
+
+def _decode(data: bytes) -> Sequence[str]:
+    return tuple(data.decode().split("\n")[:-1])

@@ -1,0 +1,52 @@
+"""Perceptron tags and WordNet lemmas from NLTK, as Smith used."""
+
+import functools
+from collections.abc import Callable, Collection, Iterator, Sequence
+
+import nltk
+from nltk.stem import WordNetLemmatizer
+from nltk.tag import PerceptronTagger
+
+from qafeatures.errors import SetupError
+from qafeatures.text.annotator import Annotator, Columns
+
+_WORDNET_CLASSES = {"J": "a", "V": "v", "R": "r"}
+
+
+@Annotator.register("nltk")
+class NltkAnnotator(Annotator):
+    """A bare lemma is WordNet's for the word as written, which leaves "Dogs" and "running" alone."""
+
+    def signature(self, layer: str) -> str:
+        if layer == "entity":
+            raise SetupError('Entity tags need the annotator {type: "spacy"}, not "nltk".')
+        _load()
+        return f"nltk {nltk.__version__}"
+
+    def tag(self, texts: Sequence[Sequence[str]], layers: Collection[str]) -> Iterator[Columns]:
+        tagger, lemmatize = _load()
+        bare = self.lemma_mode == "bare"
+        for words in texts:
+            columns = {}
+            if "tag" in layers or not bare:
+                columns["tag"] = [tag for _, tag in tagger.tag(list(words))]
+            if "lemma" in layers and bare:
+                columns["lemma"] = [lemmatize(word) for word in words]
+            elif "lemma" in layers:
+                columns["lemma"] = [
+                    lemmatize(word.lower(), _WORDNET_CLASSES.get(tag[0], "n"))
+                    for word, tag in zip(words, columns["tag"], strict=True)
+                ]
+            yield columns
+
+
+@functools.cache
+def _load() -> tuple[PerceptronTagger, Callable[..., str]]:
+    lemmatize = functools.lru_cache(1 << 17)(WordNetLemmatizer().lemmatize)
+    try:
+        lemmatize("words")
+        return PerceptronTagger(), lemmatize
+    except LookupError:
+        raise SetupError(
+            "NLTK's tagger or WordNet is not installed. Run `qafeatures setup --nltk`."
+        ) from None
