@@ -1,0 +1,1 @@
+"""From examples to padded batches: fields, the dataset reader and the loader."""

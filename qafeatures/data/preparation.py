@@ -1,0 +1,70 @@
+"""From examples to tokens and token labels, annotating each distinct text once."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from qafeatures.corpus import Example
+from qafeatures.data.fields import Metadata
+from qafeatures.data.indexer import Pair
+from qafeatures.text.annotated import AnnotatedText
+from qafeatures.text.annotator import Annotator
+from qafeatures.text.cache import AnnotationCache
+
+
+@dataclass(frozen=True)
+class Normalization:
+    """Changes to the tokens that features see. Offsets still point into the original text."""
+
+    lowercase: bool = False
+    drop_punctuation: bool = False
+
+    def __call__(self, text: AnnotatedText) -> AnnotatedText:
+        if self.drop_punctuation:
+            kept = np.array([any(map(str.isalnum, word)) for word in text.words], dtype=bool)
+            text = text.select(kept)
+        return replace(text, words=text.lowercase_words) if self.lowercase else text
+
+
+class Preparer:
+    """Remembers the texts that it has annotated, so that questions share their passage."""
+
+    def __init__(
+        self,
+        annotator: Annotator,
+        layers: Collection[str],
+        normalize: Normalization,
+        cache: AnnotationCache | None,
+    ) -> None:
+        self._annotator, self._layers, self._normalize = annotator, layers, normalize
+        self._cache = cache
+        self._texts: dict[str, AnnotatedText] = {}
+
+    def __call__(self, examples: Sequence[tuple[int, Example]]) -> list[Metadata]:
+        """Takes each example with its position in the file."""
+        sound = (example for _, example in examples if not example.error)
+        strings = dict.fromkeys(text for e in sound for text in (e.passage, e.question))
+        new = self._annotator.tokenize([s for s in strings if s not in self._texts], self._cache)
+        for text in self._annotator.annotate(new, self._layers, self._cache):
+            self._texts[text.text] = self._normalize(text)
+        return [self._metadata(example, position) for position, example in examples]
+
+    def keep_only(self, texts: Iterable[str]) -> None:
+        self._texts = {text: self._texts[text] for text in texts if text in self._texts}
+
+    def _metadata(self, example: Example, position: int) -> Metadata:
+        if not example.error:
+            passage, question = self._texts[example.passage], self._texts[example.question]
+            pair = Pair(passage, question, example.features)
+            if len(pair.passage) and len(pair.question):
+                span = pair.passage.covering_tokens(*example.label) if example.label else None
+                return Metadata(example, pair, span, position)
+            error = f"the {'question' if len(pair.passage) else 'passage'} has no words"
+            example = replace(example, error=error, rejection=error)
+        # One blank token on each side lets the question keep its place in a batch.
+        return Metadata(example, Pair(self._blank(), self._blank(), {}), None, position)
+
+    def _blank(self) -> AnnotatedText:
+        layers = dict.fromkeys(self._layers, ("",))
+        return AnnotatedText("", np.zeros((1, 2), np.int32), ("",), layers)

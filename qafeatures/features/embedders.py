@@ -1,0 +1,56 @@
+"""The TokenEmbedders that turn a feature's values or ids into vectors."""
+
+from typing import Optional
+
+import torch
+from allennlp.modules import TokenEmbedder
+from torch import Tensor
+
+from qafeatures.features.tags import ENTITY_TYPES, PENN_TAGS
+
+
+@TokenEmbedder.register("values")
+class ValueEmbedder(TokenEmbedder):
+    """Passes on `width` numbers for each token as they are."""
+
+    def __init__(self, width: int = 1) -> None:
+        super().__init__()
+        self._width = width
+
+    def get_output_dim(self) -> int:
+        return self._width
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return tokens.view(*tokens.shape[:2], self._width).float()
+
+
+@TokenEmbedder.register("categories")
+class CategoryEmbedder(TokenEmbedder):
+    """For ids from 1 to `count`: one-hot, or learned at `embedding_dim`. Id 0 gives zeros."""
+
+    def __init__(self, count: int, embedding_dim: Optional[int] = None) -> None:
+        super().__init__()
+        self._count = count
+        self.embedding = (
+            torch.nn.Embedding(count + 1, embedding_dim, padding_idx=0) if embedding_dim else None
+        )
+
+    def get_output_dim(self) -> int:
+        return self._count if self.embedding is None else self.embedding.embedding_dim
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        if self.embedding is not None:
+            return self.embedding(tokens)
+        return (tokens[..., None] == torch.arange(1, self._count + 1, device=tokens.device)).float()
+
+
+@TokenEmbedder.register("pos")
+class PosEmbedder(CategoryEmbedder):
+    def __init__(self, embedding_dim: Optional[int] = None) -> None:
+        super().__init__(len(PENN_TAGS.split()), embedding_dim)
+
+
+@TokenEmbedder.register("entity")
+class EntityEmbedder(CategoryEmbedder):
+    def __init__(self, embedding_dim: Optional[int] = None) -> None:
+        super().__init__(len(ENTITY_TYPES.split()), embedding_dim)
