@@ -1,0 +1,44 @@
+"""Choosing the precision, and setting the process up for large tensors on a CPU."""
+
+import ctypes
+import functools
+import platform
+
+import torch
+
+PRECISIONS = ("auto", "fp32", "bf16")
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+
+def uses_bf16(precision: str, device: torch.device) -> bool:
+    return has_native_bf16(device) if precision == "auto" else precision == "bf16"
+
+
+@functools.cache
+def has_native_bf16(device: torch.device) -> bool:
+    """Torch also emulates bf16, many times slower than fp32, so "supported" is the wrong test."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return (
+        device.type == "cpu"
+        and torch.cpu._is_avx512_bf16_supported()
+        and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    )
+
+
+@functools.cache
+def keep_freed_memory() -> None:
+    """Have glibc reuse large blocks. By default it unmaps each, and the next step faults it in."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+
+
+def flush_denormals() -> None:
+    """Gradients fade through an LSTM into denormal numbers, which many processors handle slowly.
+
+    Threads inherit the setting when they start, so call this before torch's first parallel work.
+    """
+    torch.set_flush_denormal(True)

@@ -1,0 +1,89 @@
+"""Running a model over windows, in chunks of bounded size, and merging what it read."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+from allennlp.data import TextFieldTensors
+from more_itertools import chunked
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+from torch.utils._pytree import tree_map
+
+from qafeatures.data.windows import Window
+
+#: Tokens read at once outside training. More only fall out of the processor's cache.
+CHUNK_TOKENS = {"cpu": 1 << 13, "cuda": 1 << 17}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a model makes of a passage. Where there is a null token, it is position 0."""
+
+    start_logits: Tensor  # (batch, tokens)
+    #: The end logits, or, where those depend on the start, what they are computed from.
+    end_states: Tensor  # (batch, tokens, width)
+
+
+Read = Callable[[TextFieldTensors, TextFieldTensors], Reading]
+
+
+def read_windows(
+    read: Read,
+    passage: TextFieldTensors,
+    question: TextFieldTensors,
+    windows: Sequence[Sequence[Window]],
+    null_token: bool,
+) -> Reading:
+    """Read each row's windows. A row of the result starts at its first window's first token."""
+    tensor = next(iter(next(iter(passage.values())).values()))
+    device, longest = tensor.device, max(each[0].end - each[0].start for each in windows)
+    per_chunk = max(1, CHUNK_TOKENS.get(device.type, CHUNK_TOKENS["cuda"]) // longest)
+    whole = all(len(each) == 1 and each[0].start == 0 for each in windows)
+    if (
+        whole
+        and longest == tensor.size(1)
+        and (torch.is_grad_enabled() or len(windows) <= per_chunk)
+    ):
+        return read(passage, question)
+
+    offset = int(null_token)
+    nulls: list[list[Tensor]] = [[] for _ in windows]
+    owned: list[list[Tensor]] = [[] for _ in windows]
+    jobs = [(row, window) for row, each in enumerate(windows) for window in each]
+    for chunk in chunked(jobs, per_chunk):
+        reading = read(*_cut(passage, question, chunk, device))
+        states = torch.cat([reading.start_logits.unsqueeze(2), reading.end_states], dim=2)
+        for (row, window), state in zip(chunk, states, strict=True):
+            first, last = window.own_start - window.start, window.own_end - window.start
+            nulls[row].append(state[:offset])
+            owned[row].append(state[offset + first : offset + last])
+    rows = [torch.cat([_weakest(null), *kept]) for null, kept in zip(nulls, owned, strict=True)]
+    merged = pad_sequence(rows, batch_first=True)
+    return Reading(merged[..., 0], merged[..., 1:])
+
+
+def _weakest(nulls: list[Tensor]) -> Tensor:
+    """Most windows rightly find no answer, so the one least sure of that speaks for the passage."""
+    states = torch.cat(nulls)
+    if len(states) <= 1:
+        return states
+    return states.index_select(0, states[:, 0].argmin(keepdim=True))
+
+
+def _cut(
+    passage: TextFieldTensors,
+    question: TextFieldTensors,
+    chunk: list[tuple[int, Window]],
+    device: torch.device,
+) -> tuple[TextFieldTensors, TextFieldTensors]:
+    rows, starts, ends = torch.tensor([(r, w.start, w.end) for r, w in chunk], device=device).T
+    longest = max(window.end - window.start for _, window in chunk)
+    positions = starts.unsqueeze(1) + torch.arange(longest, device=device)
+    inside = positions < ends.unsqueeze(1)
+
+    def window(values: Tensor) -> Tensor:
+        cut = values[rows.unsqueeze(1), positions * inside]
+        return cut * inside.view(*inside.shape, *[1] * (cut.dim() - 2))
+
+    return tree_map(window, passage), tree_map(lambda values: values[rows], question)

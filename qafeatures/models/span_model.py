@@ -1,0 +1,169 @@
+"""What every reader shares: windows, the null token, precision, the loss, decoding and scores."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, Optional
+
+import torch
+from allennlp.data import TextFieldTensors, Vocabulary
+from allennlp.models import Model
+from allennlp.modules import TextFieldEmbedder
+from allennlp.nn import RegularizerApplicator
+from torch import Tensor
+from torch.nn import functional
+
+from qafeatures.data.fields import NO_SPAN, Metadata
+from qafeatures.data.windows import Windows
+from qafeatures.errors import SetupError, check_choice
+from qafeatures.models.answers import answer_lines
+from qafeatures.models.hardware import PRECISIONS, keep_freed_memory, uses_bf16
+from qafeatures.models.metric import AnswerScores
+from qafeatures.models.reading import Reading, read_windows
+from qafeatures.modules.decoding import IMPOSSIBLE, SpanDecoder
+from qafeatures.modules.fusion import FusedEmbedder, text_mask
+
+
+class SpanModel(Model):
+    """A subclass supplies `read`. docs/configuration.md describes the keys."""
+
+    default_predictor = "answers"
+    #: Whether `end_logits` depends on the start.
+    conditional_end = False
+
+    def __init__(
+        self,
+        vocab: Vocabulary,
+        text_field_embedder: TextFieldEmbedder,
+        null_token: bool = True,
+        no_answer_threshold: float = 0.5,
+        decoder: Optional[SpanDecoder] = None,
+        windows: Optional[Windows] = None,
+        precision: str = "auto",
+        regularizer: Optional[RegularizerApplicator] = None,
+    ) -> None:
+        super().__init__(vocab, regularizer)
+        if not isinstance(text_field_embedder, FusedEmbedder):
+            raise SetupError('model.text_field_embedder must have the type "fused".')
+        check_choice("model.precision", precision, PRECISIONS)
+        self.embedder = text_field_embedder
+        self.null_token = null_token
+        self.no_answer_threshold = no_answer_threshold
+        self.decoder = decoder or SpanDecoder()
+        self.windows = windows or Windows()
+        self.precision = precision
+        self._scores = AnswerScores()
+        keep_freed_memory()
+
+    def read(
+        self, passage: Tensor, question: Tensor, passage_mask: Tensor, question_mask: Tensor
+    ) -> Reading:
+        """The network, from embedded (batch, tokens, width) text to its outputs for each token."""
+        raise NotImplementedError
+
+    def end_logits(self, end_states: Tensor, starts: Tensor | None) -> Tensor:
+        """(batch, tokens) logits. A conditional end is given each row's start."""
+        return end_states[..., 0]
+
+    def forward(  # type: ignore[override]
+        self,
+        question: TextFieldTensors,
+        passage: TextFieldTensors,
+        metadata: Sequence[Metadata],
+        span_start: Tensor | None = None,
+        span_end: Tensor | None = None,
+        no_answer_threshold: float | None = None,
+        top_k: int | None = None,
+    ) -> dict[str, Any]:
+        device = text_mask(passage).device
+        stretches = self._stretches(metadata)
+        windows = [self.windows.cover(*stretch) for stretch in stretches]
+        with self._autocast(device):
+            reading = read_windows(self._read_text, passage, question, windows, self.null_token)
+        first, last = torch.tensor(stretches, device="cpu").to(device, non_blocking=True).T
+        positions = torch.arange(reading.start_logits.size(1), device=device)
+        padding = positions >= (last - first + self.null_token).unsqueeze(1)
+        start_logits = reading.start_logits.float().masked_fill(padding, IMPOSSIBLE)
+        end_logits = partial(self._masked_end_logits, reading.end_states, padding)
+
+        outputs: dict[str, Any] = {}
+        if span_start is not None and span_end is not None:
+            labels = torch.cat([span_start, span_end], dim=1)
+            labels = torch.where(labels == NO_SPAN, 0, labels - first[:, None] + self.null_token)
+            losses = functional.cross_entropy(start_logits, labels[:, 0], reduction="none")
+            ends = end_logits(labels[:, 0])
+            losses = losses + functional.cross_entropy(ends, labels[:, 1], reduction="none")
+            weights = torch.tensor([self._is_labelled(each) for each in metadata], device="cpu")
+            outputs["loss"] = losses @ (weights / weights.sum().clamp(min=1)).to(losses)
+        if self.training:
+            return outputs
+
+        threshold = self.no_answer_threshold if no_answer_threshold is None else no_answer_threshold
+        lines = self._answer(start_logits, end_logits, metadata, threshold, top_k)
+        if "loss" in outputs:
+            for line, each in zip(lines, metadata, strict=True):
+                self._scores(line.get("answer"), each.example.answer_texts)
+        outputs |= {"prediction": lines, "span_start_logits": start_logits}
+        if not self.conditional_end:
+            outputs["span_end_logits"] = end_logits(None)
+        return outputs
+
+    def get_metrics(self, reset: bool = False) -> dict[str, float]:
+        return self._scores.get_metric(reset)
+
+    def _autocast(self, device: torch.device) -> torch.autocast:
+        kind = "cuda" if device.type == "cuda" else "cpu"
+        return torch.autocast(kind, torch.bfloat16, enabled=uses_bf16(self.precision, device))
+
+    def _stretches(self, metadata: Sequence[Metadata]) -> list[tuple[int, int]]:
+        """The tokens of each passage that are read."""
+        if not self.training:
+            return [(0, len(each.pair.passage)) for each in metadata]
+        draws = torch.rand(len(metadata), dtype=torch.float64, device="cpu").tolist()
+        return [
+            self.windows.training_stretch(len(each.pair.passage), each.span, draw)
+            for each, draw in zip(metadata, draws, strict=True)
+        ]
+
+    def _read_text(self, passage: TextFieldTensors, question: TextFieldTensors) -> Reading:
+        vectors = self.embedder.embed_pair(passage, question)
+        masks = [text_mask(passage), text_mask(question)]
+        if self.null_token:  # a word with no vector and no features, before each side
+            return self.read(
+                *(functional.pad(each, (0, 0, 1, 0)) for each in vectors),
+                *(functional.pad(each, (1, 0), value=True) for each in masks),
+            )
+        return self.read(*vectors, *masks)
+
+    def _masked_end_logits(self, states: Tensor, padding: Tensor, starts: Tensor | None) -> Tensor:
+        with self._autocast(states.device):
+            logits = self.end_logits(states, starts)
+        logits = logits.float().masked_fill(padding, IMPOSSIBLE)
+        # Ends under different starts compare only as probabilities.
+        return logits.log_softmax(dim=1) if self.conditional_end else logits
+
+    def _is_labelled(self, question: Metadata) -> bool:
+        example = question.example
+        if question.span:
+            return True
+        return self.null_token and not (example.rejection or example.label)
+
+    def _answer(
+        self,
+        start_logits: Tensor,
+        end_logits: partial[Tensor],
+        metadata: Sequence[Metadata],
+        threshold: float,
+        top_k: int | None,
+    ) -> list[dict[str, Any]]:
+        offset = int(self.null_token)
+        null_scores = torch.full_like(start_logits[:, 0], -torch.inf)
+        if self.null_token:
+            nulls = torch.zeros_like(null_scores, dtype=torch.long)
+            null_scores = start_logits[:, 0] + end_logits(nulls)[:, 0]
+        candidates = self.decoder(
+            start_logits[:, offset:],
+            (lambda starts: end_logits(starts + offset)[:, offset:])
+            if self.conditional_end
+            else end_logits(None)[:, offset:],
+        )
+        return answer_lines(candidates, null_scores, metadata, threshold, top_k)

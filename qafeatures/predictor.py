@@ -1,0 +1,84 @@
+"""The default predictor: one output line for each input line, in order, whatever is in it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from allennlp.common.util import JsonDict
+from allennlp.data import DatasetReader, Instance
+from allennlp.models import Model
+from allennlp.nn.util import move_to_device
+from allennlp.predictors import Predictor
+
+from qafeatures.corpus import decode_request, parse_request
+from qafeatures.data.batching import batches_by_length
+from qafeatures.data.fields import collate
+from qafeatures.data.reader import QuestionReader
+from qafeatures.errors import SetupError
+from qafeatures.models.span_model import SpanModel
+
+#: A large request is sorted by length and run this many questions at a time.
+BATCH_SIZE = {"cpu": 32, "cuda": 256}
+
+
+@Predictor.register("answers")
+class AnswerPredictor(Predictor):
+    """Abstains when `no_answer_probability` exceeds `threshold`, which defaults to the model's.
+
+    With `top_k`, a line also has `top_answers`: that many distinct spans, likeliest first.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        dataset_reader: DatasetReader,
+        frozen: bool = True,
+        threshold: float | None = None,
+        top_k: int | None = None,
+    ) -> None:
+        super().__init__(model, dataset_reader, frozen)
+        if not (isinstance(model, SpanModel) and isinstance(dataset_reader, QuestionReader)):
+            raise SetupError(
+                'The predictor "answers" needs one of qafeatures\' models and its reader.'
+            )
+        if threshold is not None and not (
+            isinstance(threshold, int | float) and 0 <= threshold <= 1
+        ):
+            raise SetupError(f"threshold must be a number from 0 to 1, not {threshold!r}.")
+        if top_k is not None and not (isinstance(top_k, int) and top_k >= 1):
+            raise SetupError(f"top_k must be a whole number of at least 1, not {top_k!r}.")
+        self._reader = dataset_reader
+        self._options: dict[str, Any] = {"no_answer_threshold": threshold, "top_k": top_k}
+
+    def predict(self, question: str, passage: str) -> JsonDict:
+        return self.predict_json({"question": question, "passage": passage})
+
+    def load_line(self, line: str) -> JsonDict:
+        return decode_request(line)
+
+    def predict_json(self, inputs: JsonDict) -> JsonDict:
+        return self.predict_batch_json([inputs])[0]
+
+    def predict_instance(self, instance: Instance) -> JsonDict:
+        return self.predict_batch_instance([instance])[0]
+
+    def _json_to_instance(self, json_dict: JsonDict) -> Instance:
+        return self._batch_json_to_instances([json_dict])[0]
+
+    def _batch_json_to_instances(self, json_dicts: Sequence[JsonDict]) -> list[Instance]:
+        return self._reader.examples_to_instances([parse_request(each) for each in json_dicts])
+
+    @torch.no_grad()
+    def predict_batch_instance(self, instances: Sequence[Instance]) -> list[JsonDict]:
+        for instance in instances:
+            self._reader.apply_token_indexers(instance)
+            instance.index_fields(self._model.vocab)
+        device = next(self._model.parameters()).device
+        lengths = [len(instance["passage"]) for instance in instances]
+        lines: dict[int, JsonDict] = {}
+        for rows in batches_by_length(lengths, BATCH_SIZE.get(device.type, BATCH_SIZE["cuda"])):
+            batch = collate([instances[row] for row in rows])
+            del batch["span_start"], batch["span_end"]
+            outputs = self._model(**move_to_device(batch, device), **self._options)
+            lines.update(zip(rows, outputs["prediction"], strict=True))
+        return [lines[row] for row in range(len(instances))]
