@@ -1,0 +1,46 @@
+"""An optimiser and a schedule that AllenNLP lacks or that current torch broke."""
+
+from typing import Optional
+
+import torch
+from allennlp.training.learning_rate_schedulers import LearningRateScheduler
+from allennlp.training.learning_rate_schedulers.learning_rate_scheduler import (
+    _PyTorchLearningRateSchedulerWithMetricsWrapper,
+)
+from allennlp.training.optimizers import Optimizer, ParameterGroupsType, make_parameter_groups
+
+NamedParameters = list[tuple[str, torch.nn.Parameter]]
+
+
+@Optimizer.register("fused_adam")
+class FusedAdam(Optimizer, torch.optim.AdamW):
+    """Adam in one kernel, on a CPU or a GPU. Weight decay is decoupled, and off by default."""
+
+    def __init__(
+        self,
+        model_parameters: NamedParameters,
+        parameter_groups: Optional[ParameterGroupsType] = None,
+        lr: float = 0.001,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0.0,
+    ) -> None:
+        groups = make_parameter_groups(model_parameters, parameter_groups)
+        super().__init__(groups, lr=lr, betas=betas, eps=eps, weight_decay=weight_decay, fused=True)
+
+
+@LearningRateScheduler.register("plateau")
+class Plateau(_PyTorchLearningRateSchedulerWithMetricsWrapper):
+    """Scales the rate after each epoch whose validation metric is no better than the best.
+
+    AllenNLP's `reduce_on_plateau` passes `verbose`, which torch no longer takes.
+    """
+
+    def __init__(
+        self, optimizer: Optimizer, factor: float = 0.5, patience: int = 0, min_lr: float = 0.0
+    ) -> None:
+        # The trainer hands over the metric signed so that more is better.
+        schedule = torch.optim.lr_scheduler.ReduceLROnPlateau(
+            optimizer, "max", factor, patience, threshold=0, threshold_mode="abs", min_lr=min_lr
+        )
+        super().__init__(schedule)

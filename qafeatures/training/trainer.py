@@ -1,0 +1,214 @@
+"""AllenNLP's trainer, with validation inside epochs and runs that resume exactly.
+
+The loop over an epoch's batches is the stock one. The loop over epochs is not, since the stock
+one can keep only an epoch's last weights as the best, and saves them after the checkpoint.
+"""
+
+import inspect
+import json
+import logging
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any, Optional
+
+import numpy as np
+import torch
+from allennlp.common.tqdm import Tqdm
+from allennlp.data import TensorDict
+from allennlp.nn.util import dist_reduce_sum
+from allennlp.training import GradientDescentTrainer, Trainer, TrainerCallback
+from allennlp.training.callbacks.log_writer import LogWriterCallback
+from allennlp.training.trainer import TrainerCheckpoint
+from allennlp.training.util import description_from_metrics
+
+from qafeatures.data.loader import BucketLoader
+from qafeatures.errors import SetupError
+from qafeatures.files import write_text
+from qafeatures.training.checkpointer import save
+from qafeatures.training.progress import Progress
+
+logger = logging.getLogger(__name__)
+
+CURVE_FILE = "curve.jsonl"
+
+
+class _AfterStep(TrainerCallback):
+    def on_batch(  # type: ignore[override]
+        self,
+        trainer: "CurveTrainer",
+        batches: list,
+        outputs: list,
+        metrics: dict,
+        *_: Any,
+        **__: Any,
+    ) -> None:
+        trainer._after_step(sum(len(batch["metadata"]) for batch in batches), metrics["batch_loss"])
+
+
+@Trainer.register("curves", constructor="from_partial_objects")
+class CurveTrainer(GradientDescentTrainer):
+    """Takes the stock trainer's keys, and `validate_every`, a number of examples."""
+
+    def __init__(self, *args: Any, validate_every: Optional[int] = None, **kwargs: Any) -> None:
+        known = inspect.signature(GradientDescentTrainer).parameters
+        if unknown := sorted(kwargs.keys() - known.keys()):
+            raise SetupError(f"The trainer has no key {', '.join(unknown)}. Check the spelling.")
+        if validate_every is not None and validate_every < 1:
+            raise SetupError(f"trainer.validate_every must be at least 1, not {validate_every}.")
+        super().__init__(*args, **kwargs)
+        self._validate_every = validate_every
+        self._callbacks.append(_AfterStep(self._serialization_dir))
+        self._seed = torch.initial_seed()
+        self._progress = Progress()
+        self._batches_in_step = 0
+        self._clock = time.perf_counter()
+
+    def batch_outputs(self, batch: TensorDict, for_training: bool) -> dict[str, torch.Tensor]:
+        if for_training:
+            # Dropout depends on nothing but the step, so a checkpoint needs no generator's state.
+            moment = [self._seed, self._progress.steps, self._batches_in_step, self._rank]
+            seed = int(np.random.SeedSequence(moment).generate_state(1)[0])
+            torch.default_generator.manual_seed(seed)
+            if self.cuda_device.type == "cuda":
+                torch.cuda.manual_seed(seed)
+            self._batches_in_step += 1
+        return super().batch_outputs(batch, for_training)
+
+    def _after_step(self, examples: int, loss: float) -> None:
+        progress, every = self._progress, self._validate_every
+        before = progress.examples
+        progress.examples += dist_reduce_sum(examples)
+        progress.steps += 1
+        progress.epoch_loss += loss
+        progress.seconds += time.perf_counter() - self._clock
+        self._batches_in_step = 0
+        if every and progress.examples // every > before // every:
+            self._validate()
+        self._clock = time.perf_counter()
+
+    def _try_train(self) -> tuple[dict[str, Any], int]:
+        self._epochs_completed = self._start_after_epochs_completed
+        # The stock loop counts the batches that it skips.
+        skipped = self._start_after_batches_in_epoch_completed
+        self._total_batches_completed = self._progress.steps - skipped
+        self._write_results()  # a killed run may have written later ones
+        while self._epochs_completed < self._num_epochs:
+            if self._metric_tracker.should_stop_early():
+                logger.info("Ran out of patience. Stopping training.")
+                break
+            self._run_epoch(self._epochs_completed)
+        if self._progress.best_weights is None:  # no epochs at all
+            self._validate()
+        self.model.load_state_dict(self._progress.best_weights or {})
+        return self._progress.metrics, self._epochs_completed - 1
+
+    def _run_epoch(self, epoch: int) -> None:
+        progress = self._progress
+        if isinstance(self.data_loader, BucketLoader):
+            self.data_loader.epoch = epoch
+        self._clock = time.perf_counter()
+        trained = self._train_epoch(epoch)
+        batches = dist_reduce_sum(self._batches_in_epoch_completed)
+        trained["loss"] = dist_reduce_sum(progress.epoch_loss) / max(1, batches)
+        progress.metrics |= {f"training_{key}": value for key, value in trained.items()}
+        progress.metrics |= {
+            "epoch": epoch,
+            "training_examples": progress.examples,
+            "training_duration": str(timedelta(seconds=progress.seconds)),
+        }
+        score = None
+        if validated := self._validate():
+            score = self._metric_tracker.combined_score(validated)
+            self._metric_tracker.add_metrics(validated)
+        for scheduler in (self._learning_rate_scheduler, self._momentum_scheduler):
+            if scheduler:
+                scheduler.step(score)
+        for callback in self._callbacks:
+            callback.on_epoch(self, metrics=progress.metrics, epoch=epoch, is_primary=self._primary)
+        if self._primary:
+            text = json.dumps(progress.metrics, indent=2)
+            write_text(os.path.join(self._serialization_dir, f"metrics_epoch_{epoch}.json"), text)
+
+        progress.epoch_loss = 0.0
+        self._epochs_completed, self._batches_in_epoch_completed = epoch + 1, 0
+        if self._checkpointer is not None:
+            self._checkpointer.maybe_save_checkpoint(self, self._epochs_completed, 0)
+
+    def _validate(self) -> dict[str, float]:
+        """Score the averaged weights and keep the best. With no validation data, the last are."""
+        progress = self._progress
+        if progress.curve and progress.curve[-1]["examples"] == progress.examples:
+            return progress.latest
+        with self._averaged_weights():
+            progress.latest = metrics = self._evaluate()
+            score = self._metric_tracker.combined_score(metrics) if metrics else None
+            if score is None or progress.best_score is None or score > progress.best_score:
+                weights = self.model.state_dict()
+                progress.best_weights = {k: v.to("cpu", copy=True) for k, v in weights.items()}
+                progress.best_score = score
+                progress.metrics |= {f"best_validation_{k}": v for k, v in metrics.items()}
+                progress.metrics["best_epoch"] = self._epochs_completed
+                progress.metrics["best_examples"] = progress.examples
+        if metrics:
+            progress.metrics |= {f"validation_{key}": value for key, value in metrics.items()}
+            point = {"examples": progress.examples, "minutes": progress.seconds / 60}
+            progress.curve.append(point | metrics)
+            logger.info(
+                "After %d examples: %s", progress.examples, description_from_metrics(metrics)
+            )
+            for callback in self._callbacks if self._primary else ():
+                if isinstance(callback, LogWriterCallback):
+                    # The writer adds one to the step that it is given.
+                    callback.log_scalars(metrics, "validation_by_examples", progress.examples - 1)
+        self._write_results()
+        return metrics
+
+    @torch.no_grad()
+    def _evaluate(self) -> dict[str, float]:
+        """Each process runs its own batches, however many, outside the distributed wrapper."""
+        if self._validation_data_loader is None:
+            return {}
+        self.model.get_metrics(reset=True)
+        self.model.eval()
+        loss, examples = 0.0, 0
+        batches = self._validation_data_loader
+        for batch in Tqdm.tqdm(batches, desc="validating", leave=False, disable=not self._primary):
+            rows = len(batch["metadata"])
+            loss, examples = loss + self.model(**batch)["loss"] * rows, examples + rows
+        self.model.train()
+        mean_loss = dist_reduce_sum(float(loss)) / max(1, dist_reduce_sum(examples))
+        metrics = self.model.get_metrics(reset=True) | {"loss": mean_loss}
+        return {key.lstrip("_"): float(value) for key, value in metrics.items()}
+
+    @contextmanager
+    def _averaged_weights(self) -> Iterator[None]:
+        if self._moving_average is not None:
+            self._moving_average.assign_average_value()
+        try:
+            yield
+        finally:
+            if self._moving_average is not None:
+                self._moving_average.restore()
+
+    def _write_results(self) -> None:
+        if not self._primary:
+            return
+        lines = "".join(json.dumps(point) + "\n" for point in self._progress.curve)
+        write_text(os.path.join(self._serialization_dir, CURVE_FILE), lines)
+        if self._progress.best_weights is not None:
+            self._best_model_filename = os.path.join(self._serialization_dir, "best.th")
+            save(self._progress.best_weights, self._best_model_filename)
+
+    def get_checkpoint_state(self) -> TrainerCheckpoint | None:
+        state = super().get_checkpoint_state()
+        if state is not None:
+            state.trainer_state["progress"] = vars(self._progress)
+        return state
+
+    def _maybe_restore_checkpoint(self) -> None:
+        super()._maybe_restore_checkpoint()
+        if self._checkpointer is not None and (state := self._checkpointer.load_checkpoint()):
+            self._progress = Progress(**state.trainer_state["progress"])

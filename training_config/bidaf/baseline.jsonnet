@@ -1,0 +1,2 @@
+// Word vectors alone.
+import '../lib/bidaf.libsonnet'

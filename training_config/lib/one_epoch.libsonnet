@@ -1,0 +1,11 @@
+// A recipe for a single epoch of SQuAD 1.1, where Adadelta has hardly started.
+{
+  train_data_path: 'data/train-v1.1.json',
+  validation_data_path: 'data/dev-v1.1.json',
+  data_loader+: { batch_size: 32 },
+  trainer+: {
+    num_epochs: 1,
+    optimizer: { type: 'fused_adam', lr: 0.003, betas: [0.9, 0.98] },
+    learning_rate_scheduler: { type: 'linear_with_warmup', warmup_steps: 100 },
+  },
+}
