@@ -26,7 +26,9 @@ def build_parser() -> argparse.ArgumentParser:
         module = importlib.import_module(f"{__name__}.{found.name}")
         description = module.__doc__ or ""
         subparser = subparsers.add_parser(
-            found.name, help=description.partition("\n")[0], description=description
+            found.name,
+            help=description.partition("\n")[0].replace("%", "%%"),
+            description=description,
         )
         module.add_arguments(subparser)
         subparser.set_defaults(run=module.run)

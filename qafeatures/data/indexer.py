@@ -44,6 +44,8 @@ class FeatureIndexer(TokenIndexer):
 
     #: The annotations that it reads from `AnnotatedText.layers`.
     layers: Collection[str] = ()
+    #: The names that it reads from `Pair.precomputed`.
+    needs: Collection[str] = ()
     #: Whether it also supplies the field's padding mask. AllenNLP allows one indexer to.
     emits_mask = False
 

@@ -64,7 +64,8 @@ class QuestionReader(DatasetReader):
             raise SetupError("An evaluation reader scores every question. Remove its `filters`.")
         self.token_indexers = token_indexers
         self.annotator = annotator or SpacyAnnotator()
-        ours = (each for each in token_indexers.values() if isinstance(each, FeatureIndexer))
+        ours = [each for each in token_indexers.values() if isinstance(each, FeatureIndexer)]
+        self._needs = sorted({name for each in ours for name in each.needs})
         self.layers = sorted({*(layers or ()), *(layer for each in ours for layer in each.layers)})
         for layer in self.layers:
             check_choice("A layer", layer, LAYERS)
@@ -95,6 +96,12 @@ class QuestionReader(DatasetReader):
             examples = read_examples(file_path)
         except UserError as error:
             raise SetupError(str(error)) from None
+        for name in self._needs:
+            if not any(name in example.features for example in examples):
+                raise SetupError(
+                    f'No question in {file_path} has the precomputed feature "{name}". '
+                    'Check the name, and give it under "features".'
+                )
         prepare = Preparer(self.annotator, self.layers, self._normalize, self._cache)
         # Choosing takes only tokens, so no question is tagged just to be left out.
         tokenize = Preparer(self.annotator, (), self._normalize, self._cache)

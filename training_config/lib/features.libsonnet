@@ -22,4 +22,29 @@
     self.add('pos', { type: 'pos' }, { type: 'pos', embedding_dim: embedding_dim }),
   entity(embedding_dim=null)::
     self.add('entity', { type: 'entity' }, { type: 'entity', embedding_dim: embedding_dim }),
+
+  term_frequency():: self.add('term_frequency', { type: 'term_frequency' }),
+  shape(embedding_dim=8)::
+    self.add('shape', { type: 'shape' }, { type: 'embedding', vocab_namespace: 'shapes', embedding_dim: embedding_dim }),
+  characters(num_filters=50)::
+    self.add('characters', { type: 'word_bytes' }, { type: 'byte_cnn', num_filters: num_filters }),
+  // The values that the data gives under "features": {name: [[start, end, value], ...]}.
+  precomputed(name):: self.add(name, { type: 'precomputed', name: name }),
+
+  // A pair feature is computed in the model, from both sides' word vectors.
+  add_pair(name, feature):: { model+: { text_field_embedder+: { pair_features+: { [name]: feature } } } },
+  weighted_match(question_value=0)::
+    self.add_pair('weighted_match', { type: 'weighted_match', question_value: question_value }),
+  // As wide as the word vectors, so it needs a fusion other than 'narrow'.
+  aligned():: self.add_pair('aligned', { type: 'aligned' }),
+
+  // The control for any feature: the same values, on the wrong tokens.
+  shuffled(feature)::
+    local wrap(key, parts) = { [name]: { type: 'shuffled', [key]: parts[name] } for name in std.objectFields(parts) };
+    local indexers = std.get(std.get(feature, 'dataset_reader', {}), 'token_indexers', {});
+    local pairs = std.get(feature.model.text_field_embedder, 'pair_features', {});
+    feature + {
+      dataset_reader+: { token_indexers+: wrap('indexer', indexers) },
+      model+: { text_field_embedder+: { pair_features+: wrap('feature', pairs) } },
+    },
 }
