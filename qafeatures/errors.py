@@ -19,6 +19,10 @@ class SetupError(UserError, SystemExit):
         self.code = f"error: {message}"
 
 
+class MissingPiece(SetupError):
+    """The config is sound, but a file or language data has yet to be fetched."""
+
+
 def check_choice(key: str, value: object, choices: Collection[str]) -> None:
     if value not in choices:
         raise SetupError(f'{key} cannot be "{value}". Choose from {", ".join(choices)}.')

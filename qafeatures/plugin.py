@@ -6,10 +6,16 @@ so that path alone makes an archive load in any folder, with no plugin file.
 
 import qafeatures.data.loader
 import qafeatures.features.embedders
+import qafeatures.features.frequency
 import qafeatures.features.match
+import qafeatures.features.precomputed
+import qafeatures.features.shuffled
+import qafeatures.features.similarity
+import qafeatures.features.spelling
 import qafeatures.features.tags
 import qafeatures.features.words
 import qafeatures.models.bidaf
+import qafeatures.models.fastqa
 import qafeatures.modules.word_vectors
 import qafeatures.predictor
 import qafeatures.text.nltk_annotator

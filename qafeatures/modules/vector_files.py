@@ -7,20 +7,20 @@ import json
 import logging
 import re
 import zipfile
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 import spacy
 from allennlp.common.tqdm import Tqdm
-from more_itertools import chunked
+from more_itertools import chunked, peekable
 from numpy.typing import NDArray
 
-from qafeatures.errors import SetupError
+from qafeatures.errors import MissingPiece, SetupError
 from qafeatures.files import atomic_path
 from qafeatures.locations import cache_directory
 from qafeatures.text.pipelines import pipeline_directory
@@ -50,18 +50,18 @@ class Vectors:
             return cls(dict(zip(words, arrays["rows"].tolist(), strict=True)), arrays["table"])
 
 
+def vector_width(source: str) -> int:
+    """Found without reading the whole table."""
+    path = _locate(source)
+    if source.startswith(SPACY_PREFIX):
+        return np.load(path, mmap_mode="r").shape[1]
+    with _open_text(path) as file:
+        return _layout(_lines(file))[0]
+
+
 def read_vectors(source: str) -> Vectors:
     """Parsing a large file takes minutes, so the result is kept in the cache folder."""
-    from_spacy = source.startswith(SPACY_PREFIX)
-    path = Path(source)
-    if from_spacy:
-        path = pipeline_directory(source.removeprefix(SPACY_PREFIX)) / "vocab" / "vectors"
-    if not path.is_file():
-        raise SetupError(
-            f"The word vectors {source} are missing. Run `qafeatures download glove`, or set "
-            "model.text_field_embedder.token_embedders.tokens.pretrained_file to a vectors file, "
-            'to "spacy:en_core_web_lg" or to null.'
-        )
+    path = _locate(source)
     identity = f"{path.resolve()} {path.stat().st_size} {path.stat().st_mtime_ns}"
     cached = (
         cache_directory() / f"vectors-1-{hashlib.sha256(identity.encode()).hexdigest()[:24]}.npz"
@@ -69,7 +69,7 @@ def read_vectors(source: str) -> Vectors:
     # The zip's checksums reveal a damaged copy, which is then made again.
     with suppress(OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile):
         return Vectors.load(cached)
-    vectors = _read_spacy(path.parent) if from_spacy else _read_text(path)
+    vectors = _read_spacy(path.parent) if source.startswith(SPACY_PREFIX) else _read_text(path)
     if not vectors.rows:
         raise SetupError(f"{source} holds no word vectors. Name another file or pipeline.")
     try:
@@ -77,6 +77,19 @@ def read_vectors(source: str) -> Vectors:
     except OSError as error:
         logger.warning("Could not keep the vectors in %s: %s", cached.parent, error)
     return vectors
+
+
+def _locate(source: str) -> Path:
+    path = Path(source)
+    if source.startswith(SPACY_PREFIX):
+        path = pipeline_directory(source.removeprefix(SPACY_PREFIX)) / "vocab" / "vectors"
+    if not path.is_file():
+        raise MissingPiece(
+            f"The word vectors {source} are missing. Run `qafeatures download glove`, or set "
+            "model.text_field_embedder.token_embedders.tokens.pretrained_file to a vectors file, "
+            'to "spacy:en_core_web_lg" or to null.'
+        )
+    return path
 
 
 def _read_spacy(folder: Path) -> Vectors:
@@ -88,19 +101,25 @@ def _read_spacy(folder: Path) -> Vectors:
 
 
 def _read_text(path: Path) -> Vectors:
-    try:
-        with _open_text(path) as file:
-            return _parse(Tqdm.tqdm(file, desc=f"reading {path.name}", unit=" words"))
-    except UnicodeDecodeError:
-        raise SetupError(
-            f"{path} is not UTF-8 text. Save binary vectors in their text format (.txt or .vec)."
-        ) from None
-    except (ValueError, EOFError, gzip.BadGzipFile, zipfile.BadZipFile) as error:
-        raise SetupError(f"Cannot read word vectors from {path}: {error}.") from None
+    with _open_text(path) as file:
+        return _parse(Tqdm.tqdm(file, desc=f"reading {path.name}", unit=" words"))
 
 
 @contextmanager
 def _open_text(path: Path) -> Iterator[IO[str]]:
+    try:
+        with _unpacked(path) as file:
+            yield file
+    except UnicodeDecodeError:
+        raise SetupError(
+            f"{path} is not UTF-8 text. Save the vectors in their text format, as UTF-8."
+        ) from None
+    except (ValueError, EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
+        raise SetupError(f"Cannot read word vectors from {path}: {error}.") from None
+
+
+@contextmanager
+def _unpacked(path: Path) -> Iterator[IO[str]]:
     if path.suffix.lower() != ".zip":
         opener = gzip.open if path.suffix.lower() == ".gz" else open
         with opener(path, "rt", encoding="utf-8-sig") as file:
@@ -114,21 +133,27 @@ def _open_text(path: Path) -> Iterator[IO[str]]:
             yield io.TextIOWrapper(member, encoding="utf-8-sig")
 
 
-@np.errstate(over="ignore")
-def _parse(file: Iterator[str]) -> Vectors:
-    # Only ASCII white space separates: a no-break space is a key in some of these files.
-    stripped = ((n, _GAPS.sub(" ", line).strip(" \n")) for n, line in enumerate(file, 1))
-    lines: Iterator[tuple[int, str]] = ((number, line) for number, line in stripped if line)
-    first = next(lines, (0, ""))
-    fields = first[1].split()
-    promised = None
-    if len(fields) == 2 and all(map(str.isdecimal, fields)):  # word2vec's and fastText's header
-        promised, width = map(int, fields)
-    else:
-        width, lines = len(fields) - 1, chain([first], lines)
-    if width < 1:
-        raise ValueError("its first line is not a word followed by numbers")
+def _lines(file: Iterable[str]) -> "peekable[tuple[int, str]]":
+    """Numbered, without blank ones. Only ASCII spaces separate: a no-break space can be a key."""
+    stripped = (_GAPS.sub(" ", line).strip(" \n") for line in file)
+    return peekable((number, line) for number, line in enumerate(stripped, 1) if line)
 
+
+def _layout(lines: "peekable[tuple[int, str]]") -> tuple[int, int | None]:
+    """The vectors' width, and their count where word2vec's or fastText's header gives it."""
+    fields = lines.peek((0, ""))[1].split(" ")
+    if len(fields) == 2 and all(map(str.isdecimal, fields)):
+        next(lines)
+        return int(fields[1]), int(fields[0])
+    if len(fields) < 2:
+        raise ValueError("its first line is not a word followed by numbers, with spaces between")
+    return len(fields) - 1, None
+
+
+@np.errstate(over="ignore")
+def _parse(file: Iterable[str]) -> Vectors:
+    lines = _lines(file)
+    width, promised = _layout(lines)
     rows: dict[str, int] = {}
     blocks, count = [np.empty((0, width), np.float16)], 0
     for chunk in chunked(lines, 10_000):

@@ -7,7 +7,7 @@ import nltk
 from nltk.stem import WordNetLemmatizer
 from nltk.tag import PerceptronTagger
 
-from qafeatures.errors import SetupError
+from qafeatures.errors import MissingPiece, SetupError
 from qafeatures.text.annotator import Annotator, Columns
 
 _WORDNET_CLASSES = {"J": "a", "V": "v", "R": "r"}
@@ -15,7 +15,7 @@ _WORDNET_CLASSES = {"J": "a", "V": "v", "R": "r"}
 
 @Annotator.register("nltk")
 class NltkAnnotator(Annotator):
-    """A bare lemma is WordNet's for the word as written, which leaves "Dogs" and "running" alone."""
+    """A bare lemma is WordNet's for the word as written: "Dogs" and "running" stay so."""
 
     def signature(self, layer: str) -> str:
         if layer == "entity":
@@ -47,6 +47,6 @@ def _load() -> tuple[PerceptronTagger, Callable[..., str]]:
         lemmatize("words")
         return PerceptronTagger(), lemmatize
     except LookupError:
-        raise SetupError(
+        raise MissingPiece(
             "NLTK's tagger or WordNet is not installed. Run `qafeatures setup --nltk`."
         ) from None

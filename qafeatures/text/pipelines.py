@@ -5,7 +5,7 @@ from pathlib import Path
 
 import spacy
 
-from qafeatures.errors import SetupError
+from qafeatures.errors import MissingPiece
 
 _COMMANDS = {"en_core_web_sm": "qafeatures setup", "en_core_web_lg": "qafeatures setup --vectors"}
 
@@ -21,9 +21,9 @@ def pipeline_directory(name: str) -> Path:
         if config.exists() and (folder / "meta.json").exists():
             return config.parent
     if not name.isidentifier():
-        raise SetupError(f"There is no spaCy pipeline in the folder {name}. Check the path.")
+        raise MissingPiece(f"There is no spaCy pipeline in the folder {name}. Check the path.")
     command = _COMMANDS.get(name, f"python -m spacy download {name}")
-    raise SetupError(f"The spaCy pipeline {name} is not installed. Run `{command}`.")
+    raise MissingPiece(f"The spaCy pipeline {name} is not installed. Run `{command}`.")
 
 
 def pipeline_version(name: str) -> str:

@@ -1,21 +1,54 @@
 """`allennlp train`'s set-up, preceded by every check that needs no data."""
 
+from pathlib import Path
 from typing import Any
 
 from allennlp.commands.train import TrainModel
 from allennlp.common import Params
 
-from qafeatures.archive_format import check_format, write_format
+from qafeatures.archive_format import ASSETS, check_format, write_format
+from qafeatures.errors import SetupError
 from qafeatures.models.hardware import flush_denormals
+from qafeatures.training.checks import check_config
+from qafeatures.training.fine_tuning import FINE_TUNE_KEY, check_fit, starting_point
+from qafeatures.training.trainer import CurveTrainer
 
 
-@TrainModel.register("checked", constructor="from_partial_objects")
+@TrainModel.register("checked")
 class CheckedTraining(TrainModel):
+    """Takes the stock top-level keys, and `fine_tune_from`, an archive or a run folder."""
+
     @classmethod
-    def from_params(cls, params: Params, *_: Any, **extras: Any) -> TrainModel:
-        run = extras["serialization_dir"]
+    def from_params(  # type: ignore[override]
+        cls,
+        params: Params,
+        serialization_dir: str,
+        constructor_to_call: object = None,
+        constructor_to_inspect: object = None,
+        **extras: Any,
+    ) -> TrainModel:
         flush_denormals()
-        check_format(run)
-        write_format(run)
-        extras = {k: v for k, v in extras.items() if not k.startswith("constructor_to_")}
-        return TrainModel.from_params(params, **extras)
+        check_format(serialization_dir)
+        check_config(params)
+        _check_archive_contents(Path(serialization_dir))
+        write_format(serialization_dir)
+        extras["serialization_dir"] = serialization_dir
+        archive = params.pop(FINE_TUNE_KEY, None)
+        if archive is None:
+            return TrainModel.from_params(params, **extras)
+        with starting_point(archive, params, serialization_dir) as weights:
+            training = TrainModel.from_params(params, **extras)
+        if not isinstance(training.trainer, CurveTrainer):
+            raise SetupError(f'{FINE_TUNE_KEY} needs trainer.type "curves".')
+        check_fit(training.model, weights, archive)
+        training.trainer.start_from(weights)
+        return training
+
+
+def _check_archive_contents(run: Path) -> None:
+    """AllenNLP has taken `include_in_archive` out of the params by now, but has saved it."""
+    saved = Params.from_file(run / "config.json").params
+    if ASSETS not in (saved.get("include_in_archive") or ()):
+        raise SetupError(
+            f'The archive would lack its vectors. Add include_in_archive: ["{ASSETS}"].'
+        )

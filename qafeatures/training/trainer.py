@@ -21,6 +21,7 @@ from allennlp.data import TensorDict
 from allennlp.nn.util import dist_reduce_sum
 from allennlp.training import GradientDescentTrainer, Trainer, TrainerCallback
 from allennlp.training.callbacks.log_writer import LogWriterCallback
+from allennlp.training.metric_tracker import MetricTracker
 from allennlp.training.trainer import TrainerCheckpoint
 from allennlp.training.util import description_from_metrics
 
@@ -50,9 +51,19 @@ class _AfterStep(TrainerCallback):
 
 @Trainer.register("curves", constructor="from_partial_objects")
 class CurveTrainer(GradientDescentTrainer):
-    """Takes the stock trainer's keys, and `validate_every`, a number of examples."""
+    """Takes the stock trainer's keys, and two more.
 
-    def __init__(self, *args: Any, validate_every: Optional[int] = None, **kwargs: Any) -> None:
+    `validate_every` is a number of examples. `scheduler_metric`, such as "-loss", is what the
+    learning rate follows if that is not the `validation_metric`.
+    """
+
+    def __init__(
+        self,
+        *args: Any,
+        validate_every: Optional[int] = None,
+        scheduler_metric: Optional[str] = None,
+        **kwargs: Any,
+    ) -> None:
         known = inspect.signature(GradientDescentTrainer).parameters
         if unknown := sorted(kwargs.keys() - known.keys()):
             raise SetupError(f"The trainer has no key {', '.join(unknown)}. Check the spelling.")
@@ -60,11 +71,21 @@ class CurveTrainer(GradientDescentTrainer):
             raise SetupError(f"trainer.validate_every must be at least 1, not {validate_every}.")
         super().__init__(*args, **kwargs)
         self._validate_every = validate_every
+        self._scheduler_tracker = (
+            MetricTracker(scheduler_metric) if scheduler_metric else self._metric_tracker
+        )
         self._callbacks.append(_AfterStep(self._serialization_dir))
         self._seed = torch.initial_seed()
         self._progress = Progress()
         self._batches_in_step = 0
         self._clock = time.perf_counter()
+
+    def start_from(self, weights: dict[str, torch.Tensor]) -> None:
+        """Begin from trained weights, and begin the moving average there too."""
+        self.model.load_state_dict(weights)
+        if self._moving_average is not None:
+            for name, parameter in self._moving_average._parameters:
+                self._moving_average._shadows[name].copy_(parameter.detach())
 
     def batch_outputs(self, batch: TensorDict, for_training: bool) -> dict[str, torch.Tensor]:
         if for_training:
@@ -121,7 +142,7 @@ class CurveTrainer(GradientDescentTrainer):
         }
         score = None
         if validated := self._validate():
-            score = self._metric_tracker.combined_score(validated)
+            score = self._scheduler_tracker.combined_score(validated)
             self._metric_tracker.add_metrics(validated)
         for scheduler in (self._learning_rate_scheduler, self._momentum_scheduler):
             if scheduler:

@@ -1,0 +1,131 @@
+"""Finding a config's faults before any data is read, by building all of it around no data."""
+
+import logging
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from allennlp.common import Params
+from allennlp.common.checks import ConfigurationError
+from allennlp.data import DataLoader, DatasetReader, Instance, Vocabulary
+from allennlp.models import Model
+from allennlp.training import Trainer
+
+from qafeatures.errors import MissingPiece, SetupError
+from qafeatures.modules.vector_files import vector_width
+from qafeatures.training.fine_tuning import FINE_TUNE_KEY
+
+DATA_KEYS = ("train_data_path", "validation_data_path", "test_data_path")
+_DOWNLOADS = {"v1.1.json": "squad1", "v2.0.json": "squad2"}
+
+
+class _NoData(DatasetReader):
+    def _read(self, file_path: str) -> Iterator[Instance]:
+        return iter(())
+
+
+def check_config(params: Params, require_files: bool = True) -> None:
+    """Raise SetupError if the config cannot train.
+
+    Without `require_files`, the data, the vectors and the language data need not be there yet.
+    """
+    config = params.duplicate().as_dict(quiet=True)
+    for key in ("dataset_reader", "model", "data_loader", "trainer", "train_data_path"):
+        if config.get(key) is None:
+            raise SetupError(f"The config has no {key}.")
+    _check_devices(config["trainer"].get("cuda_device"))
+    _check_evaluation(config)
+    embedders = config["model"].get("text_field_embedder", {}).get("token_embedders", {})
+    _check_features(config["dataset_reader"].get("token_indexers", {}), embedders)
+    with _as_setup_error(), _quiet():
+        with _unless(require_files):
+            DatasetReader.from_params(Params(config["dataset_reader"]).duplicate())
+        for path in filter(None, map(config.get, (*DATA_KEYS, FINE_TUNE_KEY))):
+            with _unless(require_files):
+                _check_file(path)
+        for embedder in embedders.values():
+            source = embedder.pop("pretrained_file", None)
+            if source and embedder.get("type") == "word_vectors" and not config.get(FINE_TUNE_KEY):
+                with _unless(require_files):
+                    embedder["embedding_dim"] = vector_width(source)
+        _build(config)
+
+
+def _check_devices(device: object) -> None:
+    if isinstance(device, int) and device >= torch.cuda.device_count():
+        raise SetupError(
+            f"The config asks for GPU {device}, but torch finds {torch.cuda.device_count()} GPUs. "
+            "Remove trainer.cuda_device, or set it to -1 for the CPU."
+        )
+
+
+def _check_evaluation(config: dict[str, Any]) -> None:
+    if not (config.get("validation_dataset_reader") or {}).get("evaluation"):
+        raise SetupError(
+            "Evaluation must score every question. Give the config a validation_dataset_reader "
+            "with `evaluation: true`, as training_config/lib/base.libsonnet does."
+        )
+
+
+def _check_features(indexers: dict[str, Any], embedders: dict[str, Any]) -> None:
+    if embedders and (lonely := sorted(indexers.keys() ^ embedders.keys())):
+        raise SetupError(
+            f"The feature {', '.join(lonely)} must be in both dataset_reader.token_indexers and "
+            "model.text_field_embedder.token_embedders, under the same name."
+        )
+
+
+def _check_file(path: str) -> None:
+    if not Path(path).exists():
+        names = (name for ending, name in _DOWNLOADS.items() if path.endswith(ending))
+        fix = next((f"Run `qafeatures download {name}`" for name in names), "Check the path")
+        raise MissingPiece(f"The file {path} is missing. {fix}.")
+
+
+def _build(config: dict[str, Any]) -> None:
+    loaders = {
+        key: DataLoader.from_params(
+            Params(config[key] | {"quiet": True, "num_workers": 0}), reader=_NoData(), data_path=""
+        )
+        for key in ("data_loader", "validation_data_loader")
+        if config.get(key)
+    }
+    alone = {"cuda_device": -1, "distributed": False, "world_size": 1, "local_rank": 0}
+    # No callbacks, since they may start logging to a service.
+    trainer = config["trainer"] | alone | {"callbacks": [], "use_amp": False}
+    with torch.random.fork_rng(devices=[]), tempfile.TemporaryDirectory() as folder:
+        model = Model.from_params(Params(config["model"]), vocab=Vocabulary())
+        Trainer.from_params(Params(trainer), model=model, serialization_dir=folder, **loaders)
+
+
+@contextmanager
+def _unless(required: bool) -> Iterator[None]:
+    try:
+        yield
+    except MissingPiece:
+        if required:
+            raise
+
+
+@contextmanager
+def _as_setup_error() -> Iterator[None]:
+    try:
+        yield
+    except (ConfigurationError, TypeError, ValueError) as error:
+        # What follows this sentence is AllenNLP's advice on importing packages.
+        cause = str(error).partition(" You should either use")[0]
+        raise SetupError(f"The config cannot work: {cause}") from None
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """The real run logs all of this again."""
+    before = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.disable(before)
