@@ -18,6 +18,7 @@ import qafeatures.models.bidaf
 import qafeatures.models.fastqa
 import qafeatures.modules.word_vectors
 import qafeatures.predictor
+import qafeatures.study.subcommand
 import qafeatures.text.nltk_annotator
 import qafeatures.training.checkpointer
 import qafeatures.training.moving_average
