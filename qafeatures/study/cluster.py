@@ -39,7 +39,7 @@ def run_on_slurm(
         # Submitting the first job here shows a refusal, which adapting would only log and retry.
         try:
             cluster.scale(jobs=1)
-            cluster.sync(cluster._correct_state)
+            cluster.sync(lambda: cluster)  # awaiting a cluster waits for its submissions
         except (OSError, RuntimeError) as error:
             raise UserError(f"Slurm did not take the job: {error}") from None
         cluster.adapt(minimum_jobs=1, maximum_jobs=workers)  # and replace those that time out

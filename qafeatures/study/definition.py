@@ -26,13 +26,16 @@ class Definition:
         own = {k: v for k, v in given.items() if k.partition(".")[0] in StudyFile.model_fields}
         self._overrides = {key: value for key, value in given.items() if key not in own}
 
-        content = _override({"held_out": {}} | _load(path), own, "the study")
-        patch = {name: content[name] for name in {key.partition(".")[0] for key in own}}
-        base = self._read(_validate(path, _load(path, patch)).base)
+        content = _load(path)
+        changed = _override({"held_out": {}} | content, own, "the study")
+        patch = {name: changed[name] for name in {key.partition(".")[0] for key in own}}
+        self.study = _validate(path, _load(path, patch) if patch else content)
+        base = self._read(self.study.base)
         if absent := _WHOLE - base.keys():
             raise UserError(f"{path}: base must be a whole config, and has no {min(absent)}.")
         self._base = _override(base, self._overrides, "the base config")
-        self.study = _validate(path, _load(path, patch | {"base": self._base}))
+        if self._overrides:
+            self.study = _validate(path, _load(path, patch | {"base": self._base}))
 
     def config(self, changes: Sequence[Change]) -> Config:
         """The base with each change in turn. A whole config that comes first replaces it."""

@@ -1,5 +1,6 @@
 """What the fork server imports, once, so that each run's process starts at once."""
 
+import gc
 import importlib
 import os
 from collections.abc import Sequence
@@ -14,6 +15,10 @@ from allennlp.common.util import import_module_and_submodules
 
 import qafeatures.plugin  # noqa: F401
 from qafeatures.errors import UserError
+from qafeatures.text.tokenizer import tokenize
+
+tokenize("Compiling the rules takes a second or two.")
+gc.freeze()  # or each process would walk, and so copy, all that was imported
 
 
 def import_packages(packages: Sequence[str]) -> None:
