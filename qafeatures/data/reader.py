@@ -11,6 +11,7 @@ from typing import Any, Optional
 from weakref import WeakValueDictionary
 
 from allennlp.common import Params
+from allennlp.common.tqdm import Tqdm
 from allennlp.common.util import is_distributed
 from allennlp.data import DatasetReader, Instance, TokenIndexer
 from more_itertools import chunked, divide
@@ -122,7 +123,8 @@ class QuestionReader(DatasetReader):
         self._report(f"{path}: {summarize(examples).describe()}")
         chosen: list[Numbered] = []
         left_out: Counter[str] = Counter()
-        for chunk in chunked(candidates, max(1, min(CHUNK, wanted))):
+        chunks = list(chunked(candidates, max(1, min(CHUNK, wanted))))
+        for chunk in Tqdm.tqdm(chunks, desc="tokenising", leave=False, delay=5):
             if len(chosen) == wanted:
                 break
             for question in prepare(chunk):

@@ -21,6 +21,7 @@ from qafeatures.modules.decoding import IMPOSSIBLE, Candidates
 Line = dict[str, Any]
 
 
+@torch.no_grad()
 def answer_lines(
     candidates: Candidates,
     null_scores: Tensor,

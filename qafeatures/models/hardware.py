@@ -1,4 +1,4 @@
-"""Choosing the precision, and setting the process up for large tensors on a CPU."""
+"""What depends on the hardware: precision, transfers, and the set-up of a CPU process."""
 
 import ctypes
 import functools
@@ -9,6 +9,11 @@ import torch
 PRECISIONS = ("auto", "fp32", "bf16")
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+
+def send(values: list, device: torch.device) -> torch.Tensor:
+    """Python numbers as a tensor on the device, without waiting for the device."""
+    return torch.tensor(values, device="cpu").to(device, non_blocking=True)
 
 
 def uses_bf16(precision: str, device: torch.device) -> bool:

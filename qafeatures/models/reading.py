@@ -11,6 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.utils._pytree import tree_map
 
 from qafeatures.data.windows import Window
+from qafeatures.models.hardware import send
 
 #: Tokens read at once outside training. More only fall out of the processor's cache.
 CHUNK_TOKENS = {"cpu": 1 << 13, "cuda": 1 << 17}
@@ -77,7 +78,7 @@ def _cut(
     chunk: list[tuple[int, Window]],
     device: torch.device,
 ) -> tuple[TextFieldTensors, TextFieldTensors]:
-    rows, starts, ends = torch.tensor([(r, w.start, w.end) for r, w in chunk], device=device).T
+    rows, starts, ends = send([(row, w.start, w.end) for row, w in chunk], device).T
     longest = max(window.end - window.start for _, window in chunk)
     positions = starts.unsqueeze(1) + torch.arange(longest, device=device)
     inside = positions < ends.unsqueeze(1)

@@ -16,7 +16,7 @@ from qafeatures.data.fields import NO_SPAN, Metadata
 from qafeatures.data.windows import Windows
 from qafeatures.errors import SetupError, check_choice
 from qafeatures.models.answers import answer_lines
-from qafeatures.models.hardware import PRECISIONS, keep_freed_memory, uses_bf16
+from qafeatures.models.hardware import PRECISIONS, keep_freed_memory, send, uses_bf16
 from qafeatures.models.metric import AnswerScores
 from qafeatures.models.reading import Reading, read_windows
 from qafeatures.modules.decoding import IMPOSSIBLE, SpanDecoder
@@ -79,7 +79,7 @@ class SpanModel(Model):
         windows = [self.windows.cover(*stretch) for stretch in stretches]
         with self._autocast(device):
             reading = read_windows(self._read_text, passage, question, windows, self.null_token)
-        first, last = torch.tensor(stretches, device="cpu").to(device, non_blocking=True).T
+        first, last = send(stretches, device).T
         positions = torch.arange(reading.start_logits.size(1), device=device)
         padding = positions >= (last - first + self.null_token).unsqueeze(1)
         start_logits = reading.start_logits.float().masked_fill(padding, IMPOSSIBLE)
@@ -92,8 +92,8 @@ class SpanModel(Model):
             losses = functional.cross_entropy(start_logits, labels[:, 0], reduction="none")
             ends = end_logits(labels[:, 0])
             losses = losses + functional.cross_entropy(ends, labels[:, 1], reduction="none")
-            weights = torch.tensor([self._is_labelled(each) for each in metadata], device="cpu")
-            outputs["loss"] = losses @ (weights / weights.sum().clamp(min=1)).to(losses)
+            labelled = send([self._is_labelled(each) for each in metadata], device)
+            outputs["loss"] = (losses * labelled).sum() / labelled.sum().clamp(min=1)
         if self.training:
             return outputs
 

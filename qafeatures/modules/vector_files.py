@@ -54,7 +54,10 @@ def vector_width(source: str) -> int:
     """Found without reading the whole table."""
     path = _locate(source)
     if source.startswith(SPACY_PREFIX):
-        return np.load(path, mmap_mode="r").shape[1]
+        rows, width = np.load(path, mmap_mode="r").shape
+        if not rows:
+            raise _no_vectors(source)
+        return width
     with _open_text(path) as file:
         return _layout(_lines(file))[0]
 
@@ -71,12 +74,16 @@ def read_vectors(source: str) -> Vectors:
         return Vectors.load(cached)
     vectors = _read_spacy(path.parent) if source.startswith(SPACY_PREFIX) else _read_text(path)
     if not vectors.rows:
-        raise SetupError(f"{source} holds no word vectors. Name another file or pipeline.")
+        raise _no_vectors(source)
     try:
         vectors.save(cached)
     except OSError as error:
         logger.warning("Could not keep the vectors in %s: %s", cached.parent, error)
     return vectors
+
+
+def _no_vectors(source: str) -> SetupError:
+    return SetupError(f"{source} holds no word vectors. Name another file or pipeline.")
 
 
 def _locate(source: str) -> Path:

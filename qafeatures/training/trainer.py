@@ -9,6 +9,7 @@ import json
 import logging
 import os
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -26,8 +27,9 @@ from allennlp.training.trainer import TrainerCheckpoint
 from allennlp.training.util import description_from_metrics
 
 from qafeatures.data.loader import BucketLoader
-from qafeatures.errors import SetupError
+from qafeatures.errors import SetupError, check_choice
 from qafeatures.files import write_text
+from qafeatures.models.span_model import SpanModel
 from qafeatures.training.checkpointer import save
 from qafeatures.training.progress import Progress
 
@@ -74,6 +76,11 @@ class CurveTrainer(GradientDescentTrainer):
         self._scheduler_tracker = (
             MetricTracker(scheduler_metric) if scheduler_metric else self._metric_tracker
         )
+        if isinstance(self.model, SpanModel):
+            for _, name in (
+                self._metric_tracker.tracked_metrics + self._scheduler_tracker.tracked_metrics
+            ):
+                check_choice("The trainer's metric", name, ("f1", "em", "avna", "loss"))
         self._callbacks.append(_AfterStep(self._serialization_dir))
         self._seed = torch.initial_seed()
         self._progress = Progress()
@@ -115,6 +122,8 @@ class CurveTrainer(GradientDescentTrainer):
         # The stock loop counts the batches that it skips.
         skipped = self._start_after_batches_in_epoch_completed
         self._total_batches_completed = self._progress.steps - skipped
+        # The stock loop calls this on every step, even when `use_amp` is off.
+        warnings.filterwarnings("ignore", r"`torch\.cuda\.amp\.autocast", FutureWarning)
         self._write_results()  # a killed run may have written later ones
         while self._epochs_completed < self._num_epochs:
             if self._metric_tracker.should_stop_early():

@@ -17,7 +17,7 @@
     num_modeling_layers: 1,
   },
   trainer+: {
-    num_epochs: 7,
+    num_epochs: 5,
     optimizer: { type: 'fused_adam', lr: 0.01, betas: [0.9, 0.98] },
     learning_rate_scheduler: { type: 'linear_with_warmup', warmup_steps: 20 },
     validate_every: null,

@@ -1,0 +1,110 @@
+import gzip
+
+import pytest
+from allennlp.common import Params
+from allennlp.data import DatasetReader, Vocabulary
+
+from qafeatures.data.fields import NO_SPAN, metadata_of
+from qafeatures.errors import SetupError
+from qafeatures.text import tokenizer
+from tests.tiny import DATA, ROOT, config, write_questions
+
+
+def make_reader(**keys):
+    base = config("bidaf/exact_match")["dataset_reader"].params
+    return DatasetReader.from_params(Params(base | keys))
+
+
+def labels(instances):
+    """Each id's label, in words."""
+    found = {}
+    for instance in instances:
+        start, end = (instance[f"span_{side}"].sequence_index for side in ("start", "end"))
+        words = None if start == NO_SPAN else instance["passage"].text.words[start : end + 1]
+        found[instance["metadata"]["id"]] = words and " ".join(words)
+    return found
+
+
+def test_reads_plain_and_gzipped_files_alike(tmp_path):
+    (tmp_path / "q.json.gz").write_bytes(gzip.compress(DATA.read_bytes()))
+    found = labels(make_reader().read(DATA))
+    assert len(found) == 15
+    assert [found[key] for key in ("f2", "f5", "f9")] == ["Ines Marr", None, "small red apples"]
+    assert labels(make_reader().read(tmp_path / "q.json.gz")) == found
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("spaces.json", {"a": "Tromso", "b": "cold"}),
+        ("crlf-offsets.json", {"a": "Bergen"}),
+        ("inside-token.json", {"a": "1854–1855"}),
+        ("bad-labels.json", {"good": "1932", "none": None}),
+        ("hub-layout.jsonl", {"a": "1914", "b": None}),
+    ],
+)
+def test_the_reference_files_token_labels(name, expected):
+    path = ROOT.parent / "shared" / "inputs" / name
+    if not path.exists():
+        pytest.skip("the reference files are not beside the checkout")
+    assert labels(make_reader().read(path)) == expected
+
+
+MIXED = [
+    ("Ann rowed home.", "Who rowed?", "Ann"),
+    ("Ann rowed home. " * 9, "Who rowed?", "Ann"),
+    ("Ann rowed home.", "Who was it that rowed all the way home?", "Ann"),
+    ("Ann rowed home.", "What happened?", "Ann rowed home"),
+    ("Ann rowed home.", "Who sailed?", "Bo"),
+    (" ", "Who rowed?", None),
+]
+
+
+def test_training_counts_what_it_leaves_out(tmp_path, capsys):
+    limits = {"max_passage_tokens": 20, "max_question_tokens": 5, "max_answer_tokens": 2}
+    instances = make_reader(filters=limits).read(write_questions(tmp_path / "q.jsonl", MIXED))
+    assert labels(instances) == {"q0": "Ann"}
+    report = capsys.readouterr().err
+    for part in ("Training on 1 ", "1: passage over 20", "1: question over 5", "1: answer over 2"):
+        assert report.count(part) == 1
+    assert "q4" in report
+
+
+def test_evaluation_keeps_every_question(tmp_path):
+    reader = make_reader(evaluation=True, filters=None)
+    instances = list(reader.read(write_questions(tmp_path / "q.jsonl", MIXED)))
+    assert [bool(metadata_of(each).example.error) for each in instances] == [False] * 5 + [True]
+
+
+def test_stops_when_nothing_is_usable(tmp_path):
+    with pytest.raises(SetupError, match="No question"):
+        list(make_reader().read(write_questions(tmp_path / "q.jsonl", MIXED[4:])))
+
+
+def test_max_instances_draws_across_the_file_unless_told_not_to():
+    drawn = list(labels(make_reader(max_instances=5).read(DATA)))
+    first = list(labels(make_reader(max_instances=5, sample_seed=None).read(DATA)))
+    assert first == ["f1", "f2", "f3", "f4", "f5"] != drawn
+    assert len(drawn) == 5
+    assert drawn == list(labels(make_reader(max_instances=5).read(DATA)))
+
+
+def test_a_passage_is_tokenised_counted_and_indexed_once(monkeypatch):
+    seen, tokenize = [], tokenizer.tokenize
+    monkeypatch.setattr(tokenizer, "tokenize", lambda text: seen.append(text) or tokenize(text))
+    instances = list(make_reader(cache=False).read(DATA))
+    assert len(seen) == len(set(seen)) == 15 + 4
+    vocab = Vocabulary.from_instances(instances)
+    assert vocab._retained_counter["tokens"]["Vela"] == 1
+    for instance in instances:
+        instance.index_fields(vocab)
+    first, second = (each["passage"]._indexed_tokens["tokens"]["tokens"] for each in instances[:2])
+    assert first is second
+
+
+def test_lowercasing_and_dropping_punctuation_keep_the_offsets(tmp_path):
+    rows = [('"Well," said Ann Lee.', "Who spoke?", "Ann Lee."), ("Go!", "What mark?", "!")]
+    reader = make_reader(lowercase=True, drop_punctuation=True)
+    (instance,) = reader.read(write_questions(tmp_path / "q.jsonl", rows))
+    assert labels([instance]) == {"q0": "ann lee"}
+    assert instance["metadata"]["token_offsets"] == [[1, 5], [8, 12], [13, 16], [17, 20]]

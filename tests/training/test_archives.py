@@ -1,0 +1,65 @@
+"""Archives that a release wrote keep opening, and fine-tuning starts from them."""
+
+import json
+import tarfile
+
+import pytest
+import torch
+from allennlp.commands.train import train_model_from_file
+from allennlp.models import load_archive
+from allennlp.predictors import Predictor
+
+from qafeatures.errors import SetupError
+from tests.tiny import CONFIGS, PRETRAINED, ROOT, contained, read_lines, train, write_questions
+
+RELEASED = ROOT / "fixtures" / "archive-v1"
+
+
+def test_a_version_1_archive_gives_the_answers_that_it_gave():
+    predictor = Predictor.from_archive(load_archive(RELEASED / "model.tar.gz"))
+    answers = predictor.predict_batch_json(read_lines(RELEASED / "questions.jsonl"))
+    assert answers == [pytest.approx(x, abs=1e-4) for x in read_lines(RELEASED / "answers.jsonl")]
+
+
+def test_a_newer_archive_is_refused_before_its_unknown_keys_are(tmp_path):
+    with tarfile.open(RELEASED / "model.tar.gz") as packed:
+        packed.extractall(tmp_path, filter="data")
+    (tmp_path / "assets" / "format.json").write_text('{"format_version": 2, "qafeatures": "9.0"}')
+    with pytest.raises(SetupError, match=r"format 2, from qafeatures 9\.0.*Upgrade"):
+        load_archive(tmp_path, overrides={"dataset_reader.novelty": 1})
+
+
+def test_the_fine_tuning_config_starts_from_the_archive_and_uses_long_passages(archive, tmp_path):
+    shipped = (CONFIGS / "fine_tune.jsonnet").read_text()
+    mine = shipped.replace("../runs/quickstart", archive.parent.as_posix())
+    mine = mine.replace("runs/quickstart", archive.parent.as_posix())
+    (tmp_path / "mine.jsonnet").write_text(mine.replace("'lib/", f"'{CONFIGS.as_posix()}/lib/"))
+    answer = "a zebra " * 20 + "ran"
+    data = write_questions(tmp_path / "q.jsonl", [("So it was. " * 400 + answer, "What?", answer)])
+    overrides = {
+        "train_data_path": data,
+        "validation_data_path": data,
+        "trainer.num_epochs": 1,
+        "trainer.optimizer.lr": 1e-4,
+        PRETRAINED: "no-longer-there.txt",
+    }
+    with contained():
+        train_model_from_file(tmp_path / "mine.jsonnet", tmp_path / "run", overrides)
+    assert json.loads((tmp_path / "run" / "metrics.json").read_text())["training_examples"] == 1
+    before, after = (load_archive(each).model for each in (archive, tmp_path / "run/model.tar.gz"))
+    torch.testing.assert_close(after.state_dict(), before.state_dict(), atol=2e-4, rtol=0)
+    assert not torch.equal(after.pointer.start.weight, before.pointer.start.weight)
+    assert torch.equal(after.embedder.words._table, before.embedder.words._table)
+
+
+def test_fine_tuning_another_architecture_names_the_difference(archive, tmp_path):
+    with pytest.raises(SetupError, match=r"differs.*word_projection"):
+        train("bidaf/baseline", tmp_path / "run", {"fine_tune_from": str(archive)})
+
+
+def test_fine_tuning_from_half_an_archive_is_refused(archive, tmp_path):
+    (tmp_path / "cut.tar.gz").write_bytes(archive.read_bytes()[:9000])
+    with pytest.raises(SetupError, match="not a whole model archive"):
+        train(
+            "bidaf/exact_match", tmp_path / "run", {"fine_tune_from": str(tmp_path / "cut.tar.gz")}
+        )

@@ -1,0 +1,49 @@
+import pytest
+
+from qafeatures.data import reader
+from qafeatures.errors import SetupError
+from qafeatures.training.checks import check_config
+from tests.tiny import PRETRAINED, config, train
+
+EMBEDDER = "model.text_field_embedder."
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        (
+            {"dataset_reader.token_indexers.exact_match.type": "exact_mach"},
+            "exact_mach.*exact_match",
+        ),
+        ({EMBEDDER + "token_embedders.exact_match.type": "valeus"}, "valeus"),
+        ({"dataset_reader.token_indexers.pos": {"type": "pos"}}, "pos must be in both"),
+        ({EMBEDDER + "hidden_size": 1}, "no room for words"),
+        ({EMBEDDER + "fusion": "wide"}, "narrow, project, widen"),
+        ({"model.precision": "fp16"}, "auto, fp32, bf16"),
+        ({"model.hiden_size": 3}, "hiden_size"),
+        ({"trainer.num_epoch": 3}, "num_epoch"),
+        ({"trainer.optimizer.type": "adan"}, "adan"),
+        ({"trainer.validation_metric": "+F1"}, "F1"),
+        ({"trainer.cuda_device": 64}, "GPU 64.*-1 for the CPU"),
+        ({"data_loader.batch_size": 0}, "batch_size"),
+        ({"validation_data_path": "absent/dev-v1.1.json"}, "qafeatures download squad1"),
+        ({"train_data_path": "absent.csv"}, "absent.csv is missing"),
+        ({PRETRAINED: "absent.zip"}, "qafeatures download glove"),
+        ({"validation_dataset_reader": None}, "every question"),
+        ({"include_in_archive": []}, "include_in_archive"),
+    ],
+)
+def test_a_fault_stops_training_before_any_data_is_read(overrides, message, tmp_path, monkeypatch):
+    monkeypatch.setattr(reader, "read_examples", lambda path: pytest.fail("read the data"))
+    with pytest.raises(SetupError, match=message) as raised:
+        train("bidaf/exact_match", tmp_path / "run", overrides)
+    assert raised.value.code.startswith("error: ")
+
+
+def test_missing_pieces_can_be_allowed_without_hiding_other_faults():
+    absent = {PRETRAINED: "absent.zip", "dataset_reader.annotator.pipeline": "xx_absent"}
+    check_config(config("bidaf/lemma_match", absent), require_files=False)
+    with pytest.raises(SetupError, match="xx_absent"):
+        check_config(config("bidaf/lemma_match", absent))
+    with pytest.raises(SetupError, match="smith, seo"):
+        check_config(config("bidaf/lemma_match", absent | {"model.form": "x"}), require_files=False)
