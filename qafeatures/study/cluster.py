@@ -12,6 +12,7 @@ from dask.system import CPU_COUNT
 from dask_jobqueue import SLURMCluster
 from distributed import Client, as_completed, get_client, get_worker
 from distributed.comm import get_address_host
+from distributed.core import Status
 
 from qafeatures.errors import UserError
 from qafeatures.study.jobs import Job, Outcomes
@@ -39,11 +40,22 @@ def run_on_slurm(
         # Submitting the first job here shows a refusal, which adapting would only log and retry.
         try:
             cluster.scale(jobs=1)
-            cluster.sync(lambda: cluster)  # awaiting a cluster waits for its submissions
+            cluster.sync(_submitted, cluster)
         except (OSError, RuntimeError) as error:
             raise UserError(f"Slurm did not take the job: {error}") from None
         cluster.adapt(minimum_jobs=1, maximum_jobs=workers)  # and replace those that time out
         yield from _run(client, jobs, device, options.get("cores", 1))
+
+
+async def _submitted(cluster: SLURMCluster) -> None:
+    try:
+        await cluster
+        for job in list(cluster.workers.values()):
+            await job  # one that was refused is submitted again, and this time raises
+    except (OSError, RuntimeError):
+        for job in cluster.workers.values():
+            job.status = Status.failed  # or closing the cluster would raise in its turn
+        raise
 
 
 def slurm_cluster(options: Mapping[str, Any]) -> SLURMCluster:

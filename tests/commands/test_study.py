@@ -1,0 +1,170 @@
+"""Real trainings of four steps each, through the command."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from qafeatures.commands import main
+from qafeatures.study import runner
+from qafeatures.study.analysis import analyse
+from qafeatures.study.folder import StudyFolder
+from tests.study import running
+from tests.study.running import MATCH, ROOT, order, results, steps, stored, study, write_study
+
+SHORT = "short: { 'model.decoder.max_answer_tokens': 1, 'model.no_answer_threshold': 1 }"
+
+
+@pytest.fixture(autouse=True)
+def own_cache(monkeypatch, tmp_path):
+    monkeypatch.setenv("QAFEATURES_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    """Drawing the plots takes longer than the training."""
+    monkeypatch.setattr(runner, "write_report", lambda path: analyse(StudyFolder(path).read()))
+
+
+def numbers(taken):
+    return [step for _, step in taken]
+
+
+def records(file):
+    return {(run.variant, run.seed): record for run, record in stored(file).records.items()}
+
+
+def test_a_study_runs_to_its_report_and_later_adds_only_what_it_lacks(tmp_path, capsys):
+    file = write_study(tmp_path / "a")
+    assert study(file) == 0
+    printed = capsys.readouterr().out
+    assert "1 of 2 runs done, about " in printed and "2 of 2 runs done." in printed
+    first = steps(file)
+    assert {name: numbers(taken) for name, taken in first.items()} == {
+        "baseline-seed1": [1, 2, 3, 4],
+        "match-seed1": [1, 2, 3, 4],
+    }
+    assert len({taken[0][0] for taken in first.values()}) == 2  # a process each
+    assert {path.read_text() for path in file.parent.glob("study/runs/*/threads.txt")} == {"1"}
+    record = records(file)["match", 1]
+    assert (len(record.curve), record.examples) == (2, 15)
+    best = max(point.f1 for point in record.curve)
+    assert sum(record.answers["validation"].f1) / 15 == pytest.approx(best, abs=1e-3)
+    assert str(tmp_path) not in record.model_dump_json()
+
+    # As git would move it: to another place, with no run folders.
+    moved = write_study(tmp_path / "b")
+    shutil.copytree(
+        tmp_path / "a/study", tmp_path / "b/study", ignore=shutil.ignore_patterns("runs")
+    )
+    assert study(moved, "-o", "{seeds: 2}") == 0
+    assert steps(moved).keys() == {"baseline-seed2", "match-seed2"}
+    assert records(moved)["match", 1] == record
+    assert results(records(moved)["match", 2]) != results(record)
+    (contrast,) = json.loads((tmp_path / "b/study/results.json").read_text())["contrasts"]
+    assert (contrast["variant"], contrast["seeds"]) == ("match", [2, 2])
+    assert contrast["low"] <= contrast["difference"] <= contrast["high"]
+
+
+@pytest.mark.usefixtures("no_report")
+def test_new_decoding_or_a_new_held_out_set_trains_nothing_and_new_data_does(tmp_path):
+    file = write_study(tmp_path, "held_out: {}, base+: { model+: { no_answer_threshold: 0 } }")
+    assert study(file) == 0
+    before = steps(file)
+    write_study(
+        tmp_path, f"variants: {{ {SHORT} }}, base+: {{ model+: {{ no_answer_threshold: 0 }} }}"
+    )
+    assert study(file) == 0
+    assert steps(file) == before
+    found = records(file)
+    assert set(found["baseline", 1].answers["test"].lengths) == {0}
+    assert all(0 < length <= len("bridge") for length in found["short", 1].answers["test"].lengths)
+    assert (found["short", 1].examples, found["short", 1].curve) == (0, [])
+
+    train = tmp_path / "train.jsonl"
+    train.write_text(train.read_text().replace("harbour", "station"))
+    assert study(file) == 0
+    assert numbers(steps(file)["baseline-seed1"]) == [1, 2, 3, 4] * 2
+    assert records(file)["short", 1].run != found["short", 1].run
+
+
+def test_a_failed_run_stops_no_other_and_is_tried_again(tmp_path, capsys, request):
+    file = write_study(tmp_path)
+    order(file, "die")
+    assert study(file) == 1
+    assert "signal 9" in capsys.readouterr().out
+    assert records(file).keys() == {("match", 1)}
+    assert "signal 9" in (tmp_path / "study/report.html").read_text()
+
+    request.getfixturevalue("no_report")
+    order(file, "raise")
+    assert study(file) == 1
+    assert list(stored(file).failures.values()) == ["ValueError: the figs are bad"]
+    assert study(file) == 0
+    assert not stored(file).failures and not stored(file).missing
+    assert numbers(steps(file)["baseline-seed1"]) == [1, 2, 3, 3, 3, 4]
+
+
+@pytest.mark.usefixtures("no_report")
+def test_a_killed_study_leaves_no_process_or_lock_and_goes_on_exactly(tmp_path, capsys):
+    file = write_study(tmp_path / "killed", "")
+    order(file, "wait")
+    command = [sys.executable, "-m", "qafeatures", *running.arguments(file, "--threads", "1")]
+    with subprocess.Popen(command, cwd=ROOT) as first:
+        try:
+            training = running.waiting_process(file)
+            server = training.parent()
+            assert study(file) == 1
+            assert "another study is running" in capsys.readouterr().err
+        finally:
+            first.kill()
+    running.until(lambda: running.has_ended(training) and running.has_ended(server))
+
+    # The folder and the data move, which `allennlp train --recover` would refuse.
+    (tmp_path / "killed").rename(tmp_path / "resumed")
+    resumed, unbroken = write_study(tmp_path / "resumed", ""), write_study(tmp_path / "whole", "")
+    assert (study(resumed), study(unbroken)) == (0, 0)
+    assert numbers(steps(resumed)["baseline-seed1"]) == [1, 2, 3, 3, 4]
+    assert results(records(resumed)["baseline", 1]) == results(records(unbroken)["baseline", 1])
+
+
+def test_missing_data_passes_a_dry_run_and_stops_a_real_one(tmp_path, capsys):
+    file = write_study(tmp_path, f"{MATCH}, seeds: [7, 3]")
+    (tmp_path / "test.jsonl").unlink()
+    assert study(file, "--dry-run") == 0
+    lines = capsys.readouterr().out.splitlines()
+    assert [line.split()[:2] for line in lines[1:5]] == [
+        [name, seed] for seed in "73" for name in ("baseline", "match")
+    ]
+    assert "test.jsonl" in lines[-1]
+    assert study(file) == 1
+    assert "test.jsonl" in capsys.readouterr().err
+    assert not (tmp_path / "study").exists()
+
+
+@pytest.mark.parametrize("seen", ["train.jsonl", "dev.jsonl"])
+def test_a_held_out_set_must_be_unseen(tmp_path, capsys, seen):
+    file = write_study(tmp_path, "")
+    assert study(file, "-o", json.dumps({"held_out.test": str(tmp_path / seen)})) == 1
+    assert "is not held out: 15 of its questions" in capsys.readouterr().err
+
+
+def test_someone_elses_results_are_not_overwritten(tmp_path, capsys):
+    file = write_study(tmp_path, "")
+    (tmp_path / "study").mkdir()
+    (tmp_path / "study/results.json").write_text("mine")
+    assert study(file) == 1
+    assert "would overwrite" in capsys.readouterr().err
+    assert [path.read_text() for path in (tmp_path / "study").iterdir()] == ["mine"]
+
+
+def test_a_study_folder_of_format_1_still_opens_and_reports(tmp_path):
+    folder = shutil.copytree(ROOT / "fixtures/study-v1", tmp_path / "study")
+    assert main(["report", str(folder)]) == 0
+    found = json.loads((folder / "results.json").read_text())
+    assert [run["status"] for run in found["runs"]] == ["finished"] * 6
+    contrasts = [(each["variant"], each["paired"]) for each in found["contrasts"]]
+    assert contrasts == [("match", False), ("short", True)]
+    assert all(each["verdict"] for each in found["contrasts"])
