@@ -104,7 +104,9 @@ def _record(job: Job, scoring: Scoring, device: int) -> Record:
     archive = load_archive(job.folder, device, overrides={"model": scoring.model})
     reader = archive.validation_dataset_reader
     reader.max_instances = None  # it shortens the validations during training, and nothing else
-    predictor = Predictor.by_name(archive.model.default_predictor)(archive.model.eval(), reader)
+    predictor = Predictor.by_name(archive.model.default_predictor or "answers")(
+        archive.model, reader
+    )
 
     def answer(path: str) -> Answers:
         chunks = chunked(reader.read(path), _QUESTIONS_AT_A_TIME)
