@@ -82,6 +82,6 @@ def _notes(examples: Sequence[Example], predictions: Mapping[str, Prediction]) -
     if abstained:
         yield (
             f"{abstained:,} of the lines abstained, which hides their best spans, so a threshold "
-            "can only add abstentions here. For the full sweep, predict with a no-answer "
-            "threshold of 1."
+            "can only add abstentions here. For the full sweep, predict with "
+            """--predictor-args '{"threshold": 1}'."""
         )

@@ -26,6 +26,8 @@ class BucketLoader(MultiProcessDataLoader):
     its rows of every batch, so that all take the same number of steps. `batch_size` is per process.
     """
 
+    shuffle: bool
+
     def __init__(
         self,
         reader: DatasetReader,

@@ -164,7 +164,7 @@ class QuestionReader(DatasetReader):
             self._attach_indexers(instance)
         return instances
 
-    def text_to_instance(self, question_text: str, passage_text: str) -> Instance:  # type: ignore[override]
+    def text_to_instance(self, question_text: str, passage_text: str) -> Instance:
         example = parse_request({"question": question_text, "passage": passage_text})
         return self.examples_to_instances([example])[0]
 

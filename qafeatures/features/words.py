@@ -30,7 +30,7 @@ class WordIndexer(CategoryIndexer):
     def values(self, text: AnnotatedText, vocabulary: Vocabulary) -> NDArray:
         ids = super().values(text, vocabulary)
         known = vocabulary.get_token_to_index_vocabulary(self.namespace)
-        for position in np.flatnonzero(ids == UNKNOWN_ID):
+        for position in np.flatnonzero(ids == UNKNOWN_ID).tolist():
             found = (known[form] for form in spellings(text.words[position]) if form in known)
             ids[position] = next(found, UNKNOWN_ID)
         return ids

@@ -8,7 +8,7 @@ import torch
 
 PRECISIONS = ("auto", "fp32", "bf16")
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 
 
 def send(values: list, device: torch.device) -> torch.Tensor:
@@ -38,6 +38,7 @@ def keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_ARENA_MAX, 1)  # only the main arena can hold blocks over 64 MB
         libc.mallopt(_M_TRIM_THRESHOLD, 1 << 30)
 
 

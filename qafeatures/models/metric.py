@@ -12,7 +12,7 @@ class AnswerScores(Metric):
     """Processes pool their sums once, on reset, so they need not see as many batches."""
 
     def __init__(self) -> None:
-        self.reset()
+        self._sums = [0.0] * 4  # exact match, F1, AvNA and the count of questions
 
     def __call__(self, answer: str | None, gold: tuple[str, ...]) -> None:  # type: ignore[override]
         scores = (*score_answer(answer, gold), 1)

@@ -41,7 +41,7 @@ class SpanModel(Model):
         precision: str = "auto",
         regularizer: Optional[RegularizerApplicator] = None,
     ) -> None:
-        super().__init__(vocab, regularizer)
+        super().__init__(vocab, regularizer)  # type: ignore[arg-type]
         if not isinstance(text_field_embedder, FusedEmbedder):
             raise SetupError('model.text_field_embedder must have the type "fused".')
         check_choice("model.precision", precision, PRECISIONS)
@@ -64,7 +64,7 @@ class SpanModel(Model):
         """(batch, tokens) logits. A conditional end is given each row's start."""
         return end_states[..., 0]
 
-    def forward(  # type: ignore[override]
+    def forward(
         self,
         question: TextFieldTensors,
         passage: TextFieldTensors,

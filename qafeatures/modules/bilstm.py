@@ -12,19 +12,20 @@ from allennlp.modules import Seq2SeqEncoder
 from torch import Tensor
 
 from qafeatures.modules.dropout import Dropout
+from qafeatures.modules.side_by_side import side_by_side
 
 
-class _Permute(torch.autograd.Function):
-    """Reorders a matrix's rows. Knowing the inverse spares the gradient a slow scatter."""
+class _Swap(torch.autograd.Function):
+    """Reorders rows by a permutation that is its own inverse, so the gradient needs no scatter."""
 
     @staticmethod
-    def forward(ctx: Any, rows: Tensor, order: Tensor, inverse: Tensor) -> Tensor:
-        ctx.save_for_backward(inverse)
+    def forward(ctx: Any, rows: Tensor, order: Tensor) -> Tensor:
+        ctx.save_for_backward(order)
         return rows.index_select(0, order)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        return gradient.index_select(0, ctx.saved_tensors[0]), None, None
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return gradient.index_select(0, *ctx.saved_tensors), None
 
 
 class _Reversal:
@@ -37,7 +38,24 @@ class _Reversal:
         self._order = (reversed_positions * batch + torch.arange(batch, device=mask.device)).ravel()
 
     def __call__(self, steps: Tensor) -> Tensor:
-        return _Permute.apply(steps.flatten(0, 1), self._order, self._order).view_as(steps)
+        return _Swap.apply(steps.flatten(0, 1), self._order).view_as(steps)
+
+
+def _lstm(steps: Tensor, *weights: Tensor) -> Tensor:
+    """A one-way `torch.nn.LSTM`, as a function of its weights."""
+    zeros = steps.new_zeros(1, steps.size(1), weights[1].size(1))
+    outputs, _, _ = torch.lstm(
+        steps,
+        (zeros, zeros),
+        weights,
+        has_biases=True,
+        num_layers=1,
+        dropout=0.0,
+        train=torch.is_grad_enabled(),
+        bidirectional=False,
+        batch_first=False,
+    )
+    return outputs
 
 
 class _Layer(torch.nn.Module):
@@ -47,13 +65,16 @@ class _Layer(torch.nn.Module):
         self.behind = torch.nn.LSTM(input_size, hidden_size)
 
     def forward(self, steps: Tensor, reverse: _Reversal) -> Tensor:
-        if steps.is_cuda:
+        if steps.device.type == "cpu":
+            first = steps, *self.ahead.parameters()
+            second = reverse(steps), *self.behind.parameters()
+            ahead, behind = side_by_side(_lstm, first, second)
+        else:
             # Autocast may run cuDNN's LSTM in fp16 when asked for bf16, and fp16 gradients
             # underflow without loss scaling. In fp32, cuDNN still uses tensor cores, through TF32.
-            steps = steps.float()
-        with torch.autocast("cuda", enabled=False):
-            ahead, _ = self.ahead(steps)
-            behind, _ = self.behind(reverse(steps))
+            with torch.autocast("cuda", enabled=False):
+                steps = steps.float()
+                (ahead, _), (behind, _) = self.ahead(steps), self.behind(reverse(steps))
         return torch.cat([ahead, reverse(behind)], dim=-1)
 
 

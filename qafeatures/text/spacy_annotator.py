@@ -36,7 +36,7 @@ class SpacyAnnotator(Annotator):
                 if self.lemma_mode == "bare":
                     for token in document:
                         token.pos_, token.lemma = "NOUN", 0
-                        token.set_morph(None)
+                        token.set_morph(None)  # type: ignore[attr-defined]
                     pipeline.get_pipe("lemmatizer")(document)
                 columns["lemma"] = [token.lemma_.lower() for token in document]
             if "entity" in layers:

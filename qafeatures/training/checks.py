@@ -86,7 +86,7 @@ def _check_file(path: str) -> None:
 
 
 def _build(config: dict[str, Any]) -> None:
-    loaders = {
+    loaders: dict[str, Any] = {
         key: DataLoader.from_params(
             Params(config[key] | {"quiet": True, "num_workers": 0}), reader=_NoData(), data_path=""
         )

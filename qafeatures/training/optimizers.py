@@ -43,4 +43,4 @@ class Plateau(_PyTorchLearningRateSchedulerWithMetricsWrapper):
         schedule = torch.optim.lr_scheduler.ReduceLROnPlateau(
             optimizer, "max", factor, patience, threshold=0, threshold_mode="abs", min_lr=min_lr
         )
-        super().__init__(schedule)
+        super().__init__(schedule)  # type: ignore[arg-type]

@@ -59,6 +59,8 @@ class CurveTrainer(GradientDescentTrainer):
     learning rate follows if that is not the `validation_metric`.
     """
 
+    _serialization_dir: str
+
     def __init__(
         self,
         *args: Any,
@@ -149,7 +151,7 @@ class CurveTrainer(GradientDescentTrainer):
             "training_examples": progress.examples,
             "training_duration": str(timedelta(seconds=progress.seconds)),
         }
-        score = None
+        score: Any = None
         if validated := self._validate():
             score = self._scheduler_tracker.combined_score(validated)
             self._metric_tracker.add_metrics(validated)

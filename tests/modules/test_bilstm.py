@@ -6,6 +6,25 @@ from qafeatures.modules.bilstm import BiLstm
 from tests.references import as_torch_lstm
 
 
+@pytest.fixture(params=[1, 2], autouse=True)
+def threads(request):
+    """With two, the directions run side by side."""
+    torch.set_num_threads(request.param)
+    yield
+    assert torch.get_num_threads() == request.param
+    torch.set_num_threads(1)
+
+
+def test_takes_on_the_callers_autocast_and_grad_mode():
+    lstm, inputs, mask = BiLstm(5, 6), torch.randn(2, 3, 5), torch.ones(2, 3, dtype=torch.bool)
+    exact = lstm(inputs, mask)
+    with torch.no_grad(), torch.autocast("cpu", torch.bfloat16):
+        rounded = lstm(inputs, mask)
+    assert exact.requires_grad
+    assert not rounded.requires_grad
+    assert 0 < (exact - rounded).abs().max() < 0.02
+
+
 @pytest.mark.parametrize("lengths", [[7, 1, 4, 7, 2], [1], [3, 3]])
 @pytest.mark.parametrize("layers", [1, 2])
 def test_equals_a_packed_lstm_in_values_and_gradients(lengths, layers):

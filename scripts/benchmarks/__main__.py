@@ -1,0 +1,186 @@
+"""Time qafeatures beside its peers on real SQuAD 1.1, and print the results as Markdown."""
+
+import argparse
+import json
+import os
+import platform
+import random
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import torch
+
+from qafeatures.corpus import Example, read_examples
+from qafeatures.models.hardware import has_native_bf16
+from scripts.benchmarks import jobs
+from scripts.benchmarks.measuring import Measurements
+from scripts.benchmarks.systems import Setting, ours, peer
+
+TRANSFORMER = "distilbert/distilbert-base-cased-distilled-squad"
+FEATURES = "features.exact_match() + features.lemma_match() + features.pos(6)"
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
+    parser.add_argument("--train", default="data/train-v1.1.json")
+    parser.add_argument("--dev", default="data/dev-v1.1.json")
+    parser.add_argument("--vectors", default="spacy:en_core_web_lg")
+    parser.add_argument("--archive", help=f"a trained model, to set beside {TRANSFORMER}")
+    parser.add_argument("--questions", type=int, default=2000, help="in the timed epoch")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--cuda-device", type=int, default=0 if torch.cuda.is_available() else -1)
+    args = parser.parse_args()
+    for path in (args.train, args.dev):
+        if not Path(path).exists():
+            parser.exit(1, f"error: {path} is missing. Run `qafeatures download squad1`.\n")
+    return args
+
+
+def write_squad(target: Path, examples: list[Example]) -> None:
+    """In the official layout, which is all that the stock reader takes."""
+    questions: dict[str, list[dict]] = {}
+    for example in examples:
+        start, end = example.label or (0, 0)
+        texts = [example.passage[start:end], *example.answer_texts[1:]]
+        answers = [{"text": text, "answer_start": example.passage.find(text)} for text in texts]
+        answers[0]["answer_start"] = start
+        question = {"id": example.id, "question": example.question, "answers": answers}
+        questions.setdefault(example.passage, []).append(question)
+    paragraphs = [{"context": passage, "qas": qas} for passage, qas in questions.items()]
+    target.write_text(json.dumps({"data": [{"title": "all", "paragraphs": paragraphs}]}))
+
+
+def draw(source: str, target: Path, count: int) -> str:
+    """Questions from all over the file, in no order, so that few share a passage."""
+    write_squad(target, random.Random(0).sample(read_examples(source), count))
+    return str(target)
+
+
+def measure(args: argparse.Namespace, scratch: Path) -> Measurements:
+    device, taken = args.cuda_device, Measurements()
+    samples = (
+        draw(args.train, scratch / "train.json", args.questions),
+        draw(args.dev, scratch / "dev.json", args.questions // 8),
+    )
+    setting = Setting(args.train, args.dev, *samples, args.vectors, device)
+    baseline, stock = ours(setting), peer(setting)
+    taken.take({"peak": partial(jobs.matrix_peak, device)})
+
+    taken.take({"tagging": partial(jobs.read, ours(setting, FEATURES), setting.train_sample)})
+    training = {
+        "smith": partial(jobs.train, baseline, count_work=True),
+        "peer": partial(jobs.train, stock),
+        "features": partial(jobs.train, ours(setting, FEATURES)),
+        "seo": partial(jobs.train, ours(setting, form="seo", null_token=False)),
+    }
+    if has_native_bf16(torch.device("cpu" if device < 0 else device)):
+        training["bf16"] = partial(jobs.train, ours(setting, precision="bf16"))
+    taken.take(training, args.rounds)
+    taken.take({"unmasked": partial(jobs.train, peer(setting, mask_lstms=False))})
+
+    examples = read_examples(args.train)
+    whole, tenth = str(scratch / "whole.json"), str(scratch / "tenth.json")
+    write_squad(Path(whole), examples)
+    write_squad(Path(tenth), examples[: len(examples) // 10])
+    read = partial(jobs.read, baseline, cache=str(scratch / "second cache"))
+    taken.take({"cold": partial(read, whole), "stock read": partial(jobs.read, stock, whole)})
+    warm = {"warm": partial(read, whole, feed=True), "tenth": partial(read, tenth)}
+    taken.take(warm, args.rounds)
+    small = baseline | {
+        "train_data_path": draw(samples[0], scratch / "small.json", args.questions // 10),
+        "validation_data_path": draw(samples[1], scratch / "small-dev.json", args.questions // 80),
+    }
+    taken.take({"small epoch": partial(jobs.train, small)})
+
+    predicting = {
+        name: partial(jobs.predict, config, setting.dev_sample)
+        for name, config in (("predict", baseline), ("stock predict", stock))
+    }
+    taken.take(predicting, args.rounds)
+    if args.archive:
+        trained = {
+            "trained": partial(jobs.predict_trained, args.archive, setting.dev_sample, device),
+            "transformer": partial(
+                jobs.predict_transformer, TRANSFORMER, setting.dev_sample, device
+            ),
+        }
+        taken.take(trained)
+    return taken
+
+
+def start_up(*command: str, request: str = "") -> float:
+    start = time.perf_counter()
+    subprocess.run(
+        [sys.executable, "-m", *command], input=request.encode(), capture_output=True, check=True
+    )
+    return time.perf_counter() - start
+
+
+def processor(device: int) -> str:
+    if device >= 0:
+        return torch.cuda.get_device_name(device)
+    info = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    return f"{named[1] if named else platform.processor()}, {torch.get_num_threads()} threads"
+
+
+def report(args: argparse.Namespace, taken: Measurements) -> None:
+    median, spread = taken.median, taken.spread
+    print(f"{processor(args.cuda_device)}; torch {torch.__version__}; {args.rounds} rounds\n")
+    print(
+        "| Work | Ours, s | Peer, s | Times as fast | Peak GB, ours / peer |\n|---|---|---|---|---|"
+    )
+    for work, name, other in [
+        ("Training Smith's baseline, fp32", "smith", "peer"),
+        ("The same in bf16", "bf16", "peer"),
+        ("Training Seo's form, fp32", "seo", "peer"),
+        ("Smith's baseline; the peer with `mask_lstms: false`", "smith", "unmasked"),
+        ("Match and POS features on; the peer is our baseline", "features", "smith"),
+        ("Reading and indexing the training file, warm cache", "warm", "stock read"),
+        ("The same, cold cache", "cold", "stock read"),
+        ("Batched prediction", "predict", "stock predict"),
+        ("Prediction by the trained model; the peer is DistilBERT", "trained", "transformer"),
+    ]:
+        print(
+            taken.row(work, name, other) if name in taken.values else f"| {work} | not run | | | |"
+        )
+
+    rate, peak = median("smith", "gflop") / median("smith"), median("peak", "gflops")
+    notes = [
+        f"Training with validation: {args.questions / median('smith'):.0f} examples a second, or "
+        f"{rate:.0f} GFLOP/s: {rate / peak:.0%} of the matrix-product peak of {peak:.0f}.",
+        f"The loader pads {median('warm', 'fed_per_second'):,.0f} examples a second on one core.",
+        f"The epoch's questions, read cold with tags and lemmas: {median('tagging'):.0f} s.",
+        f"One question: {spread('predict', 'latency_ms')} ms; "
+        f"the peer, {spread('stock predict', 'latency_ms')} ms.",
+        f"`qafeatures --help`: {start_up('qafeatures', '--help'):.1f} s.",
+    ]
+    for work, *sizes in (("Reading", "tenth", "warm"), ("An epoch", "small epoch", "smith")):
+        costs = (f"{median(size):.1f} s and {median(size, 'gb'):.1f} GB" for size in sizes)
+        notes.append(f"{work}, with a tenth of the data and with all: {'; '.join(costs)}.")
+    if args.archive:
+        request = '{"passage": "It opened in 1914.", "question": "When did it open?"}'
+        seconds = start_up("allennlp", "predict", args.archive, "-", request=request)
+        notes += [
+            f"`allennlp predict`, to start, load the archive and answer once: {seconds:.0f} s.",
+            f"F1 on the {args.questions // 8} dev questions: ours {median('trained', 'f1'):.1f}, "
+            f"DistilBERT {median('transformer', 'f1'):.1f}.",
+        ]
+    print("", *(f"- {note}" for note in notes), sep="\n")
+
+
+def main() -> None:
+    args, start = parse_arguments(), time.perf_counter()
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["QAFEATURES_CACHE"] = scratch
+        report(args, measure(args, Path(scratch)))
+    print(f"- The benchmark took {(time.perf_counter() - start) / 60:.0f} minutes.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,59 @@
+"""Running jobs in turn, each in a fresh process, and summarising their figures."""
+
+import multiprocessing
+import os
+import resource
+import statistics
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from concurrent.futures import ProcessPoolExecutor
+
+Job = Callable[[], dict[str, float]]
+
+# A process of its own gives each job its own peak memory, and keeps our allocator and denormal
+# settings from the peer. The server imports the libraries once.
+_CONTEXT = multiprocessing.get_context("forkserver")
+_CONTEXT.set_forkserver_preload(["scripts.benchmarks.jobs"])
+
+
+def _run(job: Job) -> dict[str, float]:
+    with open(os.devnull, "w") as nowhere:
+        os.dup2(nowhere.fileno(), sys.stderr.fileno())  # progress bars
+    figures = job()
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return figures | {"gb": peak / (1e9 if sys.platform == "darwin" else 1e6)}
+
+
+class Measurements:
+    def __init__(self) -> None:
+        self.values: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+
+    def take(self, jobs: Mapping[str, Job], rounds: int = 1) -> None:
+        """Every job once, then every job again, so that a slow spell falls on all of them."""
+        for _ in range(rounds):
+            for name, job in jobs.items():
+                with ProcessPoolExecutor(1, _CONTEXT) as process:
+                    figures = process.submit(_run, job).result()
+                for key, value in figures.items():
+                    self.values[name][key].append(value)
+                shown = ", ".join(f"{key} {value:.2f}" for key, value in figures.items())
+                print(f"{name}: {shown}", file=sys.stderr, flush=True)
+
+    def median(self, name: str, key: str = "seconds") -> float:
+        return statistics.median(self.values[name][key])
+
+    def spread(self, name: str, key: str = "seconds") -> str:
+        values = self.values[name][key]
+        extent = f"{min(values):.1f}–{max(values):.1f}" if len(values) > 1 else "one run"
+        return f"{self.median(name, key):.1f} ({extent})"
+
+    def row(self, work: str, ours: str, peer: str) -> str:
+        cells = [
+            work,
+            self.spread(ours),
+            self.spread(peer),
+            f"{self.median(peer) / self.median(ours):.2f}",
+            f"{self.median(ours, 'gb'):.1f} / {self.median(peer, 'gb'):.1f}",
+        ]
+        return f"| {' | '.join(cells)} |"
