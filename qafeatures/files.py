@@ -26,3 +26,9 @@ def write_text(target: str | os.PathLike[str], text: str) -> None:
     """Write `text` as UTF-8, whole or not at all."""
     with atomic_path(target) as partial:
         partial.write_text(text, encoding="utf-8", newline="")
+
+
+def remove_partial_files(folder: str | os.PathLike[str]) -> None:
+    """Remove what a killed process was writing. Nothing else may be writing there."""
+    for partial in Path(folder).rglob(".*.partial"):
+        partial.unlink()

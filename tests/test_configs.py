@@ -84,7 +84,8 @@ def test_stock_models_take_our_features_from_a_config_alone(overrides, tmp_path)
     archive = load_archive(run / "model.tar.gz")
     assert type(archive.model).__module__.startswith("allennlp_models")
     predictor = Predictor.from_archive(archive, "reading_comprehension")
-    assert predictor.predict(QUESTION, PASSAGE)["best_span_str"] in PASSAGE
+    line = json.loads(json.dumps(predictor.predict(QUESTION, PASSAGE), allow_nan=False))
+    assert line["best_span_str"] in PASSAGE
     # Neither name is in the vocabulary, so only the match feature tells these questions apart.
     first, second = (predictor.predict(f"Is it {name}?", PASSAGE) for name in ("Lind", "Lund2"))
     assert first["span_start_logits"] != second["span_start_logits"]

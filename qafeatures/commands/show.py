@@ -66,5 +66,6 @@ def _columns(side: str, field: "PairTextField", vocabulary: "Vocabulary") -> lis
 
 
 def _table(columns: list[Sequence[str]]) -> str:
-    padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
+    widths = [max(map(len, column)) for column in columns]
+    padded = [[cell.ljust(n) for cell in column] for column, n in zip(columns, widths, strict=True)]
     return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))

@@ -166,7 +166,9 @@ class QuestionReader(DatasetReader):
 
     def text_to_instance(self, question_text: str, passage_text: str) -> Instance:
         example = parse_request({"question": question_text, "passage": passage_text})
-        return self.examples_to_instances([example])[0]
+        (instance,) = self.examples_to_instances([example])
+        del instance.fields["span_start"], instance.fields["span_end"]
+        return instance
 
     def apply_token_indexers(self, instance: Instance) -> None:
         field = instance.fields["passage"]

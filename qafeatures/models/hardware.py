@@ -16,8 +16,9 @@ def send(values: list, device: torch.device) -> torch.Tensor:
     return torch.tensor(values, device="cpu").to(device, non_blocking=True)
 
 
-def uses_bf16(precision: str, device: torch.device) -> bool:
-    return has_native_bf16(device) if precision == "auto" else precision == "bf16"
+def uses_bf16(precision: str, device: torch.device, training: bool) -> bool:
+    """Only training can be forced to emulate bf16: an archive takes its key to other machines."""
+    return precision != "fp32" and (has_native_bf16(device) or (training and precision == "bf16"))
 
 
 @functools.cache

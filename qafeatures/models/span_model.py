@@ -22,6 +22,9 @@ from qafeatures.models.reading import Reading, read_windows
 from qafeatures.modules.decoding import IMPOSSIBLE, SpanDecoder
 from qafeatures.modules.fusion import FusedEmbedder, text_mask
 
+#: oneDNN compiles and keeps kernels for each shape, so lengths are rounded up to fewer shapes.
+LENGTH_STEP = 8
+
 
 class SpanModel(Model):
     """A subclass supplies `read`. docs/configuration.md describes the keys."""
@@ -112,7 +115,8 @@ class SpanModel(Model):
 
     def _autocast(self, device: torch.device) -> torch.autocast:
         kind = "cuda" if device.type == "cuda" else "cpu"
-        return torch.autocast(kind, torch.bfloat16, enabled=uses_bf16(self.precision, device))
+        enabled = uses_bf16(self.precision, device, self.training)
+        return torch.autocast(kind, torch.bfloat16, enabled=enabled)
 
     def _stretches(self, metadata: Sequence[Metadata]) -> list[tuple[int, int]]:
         """The tokens of each passage that are read."""
@@ -125,14 +129,19 @@ class SpanModel(Model):
         ]
 
     def _read_text(self, passage: TextFieldTensors, question: TextFieldTensors) -> Reading:
-        vectors = self.embedder.embed_pair(passage, question)
-        masks = [text_mask(passage), text_mask(question)]
-        if self.null_token:  # a word with no vector and no features, before each side
-            return self.read(
-                *(functional.pad(each, (0, 0, 1, 0)) for each in vectors),
-                *(functional.pad(each, (1, 0), value=True) for each in masks),
-            )
-        return self.read(*vectors, *masks)
+        passage_vectors, question_vectors = self.embedder.embed_pair(passage, question)
+        tokens = passage_vectors.size(1) + self.null_token
+        passage_vectors, passage_mask = self._pad(passage_vectors, text_mask(passage))
+        question_vectors, question_mask = self._pad(question_vectors, text_mask(question))
+        reading = self.read(passage_vectors, question_vectors, passage_mask, question_mask)
+        return Reading(reading.start_logits[:, :tokens], reading.end_states[:, :tokens])
+
+    def _pad(self, vectors: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """Put the null token, a word with no vector or features, in front, and round the length."""
+        before = int(self.null_token)
+        after = -(mask.size(1) + before) % LENGTH_STEP
+        mask = functional.pad(functional.pad(mask, (before, 0), value=True), (0, after))
+        return functional.pad(vectors, (0, 0, before, after)), mask
 
     def _masked_end_logits(self, states: Tensor, padding: Tensor, starts: Tensor | None) -> Tensor:
         with self._autocast(states.device):

@@ -100,7 +100,7 @@ class FusedEmbedder(TextFieldEmbedder):
     def _look_up(self, *texts: TextFieldTensors) -> list[Words]:
         sides, shared = [], None
         for text in texts:
-            vectors = self.words(**text[WORDS])  # (batch, tokens, word_dim)
+            vectors = _embed(self.words, text[WORDS])  # (batch, tokens, word_dim)
             batch, tokens, width = vectors.shape
             if not self.dropout.active or self._dropout_kind == "elements":
                 vectors = self.dropout(vectors)
@@ -114,11 +114,17 @@ class FusedEmbedder(TextFieldEmbedder):
         return sides
 
     def _fuse(self, text: TextFieldTensors, words: Words, pair_values: list[Tensor]) -> Tensor:
-        features = [embedder(*text[name].values()) for name, embedder in self.features.items()]
+        features = [_embed(embedder, text[name]) for name, embedder in self.features.items()]
         parts = [self.word_projection(words.vectors), *features, *pair_values]
         if len(parts) == 1:
             return parts[0]
         return self.projection(torch.cat([part.to(parts[0].dtype) for part in parts], dim=-1))
+
+
+def _embed(embedder: torch.nn.Module, tensors: dict[str, Tensor]) -> Tensor:
+    """The word indexer adds a mask, which most embedders do not take."""
+    inputs = {name: tensor for name, tensor in tensors.items() if name != "mask"}
+    return embedder(*inputs.values()) if len(inputs) == 1 else embedder(**tensors)
 
 
 def text_mask(text: TextFieldTensors) -> Tensor:

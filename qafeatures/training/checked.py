@@ -3,11 +3,14 @@
 from pathlib import Path
 from typing import Any
 
+import torch
 from allennlp.commands.train import TrainModel
 from allennlp.common import Params
+from allennlp.common.util import is_distributed
 
 from qafeatures.archive_format import ASSETS, check_format, write_format
 from qafeatures.errors import SetupError
+from qafeatures.files import remove_partial_files
 from qafeatures.models.hardware import flush_denormals
 from qafeatures.training.checks import check_config
 from qafeatures.training.fine_tuning import FINE_TUNE_KEY, check_fit, starting_point
@@ -31,6 +34,10 @@ class CheckedTraining(TrainModel):
         check_format(serialization_dir)
         check_config(params)
         _check_archive_contents(Path(serialization_dir))
+        if extras["local_rank"] == 0:
+            remove_partial_files(serialization_dir)
+        if is_distributed():
+            torch.distributed.barrier()
         write_format(serialization_dir)
         extras["serialization_dir"] = serialization_dir
         archive = params.pop(FINE_TUNE_KEY, None)

@@ -1,7 +1,9 @@
 """Checkpoints that a kill at any moment leaves whole or absent."""
 
+import numpy as np
 import torch
 from allennlp.training import Checkpointer, Trainer
+from torch.utils._pytree import tree_map_only
 
 from qafeatures.files import atomic_path
 
@@ -14,7 +16,9 @@ class AtomicCheckpointer(Checkpointer):
             counts = state.trainer_state
             moment = counts["epochs_completed"], counts["batches_in_epoch_completed"]
             # Checkpoints are found by their model file, so that one comes last.
-            save(state.trainer_state, self._training_state_path(*moment))
+            # Some schedulers make the rate a numpy number, which `torch.load` would refuse.
+            plain = tree_map_only(np.generic, lambda number: number.item(), state.trainer_state)
+            save(plain, self._training_state_path(*moment))
             save(state.model_state, self._model_state_path(*moment))
         super().save_checkpoint(trainer)  # finds both files there, and removes old checkpoints
 

@@ -12,9 +12,11 @@ from allennlp.common import Params
 from allennlp.common.checks import ConfigurationError
 from allennlp.data import DataLoader, DatasetReader, Instance, Vocabulary
 from allennlp.models import Model
+from allennlp.modules.token_embedders import PretrainedTransformerEmbedder
 from allennlp.training import Trainer
 
 from qafeatures.errors import MissingPiece, SetupError
+from qafeatures.models.span_model import SpanModel
 from qafeatures.modules.vector_files import vector_width
 from qafeatures.training.fine_tuning import FINE_TUNE_KEY
 
@@ -68,6 +70,17 @@ def _check_evaluation(config: dict[str, Any]) -> None:
             "Evaluation must score every question. Give the config a validation_dataset_reader "
             "with `evaluation: true`, as training_config/lib/base.libsonnet does."
         )
+    schedule = config["trainer"].get("learning_rate_scheduler")
+    if (
+        isinstance(schedule, dict)
+        and schedule.get("type") == "plateau"
+        and not config.get("validation_data_path")
+    ):
+        raise SetupError("The plateau schedule needs a validation_data_path.")
+    if config["trainer"].get("distributed") and config.get("evaluate_on_test"):
+        raise SetupError(
+            "evaluate_on_test cannot be distributed. Run `allennlp evaluate` on the archive."
+        )
 
 
 def _check_features(indexers: dict[str, Any], embedders: dict[str, Any]) -> None:
@@ -75,6 +88,12 @@ def _check_features(indexers: dict[str, Any], embedders: dict[str, Any]) -> None
         raise SetupError(
             f"The feature {', '.join(lonely)} must be in both dataset_reader.token_indexers and "
             "model.text_field_embedder.token_embedders, under the same name."
+        )
+    tables = [each for each in embedders.values() if each.get("type") == "word_vectors"]
+    if len({each.get("vocab_namespace", "tokens") for each in tables}) < len(tables):
+        raise SetupError(
+            "Two tables of word vectors share a namespace. Give the second its own, as its "
+            "indexer's `namespace` and its embedder's `vocab_namespace`."
         )
 
 
@@ -98,7 +117,16 @@ def _build(config: dict[str, Any]) -> None:
     trainer = config["trainer"] | alone | {"callbacks": [], "use_amp": False}
     with torch.random.fork_rng(devices=[]), tempfile.TemporaryDirectory() as folder:
         model = Model.from_params(Params(config["model"]), vocab=Vocabulary())
+        _check_model(model, config)
         Trainer.from_params(Params(trainer), model=model, serialization_dir=folder, **loaders)
+
+
+def _check_model(model: Model, config: dict[str, Any]) -> None:
+    if not isinstance(model, SpanModel):
+        if config["trainer"].get("distributed"):
+            raise SetupError("Stock models' metrics hang on unequal shards. Remove `distributed`.")
+    elif any(isinstance(each, PretrainedTransformerEmbedder) for each in model.modules()):
+        raise SetupError("Windows are cut at words, so these models cannot embed word pieces.")
 
 
 @contextmanager

@@ -23,6 +23,7 @@ from allennlp.nn.util import dist_reduce_sum
 from allennlp.training import GradientDescentTrainer, Trainer, TrainerCallback
 from allennlp.training.callbacks.log_writer import LogWriterCallback
 from allennlp.training.metric_tracker import MetricTracker
+from allennlp.training.moving_average import ExponentialMovingAverage
 from allennlp.training.trainer import TrainerCheckpoint
 from allennlp.training.util import description_from_metrics
 
@@ -74,6 +75,8 @@ class CurveTrainer(GradientDescentTrainer):
         if validate_every is not None and validate_every < 1:
             raise SetupError(f"trainer.validate_every must be at least 1, not {validate_every}.")
         super().__init__(*args, **kwargs)
+        if type(self._moving_average) is ExponentialMovingAverage:
+            raise SetupError('The stock average breaks on --recover. Use "fused_exponential".')
         self._validate_every = validate_every
         self._scheduler_tracker = (
             MetricTracker(scheduler_metric) if scheduler_metric else self._metric_tracker
@@ -112,7 +115,7 @@ class CurveTrainer(GradientDescentTrainer):
         before = progress.examples
         progress.examples += dist_reduce_sum(examples)
         progress.steps += 1
-        progress.epoch_loss += loss
+        progress.epoch_loss += dist_reduce_sum(loss)
         progress.seconds += time.perf_counter() - self._clock
         self._batches_in_step = 0
         if every and progress.examples // every > before // every:
@@ -144,7 +147,7 @@ class CurveTrainer(GradientDescentTrainer):
         self._clock = time.perf_counter()
         trained = self._train_epoch(epoch)
         batches = dist_reduce_sum(self._batches_in_epoch_completed)
-        trained["loss"] = dist_reduce_sum(progress.epoch_loss) / max(1, batches)
+        trained["loss"] = progress.epoch_loss / max(1, batches)
         progress.metrics |= {f"training_{key}": value for key, value in trained.items()}
         progress.metrics |= {
             "epoch": epoch,

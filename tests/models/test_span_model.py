@@ -101,7 +101,8 @@ def test_a_correct_abstention_scores_and_a_broken_label_is_no_abstention():
     torch.testing.assert_close(loss, built.model(**built.batch([unanswerable, answerable]))["loss"])
 
 
-def test_bf16_returns_fp32_close_to_the_exact_result(built):
+def test_bf16_returns_fp32_close_to_the_exact_result(built, monkeypatch):
+    monkeypatch.setattr(hardware, "has_native_bf16", lambda device: True)
     batch = built.batch()
     exact = built.model(**batch)
     built.model.precision = "bf16"
@@ -119,8 +120,9 @@ def test_bf16_is_chosen_only_where_it_is_native(native, monkeypatch):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
     monkeypatch.setattr(torch.ops.mkldnn, "_is_mkldnn_bf16_supported", lambda: True)
     monkeypatch.setattr(hardware, "has_native_bf16", hardware.has_native_bf16.__wrapped__)
-    chosen = [hardware.uses_bf16(each, torch.device("cpu")) for each in ("auto", "fp32", "bf16")]
-    assert chosen == [native, False, True]
+    for training, expected in ((True, [native, False, True]), (False, [native, False, native])):
+        cpu = torch.device("cpu")
+        assert [hardware.uses_bf16(each, cpu, training) for each in hardware.PRECISIONS] == expected
 
 
 class OneDevice(TorchDispatchMode):

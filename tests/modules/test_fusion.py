@@ -36,3 +36,10 @@ def test_kinds_of_dropout(kind):
     assert 0 < dropped.float().mean() < 1
     assert torch.equal(passage[..., 300], batch["passage"]["exact_match"]["tokens"])
     assert (question[..., 300:] == 1).all()
+
+
+def test_the_stock_embedding_can_stand_for_the_words():
+    stock = {"type": "embedding", "embedding_dim": 5}
+    built = Built("bidaf/exact_match", {EMBEDDER + "token_embedders.tokens": stock})
+    built.model(**built.batch())["loss"].backward()
+    assert built.model.embedder.words.weight.grad.any()

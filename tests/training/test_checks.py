@@ -30,6 +30,13 @@ EMBEDDER = "model.text_field_embedder."
         ({"train_data_path": "absent.csv"}, "absent.csv is missing"),
         ({PRETRAINED: "absent.zip"}, "qafeatures download glove"),
         ({"validation_dataset_reader": None}, "every question"),
+        ({"trainer.moving_average.type": "exponential"}, "fused_exponential"),
+        (
+            {"trainer.learning_rate_scheduler": {"type": "plateau"}, "validation_data_path": None},
+            "plateau",
+        ),
+        ({"trainer.distributed": True, "evaluate_on_test": True}, "allennlp evaluate"),
+        ({EMBEDDER + "token_embedders.exact_match": {"type": "word_vectors"}}, "share a namespace"),
         ({"include_in_archive": []}, "include_in_archive"),
     ],
 )
@@ -47,3 +54,10 @@ def test_missing_pieces_can_be_allowed_without_hiding_other_faults():
         check_config(config("bidaf/lemma_match", absent))
     with pytest.raises(SetupError, match="smith, seo"):
         check_config(config("bidaf/lemma_match", absent | {"model.form": "x"}), require_files=False)
+
+
+def test_a_stock_model_cannot_be_distributed():
+    import allennlp_models.rc  # noqa: F401
+
+    with pytest.raises(SetupError, match="Remove `distributed`"):
+        check_config(config("stock/bidaf_features", {"trainer.distributed": True}))

@@ -106,9 +106,13 @@ def test_recovery_from_half_of_any_checkpoint_file_is_exact(unbroken, tmp_path, 
     assert_same(train(NAME, tmp_path / "run", RECIPE, recover=True), unbroken)
 
 
-def test_recovering_a_finished_run_changes_nothing(unbroken, tmp_path):
-    train(NAME, tmp_path / "run", RECIPE)
-    assert_same(train(NAME, tmp_path / "run", RECIPE, recover=True), unbroken)
+def test_recovery_takes_a_numpy_rate_and_clears_half_written_files(tmp_path):
+    recipe = RECIPE | {"trainer.learning_rate_scheduler": {"type": "cosine", "t_initial": 5}}
+    before = outcome(train(NAME, tmp_path / "run", recipe))
+    half = tmp_path / "run" / "assets" / ".vectors.npz.0.partial"
+    half.touch()
+    torch.testing.assert_close(outcome(train(NAME, tmp_path / "run", recipe, recover=True)), before)
+    assert not half.exists()
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
