@@ -174,7 +174,8 @@ def _curves(panels: Sequence[_Panel], measure: str, cost: str, width: float) -> 
         if panel.target is not None:
             axes.axhline(panel.target, color=_INK, linewidth=0.7, linestyle=(0, (4, 3)))
         # Set afterwards, since a legend drops a label that starts with an underscore.
-        legend = axes.legend(lines, ["name"] * len(lines), loc="lower right", edgecolor="none")
+        names = ["name"] * len(lines)
+        legend = axes.legend(lines, names, loc=(0, 1.01), ncols=2, frameon=False)
         for text, label in zip(legend.get_texts(), labels, strict=True):
             text.set_text(label)
         axes.set_xlabel(f"Training {cost}")
