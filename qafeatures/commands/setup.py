@@ -48,6 +48,7 @@ def run(args: argparse.Namespace) -> None:
             nltk_data.has_tagger_and_wordnet(),
             lambda: nltk_data.install_tagger_and_wordnet(args.source),
         )
+    packages.check_torchvision()
     print("Set-up is complete.")
 
 

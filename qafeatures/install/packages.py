@@ -51,3 +51,15 @@ def has_allennlp() -> bool:
 
 def install_allennlp() -> None:
     install_by_hash(ALLENNLP_WHEELS, ALLENNLP_VERSION)
+
+
+def check_torchvision() -> None:
+    """pip pairs a CPU-only torch with the default torchvision, and AllenNLP then cannot start."""
+    torch, vision = installed_version("torch"), installed_version("torchvision")
+    if torch.partition("+")[2] == vision.partition("+")[2]:
+        return
+    if subprocess.run([sys.executable, "-c", "import torchvision"], capture_output=True).returncode:
+        raise UserError(
+            f"torchvision {vision} does not load with torch {torch}, and AllenNLP needs it. "
+            "Reinstall both from the same index, as on https://pytorch.org/get-started/locally/"
+        )

@@ -36,11 +36,21 @@ def has_native_bf16(device: torch.device) -> bool:
 @functools.cache
 def keep_freed_memory() -> None:
     """Have glibc reuse large blocks. By default it unmaps each, and the next step faults it in."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
+    if libc := _glibc():
         libc.mallopt(_M_MMAP_MAX, 0)
         libc.mallopt(_M_ARENA_MAX, 1)  # only the main arena can hold blocks over 64 MB
         libc.mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+
+
+def release_freed_memory() -> None:
+    """Kept blocks fragment over thousands of steps, so a long run hands them back now and then."""
+    if libc := _glibc():
+        libc.malloc_trim(0)
+
+
+@functools.cache
+def _glibc() -> ctypes.CDLL | None:
+    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def flush_denormals() -> None:

@@ -30,6 +30,7 @@ from allennlp.training.util import description_from_metrics
 from qafeatures.data.loader import BucketLoader
 from qafeatures.errors import SetupError, check_choice
 from qafeatures.files import write_text
+from qafeatures.models.hardware import release_freed_memory
 from qafeatures.models.span_model import SpanModel
 from qafeatures.training.checkpointer import save
 from qafeatures.training.progress import Progress
@@ -116,6 +117,8 @@ class CurveTrainer(GradientDescentTrainer):
         progress.examples += dist_reduce_sum(examples)
         progress.steps += 1
         progress.epoch_loss += dist_reduce_sum(loss)
+        if progress.steps % 100 == 0:
+            release_freed_memory()
         progress.seconds += time.perf_counter() - self._clock
         self._batches_in_step = 0
         if every and progress.examples // every > before // every:

@@ -32,7 +32,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--vectors", default="spacy:en_core_web_lg")
     parser.add_argument("--archive", help=f"a trained model, to set beside {TRANSFORMER}")
     parser.add_argument("--questions", type=int, default=2000, help="in the timed epoch")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=2, help="of training; shorter work has 3")
     parser.add_argument("--cuda-device", type=int, default=0 if torch.cuda.is_available() else -1)
     args = parser.parse_args()
     for path in (args.train, args.dev):
@@ -90,7 +90,7 @@ def measure(args: argparse.Namespace, scratch: Path) -> Measurements:
     read = partial(jobs.read, baseline, cache=str(scratch / "second cache"))
     taken.take({"cold": partial(read, whole), "stock read": partial(jobs.read, stock, whole)})
     warm = {"warm": partial(read, whole, feed=True), "tenth": partial(read, tenth)}
-    taken.take(warm, args.rounds)
+    taken.take(warm, 3)
     small = baseline | {
         "train_data_path": draw(samples[0], scratch / "small.json", args.questions // 10),
         "validation_data_path": draw(samples[1], scratch / "small-dev.json", args.questions // 80),
@@ -101,7 +101,7 @@ def measure(args: argparse.Namespace, scratch: Path) -> Measurements:
         name: partial(jobs.predict, config, setting.dev_sample)
         for name, config in (("predict", baseline), ("stock predict", stock))
     }
-    taken.take(predicting, args.rounds)
+    taken.take(predicting, 3)
     if args.archive:
         trained = {
             "trained": partial(jobs.predict_trained, args.archive, setting.dev_sample, device),
@@ -131,7 +131,7 @@ def processor(device: int) -> str:
 
 def report(args: argparse.Namespace, taken: Measurements) -> None:
     median, spread = taken.median, taken.spread
-    print(f"{processor(args.cuda_device)}; torch {torch.__version__}; {args.rounds} rounds\n")
+    print(f"{processor(args.cuda_device)}; torch {torch.__version__}\n")
     print(
         "| Work | Ours, s | Peer, s | Times as fast | Peak GB, ours / peer |\n|---|---|---|---|---|"
     )

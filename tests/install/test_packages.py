@@ -60,3 +60,14 @@ def test_an_unpacked_pipeline_becomes_a_wheel_that_pip_installs(site, tmp_path):
 def test_an_absent_package_has_no_version():
     assert packages.installed_version("pytest") == pytest.__version__
     assert packages.installed_version("en_toy") == ""
+
+
+def test_a_torchvision_from_another_build_is_named_if_it_does_not_load(tmp_path, monkeypatch):
+    versions = {"torch": "2.13.0+cpu", "torchvision": "0.28.0"}
+    monkeypatch.setattr(packages, "installed_version", versions.get)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    (tmp_path / "torchvision.py").write_text("")
+    packages.check_torchvision()
+    (tmp_path / "torchvision.py").write_text("raise RuntimeError('no such operator')")
+    with pytest.raises(UserError, match=r"0\.28\.0 does not load with torch 2\.13\.0\+cpu"):
+        packages.check_torchvision()
