@@ -43,6 +43,9 @@ class _Reversal:
 
 def _lstm(steps: Tensor, *weights: Tensor) -> Tensor:
     """A one-way `torch.nn.LSTM`, as a function of its weights."""
+    if torch.is_autocast_enabled("cpu"):
+        # Torch picks its kernel by this type, and oneDNN has none for bf16 on an AVX2 processor.
+        steps = steps.to(torch.get_autocast_dtype("cpu"))
     zeros = steps.new_zeros(1, steps.size(1), weights[1].size(1))
     outputs, _, _ = torch.lstm(
         steps,
