@@ -19,7 +19,11 @@ local features = import '../lib/features.libsonnet';
         token_embedders+: { tokens+: { pretrained_file: 'spacy:en_core_web_lg', max_words: 50000 } },
       },
     },
-    trainer+: { validate_every: 800, optimizer+: { lr: 0.01 }, learning_rate_scheduler+: { warmup_steps: 10 } },
+    trainer+: {
+      validate_every: 800,
+      optimizer: { type: 'fused_adam', lr: 0.01, betas: [0.9, 0.98] },
+      learning_rate_scheduler+: { warmup_steps: 10 },
+    },
   },
   features: [{ name: 'exact_match', change: features.exact_match(), control: features.shuffled(self.change) }],
   held_out: { test: 'data/squad1/test.json' },
