@@ -16,12 +16,14 @@ import qafeatures.features.tags
 import qafeatures.features.words
 import qafeatures.models.bidaf
 import qafeatures.models.fastqa
+import qafeatures.models.layered
 import qafeatures.modules.word_vectors
 import qafeatures.predictor
 import qafeatures.study.subcommand
 import qafeatures.text.nltk_annotator
 import qafeatures.training.checkpointer
 import qafeatures.training.moving_average
+import qafeatures.training.muon
 import qafeatures.training.optimizers
 import qafeatures.training.trainer  # noqa: F401
 from qafeatures.data.reader import QuestionReader

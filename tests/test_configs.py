@@ -5,19 +5,20 @@ from allennlp.common.util import import_module_and_submodules
 from allennlp.models import load_archive
 from allennlp.predictors import Predictor
 
-from tests.tiny import CONFIGS, PRETRAINED, require_nltk, train
+from qafeatures.corpus import read_examples
+from tests.tiny import CONFIGS, DATA, PRETRAINED, require_nltk, train
 
 PASSAGE, QUESTION = "Bo Lind built the mill in 1790.", "Who built the mill?"
-SHIPPED = [f"{path.parent.name}/{path.stem}" for path in sorted(CONFIGS.glob("[bf]*/*.jsonnet"))]
+SHIPPED = [f"{path.parent.name}/{path.stem}" for path in sorted(CONFIGS.glob("[bfo]*/*.jsonnet"))]
 
 
 def metrics(run):
     return json.loads((run / "metrics.json").read_text())
 
 
-@pytest.mark.parametrize("name", [*SHIPPED, "quickstart"])
+@pytest.mark.parametrize("name", [*SHIPPED, "quickstart", "best"])
 def test_trains_saves_loads_and_predicts(name, tmp_path):
-    overrides = {"model.text_field_embedder.hidden_size": 20, "dataset_reader.max_instances": 8}
+    overrides = {"model.text_field_embedder.hidden_size": 40, "dataset_reader.max_instances": 8}
     run = train(name, tmp_path / "run", overrides)
     assert metrics(run)["training_examples"] == 8
     assert metrics(run)["validation_questions"] == 15
@@ -44,6 +45,26 @@ def test_learns_its_training_data(name, tmp_path):
         "trainer.num_epochs": 70,
     }
     assert metrics(train(name, tmp_path / "run", overrides))["best_validation_f1"] > 90
+
+
+def test_the_best_reader_fine_tunes_with_unanswerable_questions(tmp_path):
+    small = {"model.text_field_embedder.hidden_size": 40, "model.hidden_size": 16}
+    first = train("best", tmp_path / "first", small)
+    overrides = small | {
+        "fine_tune_from": str(first / "model.tar.gz"),
+        "dataset_reader.filters.answerable_per_unanswerable": 6,
+        "data_loader.batch_size": 15,
+        "trainer.optimizer.lr": 0.02,
+        "trainer.learning_rate_scheduler": None,
+        "trainer.checkpointer": None,
+        "trainer.num_epochs": 30,
+    }
+    second = train("best_squad2", tmp_path / "second", overrides)
+    archive = load_archive(second / "model.tar.gz")
+    seen = [example for example in read_examples(DATA) if not example.label]
+    predictor = Predictor.from_archive(archive)
+    assert {predictor.predict(each.question, each.passage)["answer"] for each in seen} == {""}
+    assert metrics(second)["best_validation_f1"] > 100 * len(seen) / 15 + 10
 
 
 def test_one_key_switches_both_readers_to_nltk(tmp_path):

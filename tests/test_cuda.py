@@ -13,7 +13,7 @@ from tests.tiny import ALLENNLP, DATA, Built, config, read_lines, train
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
-MODELS = ["bidaf/exact_lemma", "bidaf/pos_embed_6", "fastqa/weissenborn"]
+MODELS = ["bidaf/exact_lemma", "bidaf/pos_embed_6", "fastqa/weissenborn", "best"]
 
 
 def answers(archive, device, precision="fp32"):

@@ -1,10 +1,14 @@
 """Which sound questions a recipe leaves out of training."""
 
+import random
+from collections.abc import Sequence
 from typing import Optional
 
 from allennlp.common import FromParams
 
+from qafeatures.corpus import Example
 from qafeatures.data.fields import Metadata
+from qafeatures.errors import SetupError
 
 
 class Filters(FromParams):
@@ -16,13 +20,26 @@ class Filters(FromParams):
         max_question_tokens: Optional[int] = None,
         max_answer_tokens: Optional[int] = None,
         skip_unanswerable: bool = False,
+        answerable_per_unanswerable: Optional[float] = None,
     ) -> None:
+        if answerable_per_unanswerable is not None and answerable_per_unanswerable <= 0:
+            raise SetupError("filters.answerable_per_unanswerable must be above 0.")
+        self._ratio = answerable_per_unanswerable
         self._limits = {
             "passage": max_passage_tokens,
             "question": max_question_tokens,
             "answer": max_answer_tokens,
         }
         self._skip_unanswerable = skip_unanswerable
+
+    def surplus(self, examples: Sequence[Example]) -> set[int]:
+        """The places of the answerable questions to leave out. Every run draws the same ones."""
+        if self._ratio is None:
+            return set()
+        usable = [place for place, example in enumerate(examples) if not example.rejection]
+        answerable = [place for place in usable if examples[place].label]
+        kept = round(self._ratio * (len(usable) - len(answerable)))
+        return set(random.Random(0).sample(answerable, max(0, len(answerable) - kept)))
 
     def objection(self, question: Metadata) -> str | None:
         """Why this question is left out, or None if it is kept."""

@@ -113,7 +113,12 @@ class QuestionReader(DatasetReader):
 
     def _choose(self, path: str, examples: Sequence[Example], prepare: Preparer) -> list[Numbered]:
         """The questions to use, in file order. Every worker makes the same choice."""
-        candidates = [(i, e) for i, e in enumerate(examples) if self.evaluation or not e.rejection]
+        surplus = self._filters.surplus(examples)
+        candidates = [
+            (place, example)
+            for place, example in enumerate(examples)
+            if self.evaluation or not (example.rejection or place in surplus)
+        ]
         wanted = len(candidates) if self.max_instances is None else self.max_instances
         if wanted < len(candidates) and self._sample_seed is not None:
             random.Random(self._sample_seed).shuffle(candidates)
@@ -122,7 +127,7 @@ class QuestionReader(DatasetReader):
 
         self._report(f"{path}: {summarize(examples).describe()}")
         chosen: list[Numbered] = []
-        left_out: Counter[str] = Counter()
+        left_out = +Counter({"answerable (filters.answerable_per_unanswerable)": len(surplus)})
         chunks = list(chunked(candidates, max(1, min(CHUNK, wanted))))
         for chunk in Tqdm.tqdm(chunks, desc="tokenising", leave=False, delay=5):
             if len(chosen) == wanted:

@@ -12,7 +12,7 @@ from tests.tiny import DATA, ROOT, config, write_questions
 
 def make_reader(**keys):
     base = config("bidaf/exact_match")["dataset_reader"].params
-    return DatasetReader.from_params(Params(base | keys))
+    return DatasetReader.from_params(Params(base | keys).duplicate())
 
 
 def labels(instances):
@@ -68,6 +68,17 @@ def test_training_counts_what_it_leaves_out(tmp_path, capsys):
     for part in ("Training on 1 ", "1: passage over 20", "1: question over 5", "1: answer over 2"):
         assert report.count(part) == 1
     assert "q4" in report
+
+
+@pytest.mark.parametrize(("ratio", "kept"), [(1.5, 6), (10, 20)])
+def test_answerable_questions_can_be_thinned_to_a_ratio(ratio, kept, tmp_path, capsys):
+    rows = [("Ann rowed.", f"Who {n}?", "Ann" if n >= 4 else None) for n in range(24)]
+    path = write_questions(tmp_path / "q.jsonl", [*rows, ("Ann rowed.", "Who?", "Bo")])
+    filters = {"answerable_per_unanswerable": ratio}
+    first, second = (labels(make_reader(filters=filters).read(path)) for _ in range(2))
+    assert first == second
+    assert list(first.values()) == [None] * 4 + ["Ann"] * kept
+    assert ("left out 14: answerable" in capsys.readouterr().err) == (kept < 20)
 
 
 def test_evaluation_keeps_every_question(tmp_path):

@@ -24,6 +24,7 @@ MODELS = {
     "seo": ("bidaf/baseline", {"model.form": "seo"}),
     "wu": ("fastqa/wu", {}),
     "weissenborn": ("fastqa/weissenborn", {"model.null_token": True}),
+    "layered": ("best", {"model.hidden_size": 8}),
 }
 
 
