@@ -2,8 +2,8 @@
 
 For a weight matrix with Nesterov momentum M = UΣVᵀ the step is along UVᵀ, so that rare directions
 move as far as common ones. It is scaled to the size of a typical Adam step, and one rate serves
-both. `torch.optim.Muon` takes matrices only, and always computes in bf16, which most processors
-emulate very slowly.
+both. `torch.optim.Muon` takes matrices only, and always orthogonalises in bf16, which most
+processors emulate very slowly. This one does so only where bf16 is native.
 """
 
 import math
@@ -16,6 +16,7 @@ from allennlp.training.optimizers import Optimizer, ParameterGroupsType, make_pa
 from torch import Tensor
 from torch.optim.adamw import adamw
 
+from qafeatures.models.hardware import has_native_bf16
 from qafeatures.training.optimizers import NamedParameters
 
 #: A matrix with a shorter side than this is an output layer or the like, and is left to Adam.
@@ -93,7 +94,10 @@ class Muon(Optimizer):
             blocks = ahead.unflatten(0, (self._matrices[parameter], -1))
             by_shape[blocks.shape].append((parameter, blocks))
         for (count, *sides), alike in by_shape.items():
-            steps = orthogonalise(torch.cat([blocks for _, blocks in alike])).split(count)
+            matrices = torch.cat([blocks for _, blocks in alike])
+            if has_native_bf16(matrices.device):
+                matrices = matrices.bfloat16()
+            steps = orthogonalise(matrices).split(count)
             rate = group["lr"] * _ADAM_STEP * math.sqrt(max(sides))
             for (parameter, _), step in zip(alike, steps, strict=True):
                 parameter.mul_(1 - group["lr"] * group["weight_decay"])
