@@ -14,15 +14,15 @@ local features = import 'lib/features.libsonnet';
   data_loader+: { batch_size: 48, padding_noise: 0.05 },
   model+: {
     type: 'layered_reader',
-    text_field_embedder+: { fusion: 'narrow', hidden_size: 160, dropout: 0.15 },
-    hidden_size: 80,
-    dropout: 0.1,
+    text_field_embedder+: { fusion: 'narrow', hidden_size: 192, dropout: 0.25 },
+    hidden_size: 96,
+    dropout: 0.15,
     decoder: { beam: 5, max_answer_tokens: 20 },
-    windows+: { max_training_tokens: 160 },  // a quarter of the passages are cut, for speed
+    windows+: { max_training_tokens: 192 },  // the longest passages are cut, for speed
   },
   trainer+: {
-    num_epochs: 3,
-    optimizer: { type: 'muon', lr: 0.005, weight_decay: 0.05 },
+    num_epochs: 7,
+    optimizer: { type: 'muon', lr: 0.005, weight_decay: 0.1 },
     learning_rate_scheduler: { type: 'linear_with_warmup', warmup_steps: 50 },
     grad_norm: 5.0,
   },
