@@ -69,7 +69,8 @@ def measure(args: argparse.Namespace, scratch: Path) -> Measurements:
     )
     setting = Setting(args.train, args.dev, *samples, args.vectors, device)
     baseline, stock = ours(setting), peer(setting)
-    taken.take({"peak": partial(jobs.matrix_peak, device)})
+    native = has_native_bf16(torch.device("cpu" if device < 0 else device))
+    taken.take({"smith peak": partial(jobs.matrix_peak, device, torch.float32)})
 
     taken.take({"tagging": partial(jobs.read, ours(setting, FEATURES), setting.train_sample)})
     training = {
@@ -78,7 +79,8 @@ def measure(args: argparse.Namespace, scratch: Path) -> Measurements:
         "features": partial(jobs.train, ours(setting, FEATURES)),
         "seo": partial(jobs.train, ours(setting, form="seo", null_token=False)),
     }
-    if has_native_bf16(torch.device("cpu" if device < 0 else device)):
+    if native:
+        taken.take({"bf16 peak": partial(jobs.matrix_peak, device, torch.bfloat16)})
         training["bf16"] = partial(jobs.train, ours(setting, precision="bf16"))
     taken.take(training, args.rounds)
     taken.take({"unmasked": partial(jobs.train, peer(setting, mask_lstms=False))})
@@ -97,9 +99,12 @@ def measure(args: argparse.Namespace, scratch: Path) -> Measurements:
     }
     taken.take({"small epoch": partial(jobs.train, small)})
 
+    predictors = {"predict": baseline, "stock predict": stock}
+    if native:
+        predictors["bf16 predict"] = ours(setting, precision="bf16")
     predicting = {
         name: partial(jobs.predict, config, setting.dev_sample)
-        for name, config in (("predict", baseline), ("stock predict", stock))
+        for name, config in predictors.items()
     }
     taken.take(predicting, 3)
     if args.archive:
@@ -143,17 +148,23 @@ def report(args: argparse.Namespace, taken: Measurements) -> None:
         ("Match and POS features on; the peer is our baseline", "features", "smith"),
         ("Reading and indexing the training file, warm cache", "warm", "stock read"),
         ("The same, cold cache", "cold", "stock read"),
-        ("Batched prediction", "predict", "stock predict"),
+        ("Batched prediction, fp32", "predict", "stock predict"),
+        ("The same in bf16", "bf16 predict", "stock predict"),
         ("Prediction by the trained model; the peer is DistilBERT", "trained", "transformer"),
     ]:
         print(
             taken.row(work, name, other) if name in taken.values else f"| {work} | not run | | | |"
         )
 
-    rate, peak = median("smith", "gflop") / median("smith"), median("peak", "gflops")
-    notes = [
-        f"Training with validation: {args.questions / median('smith'):.0f} examples a second, or "
-        f"{rate:.0f} GFLOP/s: {rate / peak:.0%} of the matrix-product peak of {peak:.0f}.",
+    notes = []
+    for precision, name in (("fp32", "smith"), ("bf16", "bf16")):
+        if name in taken.values:
+            rate, peak = median("smith", "gflop") / median(name), median(f"{name} peak", "gflops")
+            notes.append(
+                f"Training in {precision}: {args.questions / median(name):.0f} examples a second, "
+                f"or {rate:.0f} GFLOP/s: {rate / peak:.0%} of the matrix-product peak, {peak:.0f}."
+            )
+    notes += [
         f"The loader pads {median('warm', 'fed_per_second'):,.0f} examples a second on one core.",
         f"The epoch's questions, read cold with tags and lemmas: {median('tagging'):.0f} s.",
         f"One question: {spread('predict', 'latency_ms')} ms; "

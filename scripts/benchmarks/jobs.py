@@ -4,6 +4,7 @@ import os
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import allennlp_models.rc  # noqa: F401
@@ -31,14 +32,17 @@ def timed(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def matrix_peak(device: int) -> Figures:
-    """The best fp32 rate over a few large products."""
+def matrix_peak(device: int, dtype: torch.dtype) -> Figures:
+    """The best rate over a few large products. On AMD, oneDNN can be far quicker than the BLAS."""
     rates = []
     for size in (1024, 2048) if device < 0 else (8192,):
-        matrix = torch.randn(size, size, device="cpu" if device < 0 else device)
-        for right in (matrix, matrix.T):
-            seconds = min(timed(lambda: matrix @ right) for _ in range(8))  # noqa: B023
-            rates.append(2 * size**3 / seconds / 1e9)
+        matrix = torch.randn(size, size, dtype=dtype, device="cpu" if device < 0 else device)
+        operands = [(matrix, matrix), (matrix, matrix.T)]
+        if device < 0 and torch.backends.mkldnn.is_available():
+            operands.append((matrix.to_mkldnn(), matrix.to_mkldnn()))
+        for pair in operands:
+            product = partial(torch.nn.functional.linear, *pair)
+            rates.append(2 * size**3 / min(timed(product) for _ in range(8)) / 1e9)
     return {"gflops": max(rates)}
 
 
