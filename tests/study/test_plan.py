@@ -116,6 +116,8 @@ def test_a_fault_is_named_before_anything_runs(tmp_path, more, overrides, messag
         ("smith", 9, {}),
         ("features", 17, {}),
         ("wu", 12, {"switch_decoding"}),
+        ("smith_one_epoch", 7, {}),
+        ("wu_short", 11, {"switch_decoding", "independent_ends"}),
     ],
 )
 def test_shipped_studies_pass_their_checks_without_data(

@@ -1,0 +1,20 @@
+// wu.jsonnet on a budget for two cores. Its records are in results/wu, and docs/results.md reads them.
+//
+//   qafeatures download squad1 && qafeatures setup --vectors
+//   qafeatures split data/dev-v1.1.json -o data/squad1
+//   qafeatures study training_config/studies/wu_short.jsonnet -s results/wu
+(import 'wu.jsonnet') + {
+  description: "Wu et al.'s system at hidden size 100, after 30,000 questions of SQuAD 1.1.",
+  base+: (import '../lib/one_epoch.libsonnet') + (import '../lib/cpu_study.libsonnet') + {
+    dataset_reader+: { max_instances: 30000 },
+    model+: { hidden_size: 100 },
+    trainer+: { validate_every: 3750 },
+  },
+
+  // One epoch never halves the rate, and these vectors ignore case.
+  local untested = ['switch_schedule', 'switch_case'],
+  local wu = [each.change for each in super.variants if each.name == 'wu'][0],
+  variants: [each for each in super.variants if !std.member(untested, each.name)] + [
+    { name: 'independent_ends', change: wu + [{ 'model.decoder.independent': true }], reference: 'wu' },
+  ],
+}
