@@ -1,5 +1,4 @@
-// Smith's seven rows after one epoch of SQuAD 1.1. Its records are in results/smith, and
-// docs/results.md reads them.
+// Smith's seven rows after one epoch of SQuAD 1.1.
 //
 //   qafeatures download squad1 && qafeatures setup --vectors --nltk
 //   qafeatures split data/dev-v1.1.json -o data/squad1
