@@ -37,6 +37,12 @@ SHARED_KEYS = ("token_indexers", "annotator", "layers", "lowercase", "drop_punct
 Numbered = tuple[int, Example]
 
 
+def inherit_keys(evaluation: Params, training: dict[str, Any]) -> None:
+    for key in SHARED_KEYS:
+        if key in training and key not in evaluation:
+            evaluation[key] = training[key]
+
+
 @DatasetReader.register("questions")
 class QuestionReader(DatasetReader):
     """Reads every format of `qafeatures.corpus`. docs/configuration.md describes the keys."""
@@ -86,10 +92,7 @@ class QuestionReader(DatasetReader):
             check_format(run)
             config = Path(run) / "config.json"
             if params.get("evaluation", False) and config.exists():
-                training = Params.from_file(config)["dataset_reader"].as_dict(quiet=True)
-                for key in SHARED_KEYS:
-                    if key in training and key not in params:
-                        params[key] = training[key]
+                inherit_keys(params, Params.from_file(config).params["dataset_reader"])
         return super().from_params(params, *args, **extras)
 
     def _read(self, file_path: str) -> Iterator[Instance]:

@@ -17,9 +17,8 @@ from qafeatures.study.jobs import CPU, Config, Job, Plan, Scoring
 from qafeatures.study.preload import import_packages
 from qafeatures.study.records import EvaluationSet, Manifest, Run, Variant, run_key
 from qafeatures.study.schema import VariantEntry
-from qafeatures.training.checks import check_config
+from qafeatures.training.checks import SEED_KEYS, check_config
 
-SEED_KEYS = ("random_seed", "numpy_seed", "pytorch_seed")
 #: The keys of `model` that leave its weights alone.
 DECODING_KEYS = ("decoder", "no_answer_threshold")
 SELECTION_SET = "validation"

@@ -32,8 +32,7 @@ class CheckedTraining(TrainModel):
     ) -> TrainModel:
         flush_denormals()
         check_format(serialization_dir)
-        check_config(params)
-        _check_archive_contents(Path(serialization_dir))
+        _check(params, Path(serialization_dir))
         if extras["local_rank"] == 0:
             remove_partial_files(serialization_dir)
         if is_distributed():
@@ -50,6 +49,18 @@ class CheckedTraining(TrainModel):
         check_fit(training.model, weights, archive)
         training.trainer.start_from(weights)
         return training
+
+
+def _check(params: Params, run: Path) -> None:
+    try:
+        check_config(params)
+        _check_archive_contents(run)
+    except SetupError as error:
+        # AllenNLP has already made the folder, and will refuse it next time. But `--force` is
+        # bad advice for a run that is being recovered.
+        if not (run / ASSETS).exists():
+            error.code = f"{error.code} Then add --force, to reuse {run}."
+        raise
 
 
 def _check_archive_contents(run: Path) -> None:

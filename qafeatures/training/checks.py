@@ -1,13 +1,16 @@
 """Finding a config's faults before any data is read, by building all of it around no data."""
 
+import difflib
+import inspect
 import logging
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
+from allennlp.commands.train import TrainModel
 from allennlp.common import Params
 from allennlp.common.checks import ConfigurationError
 from allennlp.data import DataLoader, DatasetReader, Instance, Vocabulary
@@ -15,12 +18,19 @@ from allennlp.models import Model
 from allennlp.modules.token_embedders import PretrainedTransformerEmbedder
 from allennlp.training import Trainer
 
+from qafeatures.data.reader import inherit_keys
 from qafeatures.errors import MissingPiece, SetupError
 from qafeatures.models.span_model import SpanModel
 from qafeatures.modules.vector_files import vector_width
 from qafeatures.training.fine_tuning import FINE_TUNE_KEY
 
 DATA_KEYS = ("train_data_path", "validation_data_path", "test_data_path")
+SEED_KEYS = ("random_seed", "numpy_seed", "pytorch_seed")
+_TOP_LEVEL_KEYS = {
+    *inspect.signature(TrainModel.from_partial_objects).parameters,
+    *SEED_KEYS,
+    *("type", "evaluation", "include_in_archive", "distributed", FINE_TUNE_KEY),
+}
 _DOWNLOADS = {"v1.1.json": "squad1", "v2.0.json": "squad2"}
 
 
@@ -35,16 +45,17 @@ def check_config(params: Params, require_files: bool = True) -> None:
     Without `require_files`, the data, the vectors and the language data need not be there yet.
     """
     config = params.duplicate().as_dict(quiet=True)
-    for key in ("dataset_reader", "model", "data_loader", "trainer", "train_data_path"):
-        if config.get(key) is None:
-            raise SetupError(f"The config has no {key}.")
+    _check_keys(config)
     _check_devices(config["trainer"].get("cuda_device"))
     _check_evaluation(config)
     embedders = config["model"].get("text_field_embedder", {}).get("token_embedders", {})
     _check_features(config["dataset_reader"].get("token_indexers", {}), embedders)
     with _as_setup_error(), _quiet():
-        with _unless(require_files):
-            DatasetReader.from_params(Params(config["dataset_reader"]).duplicate())
+        validation = Params(config["validation_dataset_reader"]).duplicate()
+        inherit_keys(validation, config["dataset_reader"])
+        for reader in Params(config["dataset_reader"]), validation:
+            with _unless(require_files):
+                DatasetReader.from_params(reader.duplicate())
         for path in filter(None, map(config.get, (*DATA_KEYS, FINE_TUNE_KEY))):
             with _unless(require_files):
                 _check_file(path)
@@ -54,6 +65,25 @@ def check_config(params: Params, require_files: bool = True) -> None:
                 with _unless(require_files):
                     embedder["embedding_dim"] = vector_width(source)
         _build(config)
+
+
+def _check_keys(config: dict[str, Any]) -> None:
+    """These two levels cannot be built without data, so only their names are checked."""
+    _check_names("The top level", config, _TOP_LEVEL_KEYS)
+    vocabulary = config.get("vocabulary")
+    if isinstance(vocabulary, dict) and "type" not in vocabulary:
+        known = inspect.signature(Vocabulary.from_instances).parameters
+        _check_names("vocabulary", vocabulary, known)
+    for key in ("dataset_reader", "model", "data_loader", "trainer", "train_data_path"):
+        if config.get(key) is None:
+            raise SetupError(f"The config has no {key}.")
+
+
+def _check_names(place: str, given: Iterable[str], known: Collection[str]) -> None:
+    for key in given:
+        if key not in known:
+            (nearest,) = difflib.get_close_matches(key, known, n=1, cutoff=0)
+            raise SetupError(f'{place} takes no key "{key}". The nearest is "{nearest}".')
 
 
 def _check_devices(device: object) -> None:

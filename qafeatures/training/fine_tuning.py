@@ -46,7 +46,8 @@ def check_fit(model: Model, weights: Weights, archive: str) -> None:
     if different := sorted({name for name, _ in ours ^ theirs}):
         raise SetupError(
             f"This model differs from the one in {archive}, at {', '.join(different[:3])}. "
-            "Build the config on that run's config.json, as training_config/fine_tune.jsonnet does."
+            "Fine-tuning cannot change features or sizes: build the config on that run's "
+            f"config.json and leave those alone, or remove {FINE_TUNE_KEY} to train from scratch."
         )
 
 

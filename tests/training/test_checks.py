@@ -1,9 +1,12 @@
+import os
+import shutil
+
 import pytest
 
 from qafeatures.data import reader
 from qafeatures.errors import SetupError
 from qafeatures.training.checks import check_config
-from tests.tiny import PRETRAINED, config, train
+from tests.tiny import DATA, PRETRAINED, config, train
 
 EMBEDDER = "model.text_field_embedder."
 
@@ -20,6 +23,9 @@ EMBEDDER = "model.text_field_embedder."
         ({EMBEDDER + "hidden_size": 1}, "no room for words"),
         ({EMBEDDER + "fusion": "wide"}, "narrow, project, widen"),
         ({"model.precision": "fp16"}, "auto, fp32, bf16"),
+        ({"train_path": "a.csv"}, '"train_path".*"train_data_path"'),
+        ({"validation_dataset_reader.max_instance": 3}, "max_instance"),
+        ({"vocabulary": {"min_counts": {"tokens": 2}}}, "min_counts"),
         ({"model.hiden_size": 3}, "hiden_size"),
         ({"trainer.num_epoch": 3}, "num_epoch"),
         ({"trainer.optimizer.type": "adan"}, "adan"),
@@ -45,6 +51,16 @@ def test_a_fault_stops_training_before_any_data_is_read(overrides, message, tmp_
     with pytest.raises(SetupError, match=message) as raised:
         train("bidaf/exact_match", tmp_path / "run", overrides)
     assert raised.value.code.startswith("error: ")
+    assert "--force" in raised.value.code
+
+
+def test_force_is_not_advised_for_a_run_that_has_started(tmp_path):
+    data = shutil.copy(DATA, tmp_path)
+    run = train("bidaf/exact_match", tmp_path / "run", {"train_data_path": data})
+    os.remove(data)
+    with pytest.raises(SetupError, match="is missing") as raised:
+        train("bidaf/exact_match", run, {"train_data_path": data}, recover=True)
+    assert "--force" not in raised.value.code
 
 
 def test_missing_pieces_can_be_allowed_without_hiding_other_faults():
