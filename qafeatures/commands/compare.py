@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from qafeatures.evaluation.intervals import by_article, fixed_difference
-    from qafeatures.evaluation.verdicts import ALPHA
+    from qafeatures.evaluation.verdicts import ALPHA, FEW_ARTICLES
 
     examples = read_examples(args.gold)
     if all(example.rejection and not example.answer_texts for example in examples):
@@ -34,9 +34,12 @@ def run(args: argparse.Namespace) -> None:
         raise UserError(f"{args.gold} has one question, and an interval needs more.")
     sides = [_scores(examples, args.gold, path) for path in (args.a, args.b)]
     documents = [example.document for example in examples]
-    result: dict[str, object] = {"questions": len(examples), "articles": len(set(documents))}
-    if result["articles"] == 1:
+    articles = len(set(documents))
+    result: dict[str, object] = {"questions": len(examples), "articles": articles}
+    if articles == 1:
         _note("the questions are all on one article, so the interval holds for that one alone.")
+    elif articles < FEW_ARTICLES:
+        _note(f"the questions are on only {articles} articles, so the interval is rough.")
     for key in ("f1", "exact", "AvNA"):
         a, b = (
             by_article([100 * getattr(score, key.lower()) for score in scores], documents)

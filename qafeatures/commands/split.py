@@ -61,6 +61,12 @@ def run(args: argparse.Namespace) -> None:
         layout = squad_layout([(records[index], examples[index]) for index in indices])
         write_text(targets[name], json.dumps({"split": method, **layout}, default=str) + "\n")
         print(f"{targets[name]}: {len(indices):,} questions, {len(layout['data']):,} documents")
+    if rejected := sum(bool(example.rejection) for example in examples):
+        print(
+            f"note: training would reject {rejected:,} of the {len(examples):,} questions. "
+            f"`qafeatures check {args.file}` says why.",
+            file=sys.stderr,
+        )
     if "train" not in parts and _is_part(stale := args.output / "train.json"):
         print(f"note: {stale} is from an earlier split and may overlap these.", file=sys.stderr)
 

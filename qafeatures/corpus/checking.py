@@ -159,7 +159,7 @@ def _gold(record: Record, passage: str, question: str) -> _Gold:
         return gold
     impossible = parse_flag(record.is_impossible)
     if record.answers is None and not impossible:
-        raise Fault('there are no "answers"; an unanswerable question has an empty list')
+        raise Fault('no column or key is named "answers"; an unanswerable question has it empty')
     answers = [] if record.answers is None else parse_answers(record.answers)
     if all(not text.strip() and (impossible or offset == -1) for text, offset in answers):
         if impossible is False:

@@ -12,7 +12,17 @@ _NAMES = {
     "title": ("title", "documenttitle", "articletitle", "documentid", "docid"),
     "passage": ("context", "passage", "paragraph", "contexts", "passages", "document", "text"),
     "question": ("question", "questions", "questiontext", "query"),
-    "answers": ("answers", "answer", "answertext", "answerstext", "goldanswer", "answer1"),
+    "answers": (
+        "answers",
+        "answer",
+        "answertext",
+        "answerstext",
+        "goldanswer",
+        "answer1",
+        "correctanswer",
+        "expectedanswer",
+        "groundtruth",
+    ),
     "offset": (
         "answerstart",
         "answersanswerstart",

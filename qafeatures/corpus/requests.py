@@ -16,6 +16,7 @@ from qafeatures.corpus.source import decode_line
 
 #: Carries the cause from `decode_request` to `parse_request`, past AllenNLP's batching.
 _UNREADABLE = "__unreadable__"
+_WHOLE_FILE = ". For a sheet or another data file, add --use-dataset-reader"
 _LEADING_ID = re.compile(r'\s*\{\s*"id"\s*:\s*("(?:[^"\\]|\\.){0,200}"|-?\d{1,30}(?=\s*,))')
 
 
@@ -31,7 +32,8 @@ def decode_request(line: str) -> dict[str, Any]:
         if not isinstance(value, dict):
             raise Fault(f"expected a JSON object, not {quote(value)}")
     except Fault as fault:
-        return {"id": _salvage_id(line), _UNREADABLE: f"the line is unreadable: {fault}"}
+        hint = "" if line.lstrip().startswith('{"') else _WHOLE_FILE
+        return {"id": _salvage_id(line), _UNREADABLE: f"the line is unreadable: {fault}{hint}"}
     return value
 
 
@@ -45,6 +47,8 @@ def parse_request(obj: object) -> Example:
         question_id = parse_id(record.id)
         if _UNREADABLE in obj:
             raise Fault(str(obj[_UNREADABLE]).encode(errors="replace").decode())
+        if record.question is None and obj.keys() & {"data", "qas"}:
+            raise Fault(f"the line holds more than a question{_WHOLE_FILE}")
         if record.passage is None:
             raise Fault('the passage is missing: give it as "passage" or "context"')
         passage = check_passage(record.passage)

@@ -138,7 +138,10 @@ def _record(number: int, cells: list[str], header: _Header) -> Record:
         )
     if "answers" in columns:
         _read_answers(row, columns)
-    return row_record(row)
+    record = row_record(row)
+    if not str(record.passage).strip():
+        record.fault = "the passage is blank; if its cell was merged, unmerge it and fill it down"
+    return record
 
 
 def _read_answers(row: dict[str, object], columns: dict[str, str]) -> None:

@@ -9,6 +9,8 @@ from qafeatures.evaluation.intervals import Difference
 ALPHA = 0.05
 #: Needing more seeds than this is reported as needing more test data.
 MOST_SEEDS = 1000
+#: With fewer articles than this, an interval comes with a warning.
+FEW_ARTICLES = 10
 
 
 class Verdict(StrEnum):

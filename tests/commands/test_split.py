@@ -58,6 +58,11 @@ def test_shares_lose_no_question_answer_feature_or_rejection(split, tmp_path):
     assert sorted(written, key=lambda e: e.id) == sorted(original, key=lambda e: e.id)
 
 
+def test_rejected_questions_are_counted(split, capsys):
+    split(list(map(article, TOWNS)))
+    assert "would reject 40 of the 80 questions" in capsys.readouterr().err
+
+
 def test_the_seed_decides_and_the_order_of_the_file_does_not(split):
     articles = [article(title) for title in TOWNS]
     dev = documents(split(articles)["dev"])

@@ -54,7 +54,7 @@ def test_ways_to_say_unanswerable(fields):
 @pytest.mark.parametrize(
     ("fields", "reason"),
     [
-        ({"answers": None}, 'no "answers"'),
+        ({"answers": None}, 'named "answers"'),
         ({"answers": [ABSENT]}, "'torch' is not in the passage"),
         ({"answers": [{"text": "", "answer_start": 4}]}, "text is empty"),
         ({"answers": [{"text": "", "answer_start": "#REF!"}]}, "text is empty"),

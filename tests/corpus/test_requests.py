@@ -37,6 +37,11 @@ def test_context_and_a_byte_order_mark():
     )
 
 
+@pytest.mark.parametrize("line", ["context,question", "{", '{"data": []}', '{"qas": []}'])
+def test_a_line_of_a_data_file_names_the_flag_that_reads_it(line):
+    assert "--use-dataset-reader" in parse_line(line).error
+
+
 def test_a_passage_of_100_000_tokens_is_accepted():
     assert parse_line(json.dumps(GOOD | {"passage": "harbours " * 100_000})).error is None
 

@@ -26,6 +26,7 @@ def quoted(*rows):
         CLEAN.replace("\n", "\r"),
         "sep=;\n" + CLEAN.replace(",", ";"),
         CLEAN.replace(",", "|"),
+        CLEAN.replace("answer", "Correct Answer"),
         CLEAN.replace(",", ", "),
         "[Draft] Questions, week 2\n,,\n" + CLEAN.replace("\n", "\n,,\n\n"),
         CLEAN.replace("\n", ",,\n"),
@@ -132,3 +133,10 @@ def test_any_text_comes_through_a_sheet_unchanged(before, answer):
         [example] = read_examples(path)
     assert example.passage == before + answer
     assert example.passage[slice(*example.label)] == answer.strip()
+
+
+def test_a_merged_passage_cell_is_named_as_the_cause(tmp_path):
+    (tmp_path / "sheet.csv").write_text(CLEAN + ",What did Ivo sell?,figs\n")
+    *whole, merged = read_examples(tmp_path / "sheet.csv")
+    assert [example.rejection for example in whole] == [None, None]
+    assert "merged" in merged.rejection

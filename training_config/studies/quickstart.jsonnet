@@ -4,7 +4,7 @@
 local features = import '../lib/features.libsonnet';
 
 {
-  description: 'A small BiDAF on the bundled sample, with and without the exact-match flag.',
+  description: 'A small BiDAF without pretrained vectors, with and without the exact-match flag.',
   base: import '../lib/small.libsonnet',
   variants: { exact_match: features.exact_match() },
   seeds: [1, 2, 3],

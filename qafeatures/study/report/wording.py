@@ -2,13 +2,12 @@
 
 import re
 
-from qafeatures.evaluation.verdicts import Verdict
+from qafeatures.evaluation.verdicts import FEW_ARTICLES, Verdict
 from qafeatures.study.analysis import Contrast, Results, Spread
 
 #: Control characters and halves of characters, which XML, UTF-8 or a terminal cannot take.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 #: With fewer articles than this, the intervals are very wide.
-_FEW_ARTICLES = 10
 
 
 def printable(text: str) -> str:
@@ -84,7 +83,7 @@ def caveats(results: Results) -> list[str]:
     articles = len(set(study.questions[chosen.name].documents))
     if articles == 1:
         notes.append("The questions are all on one article, so the verdicts hold for it alone.")
-    elif articles < _FEW_ARTICLES:
+    elif articles < FEW_ARTICLES:
         notes.append(f"The verdicts rest on only {articles} articles, so the intervals are rough.")
     return notes
 
