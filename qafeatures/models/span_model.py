@@ -11,6 +11,7 @@ from allennlp.modules import TextFieldEmbedder
 from allennlp.nn import RegularizerApplicator
 from torch import Tensor
 from torch.nn import functional
+from torch.utils._pytree import tree_map
 
 from qafeatures.data.fields import NO_SPAN, Metadata
 from qafeatures.data.windows import Windows
@@ -129,19 +130,23 @@ class SpanModel(Model):
         ]
 
     def _read_text(self, passage: TextFieldTensors, question: TextFieldTensors) -> Reading:
+        tokens = text_mask(passage).size(1) + self.null_token
+        passage, question = tree_map(self._round_length, (passage, question))
         passage_vectors, question_vectors = self.embedder.embed_pair(passage, question)
-        tokens = passage_vectors.size(1) + self.null_token
-        passage_vectors, passage_mask = self._pad(passage_vectors, text_mask(passage))
-        question_vectors, question_mask = self._pad(question_vectors, text_mask(question))
+        passage_vectors, passage_mask = self._add_null(passage_vectors, text_mask(passage))
+        question_vectors, question_mask = self._add_null(question_vectors, text_mask(question))
         reading = self.read(passage_vectors, question_vectors, passage_mask, question_mask)
         return Reading(reading.start_logits[:, :tokens], reading.end_states[:, :tokens])
 
-    def _pad(self, vectors: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        """Put the null token, a word with no vector or features, in front, and round the length."""
-        before = int(self.null_token)
-        after = -(mask.size(1) + before) % LENGTH_STEP
-        mask = functional.pad(functional.pad(mask, (before, 0), value=True), (0, after))
-        return functional.pad(vectors, (0, 0, before, after)), mask
+    def _round_length(self, values: Tensor) -> Tensor:
+        after = -(values.size(1) + self.null_token) % LENGTH_STEP
+        return functional.pad(values, (0, 0) * (values.dim() - 2) + (0, after))
+
+    def _add_null(self, vectors: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """The null token is a word with no vector or features, in front of the text."""
+        if not self.null_token:
+            return vectors, mask
+        return functional.pad(vectors, (0, 0, 1, 0)), functional.pad(mask, (1, 0), value=True)
 
     def _masked_end_logits(self, states: Tensor, padding: Tensor, starts: Tensor | None) -> Tensor:
         with self._autocast(states.device):
