@@ -7,7 +7,7 @@ import torch
 from allennlp.data import TextFieldTensors
 from more_itertools import chunked
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
+from torch.nn import functional
 from torch.utils._pytree import tree_map
 
 from qafeatures.data.windows import Window
@@ -40,18 +40,14 @@ def read_windows(
     tensor = next(iter(next(iter(passage.values())).values()))
     device, longest = tensor.device, max(each[0].end - each[0].start for each in windows)
     per_chunk = max(1, CHUNK_TOKENS.get(device.type, CHUNK_TOKENS["cuda"]) // longest)
-    whole = all(len(each) == 1 and each[0].start == 0 for each in windows)
-    if (
-        whole
-        and longest == tensor.size(1)
-        and (torch.is_grad_enabled() or len(windows) <= per_chunk)
-    ):
-        return read(passage, question)
+    jobs = [(row, window) for row, each in enumerate(windows) for window in each]
+    if len(jobs) == len(windows) and (torch.is_grad_enabled() or len(jobs) <= per_chunk):
+        whole = longest == tensor.size(1) and all(window.start == 0 for _, window in jobs)
+        return read(passage, question) if whole else read(*_cut(passage, question, jobs, device))
 
     offset = int(null_token)
     nulls: list[list[Tensor]] = [[] for _ in windows]
     owned: list[list[Tensor]] = [[] for _ in windows]
-    jobs = [(row, window) for row, each in enumerate(windows) for window in each]
     for chunk in chunked(jobs, per_chunk):
         reading = read(*_cut(passage, question, chunk, device))
         states = torch.cat([reading.start_logits.unsqueeze(2), reading.end_states], dim=2)
@@ -60,7 +56,9 @@ def read_windows(
             nulls[row].append(state[:offset])
             owned[row].append(state[offset + first : offset + last])
     rows = [torch.cat([_weakest(null), *kept]) for null, kept in zip(nulls, owned, strict=True)]
-    merged = pad_sequence(rows, batch_first=True)
+    # The gradient of `pad_sequence` copies the whole batch once for each row.
+    tokens = max(map(len, rows))
+    merged = torch.stack([functional.pad(row, (0, 0, 0, tokens - len(row))) for row in rows])
     return Reading(merged[..., 0], merged[..., 1:])
 
 

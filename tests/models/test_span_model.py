@@ -55,11 +55,12 @@ def test_every_parameter_gets_a_gradient_through_windows(built):
     assert all(p.grad is not None and p.grad.isfinite().all() for p in built.model.parameters())
 
 
+@pytest.mark.parametrize("size", [10, 800])
 @pytest.mark.parametrize("training", [False, True])
-def test_windows_put_each_output_at_its_own_token(training):
+def test_windows_put_each_output_at_its_own_token(training, size):
     """With a network that points at the matched word, any slip in the offsets shows."""
     built = Built("bidaf/exact_match")
-    built.model.windows = Windows(10, overlap=4, max_training_tokens=17)
+    built.model.windows = Windows(size, overlap=4, max_training_tokens=17)
     built.model.read = lambda passage, *_: Reading(50 * passage[..., -1], 50 * passage[..., -1:])
     examples = [
         Example(n, "a " * n + "x" + " b" * (40 - n), "x", label=(2 * n, 2 * n + 1))
