@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import os
 import platform
 
 import torch
@@ -51,6 +52,15 @@ def release_freed_memory() -> None:
 @functools.cache
 def _glibc() -> ctypes.CDLL | None:
     return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+
+
+def share_threads(processes: int) -> None:
+    """Threads that outnumber the cores spin at every barrier, which makes a step many times slower.
+
+    `OMP_NUM_THREADS` is already a count for each process.
+    """
+    if "OMP_NUM_THREADS" not in os.environ:
+        torch.set_num_threads(max(1, torch.get_num_threads() // processes))
 
 
 def flush_denormals() -> None:

@@ -1,5 +1,6 @@
 """`allennlp train`'s set-up, preceded by every check that needs no data."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from allennlp.common.util import is_distributed
 from qafeatures.archive_format import ASSETS, check_format, write_format
 from qafeatures.errors import SetupError
 from qafeatures.files import remove_partial_files
-from qafeatures.models.hardware import flush_denormals
+from qafeatures.models.hardware import flush_denormals, share_threads
 from qafeatures.training.checks import check_config
 from qafeatures.training.fine_tuning import FINE_TUNE_KEY, check_fit, starting_point
 from qafeatures.training.trainer import CurveTrainer
@@ -31,6 +32,8 @@ class CheckedTraining(TrainModel):
         **extras: Any,
     ) -> TrainModel:
         flush_denormals()
+        if is_distributed():
+            share_threads(int(os.environ["ALLENNLP_PROCS_PER_NODE"]))
         check_format(serialization_dir)
         _check(params, Path(serialization_dir))
         if extras["local_rank"] == 0:
