@@ -18,10 +18,10 @@ local features = import 'lib/features.libsonnet';
     hidden_size: 96,
     dropout: 0.15,
     decoder: { beam: 5, max_answer_tokens: 20 },
-    windows+: { max_training_tokens: 192 },  // the longest passages are cut, for speed
+    windows+: { max_training_tokens: 144 },  // longer passages are cut around the answer, for speed
   },
   trainer+: {
-    num_epochs: 7,
+    num_epochs: 4,
     optimizer: { type: 'muon', lr: 0.005, weight_decay: 0.1 },
     learning_rate_scheduler: { type: 'linear_with_warmup', warmup_steps: 50 },
     grad_norm: 5.0,
