@@ -1,4 +1,4 @@
-// wu.jsonnet on a budget for two cores. Its records are in results/wu, and docs/results.md reads them.
+// wu.jsonnet on a budget for two cores.
 //
 //   qafeatures download squad1 && qafeatures setup --vectors
 //   qafeatures split data/dev-v1.1.json -o data/squad1
