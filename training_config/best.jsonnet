@@ -1,4 +1,4 @@
-// The most accurate reader here, from word vectors and features alone. docs/results.md scores it.
+// A reader built for accuracy, from word vectors and features alone. See docs/results.md.
 //
 //   qafeatures download squad1 glove
 //   qafeatures split data/dev-v1.1.json -o data/squad1
