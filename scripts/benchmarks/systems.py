@@ -52,9 +52,11 @@ def peer(setting: Setting, mask_lstms: bool = True) -> dict[str, Any]:
         return {"type": "lstm", "bidirectional": True, "dropout": 0.2 * (layers > 1), **shape}
 
     words = {"type": "embedding", "embedding_dim": 300, "projection_dim": 100, "trainable": False}
+    # A trained pipeline runs its network even with every tag off, and gives the same tokens.
+    tokenizer = {"type": "spacy", "language": "blank:en", "pos_tags": False}
     buckets = {"type": "bucket", "batch_size": 64, "sorting_keys": ["passage"]}
     return {
-        "dataset_reader": {"type": "squad", "tokenizer": {"type": "spacy", "pos_tags": False}},
+        "dataset_reader": {"type": "squad", "tokenizer": tokenizer},
         "train_data_path": setting.train_sample,
         "validation_data_path": setting.dev_sample,
         "data_loader": {"batch_sampler": buckets | {"padding_noise": 0.03}},
