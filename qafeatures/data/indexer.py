@@ -1,8 +1,8 @@
 """The base of every feature: a TokenIndexer that works on whole columns and sees the question."""
 
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -110,8 +110,8 @@ class CategoryIndexer(FeatureIndexer):
 
     def count(self, text: AnnotatedText, counter: Counts) -> None:
         counts = counter[self.namespace]
-        for category, count in Counter(self.categories(text)).items():
-            counts[category] += count
+        for category in self.categories(text):
+            counts[category] += 1
 
     def values(self, text: AnnotatedText, vocabulary: Vocabulary) -> NDArray:
         ids = vocabulary.get_token_to_index_vocabulary(self.namespace)
@@ -120,7 +120,7 @@ class CategoryIndexer(FeatureIndexer):
                 f'The namespace "{self.namespace}" has no ids for padding and unknown values. '
                 'Choose a name that does not end in "tags" or "labels".'
             )
-        return np.array([ids.get(name, UNKNOWN_ID) for name in self.categories(text)], np.int32)
+        return np.fromiter(map(ids.get, self.categories(text), repeat(UNKNOWN_ID)), np.int32)
 
     def display(self, values: NDArray, vocabulary: Vocabulary) -> list[str]:
         return [vocabulary.get_token_from_index(int(i), self.namespace) for i in values]

@@ -1,8 +1,6 @@
 """The DataLoader: length buckets in an order that the seed and the epoch alone decide."""
 
-import gc
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, Optional
 
 import numpy as np
@@ -12,6 +10,7 @@ from allennlp.data import DataLoader, DatasetReader, Vocabulary
 from allennlp.data.data_loaders import MultiProcessDataLoader, TensorDict
 from torch.utils._pytree import tree_map_only
 
+from qafeatures.corpus.source import collector_paused
 from qafeatures.data.batching import batches_by_length
 from qafeatures.data.fields import collate, metadata_of
 from qafeatures.errors import SetupError
@@ -43,7 +42,7 @@ class BucketLoader(MultiProcessDataLoader):
         if batch_size < 1:
             raise SetupError(f"batch_size must be at least 1, not {batch_size}.")
         reader._set_distributed_info(None)
-        with _collector_paused():
+        with collector_paused():
             super().__init__(
                 reader,
                 data_path,
@@ -67,7 +66,7 @@ class BucketLoader(MultiProcessDataLoader):
         self.epoch = 0
 
     def index_with(self, vocab: Vocabulary) -> None:
-        with _collector_paused():
+        with collector_paused():
             super().index_with(vocab)
 
     def __len__(self) -> int:
@@ -105,15 +104,3 @@ class BucketLoader(MultiProcessDataLoader):
             return staged.to(device, non_blocking=True)
 
         return tree_map_only(torch.Tensor, send, batch)
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Loading makes millions of objects and no garbage, and Python would keep rescanning them."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

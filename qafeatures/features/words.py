@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 from allennlp.data import TokenIndexer, Vocabulary
 from numpy.typing import NDArray
 
@@ -30,7 +29,7 @@ class WordIndexer(CategoryIndexer):
     def values(self, text: AnnotatedText, vocabulary: Vocabulary) -> NDArray:
         ids = super().values(text, vocabulary)
         known = vocabulary.get_token_to_index_vocabulary(self.namespace)
-        for position in np.flatnonzero(ids == UNKNOWN_ID).tolist():
+        for position in (ids == UNKNOWN_ID).nonzero()[0].tolist():
             found = (known[form] for form in spellings(text.words[position]) if form in known)
             ids[position] = next(found, UNKNOWN_ID)
         return ids

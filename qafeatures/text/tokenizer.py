@@ -38,4 +38,7 @@ def _pieces(text: str) -> Iterator[tuple[int, int]]:
 
 @functools.cache
 def _tokenizer() -> Tokenizer:
-    return spacy.blank("en").tokenizer
+    blank = spacy.blank("en")
+    # Each new word would also be given a shape, a prefix and a dozen other unused attributes.
+    blank.vocab.lex_attr_getters = {IS_SPACE: str.isspace}
+    return blank.tokenizer

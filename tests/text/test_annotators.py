@@ -1,4 +1,5 @@
 import pytest
+import spacy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -27,6 +28,14 @@ def test_tokens_are_all_of_the_text_but_its_white_space(text):
     words = [text[start:end] for start, end in tokenize(text)]
     assert "".join(words) == "".join(text.split())
     assert all(word.split() == [word] for word in words)
+
+
+def test_tokens_are_those_of_spacys_own_tokenizer():
+    text = (
+        "Mr. O'Neil won't pay $3.50\u00a0(£2)—see https://a.org/b?c=1, e.g.  the U.S.-led\n:-) 5km"
+    )
+    expected = [token.text for token in spacy.blank("en")(text) if not token.is_space]
+    assert [text[start:end] for start, end in tokenize(text)] == expected
 
 
 def test_a_long_run_without_spaces_is_cut_up():
