@@ -9,6 +9,7 @@ from allennlp.data import DatasetReader, Instance
 from allennlp.models import Model
 from allennlp.nn.util import move_to_device
 from allennlp.predictors import Predictor
+from more_itertools import flatten
 
 from qafeatures.corpus import decode_request, parse_request
 from qafeatures.data.batching import batches_by_length
@@ -16,9 +17,10 @@ from qafeatures.data.fields import collate
 from qafeatures.data.reader import QuestionReader
 from qafeatures.errors import SetupError
 from qafeatures.models.span_model import SpanModel
+from qafeatures.modules.side_by_side import two_at_a_time
 
 #: A large request is sorted by length and run this many questions at a time.
-BATCH_SIZE = {"cpu": 32, "cuda": 256}
+BATCH_SIZE = {"cpu": 12, "cuda": 256}
 
 
 @Predictor.register("answers")
@@ -68,17 +70,22 @@ class AnswerPredictor(Predictor):
     def _batch_json_to_instances(self, json_dicts: Sequence[JsonDict]) -> list[Instance]:
         return self._reader.examples_to_instances([parse_request(each) for each in json_dicts])
 
-    @torch.no_grad()
     def predict_batch_instance(self, instances: Sequence[Instance]) -> list[JsonDict]:
         for instance in instances:
             self._reader.apply_token_indexers(instance)
             instance.index_fields(self._model.vocab)
         device = next(self._model.parameters()).device
         lengths = [len(instance["passage"]) for instance in instances]
-        lines: dict[int, JsonDict] = {}
-        for rows in batches_by_length(lengths, BATCH_SIZE.get(device.type, BATCH_SIZE["cuda"])):
+        size = BATCH_SIZE.get(device.type, BATCH_SIZE["cuda"])
+        # Longest first, so that neither half of the threads is left alone with a long batch.
+        batches = batches_by_length(lengths, size)[::-1]
+
+        @torch.no_grad()
+        def answer(rows: list[int]) -> list[JsonDict]:
             batch = collate([instances[row] for row in rows])
             del batch["span_start"], batch["span_end"]
-            outputs = self._model(**move_to_device(batch, device), **self._options)
-            lines.update(zip(rows, outputs["prediction"], strict=True))
+            return self._model(**move_to_device(batch, device), **self._options)["prediction"]
+
+        answers = two_at_a_time(answer, batches) if device.type == "cpu" else map(answer, batches)
+        lines = dict(zip(flatten(batches), flatten(answers), strict=True))
         return [lines[row] for row in range(len(instances))]

@@ -2,6 +2,7 @@ import json
 import subprocess
 
 import pytest
+import torch
 from allennlp.commands.evaluate import evaluate_from_archive
 from allennlp.models import load_archive
 from allennlp.predictors import Predictor
@@ -51,6 +52,22 @@ def test_any_text_gets_an_answer_from_its_offsets_or_an_error(windowed, passage,
         assert (
             span["answer"] == passage[span["start"] : span["end"]] == span["answer"].strip() != ""
         )
+
+
+@pytest.mark.parametrize("threads", [1, 2, 4])
+def test_a_request_of_several_batches_equals_its_lines_alone(archive, threads):
+    predictor = load(archive, {"model.precision": "fp32"}, threshold=1)
+    requests = [
+        {"id": n, "question": QUESTION, "passage": f"{PASSAGE} {'Rain fell. ' * (n * 7 % 40)}"}
+        for n in range(40)
+    ]
+    alone = [predictor.predict_json(request) for request in requests]
+    torch.set_num_threads(threads)
+    try:
+        together = predictor.predict_batch_json(requests)
+    finally:
+        torch.set_num_threads(1)
+    assert together == [pytest.approx(line, abs=1e-5) for line in alone]
 
 
 @pytest.mark.parametrize("options", [{"threshold": 50}, {"threshold": "0.5"}, {"top_k": 0}])

@@ -1,27 +1,39 @@
 """Running two independent computations at once on a CPU, each on half of torch's threads.
 
 An LSTM's steps are too small to share well among threads, which meet at a barrier after each.
-Its two directions share nothing, so giving each its own threads scales almost perfectly.
+Its two directions share nothing, so giving each its own threads scales almost perfectly. In
+prediction whole batches share nothing, and the layers between the LSTMs gain as well.
 """
 
 import functools
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from threading import Barrier
-from typing import Any
+from threading import Barrier, current_thread
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
 Function = Callable[..., Tensor]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_WORKER_NAME = "side-by-side"
+
+
+def two_at_a_time(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`list(map(function, items))`, perhaps in other threads, which have their own grad mode."""
+    if len(items) < 2 or not _can_divide():
+        return list(map(function, items))
+    return list(_workers().map(function, items))
 
 
 def side_by_side(
     function: Function, first: Sequence[Tensor], second: Sequence[Tensor]
 ) -> tuple[Tensor, Tensor]:
     """`function(*first), function(*second)`. It must draw no random numbers."""
-    if torch.get_num_threads() < 2:
+    if not _can_divide():
         return function(*first), function(*second)
     return _SideBySide.apply(function, torch.is_grad_enabled(), len(first), *first, *second)
 
@@ -53,6 +65,11 @@ class _SideBySide(torch.autograd.Function):
         return None, None, None, *first, *second
 
 
+def _can_divide() -> bool:
+    """A worker that handed work to the workers would wait for itself."""
+    return torch.get_num_threads() >= 2 and not current_thread().name.startswith(_WORKER_NAME)
+
+
 def _workers() -> ThreadPoolExecutor:
     return _start_workers(torch.get_num_threads(), os.getpid())
 
@@ -60,7 +77,7 @@ def _workers() -> ThreadPoolExecutor:
 @functools.lru_cache(1)
 def _start_workers(threads: int, process: int) -> ThreadPoolExecutor:
     """Keyed by the process as well, since a fork keeps no threads."""
-    workers, both = ThreadPoolExecutor(2, "side-by-side"), Barrier(2)
+    workers, both = ThreadPoolExecutor(2, _WORKER_NAME), Barrier(2)
 
     def take_half(_: int) -> None:
         torch.get_num_threads()  # a thread's first call applies the process's default
