@@ -32,7 +32,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--vectors", default="spacy:en_core_web_lg")
     parser.add_argument("--archive", help=f"a trained model, to set beside {TRANSFORMER}")
     parser.add_argument("--questions", type=int, default=2000, help="in the timed epoch")
-    parser.add_argument("--rounds", type=int, default=2, help="of training; shorter work has 3")
+    parser.add_argument("--rounds", type=int, default=1, help="of the peer's slow epoch")
     parser.add_argument("--cuda-device", type=int, default=0 if torch.cuda.is_available() else -1)
     args = parser.parse_args()
     for path in (args.train, args.dev):
@@ -75,15 +75,16 @@ def measure(args: argparse.Namespace, scratch: Path) -> Measurements:
     taken.take({"tagging": partial(jobs.read, ours(setting, FEATURES), setting.train_sample)})
     training = {
         "smith": partial(jobs.train, baseline, count_work=True),
-        "peer": partial(jobs.train, stock),
-        "features": partial(jobs.train, ours(setting, FEATURES)),
         "seo": partial(jobs.train, ours(setting, form="seo", null_token=False)),
     }
     if native:
         taken.take({"bf16 peak": partial(jobs.matrix_peak, device, torch.bfloat16)})
         training["bf16"] = partial(jobs.train, ours(setting, precision="bf16"))
-    taken.take(training, args.rounds)
+    taken.take(training)
+    taken.take({"peer": partial(jobs.train, stock)} | training, args.rounds)
     taken.take({"unmasked": partial(jobs.train, peer(setting, mask_lstms=False))})
+    close = {"no features": baseline, "features": ours(setting, FEATURES)}
+    taken.take_in_turns({name: partial(jobs.train_in_turns, each) for name, each in close.items()})
 
     examples = read_examples(args.train)
     whole, tenth = str(scratch / "whole.json"), str(scratch / "tenth.json")
@@ -145,7 +146,7 @@ def report(args: argparse.Namespace, taken: Measurements) -> None:
         ("The same in bf16", "bf16", "peer"),
         ("Training Seo's form, fp32", "seo", "peer"),
         ("Smith's baseline; the peer with `mask_lstms: false`", "smith", "unmasked"),
-        ("Match and POS features on; the peer is our baseline", "features", "smith"),
+        ("Match and POS features on; the peer is our baseline", "features", "no features"),
         ("Reading and indexing the training file, warm cache", "warm", "stock read"),
         ("The same, cold cache", "cold", "stock read"),
         ("Batched prediction, fp32", "predict", "stock predict"),

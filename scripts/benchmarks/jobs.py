@@ -19,6 +19,7 @@ from more_itertools import chunked
 import qafeatures.plugin  # noqa: F401
 from qafeatures.corpus import Example, read_examples
 from qafeatures.evaluation.squad import score_answer
+from scripts.benchmarks.turns import Turn, TurnClock
 
 Figures = dict[str, float]
 Config = dict[str, Any]
@@ -49,14 +50,27 @@ def matrix_peak(device: int, dtype: torch.dtype) -> Figures:
 def train(config: Config, count_work: bool = False) -> Figures:
     """One epoch and its validation, through the trainer. Reading the data is not timed."""
     with tempfile.TemporaryDirectory() as run:
-        params = Params(config)
-        params.to_file(os.path.join(run, "config.json"))
-        params.pop("include_in_archive", None)
-        training = TrainModel.from_params(params, serialization_dir=run, local_rank=0)
+        training = _prepare(config, run)
         figures = {"seconds": timed(training.run)}
     if count_work:
         figures["gflop"] = _work(training) / 1e9
     return figures
+
+
+def train_in_turns(config: Config, turn: Turn) -> Figures:
+    with tempfile.TemporaryDirectory() as run:
+        training = _prepare(config, run)
+        with TurnClock(turn) as clock:
+            training.trainer._callbacks.append(clock)
+            training.run()
+    return {"seconds": clock.seconds}
+
+
+def _prepare(config: Config, run: str) -> Any:
+    params = Params(config)
+    params.to_file(os.path.join(run, "config.json"))
+    params.pop("include_in_archive", None)
+    return TrainModel.from_params(params, serialization_dir=run, local_rank=0)
 
 
 def _work(training: Any) -> float:

@@ -8,6 +8,9 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+
+from scripts.benchmarks.turns import Turn
 
 Job = Callable[[], dict[str, float]]
 
@@ -34,11 +37,21 @@ class Measurements:
         for _ in range(rounds):
             for name, job in jobs.items():
                 with ProcessPoolExecutor(1, _CONTEXT) as process:
-                    figures = process.submit(_run, job).result()
-                for key, value in figures.items():
-                    self.values[name][key].append(value)
-                shown = ", ".join(f"{key} {value:.2f}" for key, value in figures.items())
-                print(f"{name}: {shown}", file=sys.stderr, flush=True)
+                    self._record(name, process.submit(_run, job).result())
+
+    def take_in_turns(self, pair: Mapping[str, Callable[[Turn], dict[str, float]]]) -> None:
+        with _CONTEXT.Manager() as shared, ProcessPoolExecutor(2, _CONTEXT) as processes:
+            ready, first, second = shared.Barrier(2), shared.Semaphore(1), shared.Semaphore(0)
+            turns = Turn(ready, first, second), Turn(ready, second, first)
+            jobs = [partial(job, turn) for job, turn in zip(pair.values(), turns, strict=True)]
+            for name, figures in zip(pair, processes.map(_run, jobs), strict=True):
+                self._record(name, figures)
+
+    def _record(self, name: str, figures: dict[str, float]) -> None:
+        for key, value in figures.items():
+            self.values[name][key].append(value)
+        shown = ", ".join(f"{key} {value:.2f}" for key, value in figures.items())
+        print(f"{name}: {shown}", file=sys.stderr, flush=True)
 
     def median(self, name: str, key: str = "seconds") -> float:
         return statistics.median(self.values[name][key])
