@@ -7,6 +7,6 @@
   train_data_path: 'data/train-v2.0.json',
   validation_data_path: 'data/squad2/dev.json',
   // The official file's own ratio, so this thins only a file with fewer unanswerable questions.
-  dataset_reader+: { filters+: { answerable_per_unanswerable: 2 } },
+  dataset_reader+: { filters+: { answerable_per_unanswerable: 2, same_passages_first: true } },
   trainer+: { num_epochs: 3, optimizer+: { lr: 0.002 } },
 }

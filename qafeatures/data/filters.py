@@ -21,10 +21,13 @@ class Filters(FromParams):
         max_answer_tokens: Optional[int] = None,
         skip_unanswerable: bool = False,
         answerable_per_unanswerable: Optional[float] = None,
+        same_passages_first: bool = False,
     ) -> None:
         if answerable_per_unanswerable is not None and answerable_per_unanswerable <= 0:
             raise SetupError("filters.answerable_per_unanswerable must be above 0.")
-        self._ratio = answerable_per_unanswerable
+        if same_passages_first and answerable_per_unanswerable is None:
+            raise SetupError("filters.same_passages_first needs answerable_per_unanswerable.")
+        self._ratio, self._same_passages_first = answerable_per_unanswerable, same_passages_first
         self._limits = {
             "passage": max_passage_tokens,
             "question": max_question_tokens,
@@ -39,7 +42,13 @@ class Filters(FromParams):
         usable = [place for place, example in enumerate(examples) if not example.rejection]
         answerable = [place for place in usable if examples[place].label]
         kept = round(self._ratio * (len(usable) - len(answerable)))
-        return set(random.Random(0).sample(answerable, max(0, len(answerable) - kept)))
+        if not self._same_passages_first:
+            return set(random.Random(0).sample(answerable, max(0, len(answerable) - kept)))
+        # Otherwise a model can tell the two kinds of question apart by their passages alone.
+        contested = {examples[place].passage for place in usable if not examples[place].label}
+        random.Random(0).shuffle(answerable)
+        answerable.sort(key=lambda place: examples[place].passage not in contested)
+        return set(answerable[kept:])
 
     def objection(self, question: Metadata) -> str | None:
         """Why this question is left out, or None if it is kept."""

@@ -81,6 +81,17 @@ def test_answerable_questions_can_be_thinned_to_a_ratio(ratio, kept, tmp_path, c
     assert ("left out 14: answerable" in capsys.readouterr().err) == (kept < 20)
 
 
+@pytest.mark.parametrize(("ratio", "kept"), [(2, ["Ann"] * 2), (4, ["Bo"] + ["Ann"] * 3)])
+def test_thinning_can_favour_the_unanswerable_questions_passages(ratio, kept, tmp_path):
+    rows = [("Bo swam.", f"Who {n}?", "Bo") for n in range(20)]
+    rows += [("Ann rowed.", f"Who {n}?", "Ann" if n < 3 else None) for n in range(4)]
+    reader = make_reader(
+        filters={"answerable_per_unanswerable": ratio, "same_passages_first": True}
+    )
+    chosen = labels(reader.read(write_questions(tmp_path / "q.jsonl", rows)))
+    assert list(chosen.values()) == [*kept, None]
+
+
 def test_evaluation_keeps_every_question(tmp_path):
     reader = make_reader(evaluation=True, filters=None)
     instances = list(reader.read(write_questions(tmp_path / "q.jsonl", MIXED)))
