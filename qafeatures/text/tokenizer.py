@@ -40,5 +40,5 @@ def _pieces(text: str) -> Iterator[tuple[int, int]]:
 def _tokenizer() -> Tokenizer:
     blank = spacy.blank("en")
     # Each new word would also be given a shape, a prefix and a dozen other unused attributes.
-    blank.vocab.lex_attr_getters = {IS_SPACE: str.isspace}
+    blank.vocab.lex_attr_getters = {IS_SPACE: str.isspace}  # type: ignore[attr-defined]
     return blank.tokenizer
