@@ -4,6 +4,8 @@ import ctypes
 import functools
 import os
 import platform
+import re
+from pathlib import Path
 
 import torch
 
@@ -32,6 +34,20 @@ def has_native_bf16(device: torch.device) -> bool:
         and torch.cpu._is_avx512_bf16_supported()
         and torch.ops.mkldnn._is_mkldnn_bf16_supported()
     )
+
+
+def describe_device(device: int) -> str:
+    """Enough to tell whose timings compare. Virtual machines give many processors one name."""
+    if device >= 0:
+        return torch.cuda.get_device_name(device)
+    info = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    instructions = torch.backends.cpu.get_cpu_capability()
+    if has_native_bf16(torch.device("cpu")):
+        instructions += " and bf16"
+    threads = torch.get_num_threads()
+    name = named[1] if named else platform.machine()
+    return f"{name} with {instructions}, {threads} thread{'s' * (threads != 1)}"
 
 
 @functools.cache

@@ -26,7 +26,7 @@ from qafeatures import __version__
 from qafeatures.corpus import read_examples
 from qafeatures.errors import UserError
 from qafeatures.files import write_text
-from qafeatures.models.hardware import flush_denormals
+from qafeatures.models.hardware import describe_device, flush_denormals
 from qafeatures.study.inputs import content_hash
 from qafeatures.study.isolation import describe
 from qafeatures.study.jobs import CPU, Job, Outcomes, Scoring
@@ -95,7 +95,7 @@ def _train(job: Job, device: int) -> None:
     training.finish(metrics)
     if not (job.folder / CURVE_FILE).exists():
         raise UserError('a study needs learning curves. Set trainer.type to "curves".')
-    facts = {"versions": _versions(), "device": _device_name(device)}
+    facts = {"versions": _versions(), "device": describe_device(device)}
     write_text(job.folder / TRAINED_FILE, json.dumps(facts))
 
 
@@ -144,10 +144,3 @@ def _read_curve(job: Job) -> list[CurvePoint]:
 def _versions() -> dict[str, str]:
     own = {"python": platform.python_version(), "qafeatures": __version__}
     return own | {name: version(name) for name in _LIBRARIES}
-
-
-def _device_name(device: int) -> str:
-    if device != CPU:
-        return torch.cuda.get_device_name(device)
-    threads = torch.get_num_threads()
-    return f"{platform.machine()} CPU, {threads} thread{'s' * (threads != 1)}"

@@ -3,9 +3,7 @@
 import argparse
 import json
 import os
-import platform
 import random
-import re
 import subprocess
 import sys
 import tempfile
@@ -16,7 +14,7 @@ from pathlib import Path
 import torch
 
 from qafeatures.corpus import Example, read_examples
-from qafeatures.models.hardware import has_native_bf16
+from qafeatures.models.hardware import describe_device, has_native_bf16
 from scripts.benchmarks import jobs
 from scripts.benchmarks.measuring import Measurements
 from scripts.benchmarks.systems import Setting, ours, peer
@@ -127,17 +125,9 @@ def start_up(*command: str, request: str = "") -> float:
     return time.perf_counter() - start
 
 
-def processor(device: int) -> str:
-    if device >= 0:
-        return torch.cuda.get_device_name(device)
-    info = Path("/proc/cpuinfo")
-    named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    return f"{named[1] if named else platform.processor()}, {torch.get_num_threads()} threads"
-
-
 def report(args: argparse.Namespace, taken: Measurements) -> None:
     median, spread = taken.median, taken.spread
-    print(f"{processor(args.cuda_device)}; torch {torch.__version__}\n")
+    print(f"{describe_device(args.cuda_device)}; torch {torch.__version__}\n")
     print(
         "| Work | Ours, s | Peer, s | Times as fast | Peak GB, ours / peer |\n|---|---|---|---|---|"
     )

@@ -127,6 +127,17 @@ def test_bf16_is_chosen_only_where_it_is_native(native, monkeypatch):
         assert [hardware.uses_bf16(each, cpu, training) for each in hardware.PRECISIONS] == expected
 
 
+def test_processors_of_one_name_are_told_apart_by_their_instructions(monkeypatch):
+    def described(instructions, bf16):
+        monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: instructions)
+        monkeypatch.setattr(hardware, "has_native_bf16", lambda device: bf16)
+        return hardware.describe_device(-1).rpartition(" with ")[2]
+
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
+    assert described("AVX2", False) == "AVX2, 1 thread"
+    assert described("AVX512", True) == "AVX512 and bf16, 1 thread"
+
+
 class OneDevice(TorchDispatchMode):
     """Fails, as CUDA would, on an operation that mixes devices. Meta kernels let some through."""
 

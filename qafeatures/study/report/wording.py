@@ -7,7 +7,6 @@ from qafeatures.study.analysis import Contrast, Results, Spread
 
 #: Control characters and halves of characters, which XML, UTF-8 or a terminal cannot take.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
-#: With fewer articles than this, the intervals are very wide.
 
 
 def printable(text: str) -> str:
