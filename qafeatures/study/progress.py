@@ -1,9 +1,10 @@
 """What a study prints: its list of runs, and a line as each one ends."""
 
+from collections.abc import Sequence
 from statistics import fmean
 
 from qafeatures.study.folder import StudyFolder
-from qafeatures.study.jobs import Plan
+from qafeatures.study.jobs import Job, Plan
 from qafeatures.study.local import Finished
 from qafeatures.study.records import Record
 
@@ -36,8 +37,10 @@ def list_runs(plan: Plan, folder: StudyFolder) -> str:
 
 
 class Progress:
-    def __init__(self, runs: int, done: int, jobs: int, set_name: str) -> None:
-        self._runs, self._done, self._jobs_left, self._set_name = runs, done, jobs, set_name
+    def __init__(self, runs: int, done: int, jobs: Sequence[Job], set_name: str) -> None:
+        self._runs, self._done, self._jobs_left, self._set_name = runs, done, len(jobs), set_name
+        #: These have only part of their work left, so their times say nothing of the others'.
+        self._begun = {job.folder for job in jobs if job.folder.exists()}
         self.failed = 0
         self._durations: list[float] = []
 
@@ -56,7 +59,8 @@ class Progress:
                 result = f"failed: {outcome}\n  See {finished.job.log}"
             lines.append(f"{_shown(run.variant)}, seed {run.seed}: {result}")
         self._jobs_left -= 1
-        if any(isinstance(outcome, Record) for outcome in finished.outcomes.values()):
+        succeeded = any(isinstance(outcome, Record) for outcome in finished.outcomes.values())
+        if succeeded and finished.job.folder not in self._begun:
             self._durations.append(finished.seconds)
         left = ""
         if self._jobs_left and self._durations:

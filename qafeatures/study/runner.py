@@ -48,7 +48,7 @@ def run_study(plan: Plan, folder: StudyFolder, schedule: Scheduler) -> int:
             if (scorings := [each for each in job.scorings if each.run not in stored.records])
         ]
         progress = Progress(
-            len(manifest.runs), len(stored.records), len(jobs), manifest.selection_set.name
+            len(manifest.runs), len(stored.records), jobs, manifest.selection_set.name
         )
         print(f"{progress.count()}. Logs are in {folder.path / 'runs'}{os.sep}", flush=True)
         if jobs:
