@@ -10,7 +10,7 @@ from qafeatures.corpus import Example
 from qafeatures.study.records import Variant
 from qafeatures.study.report import terminal_summary, write_report
 from qafeatures.study.report.samples import mark_up
-from tests.study.synthetic import PASSAGE, make_study
+from tests.study.synthetic import PASSAGE, VARIANTS, make_study
 
 NAMES = ["=1+1 $\\x$", "_<b>a</b>|[語]&%"]
 MARKED_UP = f"<script>document.title='ran'</script> 😀 &amp; <img src=x> {PASSAGE}"
@@ -72,6 +72,17 @@ def test_names_stay_text_in_the_plots(report):
     assert NAMES[1] in texts.pop("forest")
     assert len(texts) == 3
     assert all(found >= set(NAMES) for found in texts.values())
+
+
+@pytest.mark.parametrize(
+    ("name", "lines"),
+    [("pos", {"pos vs match"}), ("p" * 35, {"p" * 35, "vs match"})],
+)
+def test_the_forest_names_a_reference_on_the_same_line_if_it_fits(tmp_path, name, lines):
+    variants = [*VARIANTS, Variant(name=name, reference="match")]
+    folder = make_study(tmp_path, variants, skills=(0.4, 0.6, 0.8))
+    write_report(folder.path)
+    assert lines <= set(ElementTree.parse(folder.path / "plots/forest.svg").getroot().itertext())
 
 
 def test_a_second_report_has_the_same_bytes(report):

@@ -105,10 +105,11 @@ def _forest(results: Results, width: float) -> Figure:
     letters = 40 if width == _WIDE else 18
     labels = [_label(contrast.variant, letters) for contrast in contrasts]
     if len({contrast.reference for contrast in contrasts}) > 1:
-        labels = [
-            f"{label}\n{_label(f'vs {contrast.reference}', letters)}"
-            for label, contrast in zip(labels, contrasts, strict=True)
-        ]
+        against = [_label(f"vs {contrast.reference}", letters) for contrast in contrasts]
+        pairs = list(zip(labels, against, strict=True))
+        # Only a single line stays flush with the axis in a font other than the one measured.
+        separator = " " if all(len(" ".join(pair)) <= letters for pair in pairs) else "\n"
+        labels = [separator.join(pair) for pair in pairs]
     row_height = 0.2 + 0.14 * max(label.count("\n") + 1 for label in labels)
     figure = Figure(figsize=(width, 0.7 + row_height * len(labels)), layout="constrained")
     axes = figure.subplots()
