@@ -1,0 +1,111 @@
+"""Rebuild the studies' tables and curves in docs/results.md: python scripts/write_results.py
+
+The page marks each table with the folder whose records it shows. The words around it are left
+alone, so reread them when a verdict changes.
+"""
+
+import argparse
+import re
+import shutil
+from pathlib import Path
+
+from qafeatures.study.analysis import Contrast, Results, VariantResult, analyse
+from qafeatures.study.folder import StudyFolder
+from qafeatures.study.report import plots, wording, write_report
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGE = ROOT / "docs/results.md"
+BLOCK = re.compile(r"(?P<mark><!-- results/(?P<study>\w+) -->\n).*?(?=<!-- end -->)", re.DOTALL)
+
+#: Dev EM and F1 after full training. Smith's are on SQuAD 2.0, and the others on 1.1.
+PUBLISHED = {
+    "smith": {
+        "baseline": "57.64 / 61.26",
+        "exact_match": "60.41 / 63.70",
+        "lemma_match": "59.44 / 62.49",
+        "exact_lemma": "58.46 / 61.84",
+        "pos_onehot": "56.34 / 59.75",
+        "pos_embed_6": "58.36 / 61.67",
+        "pos_embed_10": "56.75 / 60.22",
+    },
+    "wu": {"wu": "50.6 / 64.6", "weissenborn": "65.5 / 74.9"},
+}
+#: The studies whose learning curves the page shows, and the one whose report the README does.
+DRAWN, PICTURED = ("smith", "wu"), "wu"
+
+
+def read(study: str) -> Results:
+    return analyse(StudyFolder(ROOT / "results" / study).read())
+
+
+def table(study: str) -> str:
+    results = read(study)
+    rows = [cells(study, results, variant) for variant in results.variants]
+    headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
+    rule = ["---" if name in ("Variant", "Against", "Verdict") else "--:" for name in headings]
+    lines = [headings, rule, *([row[heading] for heading in headings] for row in rows)]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def cells(study: str, results: Results, variant: VariantResult) -> dict[str, str]:
+    scores = variant.scores.get(results.study.manifest.verdict_set.name)
+    contrast = results.contrast_of(variant.name)
+    return {
+        "Variant": f"`{variant.name}`",
+        "Seeds": str(len(variant.seeds)),
+        "EM": wording.spread(scores["em"]) if scores else "",
+        "F1": wording.spread(scores["f1"]) if scores else "",
+        "Against": f"`{contrast.reference}`" if contrast else "",
+        "Difference in F1": wording.signed(contrast.difference) if contrast else "",
+        "95% interval": wording.interval(contrast) if contrast else "",
+        "Verdict": wording.verdict(contrast) if contrast else "",
+        "Examples to catch up": catching_up(contrast) if contrast and study == "smith" else "",
+        "Published EM / F1": PUBLISHED.get(study, {}).get(variant.name, ""),
+    }
+
+
+def catching_up(contrast: Contrast) -> str:
+    """The examples that it took to reach the reference's last F1 on the selection set."""
+    if contrast.learning is None:
+        return ""
+    examples = contrast.learning.variant.examples
+    return "never" if examples is None else f"{examples:,.0f}"
+
+
+def with_current_tables(page: str) -> str:
+    return BLOCK.sub(lambda block: f"{block['mark']}\n{table(block['study'])}\n", page)
+
+
+def photograph(study: str, target: Path, chromium: str) -> None:
+    """The report's table of scores and its forest plot."""
+    from playwright.sync_api import sync_playwright
+
+    write_report(ROOT / "results" / study)
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        page.set_viewport_size({"width": 1080, "height": 800})
+        page.goto((ROOT / "results" / study / "report.html").as_uri())
+        top = page.get_by_role("heading", name="Scores", exact=True).bounding_box()["y"] - 16
+        plot = page.locator("figure").first.bounding_box()
+        part = {"x": 0, "y": top, "width": 1080, "height": plot["y"] + plot["height"] + 16 - top}
+        page.screenshot(path=target, clip=part, full_page=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--picture", action="store_true", help="the README's too; needs chromium")
+    args = parser.parse_args()
+    chromium = shutil.which("chromium")
+    if args.picture and not chromium:
+        parser.error("--picture needs chromium on PATH")
+
+    PAGE.write_text(with_current_tables(PAGE.read_text("utf-8")), "utf-8")
+    for study in DRAWN:
+        curves = plots.draw(read(study))["f1-by-examples"]
+        PAGE.with_name(f"{study}-curves.svg").write_text(curves.wide, "utf-8")
+    if args.picture:
+        photograph(PICTURED, PAGE.with_name("report.png"), chromium)
+
+
+if __name__ == "__main__":
+    main()
