@@ -23,6 +23,9 @@ from scipy.special import stdtrit
 
 Floats = NDArray[np.float64]
 
+#: Scores run from 0 to 100, so no two of them differ by more.
+LARGEST_DIFFERENCE = 100.0
+
 
 @dataclass(frozen=True)
 class ArticleScores:
@@ -59,7 +62,8 @@ class Difference:
 
     def interval(self, alpha: float) -> tuple[float, float]:
         half_width = self.half_width(alpha)
-        return self.estimate - half_width, self.estimate + half_width
+        low, high = self.estimate - half_width, self.estimate + half_width
+        return max(low, -LARGEST_DIFFERENCE), min(high, LARGEST_DIFFERENCE)
 
 
 def by_article(scores: ArrayLike, documents: ArrayLike) -> ArticleScores:

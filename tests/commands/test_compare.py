@@ -26,11 +26,11 @@ def compare(tmp_path, capsys):
 def test_b_minus_a_with_articles_as_the_sample(compare):
     a = {key: "Ivo" if key < "c1" else "figs" for key in IDS}
     result, notes = compare(a, dict.fromkeys(IDS, "Ivo"))
-    low, high = stats.ttest_1samp([0, 0, 200 / 3, 100], 0).confidence_interval()
+    low = stats.ttest_1samp([0, 0, 200 / 3, 100], 0).confidence_interval().low
     assert (result["questions"], result["articles"]) == (12, 4)
     assert notes == "note: the questions are on only 4 articles, so the interval is rough.\n"
     assert result["f1"] == pytest.approx(
-        {"a": 700 / 12, "b": 100, "difference": 500 / 12, "low": low, "high": high}
+        {"a": 700 / 12, "b": 100, "difference": 500 / 12, "low": low, "high": 100}
     )
     assert result["AvNA"] == {"a": 100, "b": 100, "difference": 0, "low": 0, "high": 0}
 

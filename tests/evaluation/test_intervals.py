@@ -40,9 +40,17 @@ def test_the_jackknife_equals_leaving_out_each_article():
 
 
 def test_in_one_article_the_questions_are_the_sample():
-    a, b = [100, 0, 50, 100, 80], [0, 0, 100, 20, 80]
+    a, b = [60, 0, 50, 100, 80], [0, 0, 100, 50, 80]
     found = fixed_difference(by_article(a, ["x"] * 5), by_article(b, ["x"] * 5))
     assert found.interval(0.05) == pytest.approx(tuple(stats.ttest_rel(a, b).confidence_interval()))
+
+
+def test_an_interval_stops_at_the_largest_possible_difference():
+    two_articles = fixed_difference(by_article([100, 0], [0, 1]), by_article([0, 50], [0, 1]))
+    assert two_articles.interval(0.05) == (-100, 100)
+    assert paired_difference(runs(89, 91), runs(0, 0)).interval(0.05) == pytest.approx(
+        (90 - 12.7062, 100)
+    )
 
 
 def test_identical_runs_differ_by_nothing():
