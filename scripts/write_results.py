@@ -32,6 +32,8 @@ PUBLISHED = {
 }
 #: The studies whose learning curves the page shows, and the one whose report the README does.
 DRAWN, PICTURED = ("smith", "wu"), "wu"
+#: The report's full width in pixels. In a narrower window its tables scroll sideways.
+PAGE_WIDTH = 1216
 
 
 def read(study: str) -> Results:
@@ -83,11 +85,12 @@ def photograph(study: str, target: Path, chromium: str) -> None:
     write_report(ROOT / "results" / study)
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium).new_page()
-        page.set_viewport_size({"width": 1080, "height": 800})
+        page.set_viewport_size({"width": PAGE_WIDTH, "height": 800})
         page.goto((ROOT / "results" / study / "report.html").as_uri())
         top = page.get_by_role("heading", name="Scores", exact=True).bounding_box()["y"] - 16
         plot = page.locator("figure").first.bounding_box()
-        part = {"x": 0, "y": top, "width": 1080, "height": plot["y"] + plot["height"] + 16 - top}
+        bottom = plot["y"] + plot["height"] + 16
+        part = {"x": 0, "y": top, "width": PAGE_WIDTH, "height": bottom - top}
         page.screenshot(path=target, clip=part, full_page=True)
 
 
