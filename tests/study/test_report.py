@@ -121,6 +121,17 @@ def test_the_page_in_a_browser(report, browser, width):
     assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
+def test_printing_hides_no_column_of_a_wide_table(report, browser):
+    page = browser.new_page(viewport={"width": 200, "height": 800})
+    page.emulate_media(media="print")
+    page.goto((report[0] / "report.html").as_uri())
+    edges = page.locator("table:visible").evaluate_all(
+        "tables => tables.map(table => table.getBoundingClientRect().right)"
+    )
+    # A browser shrinks the whole width of the document to fit the paper.
+    assert 200 < round(max(edges)) <= page.evaluate("document.documentElement.scrollWidth")
+
+
 def test_overlapping_marks_and_a_long_passage():
     passage = "far " * 500 + PASSAGE + " away" * 500
     pieces = mark_up(
