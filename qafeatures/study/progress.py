@@ -1,5 +1,7 @@
 """What a study prints: its list of runs, and a line as each one ends."""
 
+import heapq
+import time
 from collections.abc import Sequence
 from statistics import fmean
 
@@ -43,6 +45,8 @@ class Progress:
         self._begun = {job.folder for job in jobs if job.folder.exists()}
         self.failed = 0
         self._durations: list[float] = []
+        #: When each running job started, as inferred from the ends of the others.
+        self._starts: list[float] = []
 
     def count(self) -> str:
         failures = f", {self.failed} failed" if self.failed else ""
@@ -58,15 +62,32 @@ class Progress:
                 self.failed += 1
                 result = f"failed: {outcome}\n  See {finished.job.log}"
             lines.append(f"{_shown(run.variant)}, seed {run.seed}: {result}")
-        self._jobs_left -= 1
+        now = time.monotonic()
+        self._free_slot(finished, now)
         succeeded = any(isinstance(outcome, Record) for outcome in finished.outcomes.values())
         if succeeded and finished.job.folder not in self._begun:
             self._durations.append(finished.seconds)
-        left = ""
-        if self._jobs_left and self._durations:
-            rounds = self._jobs_left / min(finished.slots, self._jobs_left)
-            left = f", about {_duration(fmean(self._durations) * rounds)} left"
+        seconds = self._seconds_left(now)
+        left = f", about {_duration(seconds)} left" if seconds else ""
         return "\n".join([*lines, f"{self.count()}{left}."])
+
+    def _free_slot(self, finished: Finished, now: float) -> None:
+        """The first jobs start together, and each later one as another ends."""
+        started = now - finished.seconds
+        self._starts = self._starts or [started] * min(finished.slots, self._jobs_left)
+        self._starts.remove(min(self._starts, key=lambda start: abs(start - started)))
+        self._jobs_left -= 1
+        self._starts += [now] * (min(finished.slots, self._jobs_left) - len(self._starts))
+
+    def _seconds_left(self, now: float) -> float:
+        """Zero when there is nothing to go by, or only overdue jobs are left."""
+        if not self._jobs_left or not self._durations:
+            return 0.0
+        usual = fmean(self._durations)
+        ends = sorted(max(0.0, start + usual - now) for start in self._starts)
+        for _ in range(self._jobs_left - len(ends)):
+            heapq.heapreplace(ends, ends[0] + usual)
+        return max(ends)
 
 
 def _duration(seconds: float) -> str:

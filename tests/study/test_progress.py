@@ -1,19 +1,55 @@
+from types import SimpleNamespace
+
+import pytest
+
 from qafeatures.study.jobs import Job
 from qafeatures.study.local import Finished
 from qafeatures.study.progress import Progress
 from tests.study.synthetic import make_study
 
 
-def test_the_time_left_comes_from_whole_runs_only(tmp_path):
+@pytest.fixture
+def last_lines(tmp_path, monkeypatch):
+    """The line after each of the first jobs, given the minutes at which they start and end."""
     records = list(make_study(tmp_path).read().records.values())
-    jobs = [Job({}, tmp_path / str(number), [], [], {}, {}, tmp_path, []) for number in range(6)]
-    jobs[0].folder.mkdir()
-    progress = Progress(6, 0, jobs, "dev")
+    clock = SimpleNamespace()
+    monkeypatch.setattr("qafeatures.study.progress.time", clock)
 
-    def finish(number, seconds):
-        record = records[number]
-        finished = Finished(jobs[number], {record.run: record}, seconds, slots=2)
-        return progress.note(finished).splitlines()[-1]
+    def lines(spans, runs, slots=2, begun=()):
+        jobs = [Job({}, tmp_path / str(n), [], [], {}, {}, tmp_path, []) for n in range(runs)]
+        for number in begun:
+            jobs[number].folder.mkdir()
+        progress = Progress(runs, 0, jobs, "dev")
+        for job, record, (start, end) in zip(jobs, records, spans, strict=False):
+            clock.monotonic = lambda end=end: 60.0 * end
+            finished = Finished(job, {record.run: record}, 60.0 * (end - start), slots)
+            yield progress.note(finished).splitlines()[-1]
 
-    assert finish(0, seconds=5) == "1 of 6 runs done."
-    assert finish(1, seconds=600) == "2 of 6 runs done, about 20 min left."
+    return lambda *args, **options: list(lines(*args, **options))
+
+
+def test_the_time_left_comes_from_whole_runs_only(last_lines):
+    assert last_lines([(0, 1), (0, 10)], runs=6, begun=[0]) == [
+        "1 of 6 runs done.",
+        "2 of 6 runs done, about 20 min left.",
+    ]
+
+
+def test_the_time_that_a_running_job_has_had_is_taken_off(last_lines):
+    assert last_lines([(0, 40), (0, 50), (40, 85), (50, 95)], runs=4)[1:] == [
+        "2 of 4 runs done, about 45 min left.",
+        "3 of 4 runs done, about 10 min left.",
+        "4 of 4 runs done.",
+    ]
+
+
+def test_a_last_job_that_waits_for_a_slot_takes_a_whole_round(last_lines):
+    assert last_lines([(0, 10), (0, 10)], runs=5)[-1] == "2 of 5 runs done, about 20 min left."
+
+
+def test_one_slot_takes_the_jobs_in_turn(last_lines):
+    assert last_lines([(0, 10)], runs=4, slots=1) == ["1 of 4 runs done, about 30 min left."]
+
+
+def test_an_overdue_last_job_gets_no_estimate(last_lines):
+    assert last_lines([(0, 10)], runs=2) == ["1 of 2 runs done."]
