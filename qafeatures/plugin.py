@@ -19,7 +19,7 @@ import qafeatures.models.fastqa
 import qafeatures.models.layered
 import qafeatures.modules.word_vectors
 import qafeatures.predictor
-import qafeatures.study.subcommand
+import qafeatures.subcommands
 import qafeatures.text.nltk_annotator
 import qafeatures.training.checkpointer
 import qafeatures.training.moving_average

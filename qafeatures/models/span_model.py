@@ -55,7 +55,7 @@ class SpanModel(Model):
         self.decoder = decoder or SpanDecoder()
         self.windows = windows or Windows()
         self.precision = precision
-        self._scores = AnswerScores()
+        self.scores = AnswerScores()
         keep_freed_memory()
 
     def read(
@@ -105,14 +105,14 @@ class SpanModel(Model):
         lines = self._answer(start_logits, end_logits, metadata, threshold, top_k)
         if "loss" in outputs:
             for line, each in zip(lines, metadata, strict=True):
-                self._scores(line.get("answer"), each.example.answer_texts)
+                self.scores(line.get("answer"), each.example.answer_texts, each.example.document)
         outputs |= {"prediction": lines, "span_start_logits": start_logits}
         if not self.conditional_end:
             outputs["span_end_logits"] = end_logits(None)
         return outputs
 
     def get_metrics(self, reset: bool = False) -> dict[str, float]:
-        return self._scores.get_metric(reset)
+        return self.scores.get_metric(reset)
 
     def _autocast(self, device: torch.device) -> torch.autocast:
         kind = "cuda" if device.type == "cuda" else "cpu"

@@ -17,6 +17,8 @@ class Progress:
     epoch_loss: float = 0.0
     #: One point for each validation.
     curve: list[dict[str, float]] = field(default_factory=list)
+    #: Each validation's F1 by article, from which a study gives learning speed an interval.
+    articles: list[dict[str, Any]] = field(default_factory=list)
     #: The last validation's metrics.
     latest: dict[str, float] = field(default_factory=dict)
     #: The best point's score, and its averaged weights.

@@ -38,6 +38,7 @@ from qafeatures.training.progress import Progress
 logger = logging.getLogger(__name__)
 
 CURVE_FILE = "curve.jsonl"
+ARTICLES_FILE = "curve_by_article.jsonl"
 
 
 class _AfterStep(TrainerCallback):
@@ -194,6 +195,9 @@ class CurveTrainer(GradientDescentTrainer):
             progress.metrics |= {f"validation_{key}": value for key, value in metrics.items()}
             point = {"examples": progress.examples, "minutes": progress.seconds / 60}
             progress.curve.append(point | metrics)
+            if isinstance(self.model, SpanModel):
+                sums = self.model.scores.by_article
+                progress.articles.append({"examples": progress.examples, **sums})
             logger.info(
                 "After %d examples: %s", progress.examples, description_from_metrics(metrics)
             )
@@ -234,8 +238,10 @@ class CurveTrainer(GradientDescentTrainer):
     def _write_results(self) -> None:
         if not self._primary:
             return
-        lines = "".join(json.dumps(point) + "\n" for point in self._progress.curve)
-        write_text(os.path.join(self._serialization_dir, CURVE_FILE), lines)
+        progress = self._progress
+        for name, points in ((CURVE_FILE, progress.curve), (ARTICLES_FILE, progress.articles)):
+            lines = "".join(json.dumps(point) + "\n" for point in points)
+            write_text(os.path.join(self._serialization_dir, name), lines)
         if self._progress.best_weights is not None:
             self._best_model_filename = os.path.join(self._serialization_dir, "best.th")
             save(self._progress.best_weights, self._best_model_filename)

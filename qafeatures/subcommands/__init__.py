@@ -1,0 +1,3 @@
+"""Subcommands of `allennlp` itself. Importing this package registers them."""
+
+import qafeatures.subcommands.study  # noqa: F401
