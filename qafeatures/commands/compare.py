@@ -10,17 +10,23 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from qafeatures.corpus import Example, read_examples
+from qafeatures.corpus import Example, read_examples, require_gold
 from qafeatures.corpus.record import quote
 from qafeatures.errors import UserError
 from qafeatures.evaluation.predictions import read_predictions
-from qafeatures.evaluation.squad import AnswerScore, score_answer
+from qafeatures.evaluation.squad import SCORINGS, AnswerScore, score_answer
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("gold", type=Path, help="a data file, in any format that training reads")
     parser.add_argument("a", type=Path, help="the reference: JSON lines, or id-to-answer JSON")
     parser.add_argument("b", type=Path, help="the predictions to compare with it")
+    parser.add_argument(
+        "--scoring",
+        choices=SCORINGS,
+        default="squad",
+        help="unspaced compares characters in scripts such as Chinese (default: squad)",
+    )
 
 
 def run(args: argparse.Namespace) -> None:
@@ -28,11 +34,10 @@ def run(args: argparse.Namespace) -> None:
     from qafeatures.evaluation.verdicts import ALPHA, FEW_ARTICLES
 
     examples = read_examples(args.gold)
-    if all(example.rejection and not example.answer_texts for example in examples):
-        raise UserError(f"{args.gold} has no gold answers. Give the labelled file.")
+    require_gold(examples, args.gold)
     if len(examples) < 2:
         raise UserError(f"{args.gold} has one question, and an interval needs more.")
-    sides = [_scores(examples, args.gold, path) for path in (args.a, args.b)]
+    sides = [_scores(examples, args.gold, path, args.scoring) for path in (args.a, args.b)]
     documents = [example.document for example in examples]
     articles = len(set(documents))
     result: dict[str, object] = {"questions": len(examples), "articles": articles}
@@ -57,7 +62,7 @@ def run(args: argparse.Namespace) -> None:
     print(json.dumps(result, indent=2))
 
 
-def _scores(examples: Sequence[Example], gold: Path, path: Path) -> list[AnswerScore]:
+def _scores(examples: Sequence[Example], gold: Path, path: Path, scoring: str) -> list[AnswerScore]:
     answers = {key: found.answer for key, found in read_predictions(path).items()}
     ids = [str(example.id) for example in examples]
     if answers.keys().isdisjoint(ids):
@@ -70,7 +75,7 @@ def _scores(examples: Sequence[Example], gold: Path, path: Path) -> list[AnswerS
             f"questions with an error or no prediction in {path} count as wrong: "
             f"{len(absent):,}, such as {quote(absent[0])}."
         )
-    return [score_answer(answers.get(str(one.id)), one.answer_texts) for one in examples]
+    return [score_answer(answers.get(str(one.id)), one.answer_texts, scoring) for one in examples]
 
 
 def _note(text: str) -> None:

@@ -9,11 +9,11 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from qafeatures.corpus import Example, read_examples
+from qafeatures.corpus import Example, lacks_gold, read_examples, require_gold
 from qafeatures.corpus.record import quote
 from qafeatures.errors import UserError
 from qafeatures.evaluation.predictions import Prediction, read_predictions
-from qafeatures.evaluation.squad import score_predictions
+from qafeatures.evaluation.squad import SCORINGS, score_predictions
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,17 +27,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="P",
         help="count a line as an abstention when its no_answer_probability is above P",
     )
+    parser.add_argument(
+        "--scoring",
+        choices=SCORINGS,
+        default="squad",
+        help="unspaced compares characters in scripts such as Chinese (default: squad)",
+    )
 
 
 def run(args: argparse.Namespace) -> None:
     if args.threshold is not None and not 0 <= args.threshold <= 1:
         raise UserError(f"--threshold is a probability from 0 to 1, not {args.threshold:g}.")
     examples = read_examples(args.gold)
-    if all(_lacks_gold(example) for example in examples):
-        raise UserError(
-            f"{args.gold} has no gold answers ({examples[0].id}: {examples[0].rejection}). "
-            "Give the labelled file."
-        )
+    require_gold(examples, args.gold)
     predictions = read_predictions(args.predictions)
     if not any(str(example.id) in predictions for example in examples):
         raise UserError(
@@ -45,7 +47,7 @@ def run(args: argparse.Namespace) -> None:
             f"{quote(examples[0].id)}. Predict from that file, with `allennlp predict "
             "--use-dataset-reader`."
         )
-    scores = score_predictions(examples, predictions, args.threshold)
+    scores = score_predictions(examples, predictions, args.threshold, args.scoring)
     if args.threshold is not None and "best_f1" not in scores:
         raise UserError(
             f"--threshold needs a no_answer_probability on each line, and {args.predictions} has "
@@ -54,10 +56,6 @@ def run(args: argparse.Namespace) -> None:
     for note in _notes(examples, predictions):
         print(f"note: {note}", file=sys.stderr)
     print(json.dumps(scores, indent=2))
-
-
-def _lacks_gold(example: Example) -> bool:
-    return bool(example.rejection) and not example.answer_texts
 
 
 def _notes(examples: Sequence[Example], predictions: Mapping[str, Prediction]) -> Iterator[str]:
@@ -70,7 +68,7 @@ def _notes(examples: Sequence[Example], predictions: Mapping[str, Prediction]) -
             key for key in predictions if key not in found
         ],
         "questions whose gold answers are missing or unreadable are scored as having none": [
-            str(example.id) for example in examples if _lacks_gold(example)
+            str(example.id) for example in examples if lacks_gold(example)
         ],
     }
     for kind, keys in kinds.items():

@@ -6,6 +6,7 @@ A file format yields `Record`s, which hold what the user wrote. `checking` turns
 
 from qafeatures.corpus import limits
 from qafeatures.corpus.example import Example, QuestionId, ValueSpan
+from qafeatures.corpus.gold import lacks_gold, require_gold
 from qafeatures.corpus.reading import read_examples
 from qafeatures.corpus.requests import decode_request, parse_request
 from qafeatures.corpus.summary import Rejection, Summary, summarize
@@ -17,8 +18,10 @@ __all__ = [
     "Summary",
     "ValueSpan",
     "decode_request",
+    "lacks_gold",
     "limits",
     "parse_request",
     "read_examples",
+    "require_gold",
     "summarize",
 ]

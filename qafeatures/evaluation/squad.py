@@ -1,7 +1,11 @@
-"""Exact match, F1 and answer-versus-no-answer, as SQuAD 2.0's official script defines them."""
+"""Exact match, F1 and answer-versus-no-answer, as SQuAD 2.0's official script defines them.
+
+The "unspaced" scoring compares characters where a script has no spaces, as MLQA's does for Chinese.
+"""
 
 import re
 import string
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
@@ -9,11 +13,15 @@ from math import fsum
 from typing import NamedTuple
 
 from qafeatures.corpus.example import Example
-from qafeatures.errors import UserError
+from qafeatures.corpus.scripts import UNSPACED
+from qafeatures.errors import UserError, check_choice
 from qafeatures.evaluation.predictions import Prediction
+
+SCORINGS = ("squad", "unspaced")
 
 _PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLES = re.compile(r"\b(?:a|an|the)\b")
+_CHARACTER_OR_WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
 _MISSING = Prediction(None)
 
 
@@ -26,18 +34,30 @@ class AnswerScore(NamedTuple):
     avna: float
 
 
-def answer_words(text: str) -> list[str]:
-    """The words that are compared: lower case, without ASCII punctuation or articles."""
-    return _ARTICLES.sub(" ", text.lower().translate(_PUNCTUATION)).split()
+def answer_words(text: str, scoring: str = "squad") -> list[str]:
+    """The words that are compared: lower case, without ASCII punctuation or articles.
+
+    "unspaced" keeps articles, drops all punctuation, and takes each character of an unspaced script
+    as a word.
+    """
+    text = text.lower().translate(_PUNCTUATION)
+    if scoring == "squad":
+        return _ARTICLES.sub(" ", text).split()
+    check_choice("scoring", scoring, SCORINGS)
+    return _CHARACTER_OR_WORD.findall(
+        "".join(char for char in text if not unicodedata.category(char).startswith("P"))
+    )
 
 
-def score_answer(prediction: str | None, answer_texts: Sequence[str]) -> AnswerScore:
+def score_answer(
+    prediction: str | None, answer_texts: Sequence[str], scoring: str = "squad"
+) -> AnswerScore:
     """Score against the best gold answer. "" abstains; None is a failure, and always wrong."""
     if prediction is None:
         return AnswerScore(0.0, 0.0, 0.0)
-    predicted = answer_words(prediction)
+    predicted = answer_words(prediction, scoring)
     # A gold answer such as "." has no words. Counting it would reward an abstention.
-    golds = [words for text in answer_texts if (words := answer_words(text))] or [[]]
+    golds = [words for text in answer_texts if (words := answer_words(text, scoring))] or [[]]
     return AnswerScore(
         exact=float(predicted in golds),
         f1=max(_f1(predicted, gold) for gold in golds),
@@ -56,6 +76,7 @@ def score_predictions(
     examples: Iterable[Example],
     predictions: Mapping[str, Prediction],
     threshold: float | None = None,
+    scoring: str = "squad",
 ) -> dict[str, float]:
     """The official script's figures and `AvNA`, from 0 to 100, over every example.
 
@@ -65,10 +86,10 @@ def score_predictions(
     pairs = [(example, predictions.get(str(example.id), _MISSING)) for example in examples]
     if not pairs:
         raise UserError("there are no questions to score")
-    given = [score_answer(found.answer, example.answer_texts) for example, found in pairs]
+    given = [score_answer(found.answer, example.answer_texts, scoring) for example, found in pairs]
     # (index, probability, the score on abstaining) for each line that a threshold can change
     movable = [
-        (index, found.no_answer_probability, score_answer("", example.answer_texts))
+        (index, found.no_answer_probability, score_answer("", example.answer_texts, scoring))
         for index, (example, found) in enumerate(pairs)
         if found.answer is not None and found.no_answer_probability is not None
     ]

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qafeatures.corpus import Example, read_examples
+from qafeatures.errors import UserError
 from qafeatures.evaluation.predictions import Prediction, read_predictions
 from qafeatures.evaluation.squad import score_answer, score_predictions
 
@@ -115,3 +116,22 @@ def test_published_predictions_get_their_official_scores(gold, predictions, offi
         read_predictions(DATA / f"predictions/{predictions}.json"),
     )
     assert {key: scores[key] for key in official} == pytest.approx(official, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("prediction", "gold", "exact", "f1"),
+    [
+        ("老渔夫", "一位老渔夫", 0, 0.75),
+        ("《海图》。", "海 图", 1, 1),
+        ("1907年", "1907 年春", 0, 0.8),
+        ("とうだい", "とう", 0, 2 / 3),
+        ("a 型", "型", 0, 2 / 3),
+    ],
+)
+def test_unspaced_scripts_are_scored_by_character(prediction, gold, exact, f1):
+    assert score_answer(prediction, [gold], "unspaced") == pytest.approx((exact, f1, 1))
+
+
+def test_an_unknown_scoring_is_refused():
+    with pytest.raises(UserError, match="Choose from squad, unspaced"):
+        score_answer("Ivo", ["Ivo"], "chinese")
