@@ -1,0 +1,87 @@
+"""The files that a config reads, known by their content so that a run's key holds anywhere."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from qafeatures.errors import UserError
+from qafeatures.modules.vector_files import SPACY_PREFIX
+from qafeatures.text.pipelines import pipeline_directory
+from qafeatures.training.fine_tuning import FINE_TUNE_KEY
+
+Config = dict[str, Any]
+
+#: How AllenNLP and this package end the names of keys that hold a path.
+_PATH_KEYS = ("_path", "_file", "directory")
+_ROLES = {
+    "train_data_path": "train",
+    "validation_data_path": "validation",
+    FINE_TUNE_KEY: "fine_tune_from",
+    "model.text_field_embedder.token_embedders.tokens.pretrained_file": "vectors",
+}
+
+
+@dataclass
+class Inputs:
+    """`portable` is the config with each path replaced by its role, as in "<train>"."""
+
+    portable: Config = field(default_factory=dict)
+    paths: dict[str, Path] = field(default_factory=dict)
+    #: Why a role has no path.
+    faults: list[str] = field(default_factory=list)
+
+    def missing(self) -> Iterator[str]:
+        yield from self.faults
+        for role, path in self.paths.items():
+            if not path.exists():
+                yield f"{path} ({role}) does not exist."
+
+
+def find_inputs(config: Config) -> Inputs:
+    inputs = Inputs()
+
+    def visit(value: Any, key: str) -> Any:
+        if isinstance(value, dict):
+            return {name: visit(each, f"{key}.{name}".lstrip(".")) for name, each in value.items()}
+        if isinstance(value, list):
+            return [visit(each, f"{key}.{index}") for index, each in enumerate(value)]
+        if not (isinstance(value, str) and _is_path(key, value)):
+            return value
+        role = _ROLES.get(key, key)
+        try:
+            inputs.paths[role] = _locate(value)
+        except UserError as error:
+            inputs.faults.append(str(error))
+        return f"<{role}>"
+
+    inputs.portable = visit(config, "")
+    return inputs
+
+
+def file_hash(path: str | os.PathLike[str]) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def content_hash(path: Path) -> str:
+    if not path.is_dir():
+        return file_hash(path)
+    files = (each for each in path.rglob("*") if each.is_file() and each.name != ".lock")
+    listing = sorted((each.relative_to(path).as_posix(), file_hash(each)) for each in files)
+    return hashlib.sha256(json.dumps(listing).encode()).hexdigest()
+
+
+def _is_path(key: str, value: str) -> bool:
+    if key.endswith("annotator.pipeline"):  # a package's name means the same on every machine
+        return Path(value).exists() or not value.isidentifier()
+    return (key in _ROLES or key.endswith(_PATH_KEYS)) and value != "" and "://" not in value
+
+
+def _locate(value: str) -> Path:
+    if value.startswith(SPACY_PREFIX):
+        return pipeline_directory(value.removeprefix(SPACY_PREFIX)) / "vocab"
+    return Path(value)
