@@ -8,7 +8,7 @@ from qafeatures import __version__
 from qafeatures.errors import SetupError
 from qafeatures.files import write_text
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 #: The folder that a config names in `include_in_archive`.
 ASSETS = "assets"
 

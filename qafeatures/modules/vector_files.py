@@ -1,34 +1,32 @@
-"""Reading pretrained word vectors: GloVe, word2vec or fastText text, or a spaCy pipeline."""
+"""Pretrained word vectors, from a text file or a spaCy pipeline, parsed once into the cache.
 
-import gzip
+torch and spaCy are imported only where they are needed, so that sizing a job is quick.
+"""
+
 import hashlib
-import io
 import json
 import logging
-import re
-import zipfile
-import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 import numpy as np
-import spacy
-from allennlp.common.tqdm import Tqdm
-from more_itertools import chunked, peekable
+from filelock import FileLock
 from numpy.typing import NDArray
 
 from qafeatures.errors import MissingPiece, SetupError
-from qafeatures.files import atomic_path
 from qafeatures.locations import cache_directory
-from qafeatures.text.pipelines import pipeline_directory
+from qafeatures.modules.vector_tables import DAMAGE, Table, load_table, save_table, stream_table
+from qafeatures.modules.vector_text import estimate_words, read_blocks, text_width
 
 logger = logging.getLogger(__name__)
 
 SPACY_PREFIX = "spacy:"
-_GAPS = re.compile(r" [ \t]+|\t[ \t]*")
+#: What a word costs a run at its peak, in the vocabulary and in `Vectors.rows`. Measured.
+_BYTES_PER_WORD = 400
 
 
 @dataclass(frozen=True)
@@ -36,49 +34,68 @@ class Vectors:
     #: Each word's row of the table. Several words may share one.
     rows: dict[str, int]
     #: Half precision halves an archive, and holds about as many digits as these files do.
-    table: NDArray[np.float16]
+    table: Table
 
     def save(self, path: Path) -> None:
         words = np.frombuffer(json.dumps(list(self.rows)).encode(), np.uint8)
-        with atomic_path(path) as partial, partial.open("wb") as file:
-            np.savez(file, words=words, rows=np.array(list(self.rows.values())), table=self.table)
+        save_table(path, self.table, words=words, rows=np.fromiter(self.rows.values(), np.int64))
 
     @classmethod
     def load(cls, file: Path | IO[bytes]) -> "Vectors":
-        with np.load(file) as arrays:
-            words = json.loads(arrays["words"].tobytes())
-            return cls(dict(zip(words, arrays["rows"].tolist(), strict=True)), arrays["table"])
+        arrays = load_table(file)
+        words = json.loads(arrays["words"].tobytes())
+        return cls(dict(zip(words, arrays["rows"].tolist(), strict=True)), arrays["table"])
 
 
 def vector_width(source: str) -> int:
     """Found without reading the whole table."""
     path = _locate(source)
-    if source.startswith(SPACY_PREFIX):
-        rows, width = np.load(path, mmap_mode="r").shape
-        if not rows:
-            raise _no_vectors(source)
-        return width
-    with _open_text(path) as file:
-        return _layout(_lines(file))[0]
+    if not source.startswith(SPACY_PREFIX):
+        return text_width(path)
+    rows, width = np.load(path, mmap_mode="r").shape
+    if not rows:
+        raise _no_vectors(source)
+    return width
+
+
+def private_bytes(source: str) -> int:
+    """The memory that these vectors cost each run, without the table, which runs share."""
+    return _BYTES_PER_WORD * _count(source)[0]
+
+
+def shared_bytes(source: str) -> int:
+    """The table's size. It is held once for all of a machine's runs, and only where it is read."""
+    return 2 * _count(source)[1] * vector_width(source)
 
 
 def read_vectors(source: str) -> Vectors:
-    """Parsing a large file takes minutes, so the result is kept in the cache folder."""
+    """Parsing a large file takes minutes, so one process does it while any others wait."""
     path = _locate(source)
     identity = f"{path.resolve()} {path.stat().st_size} {path.stat().st_mtime_ns}"
-    cached = (
-        cache_directory() / f"vectors-1-{hashlib.sha256(identity.encode()).hexdigest()[:24]}.npz"
-    )
-    # The zip's checksums reveal a damaged copy, which is then made again.
-    with suppress(OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile):
+    name = f"vectors-2-{hashlib.sha256(identity.encode()).hexdigest()[:24]}.npz"
+    cached = cache_directory() / name
+    with suppress(*DAMAGE):
         return Vectors.load(cached)
-    vectors = _read_spacy(path.parent) if source.startswith(SPACY_PREFIX) else _read_text(path)
-    if not vectors.rows:
-        raise _no_vectors(source)
     try:
-        vectors.save(cached)
+        with FileLock(cached.with_suffix(".lock")):
+            with suppress(*DAMAGE):
+                return Vectors.load(cached)
+            for left_by_a_kill in cached.parent.glob(f".{cached.stem}.*.partial"):
+                left_by_a_kill.unlink()
+            return _parse(source, path, cached)
     except OSError as error:
         logger.warning("Could not keep the vectors in %s: %s", cached.parent, error)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        return _parse(source, path, Path(folder, name))  # a mapping outlives its file's name
+
+
+def _parse(source: str, path: Path, target: Path) -> Vectors:
+    rows: dict[str, int] = {}
+    read = _spacy_blocks if source.startswith(SPACY_PREFIX) else read_blocks
+    vectors = Vectors(rows, stream_table(target, read(path, rows)))
+    if not rows:
+        raise _no_vectors(source)
+    vectors.save(target)
     return vectors
 
 
@@ -89,6 +106,8 @@ def _no_vectors(source: str) -> SetupError:
 def _locate(source: str) -> Path:
     path = Path(source)
     if source.startswith(SPACY_PREFIX):
+        from qafeatures.text.pipelines import pipeline_directory
+
         path = pipeline_directory(source.removeprefix(SPACY_PREFIX)) / "vocab" / "vectors"
     if not path.is_file():
         raise MissingPiece(
@@ -99,82 +118,24 @@ def _locate(source: str) -> Path:
     return path
 
 
-def _read_spacy(folder: Path) -> Vectors:
-    vocab = spacy.vocab.Vocab().from_disk(folder)
-    rows = {vocab.strings[key]: row for key, row in vocab.vectors.key2row.items()}
+def _count(source: str) -> tuple[int, int]:
+    """About how many words and how many rows there are."""
+    path = _locate(source)
+    if not source.startswith(SPACY_PREFIX):
+        words = estimate_words(path)
+        return words, words
+    # Each entry is a 9-byte hash and a row number of up to 5 bytes.
+    return path.with_name("key2row").stat().st_size // 13, len(np.load(path, mmap_mode="r"))
+
+
+def _spacy_blocks(path: Path, rows: dict[str, int]) -> Iterator[NDArray]:
+    from spacy.strings import StringStore
+    from spacy.vectors import Vectors as SpacyVectors
+
+    strings = StringStore().from_disk(path.with_name("strings.json"))
+    keys = SpacyVectors(strings=strings).from_disk(path.parent, exclude=["vectors"]).key2row
+    every = {strings[key]: row for key, row in keys.items()}
     # A spelling that would find the same row through its lower case need not be listed.
-    rows = {w: row for w, row in rows.items() if w == w.lower() or rows.get(w.lower()) != row}
-    return Vectors(rows, np.asarray(vocab.vectors.data, np.float16))
-
-
-def _read_text(path: Path) -> Vectors:
-    with _open_text(path) as file:
-        return _parse(Tqdm.tqdm(file, desc=f"reading {path.name}", unit=" words"))
-
-
-@contextmanager
-def _open_text(path: Path) -> Iterator[IO[str]]:
-    try:
-        with _unpacked(path) as file:
-            yield file
-    except UnicodeDecodeError:
-        raise SetupError(
-            f"{path} is not UTF-8 text. Save the vectors in their text format, as UTF-8."
-        ) from None
-    except (ValueError, EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
-        raise SetupError(f"Cannot read word vectors from {path}: {error}.") from None
-
-
-@contextmanager
-def _unpacked(path: Path) -> Iterator[IO[str]]:
-    if path.suffix.lower() != ".zip":
-        opener = gzip.open if path.suffix.lower() == ".gz" else open
-        with opener(path, "rt", encoding="utf-8-sig") as file:
-            yield file
-        return
-    with zipfile.ZipFile(path) as archive:
-        names = [n for n in archive.namelist() if not n.startswith("__MACOSX") and n[-1] != "/"]
-        if len(names) != 1:
-            raise ValueError(f"it holds {len(names)} files. Unzip it and name the one to use")
-        with archive.open(names[0]) as member:
-            yield io.TextIOWrapper(member, encoding="utf-8-sig")
-
-
-def _lines(file: Iterable[str]) -> "peekable[tuple[int, str]]":
-    """Numbered, without blank ones. Only ASCII spaces separate: a no-break space can be a key."""
-    stripped = (_GAPS.sub(" ", line).strip(" \n") for line in file)
-    return peekable((number, line) for number, line in enumerate(stripped, 1) if line)
-
-
-def _layout(lines: "peekable[tuple[int, str]]") -> tuple[int, int | None]:
-    """The vectors' width, and their count where word2vec's or fastText's header gives it."""
-    fields = lines.peek((0, ""))[1].split(" ")
-    if len(fields) == 2 and all(map(str.isdecimal, fields)):
-        next(lines)
-        return int(fields[1]), int(fields[0])
-    if len(fields) < 2:
-        raise ValueError("its first line is not a word followed by numbers, with spaces between")
-    return len(fields) - 1, None
-
-
-@np.errstate(over="ignore")
-def _parse(file: Iterable[str]) -> Vectors:
-    lines = _lines(file)
-    width, promised = _layout(lines)
-    rows: dict[str, int] = {}
-    blocks, count = [np.empty((0, width), np.float16)], 0
-    for chunk in chunked(lines, 10_000):
-        blocks.append(np.empty((len(chunk), width), np.float16))
-        for row, (number, line) in zip(blocks[-1], chunk, strict=True):
-            word, *values = line.rsplit(" ", width)  # from the right: a key may hold spaces
-            try:
-                row[:] = np.array(values, np.float32).reshape(width)
-            except ValueError:
-                raise ValueError(f"line {number} is not a word and {width} numbers") from None
-            if not np.isfinite(row).all():
-                raise ValueError(f"line {number} has a value that is not a number within ±65,504")
-            rows.setdefault(word, count)
-            count += 1
-    if promised not in (None, count):
-        raise ValueError(f"its header promises {promised} vectors, but it holds {count}")
-    return Vectors(rows, np.concatenate(blocks))
+    rows |= {w: row for w, row in every.items() if w == w.lower() or every.get(w.lower()) != row}
+    table = np.load(path, mmap_mode="r")
+    yield from np.array_split(table, 1 + len(table) // 5000)

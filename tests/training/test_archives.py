@@ -5,27 +5,51 @@ import tarfile
 
 import pytest
 import torch
-from allennlp.commands.train import train_model_from_file
+from allennlp.commands.train import train_model, train_model_from_file
 from allennlp.models import load_archive
 from allennlp.predictors import Predictor
 
+from qafeatures.archive_format import FORMAT_VERSION
 from qafeatures.errors import SetupError
-from tests.tiny import CONFIGS, PRETRAINED, ROOT, contained, read_lines, train, write_questions
+from tests.tiny import (
+    CONFIGS,
+    DATA,
+    PRETRAINED,
+    ROOT,
+    contained,
+    read_lines,
+    train,
+    write_questions,
+)
 
 RELEASED = ROOT / "fixtures" / "archive-v1"
 
 
-def test_a_version_1_archive_gives_the_answers_that_it_gave():
-    predictor = Predictor.from_archive(load_archive(RELEASED / "model.tar.gz"))
-    answers = predictor.predict_batch_json(read_lines(RELEASED / "questions.jsonl"))
-    assert answers == [pytest.approx(x, abs=1e-4) for x in read_lines(RELEASED / "answers.jsonl")]
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_an_archive_of_each_version_gives_the_answers_that_it_gave(version):
+    folder = ROOT / "fixtures" / f"archive-v{version}"
+    predictor = Predictor.from_archive(load_archive(folder / "model.tar.gz"))
+    answers = predictor.predict_batch_json(read_lines(folder / "questions.jsonl"))
+    assert answers == [pytest.approx(x, abs=1e-4) for x in read_lines(folder / "answers.jsonl")]
+
+
+def test_fine_tuning_from_a_version_1_archive_keeps_its_vectors(tmp_path):
+    before = load_archive(RELEASED / "model.tar.gz")
+    params = before.config.duplicate()
+    params["fine_tune_from"] = str(RELEASED / "model.tar.gz")
+    params["train_data_path"] = params["validation_data_path"] = str(DATA)
+    params["trainer"]["num_epochs"] = 1
+    with contained():
+        train_model(params, tmp_path / "run")
+    after, ids = load_archive(tmp_path / "run" / "model.tar.gz"), torch.arange(100)
+    assert torch.equal(after.model.embedder.words(ids), before.model.embedder.words(ids))
 
 
 def test_a_newer_archive_is_refused_before_its_unknown_keys_are(tmp_path):
     with tarfile.open(RELEASED / "model.tar.gz") as packed:
         packed.extractall(tmp_path, filter="data")
-    (tmp_path / "assets" / "format.json").write_text('{"format_version": 2, "qafeatures": "9.0"}')
-    with pytest.raises(SetupError, match=r"format 2, from qafeatures 9\.0.*Upgrade"):
+    (tmp_path / "assets" / "format.json").write_text('{"format_version": 99, "qafeatures": "9.0"}')
+    with pytest.raises(SetupError, match=r"format 99, from qafeatures 9\.0.*Upgrade"):
         load_archive(tmp_path, overrides={"dataset_reader.novelty": 1})
 
 
