@@ -7,8 +7,10 @@ so that path alone makes an archive load in any folder, with no plugin file.
 import qafeatures.data.loader
 import qafeatures.features.embedders
 import qafeatures.features.frequency
+import qafeatures.features.gazetteer
 import qafeatures.features.match
 import qafeatures.features.precomputed
+import qafeatures.features.sentence
 import qafeatures.features.shuffled
 import qafeatures.features.similarity
 import qafeatures.features.spelling

@@ -1,24 +1,29 @@
-"""Print each token's feature values, for a few questions.
+"""Print each token's feature values for a few questions, or a summary of what each feature marks.
 
 Features that the model learns from word vectors (pair_features) have no values before training.
 """
 
 import argparse
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from qafeatures.errors import UserError
 
-if TYPE_CHECKING:
-    from allennlp.data import Vocabulary
-
-    from qafeatures.data.fields import PairTextField
+_SHOWN, _SUMMARISED = 3, 500
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("config", help="a training config")
     parser.add_argument("file", help="a data file, or prediction lines")
-    parser.add_argument("-n", "--questions", type=int, default=3, help="how many (default 3)")
+    parser.add_argument(
+        "--summary",
+        action="store_true",
+        help="how much of the passages and of the gold answers each feature marks, and its cost",
+    )
+    parser.add_argument(
+        "-n",
+        "--questions",
+        type=int,
+        help=f"how many: the first {_SHOWN} by default, or a sample of {_SUMMARISED} for --summary",
+    )
     parser.add_argument("-o", "--overrides", default="", help="as for `allennlp train`")
     parser.add_argument("--include-package", action="append", default=[], metavar="PACKAGE")
 
@@ -28,10 +33,12 @@ def run(args: argparse.Namespace) -> None:
     from allennlp.common.checks import ConfigurationError
     from allennlp.common.plugins import import_plugins
     from allennlp.common.util import import_module_and_submodules
-    from allennlp.data import DatasetReader, Vocabulary
+    from allennlp.data import DatasetReader
 
     from qafeatures.corpus import read_examples
-    from qafeatures.data.fields import PairTextField
+    from qafeatures.data.indexer import expect_widths
+    from qafeatures.features.display import summary_tables, token_tables
+    from qafeatures.features.summary import draw_sample
     from qafeatures.plugin import QuestionReader
 
     examples = [example for example in read_examples(args.file) if not example.error]
@@ -45,27 +52,15 @@ def run(args: argparse.Namespace) -> None:
         raise UserError(f"{args.config} cannot work: {error}") from None
     if not isinstance(reader, QuestionReader):
         raise UserError(f"{args.config} does not use qafeatures' dataset reader.")
-    instances = reader.examples_to_instances(examples[: max(0, args.questions)])
-    vocabulary = Vocabulary.from_instances(instances)
-    for example, instance in zip(examples, instances, strict=False):
-        print(f"\n{example.id}: {example.question}")
-        for side, field in instance.fields.items():
-            if isinstance(field, PairTextField):
-                print(f"\n{_table(_columns(side, field, vocabulary))}")
-
-
-def _columns(side: str, field: "PairTextField", vocabulary: "Vocabulary") -> list[Sequence[str]]:
-    from qafeatures.data.indexer import FeatureIndexer
-
-    columns: list[Sequence[str]] = [[side, *field.text.words]]
-    for name, indexer in field.token_indexers.items():
-        if isinstance(indexer, FeatureIndexer) and not indexer.emits_mask:
-            values = indexer.pair_values(field.text, field.pair, vocabulary)
-            columns.append([name, *indexer.display(values, vocabulary)])
-    return columns
-
-
-def _table(columns: list[Sequence[str]]) -> str:
-    widths = [max(map(len, column)) for column in columns]
-    padded = [[cell.ljust(n) for cell in column] for column, n in zip(columns, widths, strict=True)]
-    return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))
+    expect_widths(reader.token_indexers, config.params)
+    count = args.questions
+    if count is None:
+        count = _SUMMARISED if args.summary else _SHOWN
+    if args.summary:
+        sample = draw_sample(examples, max(0, count))
+        print(f"{args.file}: {len(sample):,} of {len(examples):,} questions")
+        blocks = summary_tables(reader, sample)
+    else:
+        blocks = token_tables(reader, examples[: max(0, count)])
+    for block in blocks:
+        print(f"\n{block}")

@@ -10,7 +10,7 @@ from allennlp.data import Instance, Token, Vocabulary
 from allennlp.data.fields import IndexField, MetadataField, TextField
 
 from qafeatures.corpus import Example
-from qafeatures.data.indexer import Counts, FeatureIndexer, Pair
+from qafeatures.data.indexer import Counts, FeatureIndexer, Pair, checked_values
 from qafeatures.text.annotated import AnnotatedText
 
 #: The label of a question with no answer span. torch's losses, and so stock models, skip it.
@@ -58,12 +58,7 @@ class PairTextField(TextField):
                 to_indices = partial(indexer.tokens_to_indices, self.tokens, vocab)
                 indexed[name] = self.text.once(indexer, vocab, to_indices)
                 continue
-            values = indexer.pair_values(self.text, self.pair, vocab)
-            if len(values) != len(self.text):
-                raise ValueError(
-                    f'The feature "{name}" gave {len(values)} values for {len(self.text)} tokens.'
-                )
-            indexed[name] = {"tokens": values}
+            indexed[name] = {"tokens": checked_values(indexer, self.text, self.pair, vocab)}
         self._indexed_tokens = indexed
 
     def duplicate(self) -> "PairTextField":

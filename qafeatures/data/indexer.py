@@ -1,5 +1,6 @@
 """The base of every feature: a TokenIndexer that works on whole columns and sees the question."""
 
+import reprlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import repeat
@@ -9,7 +10,7 @@ import numpy as np
 import torch
 from allennlp.data import Token, TokenIndexer, Vocabulary
 from allennlp.data.token_indexers.token_indexer import IndexedTokenList
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from qafeatures.corpus import ValueSpan
 from qafeatures.errors import SetupError
@@ -35,6 +36,10 @@ class Pair:
             object.__setattr__(self, "question", replace(self.question))
 
 
+class FeatureError(SetupError, ValueError):
+    """A feature's class gave values that no model can take."""
+
+
 class FeatureIndexer(TokenIndexer):
     """Gives each token a number, or a row of numbers.
 
@@ -48,14 +53,19 @@ class FeatureIndexer(TokenIndexer):
     needs: Collection[str] = ()
     #: Whether it also supplies the field's padding mask. AllenNLP allows one indexer to.
     emits_mask = False
+    _expected_width: int | None = None
 
-    def values(self, text: AnnotatedText, vocabulary: Vocabulary) -> NDArray:
-        """An array of shape (tokens,) or (tokens, width). Zero is also the padding value."""
+    def values(self, text: AnnotatedText, vocabulary: Vocabulary) -> ArrayLike:
+        """Any sequence of shape (tokens,) or (tokens, width). Zero is also the padding value."""
         raise NotImplementedError
 
-    def pair_values(self, text: AnnotatedText, pair: Pair, vocabulary: Vocabulary) -> NDArray:
+    def pair_values(self, text: AnnotatedText, pair: Pair, vocabulary: Vocabulary) -> ArrayLike:
         """The values for `text`, which is either `pair.passage` or `pair.question`."""
-        return text.once(self, vocabulary, lambda: np.asarray(self.values(text, vocabulary)))
+        return text.once(self, vocabulary, lambda: _array(self, self.values(text, vocabulary)))
+
+    def expect_width(self, width: int) -> None:
+        """Refuse values of any other width from now on."""
+        self._expected_width = width
 
     def count(self, text: AnnotatedText, counter: Counts) -> None:
         """Add to the counts from which the vocabulary is built."""
@@ -82,7 +92,14 @@ class FeatureIndexer(TokenIndexer):
     def pad(self, rows: Sequence[NDArray], length: int) -> dict[str, torch.Tensor]:
         """Several fields' values as one tensor of ids (int64) or of values (float32)."""
         mask = np.arange(length) < np.array([len(row) for row in rows])[:, None]
-        joined = np.concatenate(rows)
+        try:
+            joined = np.concatenate(rows)
+        except ValueError:
+            shapes = sorted({np.shape(row)[1:] for row in rows})
+            raise FeatureError(
+                f"{type(self).__name__} gave a token values of shape {shapes[0]} in one text and "
+                f"{shapes[-1]} in another. Give every token the same number of values."
+            ) from None
         dtype = np.int64 if joined.dtype.kind in "iu" else np.float32
         padded = np.zeros(mask.shape + joined.shape[1:], dtype)
         padded[mask] = joined
@@ -96,6 +113,55 @@ class FeatureIndexer(TokenIndexer):
             f"{type(self).__name__} needs the passage and the question together. "
             'Use the dataset reader "qafeatures.plugin.QuestionReader".'
         )
+
+
+def checked_values(
+    feature: FeatureIndexer, text: AnnotatedText, pair: Pair, vocabulary: Vocabulary
+) -> NDArray:
+    """`feature.pair_values` as an array. Everything that uses a feature reads it through this."""
+    values = _array(feature, feature.pair_values(text, pair, vocabulary))
+    name = type(feature).__name__
+    if len(values) != len(text):
+        side = "question" if text is pair.question else "passage"
+        raise FeatureError(
+            f"{name} gave {len(values)} values for a {side} of {len(text)} tokens. "
+            "Give one for each of `text.words`, on both sides."
+        )
+    expected = feature._expected_width
+    if expected is not None and values.size != expected * len(text):
+        width = values.size // len(text)
+        raise FeatureError(
+            f"{name} gave rows of width {width}, but its embedder has width {expected}. "
+            f"Pass {{ type: 'values', width: {width} }} to `features.add` as its third argument."
+        )
+    if values.dtype.kind == "f" and not np.isfinite(values).all():
+        raise FeatureError(f"{name} gave NaN or infinity for {text.text[:60]!r}. Give 0 instead.")
+    return values
+
+
+def _array(feature: FeatureIndexer, values: Any) -> NDArray:
+    try:
+        array = np.asarray(bytearray(values) if isinstance(values, bytes) else values)
+        if array.dtype == object and None not in array:  # Fractions, say
+            array = array.astype(np.float32)
+    except (TypeError, ValueError):
+        array = np.asarray(None)
+    if array.ndim and array.dtype.kind in "biuf":
+        return array
+    raise FeatureError(
+        f"{type(feature).__name__} gave {reprlib.repr(values)}. It must give a sequence with a "
+        "number for each token, or with rows of numbers that are all of one width."
+    )
+
+
+def expect_widths(indexers: Mapping[str, TokenIndexer], config: Mapping[str, Any]) -> None:
+    """Tell each feature its embedder's width, since only here is the feature's class known."""
+    embedders = config.get("model", {}).get("text_field_embedder", {}).get("token_embedders", {})
+    for name, indexer in indexers.items():
+        embedder = embedders.get(name)
+        passed_on = isinstance(embedder, dict) and embedder.get("type") == "values"
+        if passed_on and isinstance(indexer, FeatureIndexer):
+            indexer.expect_width(embedder.get("width", 1))
 
 
 class CategoryIndexer(FeatureIndexer):

@@ -12,6 +12,9 @@ from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.annotator import Annotator
 from qafeatures.text.cache import AnnotationCache
 
+#: Questions annotated, and written to the cache, at a time.
+CHUNK = 2000
+
 
 @dataclass(frozen=True)
 class Normalization:

@@ -1,9 +1,8 @@
 """The DatasetReader: any supported file in, one Instance for each question out."""
 
-import random
+import os
 import sys
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -17,11 +16,12 @@ from allennlp.data import DatasetReader, Instance, TokenIndexer
 from more_itertools import chunked, divide
 
 from qafeatures.archive_format import check_format
-from qafeatures.corpus import Example, parse_request, read_examples, summarize
+from qafeatures.corpus import Example, parse_request, read_examples, require_gold, summarize
 from qafeatures.data.fields import PairTextField, make_instance, metadata_of
 from qafeatures.data.filters import Filters
-from qafeatures.data.indexer import FeatureIndexer
-from qafeatures.data.preparation import Normalization, Preparer
+from qafeatures.data.indexer import FeatureIndexer, expect_widths
+from qafeatures.data.preparation import CHUNK, Normalization, Preparer
+from qafeatures.data.selection import NOT_DRAWN, PATIENCE, REJECTED, Sampler, Selection
 from qafeatures.errors import SetupError, UserError, check_choice
 from qafeatures.locations import cache_directory
 from qafeatures.text.annotated import LAYERS, AnnotatedText
@@ -29,8 +29,6 @@ from qafeatures.text.annotator import Annotator
 from qafeatures.text.cache import AnnotationCache
 from qafeatures.text.spacy_annotator import SpacyAnnotator
 
-#: Questions annotated, and written to the cache, at a time.
-CHUNK = 2000
 #: The keys that decide what a model sees. An evaluation reader inherits them.
 SHARED_KEYS = ("token_indexers", "annotator", "layers", "lowercase", "drop_punctuation", "cache")
 
@@ -61,6 +59,11 @@ class QuestionReader(DatasetReader):
         max_instances: Optional[int] = None,
         serialization_dir: Optional[str] = None,
     ) -> None:
+        if max_instances is not None and max_instances < 1:
+            raise SetupError(
+                f"max_instances must be at least 1, not {max_instances}. "
+                "Use null for every question."
+            )
         super().__init__(
             max_instances=max_instances,
             manual_distributed_sharding=True,
@@ -83,71 +86,75 @@ class QuestionReader(DatasetReader):
         self._sample_seed = sample_seed
         self._cache = AnnotationCache(cache_directory()) if cache else None
         # The text of a prediction request is never written to disk.
-        self._requests = Preparer(self.annotator, self.layers, self._normalize, None)
+        self._requests = self.preparer(self.layers, cached=False)
 
     @classmethod
     def from_params(cls, params: Params, *args: Any, **extras: Any) -> "QuestionReader":
         # Loading an archive builds the reader first, which makes this the place to refuse one.
+        config: dict[str, Any] = {}
         if run := extras.get("serialization_dir"):
             check_format(run)
-            config = Path(run) / "config.json"
-            if params.get("evaluation", False) and config.exists():
-                inherit_keys(params, Params.from_file(config).params["dataset_reader"])
-        return super().from_params(params, *args, **extras)
+            if (saved := Path(run) / "config.json").exists():
+                config = Params.from_file(saved).params
+        if config and params.get("evaluation", False):
+            inherit_keys(params, config["dataset_reader"])
+        reader = super().from_params(params, *args, **extras)
+        expect_widths(reader.token_indexers, config)
+        return reader
+
+    def preparer(self, layers: Collection[str], cached: bool = True) -> Preparer:
+        """Gives examples this reader's tokens, and the given annotations."""
+        return Preparer(self.annotator, layers, self._normalize, self._cache if cached else None)
+
+    def selection(self, file_path: str | os.PathLike[str]) -> Selection:
+        """What training or validation would use of a file, found without tagging it.
+
+        Raises SetupError for a file that they would refuse.
+        """
+        examples = self._examples(file_path, needs_gold=True)
+        return _require_some(file_path, self._select(examples, self.preparer(())))
 
     def _read(self, file_path: str) -> Iterator[Instance]:
+        # An evaluation reader also serves `predict --use-dataset-reader`, which needs no labels.
+        examples = self._examples(file_path, needs_gold=not self.evaluation)
+        if not self.evaluation:
+            self._report(f"{file_path}: {summarize(examples).describe()}")
+        prepare = self.preparer(self.layers)
+        # Choosing takes only tokens, so no question is tagged just to be left out.
+        selection = self._select(examples, self.preparer(()) if self.layers else prepare)
+        if not self.evaluation:
+            self._report(_describe(_require_some(file_path, selection)))
+        share = self._shard([(place, examples[place]) for place in selection.positions])
+        shown = bool(self.layers) and self._speaks()
+        with Tqdm.tqdm(
+            total=len(share), desc="tagging", leave=False, delay=PATIENCE, disable=not shown
+        ) as progress:
+            for chunk in chunked(share, CHUNK):
+                prepared = prepare(chunk)
+                progress.update(len(chunk))
+                yield from map(make_instance, prepared)
+
+    def _examples(self, path: str | os.PathLike[str], needs_gold: bool) -> Sequence[Example]:
         try:
-            examples = read_examples(file_path)
+            examples = read_examples(path)
+            if needs_gold:
+                require_gold(examples, path)
         except UserError as error:
             raise SetupError(str(error)) from None
         for name in self._needs:
             if not any(name in example.features for example in examples):
                 raise SetupError(
-                    f'No question in {file_path} has the precomputed feature "{name}". '
+                    f'No question in {path} has the precomputed feature "{name}". '
                     'Check the name, and give it under "features".'
                 )
-        prepare = Preparer(self.annotator, self.layers, self._normalize, self._cache)
-        # Choosing takes only tokens, so no question is tagged just to be left out.
-        tokenize = Preparer(self.annotator, (), self._normalize, self._cache)
-        chosen = self._choose(file_path, examples, tokenize if self.layers else prepare)
-        del tokenize
-        for chunk in chunked(self._shard(chosen), CHUNK):
-            yield from map(make_instance, prepare(chunk))
+        return examples
 
-    def _choose(self, path: str, examples: Sequence[Example], prepare: Preparer) -> list[Numbered]:
-        """The questions to use, in file order. Every worker makes the same choice."""
-        surplus = self._filters.surplus(examples)
-        candidates = [
-            (place, example)
-            for place, example in enumerate(examples)
-            if self.evaluation or not (example.rejection or place in surplus)
-        ]
-        wanted = len(candidates) if self.max_instances is None else self.max_instances
-        if wanted < len(candidates) and self._sample_seed is not None:
-            random.Random(self._sample_seed).shuffle(candidates)
+    def _select(self, examples: Sequence[Example], prepare: Preparer) -> Selection:
+        """Every worker makes the same choice."""
+        sampler = Sampler(self.max_instances, self._sample_seed)
         if self.evaluation:
-            return sorted(candidates[:wanted])
-
-        self._report(f"{path}: {summarize(examples).describe()}")
-        chosen: list[Numbered] = []
-        left_out = +Counter({"answerable (filters.answerable_per_unanswerable)": len(surplus)})
-        chunks = list(chunked(candidates, max(1, min(CHUNK, wanted))))
-        for chunk in Tqdm.tqdm(chunks, desc="tokenising", leave=False, delay=5):
-            if len(chosen) == wanted:
-                break
-            for question in prepare(chunk):
-                if objection := self._filters.objection(question):
-                    left_out[objection] += 1
-                elif len(chosen) < wanted:
-                    chosen.append((question.position, question.example))
-        reasons = "".join(f"\n  left out {count:,}: {why}" for why, count in left_out.most_common())
-        self._report(f"Training on {len(chosen):,} of them.{reasons}")
-        if not chosen:
-            raise SetupError(
-                f"No question in {path} can be trained on. Run `qafeatures check` on it, "
-                "and look at the reader's `filters`."
-            )
-        return sorted(chosen)
+            return sampler.for_evaluation(examples)
+        return sampler.for_training(examples, self._filters, prepare)
 
     def _shard(self, chosen: list[Numbered]) -> list[Numbered]:
         """This process's share: one block, so that a passage's questions stay together."""
@@ -157,10 +164,13 @@ class QuestionReader(DatasetReader):
             chosen = list(divide(workers.num_workers, chosen)[workers.id])
         return chosen
 
-    def _report(self, message: str) -> None:
-        # In a distributed run, the process that built the vocabulary has already said it.
+    def _speaks(self) -> bool:
+        # In a distributed run, the process that built the vocabulary has already said it all.
         workers = self.get_worker_info()
-        if not (workers and workers.id) and not is_distributed():
+        return not (workers and workers.id) and not is_distributed()
+
+    def _report(self, message: str) -> None:
+        if self._speaks():
             print(message, file=sys.stderr)
 
     def examples_to_instances(self, examples: Sequence[Example]) -> list[Instance]:
@@ -205,3 +215,23 @@ class QuestionReader(DatasetReader):
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in self.__dict__.items() if key != "_texts"}
+
+
+def _require_some(path: str | os.PathLike[str], selection: Selection) -> Selection:
+    if not selection.used:
+        reasons = "; ".join(f"{count:,} {why}" for why, count in selection.left_out.items())
+        raise SetupError(
+            f"No question in {path} can be used. Left out: {reasons}. "
+            "Run `qafeatures check` on it, and look at the reader's `filters`."
+        )
+    return selection
+
+
+def _describe(selection: Selection) -> str:
+    lines = [f"Training on {selection.used:,} of them."]
+    lines += [
+        f"  left out {count:,}: {why}"
+        for why, count in selection.left_out.items()
+        if why not in (REJECTED, NOT_DRAWN)
+    ]
+    return "\n".join(lines)

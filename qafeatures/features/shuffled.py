@@ -5,6 +5,7 @@ question has its own order, and has the same one every time that it is seen.
 """
 
 import zlib
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -13,7 +14,7 @@ from allennlp.data import TokenIndexer, Vocabulary
 from numpy.typing import NDArray
 from torch import Tensor
 
-from qafeatures.data.indexer import Counts, FeatureIndexer, Pair
+from qafeatures.data.indexer import Counts, FeatureIndexer, Pair, checked_values
 from qafeatures.errors import SetupError
 from qafeatures.features.pair import PairFeature, Words
 from qafeatures.text.annotated import AnnotatedText
@@ -34,9 +35,15 @@ class ShuffledIndexer(FeatureIndexer):
         self.indexer.count(text, counter)
 
     def pair_values(self, text: AnnotatedText, pair: Pair, vocabulary: Vocabulary) -> NDArray:
-        values = self.indexer.pair_values(text, pair, vocabulary)
+        values = checked_values(self.indexer, text, pair, vocabulary)
         seed = zlib.crc32(f"{pair.question.text}\0{text.text}".encode())
         return values[np.random.default_rng(seed).permutation(len(values))]
+
+    def expect_width(self, width: int) -> None:
+        self.indexer.expect_width(width)
+
+    def pad(self, rows: Sequence[NDArray], length: int) -> dict[str, Tensor]:
+        return self.indexer.pad(rows, length)
 
     def display(self, values: NDArray, vocabulary: Vocabulary) -> list[str]:
         return self.indexer.display(values, vocabulary)

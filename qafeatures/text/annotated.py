@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from qafeatures.text.sentences import find_sentences
+
 T = TypeVar("T")
 
 #: The annotations that a feature can ask for.
@@ -38,6 +40,11 @@ class AnnotatedText:
     @cached_property
     def lowercase_words(self) -> Sequence[str]:
         return tuple(map(str.lower, self.words))
+
+    @cached_property
+    def sentences(self) -> Sequence[slice]:
+        """Each sentence's tokens: `words[sentences[0]]` are the first one's words."""
+        return find_sentences(self.text, self.offsets)
 
     def covering_tokens(self, start: int, end: int) -> tuple[int, int] | None:
         """The first and last token that overlap `text[start:end]`, if any does."""

@@ -1,10 +1,13 @@
 import gzip
+import random
 
 import pytest
 from allennlp.common import Params
+from allennlp.common.tqdm import Tqdm
 from allennlp.data import DatasetReader, Vocabulary
 
 from qafeatures.data.fields import NO_SPAN, metadata_of
+from qafeatures.data.selection import NOT_DRAWN, REJECTED
 from qafeatures.errors import SetupError
 from qafeatures.text import tokenizer
 from tests.tiny import DATA, ROOT, config, write_questions
@@ -101,6 +104,47 @@ def test_evaluation_keeps_every_question(tmp_path):
 def test_stops_when_nothing_is_usable(tmp_path):
     with pytest.raises(SetupError, match="No question"):
         list(make_reader().read(write_questions(tmp_path / "q.jsonl", MIXED[4:])))
+
+
+def test_a_selection_accounts_for_every_question_and_tags_none(tmp_path, capsys, monkeypatch):
+    path = write_questions(tmp_path / "q.jsonl", [*MIXED, MIXED[0], MIXED[0]])
+    reader = make_reader(filters={"max_passage_tokens": 20}, layers=["tag"])
+    with monkeypatch.context() as patch:
+        patch.setattr(reader.annotator, "tag", None)
+        selection = reader.selection(path)
+    assert capsys.readouterr().err == ""
+    assert (selection.questions, selection.used) == (8, 5)
+    too_long = "passage over 20 tokens (filters.max_passage_tokens)"
+    assert list(selection.left_out.items()) == [(REJECTED, 2), (too_long, 1)]
+    assert [metadata_of(each).position for each in reader.read(path)] == list(selection.positions)
+    assert make_reader(max_instances=2).selection(path).left_out == {NOT_DRAWN: 4, REJECTED: 2}
+    assert make_reader(evaluation=True, filters=None).selection(path).used == 8
+
+
+def test_a_seed_draws_the_released_samples_each_inside_the_next():
+    order = list(range(15))
+    random.Random(7).shuffle(order)
+    for size in (3, 9):
+        for keys in {}, {"evaluation": True, "filters": None}:
+            selection = make_reader(max_instances=size, sample_seed=7, **keys).selection(DATA)
+            assert list(selection.positions) == sorted(order[:size])
+
+
+def test_a_file_without_gold_answers_serves_only_for_prediction(tmp_path):
+    path = tmp_path / "q.jsonl"
+    path.write_text('{"id": "a", "passage": "Ann rowed.", "question": "Who rowed?"}\n')
+    training, evaluation = make_reader(), make_reader(evaluation=True, filters=None)
+    for use in training.selection, evaluation.selection, lambda path: list(training.read(path)):
+        with pytest.raises(SetupError, match="no gold answers"):
+            use(path)
+    assert labels(evaluation.read(path)) == {"a": None}
+
+
+def test_tagging_shows_its_progress_out_of_a_total(monkeypatch):
+    bars, make_bar = [], Tqdm.tqdm
+    monkeypatch.setattr(Tqdm, "tqdm", lambda *a, **k: bars.append(make_bar(*a, **k)) or bars[-1])
+    list(make_reader(layers=["tag"]).read(DATA))
+    assert (bars[-1].desc, bars[-1].n, bars[-1].total) == ("tagging", 15, 15)
 
 
 def test_max_instances_draws_across_the_file_unless_told_not_to():

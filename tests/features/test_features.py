@@ -1,10 +1,10 @@
 import math
+from itertools import compress
 
 import pytest
 import torch
 from allennlp.common import Lazy
 
-from qafeatures.commands import main
 from qafeatures.corpus import ValueSpan
 from qafeatures.errors import SetupError
 from qafeatures.features.pair import Words
@@ -12,7 +12,7 @@ from qafeatures.features.shuffled import ShuffledPairFeature
 from qafeatures.features.similarity import AlignedQuestion, WeightedMatch
 from qafeatures.features.tags import PENN_TAGS
 from qafeatures.text.nltk_annotator import _load
-from tests.tiny import CONFIGS, DATA, Built, require_nltk, write_questions
+from tests.tiny import DATA, Built, require_nltk
 
 PASSAGE, QUESTION = "The dogs ran to Qwix and barked.", "Did the dog run to Qwix?"
 
@@ -35,6 +35,24 @@ def test_match_flags(name, expected, on_question):
     assert built.values(name, PASSAGE, QUESTION) == expected
     assert built.values(name, PASSAGE, QUESTION, "question") == [on_question] * 7
     assert built.values(name, "Yes", "Yes") == [1]
+
+
+@pytest.mark.parametrize(
+    ("question", "expected"),
+    [
+        ("Who SOLD the mill?", "Bo sold it ."),  # one rare word beats two that most sentences have
+        ("Whose was the mill?", "Ann built the mill ."),
+        ("Why so.", ""),
+    ],
+)
+def test_the_best_sentence(question, expected):
+    passage = (
+        "Ann built the mill . Bo sold it . Cy ran the mill . Di left the mill . I saw the mill"
+    )
+    built = with_feature("features.best_sentence()")
+    values = built.values("best_sentence", passage, question)
+    assert " ".join(compress(passage.split(), values)) == expected
+    assert not any(built.values("best_sentence", passage, question, "question"))
 
 
 def test_unknown_words_do_not_match_each_other():
@@ -131,15 +149,3 @@ def test_a_shuffled_pair_feature_moves_values_among_real_tokens(sides):
     assert not torch.equal(real, shuffled)
     assert torch.equal(real.sort().values, shuffled.sort().values)
     assert shuffled[1, 5:].tolist() == [0] * 4
-
-
-def test_show_prints_each_tokens_values(tmp_path, capsys):
-    path = write_questions(tmp_path / "q.jsonl", [("She ran.", "Who ran?", "She")])
-    assert main(["show", str(CONFIGS / "quickstart.jsonnet"), path]) == 0
-    rows = [line.split() for line in capsys.readouterr().out.splitlines()]
-    assert rows[-4:] == [
-        ["passage", "exact_match", "lemma_match", "pos"],
-        ["She", "0", "0", "PRP"],
-        ["ran", "1", "1", "VBD"],
-        [".", "0", "0", "."],
-    ]

@@ -17,6 +17,12 @@
   lemma_match(question_value=0)::
     self.add('lemma_match', { type: 'lemma_match', question_value: question_value }),
 
+  // The passage's sentence that shares most with the question.
+  best_sentence():: self.add('best_sentence', { type: 'best_sentence' }),
+  // The names or phrases in a file, one on each line. The archive keeps a copy.
+  gazetteer(name, file, cased=false)::
+    self.add(name, { type: 'gazetteer', entries_file: file, cased: cased }),
+
   // One-hot without an embedding_dim.
   pos(embedding_dim=null)::
     self.add('pos', { type: 'pos' }, { type: 'pos', embedding_dim: embedding_dim }),

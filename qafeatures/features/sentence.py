@@ -1,0 +1,36 @@
+"""The sentence that best overlaps the question.
+
+A sentence scores Σ log(1 + N / n(w)) over the question's distinct lower-cased words w that it has,
+where n(w) of the passage's N sentences have w. So common words count for little in any language.
+"""
+
+import math
+from collections import defaultdict
+
+import numpy as np
+from allennlp.data import TokenIndexer, Vocabulary
+from numpy.typing import NDArray
+
+from qafeatures.data.indexer import FeatureIndexer, Pair
+from qafeatures.text.annotated import AnnotatedText
+
+
+@TokenIndexer.register("best_sentence")
+class BestSentenceIndexer(FeatureIndexer):
+    """Marks the first of the best sentences, and none where no word is shared."""
+
+    def pair_values(self, text: AnnotatedText, pair: Pair, vocabulary: Vocabulary) -> NDArray:
+        values = np.zeros(len(text), bool)
+        if text is pair.question:
+            return values
+        holders: dict[str, set[int]] = defaultdict(set)
+        asked = {word for word in pair.question.lowercase_words if any(map(str.isalnum, word))}
+        for number, sentence in enumerate(text.sentences):
+            for word in asked.intersection(text.lowercase_words[sentence]):
+                holders[word].add(number)
+        scores = np.zeros(len(text.sentences))
+        for word in sorted(holders):  # a fixed order, since rounding decides near ties
+            scores[list(holders[word])] += math.log(1 + len(scores) / len(holders[word]))
+        if holders:
+            values[text.sentences[scores.argmax()]] = True
+        return values
