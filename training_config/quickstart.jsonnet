@@ -2,4 +2,6 @@
 local features = import 'lib/features.libsonnet';
 local small = import 'lib/small.libsonnet';
 
-small + features.exact_match() + features.lemma_match() + features.pos(embedding_dim=12)
+small + features.exact_match() + features.lemma_match() + features.pos(embedding_dim=12) + {
+  dataset_reader+: { tokenizer: 'blank:en' },  // which cuts footnote marks from their words
+}

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from qafeatures.corpus import ValueSpan
 from qafeatures.errors import SetupError
 from qafeatures.text.annotated import AnnotatedText
+from qafeatures.text.annotator import Annotator
 
 Counts = dict[str, dict[str, int]]
 #: The id that AllenNLP gives to a word or category outside the vocabulary.
@@ -62,6 +63,9 @@ class FeatureIndexer(TokenIndexer):
     def pair_values(self, text: AnnotatedText, pair: Pair, vocabulary: Vocabulary) -> ArrayLike:
         """The values for `text`, which is either `pair.passage` or `pair.question`."""
         return text.once(self, vocabulary, lambda: _array(self, self.values(text, vocabulary)))
+
+    def check_annotator(self, annotator: Annotator) -> None:
+        """Raise SetupError if this annotator's layers would mean nothing to the feature."""
 
     def expect_width(self, width: int) -> None:
         """Refuse values of any other width from now on."""

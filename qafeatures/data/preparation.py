@@ -11,6 +11,7 @@ from qafeatures.data.indexer import Pair
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.annotator import Annotator
 from qafeatures.text.cache import AnnotationCache
+from qafeatures.text.tokenizer import Tokenizer
 
 #: Questions annotated, and written to the cache, at a time.
 CHUNK = 2000
@@ -39,16 +40,18 @@ class Preparer:
         layers: Collection[str],
         normalize: Normalization,
         cache: AnnotationCache | None,
+        tokenizer: Tokenizer | None = None,
     ) -> None:
         self._annotator, self._layers, self._normalize = annotator, layers, normalize
-        self._cache = cache
+        self._cache, self._tokenizer = cache, tokenizer
         self._texts: dict[str, AnnotatedText] = {}
 
     def __call__(self, examples: Sequence[tuple[int, Example]]) -> list[Metadata]:
         """Takes each example with its position in the file."""
         sound = (example for _, example in examples if not example.error)
         strings = dict.fromkeys(text for e in sound for text in (e.passage, e.question))
-        new = self._annotator.tokenize([s for s in strings if s not in self._texts], self._cache)
+        unseen = [string for string in strings if string not in self._texts]
+        new = self._annotator.tokenize(unseen, self._cache, self._tokenizer)
         for text in self._annotator.annotate(new, self._layers, self._cache):
             self._texts[text.text] = self._normalize(text)
         return [self._metadata(example, position) for position, example in examples]

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -21,16 +22,20 @@ from qafeatures.data.fields import PairTextField, make_instance, metadata_of
 from qafeatures.data.filters import Filters
 from qafeatures.data.indexer import FeatureIndexer, expect_widths
 from qafeatures.data.preparation import CHUNK, Normalization, Preparer
-from qafeatures.data.selection import NOT_DRAWN, PATIENCE, REJECTED, Sampler, Selection
+from qafeatures.data.selection import PATIENCE, Sampler, Selection
 from qafeatures.errors import SetupError, UserError, check_choice
 from qafeatures.locations import cache_directory
 from qafeatures.text.annotated import LAYERS, AnnotatedText
 from qafeatures.text.annotator import Annotator
 from qafeatures.text.cache import AnnotationCache
 from qafeatures.text.spacy_annotator import SpacyAnnotator
+from qafeatures.text.tokenizer import PipelineTokenizer, Tokenizer
 
 #: The keys that decide what a model sees. An evaluation reader inherits them.
-SHARED_KEYS = ("token_indexers", "annotator", "layers", "lowercase", "drop_punctuation", "cache")
+SHARED_KEYS = ("token_indexers", "tokenizer", "annotator", "layers", "lowercase", "drop_punctuation", "cache")
+
+# Threads share a reader's remembered passages, and all readers share the taggers.
+_ONE_REQUEST_AT_A_TIME = threading.Lock()
 
 Numbered = tuple[int, Example]
 
@@ -58,6 +63,7 @@ class QuestionReader(DatasetReader):
         cache: bool = True,
         max_instances: Optional[int] = None,
         serialization_dir: Optional[str] = None,
+        tokenizer: Optional[str] = None,
     ) -> None:
         if max_instances is not None and max_instances < 1:
             raise SetupError(
@@ -73,13 +79,13 @@ class QuestionReader(DatasetReader):
         if evaluation and filters:
             raise SetupError("An evaluation reader scores every question. Remove its `filters`.")
         self.token_indexers = token_indexers
+        self.tokenizer = Tokenizer() if tokenizer is None else PipelineTokenizer(tokenizer)
         self.annotator = annotator or SpacyAnnotator()
         ours = [each for each in token_indexers.values() if isinstance(each, FeatureIndexer)]
         self._needs = sorted({name for each in ours for name in each.needs})
         self.layers = sorted({*(layers or ()), *(layer for each in ours for layer in each.layers)})
-        for layer in self.layers:
-            check_choice("A layer", layer, LAYERS)
-            self.annotator.signature(layer)
+        if self.layers:
+            self._check_annotator(ours)
         self.evaluation = evaluation
         self._normalize = Normalization(lowercase, drop_punctuation)
         self._filters = filters or Filters()
@@ -87,6 +93,20 @@ class QuestionReader(DatasetReader):
         self._cache = AnnotationCache(cache_directory()) if cache else None
         # The text of a prediction request is never written to disk.
         self._requests = self.preparer(self.layers, cached=False)
+
+    def _check_annotator(self, features: Sequence[FeatureIndexer]) -> None:
+        for layer in self.layers:
+            check_choice("A layer", layer, LAYERS)
+            self.annotator.signature(layer)
+        tokens, tags = self.tokenizer.language, self.annotator.language_code()
+        if len({tokens, tags} - {None, "xx"}) > 1:  # "xx" is spaCy's code for any language
+            raise SetupError(
+                f'The tokenizer is for the language "{tokens}", but the annotator is for "{tags}". '
+                f'Set annotator.pipeline to a spaCy pipeline for "{tokens}", or remove the '
+                "features that need tags, lemmas or entities."
+            )
+        for feature in features:
+            feature.check_annotator(self.annotator)
 
     @classmethod
     def from_params(cls, params: Params, *args: Any, **extras: Any) -> "QuestionReader":
@@ -104,7 +124,8 @@ class QuestionReader(DatasetReader):
 
     def preparer(self, layers: Collection[str], cached: bool = True) -> Preparer:
         """Gives examples this reader's tokens, and the given annotations."""
-        return Preparer(self.annotator, layers, self._normalize, self._cache if cached else None)
+        cache = self._cache if cached else None
+        return Preparer(self.annotator, layers, self._normalize, cache, self.tokenizer)
 
     def selection(self, file_path: str | os.PathLike[str]) -> Selection:
         """What training or validation would use of a file, found without tagging it.
@@ -123,7 +144,7 @@ class QuestionReader(DatasetReader):
         # Choosing takes only tokens, so no question is tagged just to be left out.
         selection = self._select(examples, self.preparer(()) if self.layers else prepare)
         if not self.evaluation:
-            self._report(_describe(_require_some(file_path, selection)))
+            self._report(_require_some(file_path, selection).describe(self.tokenizer.language))
         share = self._shard([(place, examples[place]) for place in selection.positions])
         shown = bool(self.layers) and self._speaks()
         with Tqdm.tqdm(
@@ -175,8 +196,9 @@ class QuestionReader(DatasetReader):
 
     def examples_to_instances(self, examples: Sequence[Example]) -> list[Instance]:
         """Instances for prediction. A passage that the last call saw is not annotated again."""
-        prepared = self._requests(list(enumerate(examples)))
-        self._requests.keep_only(example.passage for example in examples)
+        with _ONE_REQUEST_AT_A_TIME:
+            prepared = self._requests(list(enumerate(examples)))
+            self._requests.keep_only(example.passage for example in examples)
         instances = [make_instance(question) for question in prepared]
         for instance in instances:
             self._attach_indexers(instance)
@@ -225,13 +247,3 @@ def _require_some(path: str | os.PathLike[str], selection: Selection) -> Selecti
             "Run `qafeatures check` on it, and look at the reader's `filters`."
         )
     return selection
-
-
-def _describe(selection: Selection) -> str:
-    lines = [f"Training on {selection.used:,} of them."]
-    lines += [
-        f"  left out {count:,}: {why}"
-        for why, count in selection.left_out.items()
-        if why not in (REJECTED, NOT_DRAWN)
-    ]
-    return "\n".join(lines)

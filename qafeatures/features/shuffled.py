@@ -18,6 +18,7 @@ from qafeatures.data.indexer import Counts, FeatureIndexer, Pair, checked_values
 from qafeatures.errors import SetupError
 from qafeatures.features.pair import PairFeature, Words
 from qafeatures.text.annotated import AnnotatedText
+from qafeatures.text.annotator import Annotator
 
 _PRIME = 2**31 - 1
 
@@ -38,6 +39,9 @@ class ShuffledIndexer(FeatureIndexer):
         values = checked_values(self.indexer, text, pair, vocabulary)
         seed = zlib.crc32(f"{pair.question.text}\0{text.text}".encode())
         return values[np.random.default_rng(seed).permutation(len(values))]
+
+    def check_annotator(self, annotator: Annotator) -> None:
+        self.indexer.check_annotator(annotator)
 
     def expect_width(self, width: int) -> None:
         self.indexer.expect_width(width)

@@ -1,4 +1,4 @@
-"""Part-of-speech tags and entity types, numbered in fixed lists so that widths never vary."""
+"""Part-of-speech tags and entity types: English ones in fixed lists, or a pipeline's own."""
 
 from collections.abc import Sequence
 
@@ -6,8 +6,10 @@ import numpy as np
 from allennlp.data import TokenIndexer, Vocabulary
 from numpy.typing import NDArray
 
-from qafeatures.data.indexer import FeatureIndexer
+from qafeatures.data.indexer import CategoryIndexer, FeatureIndexer
+from qafeatures.errors import SetupError
 from qafeatures.text.annotated import AnnotatedText
+from qafeatures.text.annotator import Annotator
 
 #: The 45 tags of NLTK's perceptron tagger.
 PENN_TAGS = (
@@ -16,6 +18,8 @@ PENN_TAGS = (
 )
 #: spaCy's further tags, each with the Penn tag that the original treebank has in its place.
 SPACY_TAGS = {"-LRB-": "(", "-RRB-": ")", "HYPH": ":", "NFP": "SYM", "ADD": "NN", "AFX": "JJ"}
+#: spaCy's tags for white space and for what has no part of speech.
+_NO_TAG = {"_SP", "SP", "XX", "NIL", "GW"}
 #: OntoNotes' 18 entity types, and O outside any entity.
 ENTITY_TYPES = (
     "O CARDINAL DATE EVENT FAC GPE LANGUAGE LAW LOC MONEY NORP ORDINAL ORG PERCENT PERSON PRODUCT "
@@ -32,6 +36,16 @@ class LayerIndexer(FeatureIndexer):
         self._layer, self._names = layer, ["?", *names]
         self._ids = {name: number for number, name in enumerate(names, 1)}
         self._ids |= {alias: self._ids[name] for alias, name in aliases.items()}
+
+    def check_annotator(self, annotator: Annotator) -> None:
+        lost = sorted(set(annotator.known_labels(self._layer)) - self._ids.keys() - _NO_TAG)
+        if len(lost) > 1:  # a single one is still told from the rest, by its id of 0
+            kind = "tags" if self._layer == "tag" else "entities"
+            raise SetupError(
+                f"{type(self).__name__} has a fixed English list, which lacks {len(lost)} of the "
+                f"pipeline's labels, such as {lost[0]} and {lost[1]}. "
+                f"Use features.pipeline_{kind}() in its place."
+            )
 
     def values(self, text: AnnotatedText, vocabulary: Vocabulary) -> NDArray:
         return np.array([self._ids.get(name, 0) for name in text.layers[self._layer]], np.uint8)
@@ -50,3 +64,15 @@ class PosIndexer(LayerIndexer):
 class EntityIndexer(LayerIndexer):
     def __init__(self) -> None:
         super().__init__("entity", ENTITY_TYPES.split(), {})
+
+
+@TokenIndexer.register("layer")
+class OwnLabelIndexer(CategoryIndexer):
+    """A layer's values as the annotator gives them, numbered by the training data."""
+
+    def __init__(self, layer: str, namespace: str) -> None:
+        super().__init__(namespace)
+        self.layers, self._layer = (layer,), layer
+
+    def categories(self, text: AnnotatedText) -> Sequence[str]:
+        return text.layers[self._layer]

@@ -1,6 +1,6 @@
 """What annotators share: the tokens, the cache, and running only the layers that are needed."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,9 +8,9 @@ from allennlp.common import Registrable
 from more_itertools import chunked
 
 from qafeatures.errors import check_choice
-from qafeatures.text import tokenizer
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.cache import AnnotationCache
+from qafeatures.text.tokenizer import SIGNATURE, Tokenizer
 
 #: Longer texts are tagged in pieces, which bounds the tagger's memory.
 MAX_TAGGED_TOKENS = 1000
@@ -19,7 +19,7 @@ Columns = dict[str, list[str]]
 
 
 class Annotator(Registrable):
-    """Adds lemmas, part-of-speech tags and entity types to spaCy's tokens.
+    """Adds lemmas, part-of-speech tags and entity types to tokens.
 
     `lemma_mode` is `with_pos`, where the tag decides the lemma ("running" gives "run" as a verb),
     or `bare`, where the word alone does.
@@ -39,11 +39,25 @@ class Annotator(Registrable):
         """For each list of words, at least the given layers."""
         raise NotImplementedError
 
-    def tokenize(self, texts: Sequence[str], cache: AnnotationCache | None) -> list[AnnotatedText]:
-        known = cache.get(tokenizer.SIGNATURE, texts) if cache else {}
-        new = {t: tokenizer.tokenize(t).astype("<i4").tobytes() for t in texts if t not in known}
+    def language_code(self) -> str | None:
+        """The language that it was made for, such as "en", if that is known."""
+        return None
+
+    def known_labels(self, layer: str) -> Collection[str]:
+        """The tags or entity types that it can give, as far as they are known."""
+        return ()
+
+    def tokenize(
+        self,
+        texts: Sequence[str],
+        cache: AnnotationCache | None,
+        tokenizer: Tokenizer | None = None,
+    ) -> list[AnnotatedText]:
+        tokenizer = tokenizer or Tokenizer()
+        known = cache.get(tokenizer.signature, texts) if cache else {}
+        new = {t: tokenizer(t).astype("<i4").tobytes() for t in texts if t not in known}
         if cache and new:
-            cache.put(tokenizer.SIGNATURE, new)
+            cache.put(tokenizer.signature, new)
         known |= new
         return [
             AnnotatedText.from_offsets(text, np.frombuffer(known[text], "<i4").reshape(-1, 2))
@@ -55,30 +69,33 @@ class Annotator(Registrable):
     ) -> list[AnnotatedText]:
         if not layers:
             return list(texts)
-        strings = [text.text for text in texts]
-        known = {
-            name: cache.get(self._cache_key(name), strings) if cache else {} for name in layers
+        # A tagger sees only the words, so they stand for the text, whichever tokenizer cut them.
+        keys = [" ".join(text.words) for text in texts]
+        known = {name: cache.get(self._cache_key(name), keys) if cache else {} for name in layers}
+        lacking = {
+            key: text.words
+            for key, text in zip(keys, texts, strict=True)
+            if any(key not in known[name] for name in layers)
         }
-        lacking = [text for text in texts if any(text.text not in known[name] for name in layers)]
         for name, values in self._compute(lacking, layers).items():
             known[name] = known.get(name, {}) | values
             if cache:
                 cache.put(self._cache_key(name), values)
         return [
-            replace(text, layers={name: _decode(known[name][text.text]) for name in layers})
-            for text in texts
+            replace(text, layers={name: _decode(known[name][key]) for name in layers})
+            for key, text in zip(keys, texts, strict=True)
         ]
 
     def _cache_key(self, layer: str) -> str:
         mode = self.lemma_mode if layer == "lemma" else ""
-        return f"{tokenizer.SIGNATURE} {layer} {mode} {self.signature(layer)}"
+        return f"{SIGNATURE} words {layer} {mode} {self.signature(layer)}"
 
     def _compute(
-        self, texts: Sequence[AnnotatedText], layers: Collection[str]
+        self, texts: Mapping[str, Sequence[str]], layers: Collection[str]
     ) -> dict[str, dict[str, bytes]]:
         """Encoded values by layer and text. A layer that comes free with another is kept too."""
-        pieces = [(t.text, words) for t in texts for words in chunked(t.words, MAX_TAGGED_TOKENS)]
-        parts: dict[str, dict[str, list[str]]] = {n: {t.text: [] for t in texts} for n in layers}
+        pieces = [(key, words) for key in texts for words in chunked(texts[key], MAX_TAGGED_TOKENS)]
+        parts: dict[str, dict[str, list[str]]] = {n: {key: [] for key in texts} for n in layers}
         tagged = self.tag([words for _, words in pieces], layers) if pieces else ()
         for (text, _), columns in zip(pieces, tagged, strict=True):
             for name, values in columns.items():

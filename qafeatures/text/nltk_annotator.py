@@ -23,6 +23,9 @@ class NltkAnnotator(Annotator):
         _load()
         return f"nltk {nltk.__version__}"
 
+    def language_code(self) -> str:
+        return "en"
+
     def tag(self, texts: Sequence[Sequence[str]], layers: Collection[str]) -> Iterator[Columns]:
         tagger, lemmatize = _load()
         bare = self.lemma_mode == "bare"

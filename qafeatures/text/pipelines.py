@@ -1,13 +1,53 @@
-"""Finding a spaCy pipeline by name or path."""
+"""Finding a spaCy pipeline by name or path, and knowing it by its content."""
 
+import functools
+import hashlib
 import importlib.util
+from dataclasses import dataclass
 from pathlib import Path
 
 import spacy
+from spacy.language import Language
 
 from qafeatures.errors import MissingPiece
 
+#: As in "blank:de": a language's rules for tokens, which come with spaCy, and no components.
+BLANK_PREFIX = "blank:"
 _COMMANDS = {"en_core_web_sm": "qafeatures setup", "en_core_web_lg": "qafeatures setup --vectors"}
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """A pipeline as it was when it was found. Retraining keeps a name and version, but not this."""
+
+    directory: Path
+    digest: str
+
+    @classmethod
+    def find(cls, name: str) -> "Pipeline":
+        directory = pipeline_directory(name).resolve()
+        files = sorted(path for path in directory.rglob("*") if path.is_file())
+        stamps = tuple((path, path.stat().st_size, path.stat().st_ctime_ns) for path in files)
+        return cls(directory, _digest(directory, stamps))
+
+    def load(self) -> Language:
+        """Shared by the whole process. No annotation needs a parse."""
+        return _load(self)
+
+
+@functools.cache
+def _load(pipeline: Pipeline) -> Language:
+    return spacy.load(pipeline.directory, exclude=["parser", "senter"])
+
+
+@functools.cache
+def _digest(directory: Path, stamps: tuple[tuple[Path, int, int], ...]) -> str:
+    whole = hashlib.sha256()
+    for path, _, _ in stamps:
+        with path.open("rb") as file:
+            whole.update(bytes(path.relative_to(directory)))
+            whole.update(hashlib.file_digest(file, "sha256").digest())
+    return whole.hexdigest()
 
 
 def pipeline_directory(name: str) -> Path:

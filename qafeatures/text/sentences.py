@@ -7,7 +7,7 @@ import regex
 from numpy.typing import NDArray
 
 _CLOSERS = r"""[\p{Pe}\p{Pf}"'“«]*+"""  # German closes a quotation with “ or «
-_FOOTNOTES = r"(?:\s?\[[^\[\]\n]{1,30}\])*+"
+_FOOTNOTES = r"(?:\s?\[[^\[\]\n]{1,30}\]|[⁰¹²³⁴-⁹†‡])*+"
 _ENDING = regex.compile(
     r"[。！？]++[\p{Pe}\p{Pf}]*+" + _FOOTNOTES + r"|\n\s*\n"
     rf"|(?P<stop>\p{{Sentence_Terminal}}++){_CLOSERS}(?P<notes>{_FOOTNOTES})"
@@ -25,10 +25,10 @@ def find_sentences(text: str, offsets: NDArray[np.int32]) -> tuple[slice, ...]:
             return False
         if has_capitals and ending["next"].islower():
             return True
-        # The tokenizer leaves the full stop on an abbreviation, as in "Dr." and "U.S.".
+        # The tokenizer leaves the full stop on an abbreviation, such as "Dr.", or a German ordinal.
         stop = ending.start()
         token = int(ends.searchsorted(stop, side="right"))
-        attached = token < len(starts) and starts[token] < stop and text[stop - 1].isalpha()
+        attached = token < len(starts) and starts[token] < stop and text[stop - 1].isalnum()
         return attached and ending["stop"] == "." and not ending["notes"]
 
     places = [ending.end() for ending in _ENDING.finditer(text) if not goes_on(ending)]

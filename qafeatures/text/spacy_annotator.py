@@ -1,14 +1,21 @@
-"""Lemmas, Penn tags and entity types from a spaCy pipeline."""
+"""Lemmas, tags and entity types from a spaCy pipeline."""
 
 import functools
+import warnings
 from collections.abc import Collection, Iterator, Sequence
 
-import spacy
 from spacy.language import Language
+from spacy.parts_of_speech import IDS as UNIVERSAL_TAGS
 from spacy.tokens import Doc
 
+from qafeatures.errors import SetupError
 from qafeatures.text.annotator import Annotator, Columns
-from qafeatures.text.pipelines import pipeline_directory, pipeline_version
+from qafeatures.text.pipelines import BLANK_PREFIX, Pipeline
+
+_MAKERS = {"tag": "tagger", "lemma": "lemmatizer", "entity": "entity recogniser"}
+_ATTRIBUTES = {"tag": "token.tag", "entity": "doc.ents"}
+#: The factories of the components that the statistical entity recogniser does not read from.
+_TAGGING = {"tagger", "morphologizer", "attribute_ruler", "lemmatizer", "trainable_lemmatizer"}
 
 
 @Annotator.register("spacy")
@@ -20,30 +27,102 @@ class SpacyAnnotator(Annotator):
         self.pipeline = pipeline
 
     def signature(self, layer: str) -> str:
-        return pipeline_version(self.pipeline)
+        if self.pipeline.startswith(BLANK_PREFIX) or layer not in self._offered:
+            raise SetupError(
+                f"The spaCy pipeline {self.pipeline} has no working {_MAKERS[layer]}, so features "
+                f'that read the layer "{layer}" would say nothing. Set annotator.pipeline to one '
+                "that has, or remove those features."
+            )
+        return self._found.digest
+
+    def language_code(self) -> str | None:
+        return self._found.load().lang
+
+    def known_labels(self, layer: str) -> Collection[str]:
+        pipeline = self._found.load()
+        labels = {
+            label
+            for name in pipeline.pipe_names
+            if _ATTRIBUTES.get(layer) in pipeline.get_pipe_meta(name).assigns
+            for label in pipeline.pipe_labels.get(name, ())
+        }
+        universal = layer == "tag" and "morphologizer" in _factories(pipeline).values()
+        return labels or (set(UNIVERSAL_TAGS) - {""} if universal else ())
 
     def tag(self, texts: Sequence[Sequence[str]], layers: Collection[str]) -> Iterator[Columns]:
-        pipeline = _load(self.pipeline)
-        tagging = "tag" in layers or "lemma" in layers
-        unused = [
-            n for n in pipeline.pipe_names if not ("entity" in layers if n == "ner" else tagging)
-        ]
+        pipeline = self._found.load()
+        # Tags and lemmas come from one pass, so either brings the other.
+        made = self._offered & {"tag", "lemma"} if {"tag", "lemma"} & set(layers) else set()
         documents = (Doc(pipeline.vocab, words=list(words)) for words in texts)
-        for document in pipeline.pipe(documents, disable=unused, batch_size=32):
+        unused = _unused(pipeline, tagging=bool(made), entities="entity" in layers)
+        tagged = pipeline.pipe(documents, disable=unused, batch_size=32)
+        for words, document in zip(texts, tagged, strict=True):
+            if len(document) != len(words):
+                raise SetupError(
+                    f"The spaCy pipeline {self.pipeline} merges or splits tokens. Save it without "
+                    "the component that does, such as merge_entities."
+                )
             columns = {}
-            if tagging:
-                columns["tag"] = [token.tag_ for token in document]
+            if "tag" in made:
+                columns["tag"] = [token.tag_ or token.pos_ for token in document]
+            if "lemma" in made:
                 if self.lemma_mode == "bare":
-                    for token in document:
-                        token.pos_, token.lemma = "NOUN", 0
-                        token.set_morph(None)  # type: ignore[attr-defined]
-                    pipeline.get_pipe("lemmatizer")(document)
+                    _lemmatize_as_nouns(pipeline, document)
                 columns["lemma"] = [token.lemma_.lower() for token in document]
             if "entity" in layers:
                 columns["entity"] = [token.ent_type_ or "O" for token in document]
             yield columns
 
+    @functools.cached_property
+    def _found(self) -> Pipeline:
+        return Pipeline.find(self.pipeline)
 
-@functools.cache
-def _load(name: str) -> Language:
-    return spacy.load(pipeline_directory(name), exclude=["parser", "senter"])
+    @functools.cached_property
+    def _offered(self) -> set[str]:
+        """The layers that it fills in on a sample, which holds for components of any make."""
+        pipeline = self._found.load()
+        sample = Doc(pipeline.vocab, words=["Ann", "rowed", "home", "."])
+        with warnings.catch_warnings(action="ignore"):
+            (document,) = pipeline.pipe([sample])
+        has = document.has_annotation
+        # A lemmatizer that goes by parts of speech only lowers the case when it is given none.
+        modes = {getattr(component, "mode", None) for _, component in pipeline.pipeline}
+        if self.lemma_mode == "bare":
+            lemmas = bool(_lemmatizers(pipeline))
+        else:
+            lemmas = has("LEMMA") and (has("POS") or not modes & {"rule", "pos_lookup"})
+        found = {"tag": has("TAG") or has("POS"), "lemma": lemmas, "entity": has("ENT_IOB")}
+        return {layer for layer, filled in found.items() if filled}
+
+
+def _factories(pipeline: Language) -> dict[str, str]:
+    return {name: pipeline.get_pipe_meta(name).factory for name in pipeline.pipe_names}
+
+
+def _unused(pipeline: Language, tagging: bool, entities: bool) -> list[str]:
+    """The components that are known to have no part in the layers that are wanted."""
+    factories = _factories(pipeline)
+    unused = set()
+    if not entities:
+        unused = {name for name, factory in factories.items() if factory == "ner"}
+    elif not tagging and set(factories.values()) <= {*_TAGGING, "ner", "tok2vec", "transformer"}:
+        unused = {name for name, factory in factories.items() if factory in _TAGGING}
+    running = factories.keys() - unused
+    for name, component in pipeline.pipeline:
+        # An encoder that several components share must run if any of them does.
+        listeners = getattr(component, "listening_components", None)
+        if listeners and running.isdisjoint(listeners):
+            unused.add(name)
+    return sorted(unused)
+
+
+def _lemmatizers(pipeline: Language) -> list[str]:
+    return [name for name, factory in _factories(pipeline).items() if "lemmatizer" in factory]
+
+
+def _lemmatize_as_nouns(pipeline: Language, document: Doc) -> None:
+    for token in document:
+        token.pos_, token.lemma = "NOUN", 0
+        token.set_morph(None)  # type: ignore[attr-defined]
+    for name in _lemmatizers(pipeline):
+        pipeline.get_pipe(name)(document)

@@ -1,5 +1,6 @@
 import gzip
 import random
+from threading import Thread, current_thread
 
 import pytest
 from allennlp.common import Params
@@ -166,6 +167,24 @@ def test_a_passage_is_tokenised_counted_and_indexed_once(monkeypatch):
         instance.index_fields(vocab)
     first, second = (each["passage"]._indexed_tokens["tokens"]["tokens"] for each in instances[:2])
     assert first is second
+
+
+def test_two_threads_can_ask_one_reader(monkeypatch):
+    reader = make_reader()
+    reader.text_to_instance("Who rowed?", "Ann rowed.")
+    other = Thread(target=reader.text_to_instance, args=("Who swam?", "Bo swam."))
+    annotate = reader.annotator.annotate
+
+    def interrupted(*arguments):
+        if current_thread() is not other:
+            other.start()
+            other.join(0.2)
+        return annotate(*arguments)
+
+    monkeypatch.setattr(reader.annotator, "annotate", interrupted)
+    instance = reader.text_to_instance("Did Ann row?", "Ann rowed.")
+    other.join()
+    assert instance["passage"].text.words == ("Ann", "rowed", ".")
 
 
 def test_lowercasing_and_dropping_punctuation_keep_the_offsets(tmp_path):

@@ -22,6 +22,7 @@ def annotated(text):
         ['"Go home."', "(He went.)", '"Why?" she asked.'],
         ["It was built by Ines Varga.[3][citation needed]", "Colm bought it. [4]", "It fell."],
         ["A heading\r\n", "A line that\nis wrapped."],
+        ["It is 3 km² of fen.¹²", "It floods."],
         ["ann rowed .", "bo swam ."],
         ["यह घर है।", "वह नदी है।"],
     ],

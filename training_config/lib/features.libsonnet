@@ -28,6 +28,14 @@
     self.add('pos', { type: 'pos' }, { type: 'pos', embedding_dim: embedding_dim }),
   entity(embedding_dim=null)::
     self.add('entity', { type: 'entity' }, { type: 'entity', embedding_dim: embedding_dim }),
+  // For pipelines whose labels are not Penn's and OntoNotes', as in other languages.
+  pipeline_tags(embedding_dim=12):: own_labels('pipeline_tags', 'tag', embedding_dim),
+  pipeline_entities(embedding_dim=8):: own_labels('pipeline_entities', 'entity', embedding_dim),
+  local own_labels(name, layer, embedding_dim) = self.add(
+    name,
+    { type: 'layer', layer: layer, namespace: layer + '_set' },
+    { type: 'embedding', vocab_namespace: layer + '_set', embedding_dim: embedding_dim },
+  ),
 
   term_frequency():: self.add('term_frequency', { type: 'term_frequency' }),
   shape(embedding_dim=8)::
