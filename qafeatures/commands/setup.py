@@ -34,6 +34,7 @@ def run(args: argparse.Namespace) -> None:
         packages.has_allennlp(),
         packages.install_allennlp,
     )
+    nltk_data.make_private(nltk_data.data_folder())  # an earlier set-up may have left it open
     _ensure(
         "the Punkt folder that keeps allennlp off the network",
         nltk_data.has_punkt_folder(),

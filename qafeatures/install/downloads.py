@@ -1,6 +1,9 @@
 """Fetching SQuAD and GloVe. A file gets its name only once it is whole and checked."""
 
+import errno
 import hashlib
+import os
+import shutil
 import zipfile
 import zlib
 from dataclasses import dataclass
@@ -19,6 +22,8 @@ class RemoteFile:
 
     url: str
     sha256: str | None
+    #: A Hugging Face repository that has the same file, and is tried before `url`.
+    repository: str | None = None
 
     @property
     def name(self) -> str:
@@ -38,7 +43,13 @@ CATALOGUE = {
         _squad("train-v2.0", "68dcfbb971bd3e96d5b46c7177b16c1a4e7d4bdef19fb204502738552dede002"),
         _squad("dev-v2.0", "80a5225e94905956a6446d296ca1093975c4d3b3260f1d6c8f68bc2ab77182d8"),
     ),
-    "glove": (RemoteFile("https://nlp.stanford.edu/data/glove.840B.300d.zip", None),),
+    "glove": (
+        RemoteFile(
+            "https://nlp.stanford.edu/data/glove.840B.300d.zip",
+            "c06db255e65095393609f19a4cfca20bf3a71e20cc53e892aafa490347e3849f",
+            "stanfordnlp/glove",
+        ),
+    ),
 }
 
 
@@ -48,18 +59,22 @@ def fetch(remote: RemoteFile, folder: Path) -> bool:
 
     target = folder / remote.name
     if target.exists():
-        # Reading through a 2 GB zip is too slow to repeat, and a cut one has no directory.
-        if _is_intact(target, remote) if remote.sha256 else zipfile.is_zipfile(target):
+        if _is_intact(target, remote):
             return False
         raise UserError(
             f"{target} is not the published file. Move or delete it, then run this command again."
         )
+    unfinished = folder / f".{remote.name}.download"
     try:
         with atomic_path(target) as partial:
-            _stream(remote, partial)
+            source = remote.repository
+            if not (source and _from_hub(source, remote.name, unfinished, partial)):
+                source = remote.url
+                _stream(remote, partial)
+            shutil.rmtree(unfinished, ignore_errors=True)
             if not _is_intact(partial, remote):
                 raise UserError(
-                    f"what {remote.url} sent fails its checksum, so it was not kept. "
+                    f"what {source} sent fails its checksum, so it was not kept. "
                     "Run this command again; if it fails again, a proxy may be changing the file."
                 )
     except requests.RequestException as error:
@@ -72,6 +87,33 @@ def fetch(remote: RemoteFile, folder: Path) -> bool:
             f"could not write {target} ({error.strerror}). Free some space, or choose another "
             "folder with --output."
         ) from error
+    return True
+
+
+def _from_hub(repository: str, name: str, unfinished: Path, path: Path) -> bool:
+    """False if nothing came. What a cut connection brought stays in `unfinished`, to go on from."""
+    os.environ.setdefault("HF_HUB_DISABLE_XET", "1")  # only plain HTTP goes on from half a file
+    import huggingface_hub
+
+    def received() -> int:
+        return sum(each.stat().st_size for each in unfinished.rglob("*.incomplete"))
+
+    before = received()
+    try:
+        whole = huggingface_hub.hf_hub_download(repository, name, local_dir=unfinished, token=False)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        if received() > before:
+            raise UserError(
+                f"the download of {name} broke off ({_cause(error)}). Run this command again, "
+                "and it goes on from there."
+            ) from error
+        if not before:
+            shutil.rmtree(unfinished, ignore_errors=True)
+        print(f"Hugging Face did not send {name}, so trying its makers' site.", flush=True)
+        return False
+    Path(whole).replace(path)
     return True
 
 

@@ -1,8 +1,10 @@
 """NLTK's data: the tagger and WordNet, and the folder that allennlp-models looks for."""
 
 import json
+import os
 import pickle
 import shutil
+import stat
 import sys
 import tempfile
 from pathlib import Path
@@ -25,6 +27,15 @@ def data_folder() -> Path:
     return Path(sys.prefix, "nltk_data")
 
 
+def make_private(folder: Path) -> None:
+    """NLTK refuses data that others can write to, which under umask 002 is all that is made."""
+    for path in (folder, *folder.rglob("*")) if folder.exists() else ():
+        status = path.lstat()
+        open_to_others = status.st_mode & (stat.S_IWGRP | stat.S_IWOTH) and not path.is_symlink()
+        if open_to_others and os.name == "posix" and status.st_uid == os.geteuid():
+            path.chmod(status.st_mode & ~(stat.S_IWGRP | stat.S_IWOTH))
+
+
 def has_punkt_folder() -> bool:
     return (data_folder() / "tokenizers" / "punkt").is_dir()
 
@@ -32,6 +43,7 @@ def has_punkt_folder() -> bool:
 def make_punkt_folder() -> None:
     """Keep `allennlp` off the network: see `PUNKT_NOTE`."""
     write_text(data_folder() / "tokenizers" / "punkt" / "README.qafeatures", PUNKT_NOTE)
+    make_private(data_folder())
 
 
 def has_tagger_and_wordnet() -> bool:
@@ -57,6 +69,7 @@ def install_tagger_and_wordnet(source: str) -> None:
                 "NLTK could not download its data. Run this command again, "
                 "or add `--source conda-forge`."
             )
+        make_private(data_folder())
         return
     print("  conda-forge has all of NLTK's data as one 500 MB package: this takes minutes.")
     by_hand = f"point NLTK_DATA at a folder that holds NLTK's {TAGGER} and wordnet"
@@ -77,8 +90,9 @@ def install_unpacked(package: Path, target: Path) -> None:
             final = target / kind / staged.name
             if not final.exists():
                 final.parent.mkdir(exist_ok=True)
-                staged.chmod(0o755)  # NLTK refuses data that a group can write to
+                staged.chmod(0o755)  # the package's own mode may be read-only
                 staged.rename(final)
+    make_private(target)
 
 
 class _PlainDataUnpickler(pickle.Unpickler):

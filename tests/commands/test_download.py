@@ -3,9 +3,11 @@ import io
 import resource
 import threading
 import zipfile
+from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
+import huggingface_hub
 import pytest
 
 from qafeatures.commands import main
@@ -22,13 +24,25 @@ def zipped_vectors():
 
 
 class Handler(BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        """How the hub describes a file."""
+        body = self.server.files.get(self.path)
+        self.send_response(404 if body is None else 200)
+        self.send_header("X-Repo-Commit", "0" * 40)
+        self.send_header("ETag", '"1"')
+        self.send_header("Content-Length", str(len(body or "")))
+        self.end_headers()
+
     def do_GET(self):
         self.server.requests.append(self.path)
         body = self.server.files.get(self.path)
         if body is None:
             self.send_error(404)
             return
-        self.send_response(200)
+        start = int(self.headers.get("Range", "bytes=0-")[6:-1])
+        self.server.starts.append(start)
+        body = body[start:]
+        self.send_response(206 if start else 200)
         if self.server.gives_length:
             self.send_header("Content-Length", str(len(body)))
         self.end_headers()
@@ -45,7 +59,8 @@ def server(tmp_path, monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.files = {"/dev.json": SQUAD, "/vectors.zip": zipped_vectors()}
         server.requests, server.cut_at, server.gives_length = [], None, True
-        url = f"http://127.0.0.1:{server.server_port}"
+        server.starts = []
+        server.url = url = f"http://127.0.0.1:{server.server_port}"
         squad = RemoteFile(f"{url}/dev.json", hashlib.sha256(SQUAD).hexdigest())
         monkeypatch.setitem(CATALOGUE, "squad1", (squad,))
         monkeypatch.setitem(CATALOGUE, "glove", (RemoteFile(f"{url}/vectors.zip", None),))
@@ -131,3 +146,44 @@ def test_an_unknown_name_lists_the_known_ones_before_any_download(server, capsys
         main(["download", "squad1", "squad3"])
     assert "squad2" in capsys.readouterr().err
     assert server.requests == []
+
+
+ON_HUB = "/makers/glove/resolve/main/big.zip"
+
+
+@pytest.fixture
+def hub(server, monkeypatch, tmp_path):
+    """The same server as a hub, and as the makers' site behind it."""
+    local = partial(huggingface_hub.hf_hub_download, endpoint=server.url, cache_dir=tmp_path / "hf")
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", local)
+    monkeypatch.setattr(huggingface_hub.constants, "DOWNLOAD_CHUNK_SIZE", 1000)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setenv("HF_HUB_DISABLE_XET", "1")
+    remote = RemoteFile(f"{server.url}/big.zip", hashlib.sha256(SQUAD).hexdigest(), "makers/glove")
+    monkeypatch.setitem(CATALOGUE, "glove", (remote,))
+    server.files = {ON_HUB: SQUAD, "/big.zip": SQUAD}
+    return server
+
+
+def downloaded():
+    return {path.name: path.read_bytes() for path in Path("data").iterdir()}
+
+
+def test_the_hub_comes_first_and_a_cut_download_goes_on(hub, capsys):
+    hub.cut_at = 200_000
+    assert main(["download", "glove"]) == 1
+    assert "goes on from there" in capsys.readouterr().err
+    assert main(["download", "glove"]) == 0
+    assert (hub.requests, hub.starts) == ([ON_HUB, ON_HUB], [0, 200_000])
+    assert downloaded() == {"big.zip": SQUAD}
+
+
+def test_the_makers_site_stands_in_for_the_hub(hub):
+    del hub.files[ON_HUB]
+    assert main(["download", "glove"]) == 0
+    assert downloaded() == {"big.zip": SQUAD}
+
+
+def test_changed_bytes_from_the_hub_are_refused(hub, capsys):
+    hub.files[ON_HUB] = SQUAD.upper()
+    assert_fails_and_leaves_nothing("glove", "makers/glove sent fails its checksum", capsys)

@@ -32,6 +32,13 @@ def test_each_piece_is_installed_once_and_large_ones_only_on_request(installed, 
     assert nltk_data.has_punkt_folder()
 
 
+def test_a_folder_that_nltk_would_refuse_is_mended(installed, tmp_path):
+    (tmp_path / "tokenizers" / "punkt").mkdir(parents=True)
+    (tmp_path / "tokenizers").chmod(0o775)
+    assert main(["setup"]) == 0
+    assert (tmp_path / "tokenizers").stat().st_mode & 0o777 == 0o755
+
+
 def test_a_failure_is_one_line_and_keeps_what_was_done(installed, monkeypatch, capsys):
     def fail(name, source):
         raise UserError(f"no {name} at {source}")

@@ -1,3 +1,4 @@
+import os
 import pickle
 from fractions import Fraction
 
@@ -11,10 +12,12 @@ from qafeatures.install import nltk_data
 TAGGER = ({"i suffix ran": {"VBD": 1.0}}, {"Ann": "NNP"}, {"NNP", "VBD", "XX"})
 
 
-@pytest.fixture
-def target(tmp_path, monkeypatch):
+@pytest.fixture(params=[0o022, 0o002])
+def target(tmp_path, monkeypatch, request):
     monkeypatch.setattr(nltk.data, "path", [str(tmp_path / "nltk_data")])
-    return tmp_path / "nltk_data"
+    umask = os.umask(request.param)
+    yield tmp_path / "nltk_data"
+    os.umask(umask)
 
 
 def write_package(folder, tagger):
