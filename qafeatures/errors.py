@@ -7,15 +7,12 @@ class UserError(Exception):
     """A fault in a file, a config or a request, as opposed to a bug."""
 
 
-class SetupError(UserError, SystemExit):
-    """A run cannot start: a piece is not installed, or the config cannot work.
-
-    It is also a `SystemExit`, so that the stock `allennlp` command, which catches nothing, ends
-    on the message and not on a traceback. `except Exception` catches it as usual.
-    """
+class SetupError(UserError):
+    """A run cannot start: a piece is not installed, or the config cannot work."""
 
     def __init__(self, message: str) -> None:
         super().__init__(message)
+        #: The line that an `allennlp` command ends on. It may add advice about flags.
         self.code = f"error: {message}"
 
 
@@ -26,3 +23,8 @@ class MissingPiece(SetupError):
 def check_choice(key: str, value: object, choices: Collection[str]) -> None:
     if value not in choices:
         raise SetupError(f'{key} cannot be "{value}". Choose from {", ".join(choices)}.')
+
+
+def check_probability(key: str, value: object) -> None:
+    if not (isinstance(value, int | float) and 0 <= value <= 1):
+        raise SetupError(f"{key} must be a number from 0 to 1, not {value!r}.")

@@ -1,10 +1,15 @@
 """Writing files so that no reader ever sees half of one."""
 
+import errno
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+#: Less free space than this is taken for a full disk.
+_LEAST_FREE_BYTES = 1 << 20
 
 
 @contextmanager
@@ -26,6 +31,14 @@ def write_text(target: str | os.PathLike[str], text: str) -> None:
     """Write `text` as UTF-8, whole or not at all."""
     with atomic_path(target) as partial:
         partial.write_text(text, encoding="utf-8", newline="")
+
+
+def require_room(folder: str | os.PathLike[str]) -> None:
+    """Fail as a write would, if the disk that holds, or will hold, `folder` is full."""
+    path = Path(folder).absolute()
+    disk = shutil.disk_usage(next(each for each in (path, *path.parents) if each.exists()))
+    if disk.total and disk.free < _LEAST_FREE_BYTES:  # some file systems report no sizes
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), os.fspath(folder))
 
 
 def remove_partial_files(folder: str | os.PathLike[str]) -> None:

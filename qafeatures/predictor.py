@@ -15,7 +15,7 @@ from qafeatures.corpus import decode_request, parse_request
 from qafeatures.data.batching import batches_by_length
 from qafeatures.data.fields import collate
 from qafeatures.data.reader import QuestionReader
-from qafeatures.errors import SetupError
+from qafeatures.errors import SetupError, check_probability
 from qafeatures.models.span_model import SpanModel
 from qafeatures.modules.side_by_side import two_at_a_time
 
@@ -37,16 +37,19 @@ class AnswerPredictor(Predictor):
         frozen: bool = True,
         threshold: float | None = None,
         top_k: int | None = None,
+        **unknown: object,
     ) -> None:
         super().__init__(model, dataset_reader, frozen)
         if not (isinstance(model, SpanModel) and isinstance(dataset_reader, QuestionReader)):
             raise SetupError(
                 'The predictor "answers" needs one of qafeatures\' models and its reader.'
             )
-        if threshold is not None and not (
-            isinstance(threshold, int | float) and 0 <= threshold <= 1
-        ):
-            raise SetupError(f"threshold must be a number from 0 to 1, not {threshold!r}.")
+        if unknown:
+            raise SetupError(f"The predictor takes threshold and top_k, not {', '.join(unknown)}.")
+        if threshold is None:
+            check_probability("model.no_answer_threshold", model.no_answer_threshold)
+        else:
+            check_probability("threshold", threshold)
         if top_k is not None and not (isinstance(top_k, int) and top_k >= 1):
             raise SetupError(f"top_k must be a whole number of at least 1, not {top_k!r}.")
         self._reader = dataset_reader

@@ -5,13 +5,55 @@ import functools
 import os
 import platform
 import re
+import sys
+import warnings
 from pathlib import Path
 
 import torch
 
+from qafeatures.errors import SetupError
+
 PRECISIONS = ("auto", "fp32", "bf16")
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+
+
+def choose_device(
+    named: int | None, remedy: str = "Remove trainer.cuda_device, or set it to -1"
+) -> int:
+    """The device that the user named, or else the first GPU if it works, or else -1, the CPU."""
+    if named is not None:
+        if named >= 0 and (fault := gpu_fault(named)):
+            raise SetupError(f"GPU {named} cannot be used: {fault}. {remedy} for the CPU.")
+        return named
+    if not torch.cuda.device_count():
+        return -1
+    if fault := gpu_fault(0):
+        print(f"Using the CPU, since GPU 0 cannot be used: {fault}.", file=sys.stderr)
+        return -1
+    return 0
+
+
+def gpu_fault(device: int) -> str | None:
+    """Why a GPU cannot compute, or None. A GPU is listed even if its driver is too old for torch.
+
+    This starts CUDA, which no process that is forked afterwards can then use.
+    """
+    if device >= (count := torch.cuda.device_count()):
+        return f"torch finds {count} GPUs"
+    try:
+        with warnings.catch_warnings(action="ignore"):  # they repeat the error at length
+            torch.ones(1, device=torch.device("cuda", device)).add(1).item()
+    except (RuntimeError, AssertionError, torch.cuda.DeferredCudaCallError) as error:
+        return str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(".")
+    return None
+
+
+def seed_device(device: torch.device, seed: int) -> None:
+    """Seed the CPU and this device. `torch.cuda.manual_seed` alone seeds the current GPU."""
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        torch.cuda.default_generators[device.index].manual_seed(seed)
 
 
 def send(values: list, device: torch.device) -> torch.Tensor:

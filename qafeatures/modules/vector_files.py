@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 SPACY_PREFIX = "spacy:"
 #: What a word costs a run at its peak, in the vocabulary and in `Vectors.rows`. Measured.
-_BYTES_PER_WORD = 400
+_BYTES_PER_WORD = 250
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""`allennlp train`'s set-up, preceded by every check that needs no data."""
+"""`allennlp train`'s set-up, preceded by every check that needs no training data."""
 
 import os
 from pathlib import Path
@@ -7,15 +7,22 @@ from typing import Any
 import torch
 from allennlp.commands.train import TrainModel
 from allennlp.common import Params
-from allennlp.common.util import is_distributed
+from allennlp.common.util import is_distributed, is_global_primary
 
 from qafeatures.archive_format import ASSETS, check_format, write_format
-from qafeatures.errors import SetupError
-from qafeatures.files import remove_partial_files
-from qafeatures.models.hardware import flush_denormals, share_threads
+from qafeatures.corpus import read_examples, require_gold
+from qafeatures.errors import SetupError, UserError
+from qafeatures.files import remove_partial_files, require_room
+from qafeatures.models.hardware import choose_device, flush_denormals, share_threads
 from qafeatures.training.checks import check_config
+from qafeatures.training.evaluator import QuestionEvaluator, check_gold
 from qafeatures.training.fine_tuning import FINE_TUNE_KEY, check_fit, starting_point
+from qafeatures.training.recovery import check_inputs, record_inputs
 from qafeatures.training.trainer import CurveTrainer
+
+#: How a config names this class, and the reader that `read_examples` speaks for.
+NAMES = ("checked", "qafeatures.plugin.CheckedTraining")
+_READER_NAMES = ("questions", "qafeatures.plugin.QuestionReader")
 
 
 @TrainModel.register("checked")
@@ -34,42 +41,80 @@ class CheckedTraining(TrainModel):
         flush_denormals()
         if is_distributed():
             share_threads(int(os.environ["ALLENNLP_PROCS_PER_NODE"]))
-        check_format(serialization_dir)
-        _check(params, Path(serialization_dir))
+        run = Path(serialization_dir)
+        check_format(run)
+        hashes = _check(params, run)
         if extras["local_rank"] == 0:
-            remove_partial_files(serialization_dir)
+            remove_partial_files(run)
         if is_distributed():
             torch.distributed.barrier()
-        write_format(serialization_dir)
+        write_format(run)
+        record_inputs(hashes, run)
         extras["serialization_dir"] = serialization_dir
-        archive = params.pop(FINE_TUNE_KEY, None)
-        if archive is None:
-            return TrainModel.from_params(params, **extras)
-        with starting_point(archive, params, serialization_dir) as weights:
-            training = TrainModel.from_params(params, **extras)
-        if not isinstance(training.trainer, CurveTrainer):
-            raise SetupError(f'{FINE_TUNE_KEY} needs trainer.type "curves".')
-        check_fit(training.model, weights, archive)
-        training.trainer.start_from(weights)
-        return training
+        return cls(**vars(_build(params, extras)))
+
+    def finish(self, metrics: dict[str, Any]) -> None:
+        loader = self.evaluation_data_loader
+        if self.evaluate_on_test and loader is not None:
+            evaluate = QuestionEvaluator(cuda_device=self.trainer.cuda_device)
+            scores = evaluate(self.model, loader, self.batch_weight_key)
+            metrics |= {f"test_{key}": value for key, value in scores.items()}
+            self.evaluation_data_loader = None  # type: ignore[assignment]
+        super().finish(metrics)
 
 
-def _check(params: Params, run: Path) -> None:
+def _build(params: Params, extras: dict[str, Any]) -> TrainModel:
+    archive = params.pop(FINE_TUNE_KEY, None)
+    if archive is None:
+        return TrainModel.from_params(params, **extras)
+    with starting_point(archive, params, extras["serialization_dir"]) as weights:
+        training = TrainModel.from_params(params, **extras)
+    if not isinstance(training.trainer, CurveTrainer):
+        raise SetupError(f'{FINE_TUNE_KEY} needs trainer.type "curves".')
+    check_fit(training.model, weights, archive)
+    training.trainer.start_from(weights)
+    return training
+
+
+def _check(params: Params, run: Path) -> dict[str, str]:
+    """Also settles the device. Returns the hashes of the run's inputs."""
     try:
+        require_room(run)
         check_config(params)
-        _check_archive_contents(run)
+        # AllenNLP has taken `include_in_archive` out of the params by now, but has saved it.
+        saved = Params.from_file(run / "config.json").params
+        _check_archive_contents(saved)
+        _choose_device(params["trainer"])
+        hashes = check_inputs(saved, run)
+        _check_gold(saved)
     except SetupError as error:
         # AllenNLP has already made the folder, and will refuse it next time. But `--force` is
         # bad advice for a run that is being recovered.
         if not (run / ASSETS).exists():
             error.code = f"{error.code} Then add --force, to reuse {run}."
         raise
+    return hashes
 
 
-def _check_archive_contents(run: Path) -> None:
-    """AllenNLP has taken `include_in_archive` out of the params by now, but has saved it."""
-    saved = Params.from_file(run / "config.json").params
-    if ASSETS not in (saved.get("include_in_archive") or ()):
+def _check_archive_contents(config: dict[str, Any]) -> None:
+    if ASSETS not in (config.get("include_in_archive") or ()):
         raise SetupError(
             f'The archive would lack its vectors. Add include_in_archive: ["{ASSETS}"].'
         )
+
+
+def _choose_device(trainer: Params) -> None:
+    trainer["cuda_device"] = device = choose_device(trainer.get("cuda_device", None))
+    if device >= 0:
+        torch.cuda.set_device(device)  # or pinned memory and autocast would use GPU 0
+
+
+def _check_gold(config: dict[str, Any]) -> None:
+    if config["validation_dataset_reader"].get("type") not in _READER_NAMES:
+        return
+    test = config.get("evaluate_on_test") and config.get("test_data_path")
+    for path in filter(None, (config.get("validation_data_path"), test)):
+        try:
+            (check_gold if is_global_primary() else require_gold)(read_examples(path), path)
+        except UserError as error:
+            raise SetupError(str(error)) from None

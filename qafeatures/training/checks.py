@@ -3,6 +3,7 @@
 import difflib
 import inspect
 import logging
+import re
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -15,13 +16,14 @@ from allennlp.common import Params
 from allennlp.common.checks import ConfigurationError
 from allennlp.data import DataLoader, DatasetReader, Instance, Vocabulary
 from allennlp.models import Model
-from allennlp.modules.token_embedders import PretrainedTransformerEmbedder
+from allennlp.models.archival import get_weights_path
 from allennlp.training import Trainer
 
 from qafeatures.data.reader import inherit_keys
-from qafeatures.errors import MissingPiece, SetupError
+from qafeatures.errors import MissingPiece, SetupError, check_probability
 from qafeatures.models.span_model import SpanModel
 from qafeatures.modules.vector_files import vector_width
+from qafeatures.training.checkpointer import check_weights
 from qafeatures.training.fine_tuning import FINE_TUNE_KEY
 
 DATA_KEYS = ("train_data_path", "validation_data_path", "test_data_path")
@@ -32,6 +34,7 @@ _TOP_LEVEL_KEYS = {
     *("type", "evaluation", "include_in_archive", "distributed", FINE_TUNE_KEY),
 }
 _DOWNLOADS = {"v1.1.json": "squad1", "v2.0.json": "squad2"}
+_PLUS = "In jsonnet, `{0}: {{...}}` replaces the base's object, and `{0}+: {{...}}` changes it."
 
 
 class _NoData(DatasetReader):
@@ -46,19 +49,23 @@ def check_config(params: Params, require_files: bool = True) -> None:
     """
     config = params.duplicate().as_dict(quiet=True)
     _check_keys(config)
-    _check_devices(config["trainer"].get("cuda_device"))
+    _check_devices(config)
     _check_evaluation(config)
     embedders = config["model"].get("text_field_embedder", {}).get("token_embedders", {})
-    _check_features(config["dataset_reader"].get("token_indexers", {}), embedders)
+    indexers = config["dataset_reader"].get("token_indexers", {})
+    _check_stock_transformers(indexers, embedders)
+    _check_features(indexers, embedders)
     with _as_setup_error(), _quiet():
         validation = Params(config["validation_dataset_reader"]).duplicate()
         inherit_keys(validation, config["dataset_reader"])
-        for reader in Params(config["dataset_reader"]), validation:
+        for reader in Params(config["dataset_reader"], "dataset_reader."), validation:
             with _unless(require_files):
                 DatasetReader.from_params(reader.duplicate())
         for path in filter(None, map(config.get, (*DATA_KEYS, FINE_TUNE_KEY))):
             with _unless(require_files):
                 _check_file(path)
+        if config.get(FINE_TUNE_KEY):
+            check_weights(get_weights_path(config[FINE_TUNE_KEY]))
         for embedder in embedders.values():
             source = embedder.pop("pretrained_file", None)
             if source and embedder.get("type") == "word_vectors" and not config.get(FINE_TUNE_KEY):
@@ -67,9 +74,29 @@ def check_config(params: Params, require_files: bool = True) -> None:
         _build(config)
 
 
+def check_top_level(keys: Iterable[str]) -> None:
+    _check_names("The top level", keys, _TOP_LEVEL_KEYS)
+
+
+def doubts(config: dict[str, Any]) -> Iterator[str]:
+    """What can train, but is more likely a slip than a choice."""
+    for key in ("data_loader", "trainer"):
+        if "type" not in config[key]:
+            yield f"The {key} has no type, so it is AllenNLP's stock one. {_PLUS.format(key)}"
+
+
+def configuration_fault(error: Exception) -> str:
+    """One of AllenNLP's complaints about a config, as one line."""
+    # What follows this sentence is AllenNLP's advice on importing packages.
+    cause = " ".join(str(error).partition(" You should either use")[0].split())
+    if section := re.search(r'is required at location "(?:\w+\.)*(\w+)\."', cause):
+        return f"{cause}. {_PLUS.format(section[1])}"
+    return cause
+
+
 def _check_keys(config: dict[str, Any]) -> None:
     """These two levels cannot be built without data, so only their names are checked."""
-    _check_names("The top level", config, _TOP_LEVEL_KEYS)
+    check_top_level(config)
     vocabulary = config.get("vocabulary")
     if isinstance(vocabulary, dict) and "type" not in vocabulary:
         known = inspect.signature(Vocabulary.from_instances).parameters
@@ -77,6 +104,9 @@ def _check_keys(config: dict[str, Any]) -> None:
     for key in ("dataset_reader", "model", "data_loader", "trainer", "train_data_path"):
         if config.get(key) is None:
             raise SetupError(f"The config has no {key}.")
+    for key in ("dataset_reader", "model"):
+        if not (isinstance(config[key], dict) and "type" in config[key]):
+            raise SetupError(f"The config's {key} has no type. {_PLUS.format(key)}")
 
 
 def _check_names(place: str, given: Iterable[str], known: Collection[str]) -> None:
@@ -86,12 +116,21 @@ def _check_names(place: str, given: Iterable[str], known: Collection[str]) -> No
             raise SetupError(f'{place} takes no key "{key}". The nearest is "{nearest}".')
 
 
-def _check_devices(device: object) -> None:
-    if isinstance(device, int) and device >= torch.cuda.device_count():
+def _check_devices(config: dict[str, Any]) -> None:
+    """Only counts them. The process that trains is the one to try its device."""
+    device = config["trainer"].get("cuda_device")
+    if not isinstance(device, int | None):
+        raise SetupError(f"trainer.cuda_device must be a GPU's number or -1, not {device!r}.")
+    if device is not None and device >= torch.cuda.device_count():
         raise SetupError(
             f"The config asks for GPU {device}, but torch finds {torch.cuda.device_count()} GPUs. "
             "Remove trainer.cuda_device, or set it to -1 for the CPU."
         )
+
+
+def _is_distributed(config: dict[str, Any]) -> bool:
+    """AllenNLP moves the key into the trainer for its workers."""
+    return bool(config.get("distributed") or config["trainer"].get("distributed"))
 
 
 def _check_evaluation(config: dict[str, Any]) -> None:
@@ -107,10 +146,20 @@ def _check_evaluation(config: dict[str, Any]) -> None:
         and not config.get("validation_data_path")
     ):
         raise SetupError("The plateau schedule needs a validation_data_path.")
-    if config["trainer"].get("distributed") and config.get("evaluate_on_test"):
+    if _is_distributed(config) and config.get("evaluate_on_test"):
         raise SetupError(
             "evaluate_on_test cannot be distributed. Run `allennlp evaluate` on the archive."
         )
+
+
+def _check_stock_transformers(indexers: dict[str, Any], embedders: dict[str, Any]) -> None:
+    for each in (*indexers.values(), *embedders.values()):
+        kind = str(each.get("type") if isinstance(each, dict) else each)
+        if "pretrainedtransformer" in kind.lower().replace("_", ""):
+            raise SetupError(
+                f'AllenNLP\'s "{kind}" does not work with current transformers, nor with windows. '
+                "For a pretrained encoder, build on training_config/encoder.jsonnet."
+            )
 
 
 def _check_features(indexers: dict[str, Any], embedders: dict[str, Any]) -> None:
@@ -146,17 +195,18 @@ def _build(config: dict[str, Any]) -> None:
     # No callbacks, since they may start logging to a service.
     trainer = config["trainer"] | alone | {"callbacks": [], "use_amp": False}
     with torch.random.fork_rng(devices=[]), tempfile.TemporaryDirectory() as folder:
-        model = Model.from_params(Params(config["model"]), vocab=Vocabulary())
+        model = Model.from_params(Params(config["model"], "model."), vocab=Vocabulary())
         _check_model(model, config)
-        Trainer.from_params(Params(trainer), model=model, serialization_dir=folder, **loaders)
+        Trainer.from_params(
+            Params(trainer, "trainer."), model=model, serialization_dir=folder, **loaders
+        )
 
 
 def _check_model(model: Model, config: dict[str, Any]) -> None:
-    if not isinstance(model, SpanModel):
-        if config["trainer"].get("distributed"):
-            raise SetupError("Stock models' metrics hang on unequal shards. Remove `distributed`.")
-    elif any(isinstance(each, PretrainedTransformerEmbedder) for each in model.modules()):
-        raise SetupError("Windows are cut at words, so these models cannot embed word pieces.")
+    if isinstance(model, SpanModel):
+        check_probability("model.no_answer_threshold", model.no_answer_threshold)
+    elif _is_distributed(config):
+        raise SetupError("Stock models' metrics hang on unequal shards. Remove `distributed`.")
 
 
 @contextmanager
@@ -173,9 +223,7 @@ def _as_setup_error() -> Iterator[None]:
     try:
         yield
     except (ConfigurationError, TypeError, ValueError) as error:
-        # What follows this sentence is AllenNLP's advice on importing packages.
-        cause = str(error).partition(" You should either use")[0]
-        raise SetupError(f"The config cannot work: {cause}") from None
+        raise SetupError(f"The config cannot work: {configuration_fault(error)}") from None
 
 
 @contextmanager

@@ -76,7 +76,10 @@ def content_hash(path: Path) -> str:
 
 
 def _is_path(key: str, value: str) -> bool:
-    if key.endswith("annotator.pipeline"):  # a package's name means the same on every machine
+    if key.endswith(("annotator.pipeline", "reader.tokenizer")):
+        if value.startswith("blank:"):
+            return False
+        # A package's name means the same on every machine.
         return Path(value).exists() or not value.isidentifier()
     return (key in _ROLES or key.endswith(_PATH_KEYS)) and value != "" and "://" not in value
 

@@ -11,7 +11,7 @@ import os
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import timedelta
 from typing import Any, Optional
 
@@ -20,7 +20,7 @@ import torch
 from allennlp.common.tqdm import Tqdm
 from allennlp.data import TensorDict
 from allennlp.nn.util import dist_reduce_sum
-from allennlp.training import GradientDescentTrainer, Trainer, TrainerCallback
+from allennlp.training import Checkpointer, GradientDescentTrainer, Trainer, TrainerCallback
 from allennlp.training.callbacks.log_writer import LogWriterCallback
 from allennlp.training.metric_tracker import MetricTracker
 from allennlp.training.moving_average import ExponentialMovingAverage
@@ -29,19 +29,26 @@ from allennlp.training.util import description_from_metrics
 
 from qafeatures.data.loader import BucketLoader
 from qafeatures.errors import SetupError, check_choice
-from qafeatures.files import write_text
-from qafeatures.models.hardware import release_freed_memory
+from qafeatures.files import require_room, write_text
+from qafeatures.models.hardware import release_freed_memory, seed_device
 from qafeatures.models.span_model import SpanModel
 from qafeatures.training.checkpointer import save
+from qafeatures.training.evaluator import MeanLoss
 from qafeatures.training.progress import Progress
+from qafeatures.training.spinning import SpinGovernor
+from qafeatures.training.weights import FrozenWeights, Weights, beyond
 
 logger = logging.getLogger(__name__)
 
 CURVE_FILE = "curve.jsonl"
 ARTICLES_FILE = "curve_by_article.jsonl"
+#: The way in which each of a `SpanModel`'s metrics is better.
+_SIGNS = {"f1": "+", "em": "+", "avna": "+", "loss": "-"}
 
 
 class _AfterStep(TrainerCallback):
+    """The first callback, so that the others see the metrics that it corrects."""
+
     def on_batch(  # type: ignore[override]
         self,
         trainer: "CurveTrainer",
@@ -51,7 +58,17 @@ class _AfterStep(TrainerCallback):
         *_: Any,
         **__: Any,
     ) -> None:
-        trainer._after_step(sum(len(batch["metadata"]) for batch in batches), metrics["batch_loss"])
+        trainer._after_step(sum(len(batch["metadata"]) for batch in batches), metrics)
+
+
+class _Loaded(Checkpointer):
+    """Hands the stock trainer a checkpoint that has been read and made whole."""
+
+    def __init__(self, state: TrainerCheckpoint) -> None:
+        self._state = state
+
+    def load_checkpoint(self) -> TrainerCheckpoint:
+        return self._state
 
 
 @Trainer.register("curves", constructor="from_partial_objects")
@@ -84,11 +101,11 @@ class CurveTrainer(GradientDescentTrainer):
             MetricTracker(scheduler_metric) if scheduler_metric else self._metric_tracker
         )
         if isinstance(self.model, SpanModel):
-            for _, name in (
-                self._metric_tracker.tracked_metrics + self._scheduler_tracker.tracked_metrics
-            ):
-                check_choice("The trainer's metric", name, ("f1", "em", "avna", "loss"))
-        self._callbacks.append(_AfterStep(self._serialization_dir))
+            _check_metrics(self._metric_tracker, "trainer.validation_metric")
+            _check_metrics(self._scheduler_tracker, "trainer.scheduler_metric")
+        self._callbacks.insert(0, _AfterStep(self._serialization_dir))
+        self._frozen = FrozenWeights(self.model, self.optimizer)
+        self._governor = SpinGovernor()
         self._seed = torch.initial_seed()
         self._progress = Progress()
         self._batches_in_step = 0
@@ -105,19 +122,24 @@ class CurveTrainer(GradientDescentTrainer):
         if for_training:
             # Dropout depends on nothing but the step, so a checkpoint needs no generator's state.
             moment = [self._seed, self._progress.steps, self._batches_in_step, self._rank]
-            seed = int(np.random.SeedSequence(moment).generate_state(1)[0])
-            torch.default_generator.manual_seed(seed)
-            if self.cuda_device.type == "cuda":
-                torch.cuda.manual_seed(seed)
+            seed_device(self.cuda_device, int(np.random.SeedSequence(moment).generate_state(1)[0]))
             self._batches_in_step += 1
         return super().batch_outputs(batch, for_training)
 
-    def _after_step(self, examples: int, loss: float) -> None:
+    def _after_step(self, examples: int, metrics: dict[str, float]) -> None:
         progress, every = self._progress, self._validate_every
         before = progress.examples
         progress.examples += dist_reduce_sum(examples)
         progress.steps += 1
-        progress.epoch_loss += dist_reduce_sum(loss)
+        progress.epoch_loss += dist_reduce_sum(metrics["batch_loss"])
+        if "batch_reg_loss" in metrics:
+            # The stock loop gives the share of one of the step's batches.
+            penalty = metrics["batch_reg_loss"] * self._batches_in_step
+            progress.epoch_reg_loss += dist_reduce_sum(penalty)
+        metrics |= self._epoch_losses(self._batches_in_epoch_completed * self._world_size)
+        # TensorBoard's writer dies on a full disk, and whoever logs next waits for ever.
+        require_room(self._serialization_dir)
+        self._governor.look()
         if progress.steps % 100 == 0:
             release_freed_memory()
         progress.seconds += time.perf_counter() - self._clock
@@ -126,6 +148,13 @@ class CurveTrainer(GradientDescentTrainer):
             self._validate()
         self._clock = time.perf_counter()
 
+    def _epoch_losses(self, batches: int) -> dict[str, float]:
+        """The stock loop's means count the batches before a recovery, but not their losses."""
+        losses = {"loss": self._progress.epoch_loss / max(1, batches)}
+        if self._progress.epoch_reg_loss:
+            losses["reg_loss"] = self._progress.epoch_reg_loss / max(1, batches)
+        return losses
+
     def _try_train(self) -> tuple[dict[str, Any], int]:
         self._epochs_completed = self._start_after_epochs_completed
         # The stock loop counts the batches that it skips.
@@ -133,15 +162,18 @@ class CurveTrainer(GradientDescentTrainer):
         self._total_batches_completed = self._progress.steps - skipped
         # The stock loop calls this on every step, even when `use_amp` is off.
         warnings.filterwarnings("ignore", r"`torch\.cuda\.amp\.autocast", FutureWarning)
-        self._write_results()  # a killed run may have written later ones
+        # A killed run may have written later ones, or they may have been damaged since.
+        self._write_curve()
+        self._write_best()
         while self._epochs_completed < self._num_epochs:
             if self._metric_tracker.should_stop_early():
                 logger.info("Ran out of patience. Stopping training.")
                 break
-            self._run_epoch(self._epochs_completed)
+            with closing(self._governor):
+                self._run_epoch(self._epochs_completed)
         if self._progress.best_weights is None:  # no epochs at all
             self._validate()
-        self.model.load_state_dict(self._progress.best_weights or {})
+        self.model.load_state_dict(self._best_weights())
         return self._progress.metrics, self._epochs_completed - 1
 
     def _run_epoch(self, epoch: int) -> None:
@@ -150,8 +182,7 @@ class CurveTrainer(GradientDescentTrainer):
             self.data_loader.epoch = epoch
         self._clock = time.perf_counter()
         trained = self._train_epoch(epoch)
-        batches = dist_reduce_sum(self._batches_in_epoch_completed)
-        trained["loss"] = progress.epoch_loss / max(1, batches)
+        trained |= self._epoch_losses(dist_reduce_sum(self._batches_in_epoch_completed))
         progress.metrics |= {f"training_{key}": value for key, value in trained.items()}
         progress.metrics |= {
             "epoch": epoch,
@@ -171,7 +202,7 @@ class CurveTrainer(GradientDescentTrainer):
             text = json.dumps(progress.metrics, indent=2)
             write_text(os.path.join(self._serialization_dir, f"metrics_epoch_{epoch}.json"), text)
 
-        progress.epoch_loss = 0.0
+        progress.epoch_loss = progress.epoch_reg_loss = 0.0
         self._epochs_completed, self._batches_in_epoch_completed = epoch + 1, 0
         if self._checkpointer is not None:
             self._checkpointer.maybe_save_checkpoint(self, self._epochs_completed, 0)
@@ -185,12 +216,13 @@ class CurveTrainer(GradientDescentTrainer):
             progress.latest = metrics = self._evaluate()
             score = self._metric_tracker.combined_score(metrics) if metrics else None
             if score is None or progress.best_score is None or score > progress.best_score:
-                weights = self.model.state_dict()
+                weights = self._frozen.without(self.model.state_dict())
                 progress.best_weights = {k: v.to("cpu", copy=True) for k, v in weights.items()}
                 progress.best_score = score
                 progress.metrics |= {f"best_validation_{k}": v for k, v in metrics.items()}
                 progress.metrics["best_epoch"] = self._epochs_completed
                 progress.metrics["best_examples"] = progress.examples
+                self._write_best()
         if metrics:
             progress.metrics |= {f"validation_{key}": value for key, value in metrics.items()}
             point = {"examples": progress.examples, "minutes": progress.seconds / 60}
@@ -205,7 +237,7 @@ class CurveTrainer(GradientDescentTrainer):
                 if isinstance(callback, LogWriterCallback):
                     # The writer adds one to the step that it is given.
                     callback.log_scalars(metrics, "validation_by_examples", progress.examples - 1)
-        self._write_results()
+        self._write_curve()
         return metrics
 
     @torch.no_grad()
@@ -215,14 +247,13 @@ class CurveTrainer(GradientDescentTrainer):
             return {}
         self.model.get_metrics(reset=True)
         self.model.eval()
-        loss, examples = 0.0, 0
+        loss = MeanLoss()
         batches = self._validation_data_loader
         for batch in Tqdm.tqdm(batches, desc="validating", leave=False, disable=not self._primary):
-            rows = len(batch["metadata"])
-            loss, examples = loss + self.model(**batch)["loss"] * rows, examples + rows
+            loss.add(batch, self.model(**batch))
         self.model.train()
-        mean_loss = dist_reduce_sum(float(loss)) / max(1, dist_reduce_sum(examples))
-        metrics = self.model.get_metrics(reset=True) | {"loss": mean_loss}
+        total, questions = (dist_reduce_sum(float(each)) for each in (loss.total, loss.questions))
+        metrics = self.model.get_metrics(reset=True) | {"loss": total / max(1, questions)}
         return {key.lstrip("_"): float(value) for key, value in metrics.items()}
 
     @contextmanager
@@ -235,24 +266,54 @@ class CurveTrainer(GradientDescentTrainer):
             if self._moving_average is not None:
                 self._moving_average.restore()
 
-    def _write_results(self) -> None:
+    def _write_curve(self) -> None:
         if not self._primary:
             return
         progress = self._progress
         for name, points in ((CURVE_FILE, progress.curve), (ARTICLES_FILE, progress.articles)):
             lines = "".join(json.dumps(point) + "\n" for point in points)
             write_text(os.path.join(self._serialization_dir, name), lines)
-        if self._progress.best_weights is not None:
+
+    def _write_best(self) -> None:
+        if self._primary and self._progress.best_weights is not None:
             self._best_model_filename = os.path.join(self._serialization_dir, "best.th")
-            save(self._progress.best_weights, self._best_model_filename)
+            save(self._best_weights(), self._best_model_filename)
+
+    def _best_weights(self) -> Weights:
+        whole = self._frozen.restored(self._progress.best_weights or {}, None)
+        return {name: each.cpu() for name, each in whole.items()}
 
     def get_checkpoint_state(self) -> TrainerCheckpoint | None:
         state = super().get_checkpoint_state()
-        if state is not None:
-            state.trainer_state["progress"] = vars(self._progress)
-        return state
+        if state is None:
+            return None
+        current, saved = self._frozen.without(state.model_state), state.trainer_state
+        best = self._progress.best_weights
+        averages = saved.get("moving_average", {}).get("shadows", {})
+        saved["progress"] = vars(self._progress) | {
+            "best_weights": best and beyond(best, current, averages)
+        }
+        saved["frozen_crc"] = self._frozen.crc
+        del saved["callbacks"][0]  # `_AfterStep` has no state
+        return TrainerCheckpoint(current, saved)
 
     def _maybe_restore_checkpoint(self) -> None:
+        checkpointer = self._checkpointer
+        if checkpointer is None or (state := checkpointer.load_checkpoint()) is None:
+            return
+        current, saved = state
+        self._progress = progress = Progress(**saved["progress"])
+        if progress.best_weights is not None:
+            progress.best_weights = self._frozen.without(current | progress.best_weights)
+        saved["callbacks"].insert(0, {})
+        whole = self._frozen.restored(current, saved.get("frozen_crc"))
+        self._checkpointer = _Loaded(TrainerCheckpoint(whole, saved))
         super()._maybe_restore_checkpoint()
-        if self._checkpointer is not None and (state := self._checkpointer.load_checkpoint()):
-            self._progress = Progress(**state.trainer_state["progress"])
+        self._checkpointer = checkpointer
+
+
+def _check_metrics(tracker: MetricTracker, key: str) -> None:
+    for sign, name in tracker.tracked_metrics:
+        check_choice(key, name, _SIGNS)
+        if (sign > 0) != (_SIGNS[name] == "+"):
+            raise SetupError(f'{key} would prefer the worst {name}. Write "{_SIGNS[name]}{name}".')

@@ -1,0 +1,75 @@
+"""Scoring a file: only one with gold answers, and with a loss that no batch size changes."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from allennlp.common.util import dump_metrics
+from allennlp.data import DataLoader
+from allennlp.evaluation import Evaluator, SimpleEvaluator
+from allennlp.models import Model
+from torch import Tensor
+
+from qafeatures.corpus import Example, lacks_gold, require_gold
+from qafeatures.data.fields import metadata_of
+from qafeatures.data.reader import QuestionReader
+from qafeatures.errors import check_probability
+from qafeatures.models.span_model import SpanModel
+
+Path = str | os.PathLike[str]
+
+
+class MeanLoss:
+    """The mean over questions. A batch's own loss is a mean over those of them that have labels."""
+
+    def __init__(self) -> None:
+        self.total: Tensor | float = 0.0
+        self.questions: Tensor | float = 0.0
+
+    def add(self, batch: dict[str, Any], outputs: dict[str, Any]) -> None:
+        questions = outputs.get("labelled", len(batch["metadata"]))
+        self.total = self.total + outputs["loss"].double() * questions
+        self.questions = self.questions + questions
+
+
+def check_gold(examples: Sequence[Example], path: Path) -> None:
+    require_gold(examples, path)
+    if unlabelled := sum(map(lacks_gold, examples)):
+        print(
+            f"{path}: {unlabelled:,} of {len(examples):,} questions have no gold answer, and are "
+            "scored as unanswerable. `qafeatures check` lists them.",
+            file=sys.stderr,
+        )
+
+
+@Evaluator.register("simple", exist_ok=True)
+class QuestionEvaluator(SimpleEvaluator):
+    """Stands in for the stock evaluator, which it equals for other readers and models."""
+
+    def __call__(
+        self,
+        model: Model,
+        data_loader: DataLoader,
+        batch_weight_key: str | None = None,
+        metrics_output_file: Path | None = None,
+        predictions_output_file: Path | None = None,
+    ) -> dict[str, Any]:
+        if isinstance(getattr(data_loader, "reader", None), QuestionReader):
+            examples = [metadata_of(each).example for each in data_loader.iter_instances()]
+            check_gold(examples, getattr(data_loader, "data_path", "The file"))
+        stock: Any = super().__call__
+        if batch_weight_key or not isinstance(model, SpanModel):
+            return stock(
+                model, data_loader, batch_weight_key, metrics_output_file, predictions_output_file
+            )
+        check_probability("model.no_answer_threshold", model.no_answer_threshold)
+        loss = MeanLoss()
+        with model.register_forward_hook(
+            lambda _, __, batch, outputs: loss.add(batch, outputs), with_kwargs=True
+        ):
+            metrics = stock(model, data_loader, predictions_output_file=predictions_output_file)
+        metrics["loss"] = float(loss.total) / max(1, float(loss.questions))
+        if metrics_output_file is not None:
+            dump_metrics(os.fspath(metrics_output_file), metrics, log=True)
+        return metrics
