@@ -160,7 +160,10 @@ def _array(feature: FeatureIndexer, values: Any) -> NDArray:
 
 def expect_widths(indexers: Mapping[str, TokenIndexer], config: Mapping[str, Any]) -> None:
     """Tell each feature its embedder's width, since only here is the feature's class known."""
-    embedders = config.get("model", {}).get("text_field_embedder", {}).get("token_embedders", {})
+    embedders = config
+    for key in "model", "text_field_embedder", "token_embedders":
+        part = embedders.get(key)
+        embedders = part if isinstance(part, Mapping) else {}
     for name, indexer in indexers.items():
         embedder = embedders.get(name)
         passed_on = isinstance(embedder, dict) and embedder.get("type") == "values"

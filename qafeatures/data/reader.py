@@ -32,7 +32,15 @@ from qafeatures.text.spacy_annotator import SpacyAnnotator
 from qafeatures.text.tokenizer import PipelineTokenizer, Tokenizer
 
 #: The keys that decide what a model sees. An evaluation reader inherits them.
-SHARED_KEYS = ("token_indexers", "tokenizer", "annotator", "layers", "lowercase", "drop_punctuation", "cache")
+SHARED_KEYS = (
+    "token_indexers",
+    "tokenizer",
+    "annotator",
+    "layers",
+    "lowercase",
+    "drop_punctuation",
+    "cache",
+)
 
 # Threads share a reader's remembered passages, and all readers share the taggers.
 _ONE_REQUEST_AT_A_TIME = threading.Lock()

@@ -46,11 +46,12 @@ class Selection:
             if why not in (REJECTED, NOT_DRAWN)
         ]
         if self.uncut:
-            assumed = "English" if language in (None, "en") else f'in the language "{language}"'
-            lines.append(
-                f"  Answers that the tokens cannot cut out: {self.uncut:,}. If the text is not "
-                f'{assumed}, set dataset_reader.tokenizer, such as "blank:zh".'
+            fix = (
+                f'If the language is not "{language}", change dataset_reader.tokenizer'
+                if language
+                else 'Set dataset_reader.tokenizer by language, such as "blank:zh" or "blank:en"'
             )
+            lines.append(f"  Answers that the tokens cannot cut out: {self.uncut:,}. {fix}.")
         return "\n".join(lines)
 
 

@@ -32,5 +32,5 @@ class BestSentenceIndexer(FeatureIndexer):
         for word in sorted(holders):  # a fixed order, since rounding decides near ties
             scores[list(holders[word])] += math.log(1 + len(scores) / len(holders[word]))
         if holders:
-            values[text.sentences[scores.argmax()]] = True
+            values[text.sentences[int(scores.argmax())]] = True
         return values

@@ -117,7 +117,8 @@ def _summarize(
     own_ms = 1000 * (time.process_time() - started) / len(rows)
 
     values = np.concatenate(rows)
-    mark, marks, warning = "not 0", values.reshape(len(values), -1).any(axis=1), None
+    mark, warning = "not 0", None
+    marks = np.asarray(values.reshape(len(values), -1).any(axis=1))
     candidates = list(_candidates(values, feature, vocabulary, tokens))
     constant = (values == values[0]).all()
     if constant:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from spacy.language import Language
 from spacy.parts_of_speech import IDS as UNIVERSAL_TAGS
-from spacy.tokens import Doc
+from spacy.tokens import Doc, Token
 
 from qafeatures.errors import SetupError
 from qafeatures.text.annotator import Annotator, Columns
@@ -43,7 +43,7 @@ class SpacyAnnotator(Annotator):
         labels = {
             label
             for name in pipeline.pipe_names
-            if _ATTRIBUTES.get(layer) in pipeline.get_pipe_meta(name).assigns
+            if _ATTRIBUTES.get(layer, "") in pipeline.get_pipe_meta(name).assigns
             for label in pipeline.pipe_labels.get(name, ())
         }
         universal = layer == "tag" and "morphologizer" in _factories(pipeline).values()
@@ -68,7 +68,7 @@ class SpacyAnnotator(Annotator):
             if "lemma" in made:
                 if self.lemma_mode == "bare":
                     _lemmatize_as_nouns(pipeline, document)
-                columns["lemma"] = [token.lemma_.lower() for token in document]
+                columns["lemma"] = list(map(_lemma, document))
             if "entity" in layers:
                 columns["entity"] = [token.ent_type_ or "O" for token in document]
             yield columns
@@ -114,6 +114,11 @@ def _unused(pipeline: Language, tagging: bool, entities: bool) -> list[str]:
         if listeners and running.isdisjoint(listeners):
             unused.add(name)
     return sorted(unused)
+
+
+def _lemma(token: Token) -> str:
+    # German pipelines give every punctuation mark this lemma, by which they would all match.
+    return (token.text if token.lemma_ == "--" else token.lemma_).lower()
 
 
 def _lemmatizers(pipeline: Language) -> list[str]:

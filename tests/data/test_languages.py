@@ -19,7 +19,7 @@ def test_training_counts_the_answers_that_tokens_cannot_cut_out(tmp_path, capsys
     list(make_reader(drop_punctuation=True).read(path))
     report = capsys.readouterr().err
     assert "cannot cut out: 2." in report
-    assert 'dataset_reader.tokenizer, such as "blank:zh"' in report
+    assert 'dataset_reader.tokenizer by language, such as "blank:zh"' in report
     found = labels(make_reader(tokenizer="blank:zh").read(path))
     assert [found["q0"], found["q1"]] == ["李 明", "六 次"]
     assert "cannot cut out" not in capsys.readouterr().err

@@ -80,6 +80,13 @@ def test_a_lemmatizer_that_gets_no_parts_of_speech_is_refused(tmp_path):
         SpacyAnnotator(save(pipeline, tmp_path)).signature("lemma")
 
 
+def test_punctuation_marks_do_not_share_one_lemma(tmp_path):
+    pipeline = spacy.blank("xx")
+    pipeline.add_pipe("attribute_ruler").add([[{"IS_PUNCT": True}]], {"LEMMA": "--"})
+    text = annotate(SpacyAnnotator(save(pipeline, tmp_path)), "? .", "lemma")
+    assert text.layers["lemma"] == ("?", ".")
+
+
 def test_a_pipeline_that_merges_tokens_is_refused(tmp_path):
     pipeline = spacy.blank("xx")
     pipeline.add_pipe("entity_ruler").add_patterns([{"label": "ORG", "pattern": "to Lund"}])
