@@ -10,26 +10,37 @@ import sys
 from pathlib import Path
 
 from qafeatures.corpus import Example, read_examples, summarize
+from qafeatures.corpus.options import add_reading_options, named_columns
 from qafeatures.corpus.record import quote
+from qafeatures.corpus.scripts import is_inside_unspaced_text
 from qafeatures.errors import UserError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "file", type=Path, help="SQuAD JSON, Hugging Face JSON lines or Parquet, MRQA, CSV or TSV"
+        "file",
+        type=Path,
+        help="SQuAD JSON, JSON lines, Parquet, CSV, TSV, .xlsx or a tool's export",
     )
     parser.add_argument("--json", action="store_true", help="print JSON, with every rejection")
     parser.add_argument(
         "--labels", action="store_true", help="add the characters that each usable answer covers"
     )
+    add_reading_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    examples = read_examples(args.file)
+    columns = named_columns(args)
+    examples = read_examples(args.file, columns, args.sheet)
     summary = summarize(examples)
     usable = [example for example in examples if not example.rejection]
+    uncut = [example.id for example in usable if _is_uncut(example)]
     if args.json:
-        report = summary.to_json()
+        report = summary.to_json() | {
+            "columns": columns.used(),
+            "ignored_columns": columns.ignored(),
+            "inside_unspaced_text": len(uncut),
+        }
         if args.labels:
             report["labels"] = {str(example.id): example.label for example in usable}
         print(json.dumps(report))
@@ -37,11 +48,22 @@ def run(args: argparse.Namespace) -> None:
         if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack the data's characters
             sys.stdout.reconfigure(errors="backslashreplace")
         print(summary.describe(shown=20))
+        print(columns.describe())
+        if uncut:
+            print(
+                f"Answers inside unspaced text: {len(uncut):,}, such as {quote(uncut[0])}. The "
+                "tokens cannot cut them out unless you set dataset_reader.tokenizer, such as "
+                '"blank:zh". Also set model.scoring to "unspaced". See docs/languages.md.'
+            )
         if args.labels:
             for example in usable:
                 print(_describe_label(example))
     if not usable:
         raise UserError(f"{args.file} has no question to train on. Mend the rejected ones.")
+
+
+def _is_uncut(example: Example) -> bool:
+    return any(is_inside_unspaced_text(example.passage, place) for place in example.label or ())
 
 
 def _describe_label(example: Example) -> str:

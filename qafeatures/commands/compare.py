@@ -19,7 +19,7 @@ from qafeatures.evaluation.squad import SCORINGS, AnswerScore, score_answer
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("gold", type=Path, help="a data file, in any format that training reads")
-    parser.add_argument("a", type=Path, help="the reference: JSON lines, or id-to-answer JSON")
+    parser.add_argument("a", type=Path, help="the reference: any file that `score` takes")
     parser.add_argument("b", type=Path, help="the predictions to compare with it")
     parser.add_argument(
         "--scoring",

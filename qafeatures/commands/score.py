@@ -19,7 +19,7 @@ from qafeatures.evaluation.squad import SCORINGS, score_predictions
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("gold", type=Path, help="a data file, in any format that training reads")
     parser.add_argument(
-        "predictions", type=Path, help="the predictor's JSON lines, or id-to-answer JSON"
+        "predictions", type=Path, help="the predictor's JSON lines, id-to-answer JSON or a sheet"
     )
     parser.add_argument(
         "--threshold",
@@ -74,6 +74,8 @@ def _notes(examples: Sequence[Example], predictions: Mapping[str, Prediction]) -
     for kind, keys in kinds.items():
         if keys:
             yield f"{kind}: {len(keys):,}, such as {quote(keys[0])}."
+    if not any(example.answer_texts for example in examples):
+        yield "every gold question is unanswerable, so abstaining always scores 100."
     abstained = sum(
         line.answer == "" and line.no_answer_probability is not None for line in found.values()
     )

@@ -5,21 +5,19 @@ any file with --shares, --seed or --by, gets a seeded split. The parts are writt
 """
 
 import argparse
-import json
 import math
 import sys
 from pathlib import Path
 
 from qafeatures.corpus.checking import check_records
+from qafeatures.corpus.options import add_reading_options, named_columns
 from qafeatures.corpus.reading import read_records
 from qafeatures.corpus.splitting import is_squad_dev, seeded_split, smith_split
-from qafeatures.corpus.writing import squad_layout
+from qafeatures.corpus.writing import was_written, write_squad
 from qafeatures.errors import UserError
-from qafeatures.files import write_text
 
 _NAMES = ("train", "dev", "test")
-#: How every part starts. Only such a file may be replaced.
-_SIGNATURE = b'{"split": '
+_MARK = "split"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,16 +37,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--by", choices=("document", "passage"), help="what stays together (default: document)"
     )
+    add_reading_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     shares = _named_shares(args.shares or [50, 50])
     targets = {name: args.output / f"{name}.json" for name in shares}
     for target in targets.values():
-        if target.exists() and (target.samefile(args.file) or not _is_part(target)):
+        if target.exists() and (target.samefile(args.file) or not was_written(target, _MARK)):
             raise UserError(f"the split would overwrite {target}. Give another folder with -o.")
 
-    records = read_records(args.file)
+    records = read_records(args.file, named_columns(args), args.sheet)
     examples = check_records(records)
     if (args.shares, args.seed, args.by) == (None, None, None) and is_squad_dev(examples):
         method, parts = "Smith's split", smith_split(examples)
@@ -58,16 +57,16 @@ def run(args: argparse.Namespace) -> None:
 
     print(method)
     for name, indices in parts.items():
-        layout = squad_layout([(records[index], examples[index]) for index in indices])
-        write_text(targets[name], json.dumps({"split": method, **layout}, default=str) + "\n")
-        print(f"{targets[name]}: {len(indices):,} questions, {len(layout['data']):,} documents")
+        write_squad(targets[name], [(records[i], examples[i]) for i in indices], _MARK, method)
+        documents = len({examples[index].document for index in indices})
+        print(f"{targets[name]}: {len(indices):,} questions, {documents:,} documents")
     if rejected := sum(bool(example.rejection) for example in examples):
         print(
             f"note: training would reject {rejected:,} of the {len(examples):,} questions. "
             f"`qafeatures check {args.file}` says why.",
             file=sys.stderr,
         )
-    if "train" not in parts and _is_part(stale := args.output / "train.json"):
+    if "train" not in parts and was_written(stale := args.output / "train.json", _MARK):
         print(f"note: {stale} is from an earlier split and may overlap these.", file=sys.stderr)
 
 
@@ -78,10 +77,3 @@ def _named_shares(shares: list[float]) -> dict[str, float]:
             "as in `--shares 80 10 10`."
         )
     return dict(zip(_NAMES[-len(shares) :], shares, strict=True))
-
-
-def _is_part(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(len(_SIGNATURE)) == _SIGNATURE

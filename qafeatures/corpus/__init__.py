@@ -5,6 +5,7 @@ A file format yields `Record`s, which hold what the user wrote. `checking` turns
 """
 
 from qafeatures.corpus import limits
+from qafeatures.corpus.columns import Columns
 from qafeatures.corpus.example import Example, QuestionId, ValueSpan
 from qafeatures.corpus.gold import lacks_gold, require_gold
 from qafeatures.corpus.reading import read_examples
@@ -12,6 +13,7 @@ from qafeatures.corpus.requests import decode_request, parse_request
 from qafeatures.corpus.summary import Rejection, Summary, summarize
 
 __all__ = [
+    "Columns",
     "Example",
     "QuestionId",
     "Rejection",

@@ -7,27 +7,32 @@ The evidence, from strongest to weakest:
 3. The text stands elsewhere as whole words: the occurrence nearest to the offset or, with no
    offset, the one among the question's words.
 4. The text stands inside a word, a few characters from the offset.
+
+Where none holds, the same is tried for the text as it was before a tokenizer spaced it out, and
+then without the full stop or the quotation marks that a person typed around it.
 """
 
 import re
 import unicodedata
-from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from itertools import islice
+from math import isqrt
 
 from qafeatures.corpus.folding import Span, find_exact, find_folded
 from qafeatures.corpus.record import Fault, quote
+from qafeatures.corpus.scripts import is_spaced_letter
 
-#: The offset that each kind of tool reports for a place, given the text before it.
+#: How long each kind of tool takes a text to be. Each adds up over pieces that start at words.
 _COUNTINGS: tuple[Callable[[str], int], ...] = (
     len,
-    lambda before: len(before) - before.count("\r\n"),
-    lambda before: len(before) + before.count("\n") - before.count("\r\n"),
-    lambda before: len(before.encode("utf-16-le")) // 2,
-    lambda before: len(before.encode()),
-    lambda before: len(unicodedata.normalize("NFC", before)),
-    lambda before: len(unicodedata.normalize("NFD", before)),
-    lambda before: len(before.lstrip()),
-    lambda before: len(" ".join(f"{before}.".split())) - 1,
+    lambda piece: len(piece) - piece.count("\r\n"),
+    lambda piece: len(piece) + piece.count("\n") - piece.count("\r\n"),
+    lambda piece: len(piece.encode("utf-16-le")) // 2,
+    lambda piece: len(piece.encode()),
+    lambda piece: len(unicodedata.normalize("NFC", piece)),
+    lambda piece: len(unicodedata.normalize("NFD", piece)),
+    lambda piece: len(piece.lstrip()),
+    lambda piece: len(" ".join(f"{piece}.".split())) - 1,
 )
 #: How far from its offset an answer may lie inside a word.
 _INSIDE_WORD_DRIFT = 16
@@ -36,7 +41,21 @@ _NEIGHBOURHOOD = 80
 _MAX_COMPARED = 2_000
 _WORD = re.compile(r"\w+")
 _NUMBER_SEPARATOR = re.compile(r"(?<=\d)[.,]\d|(?<=\d[.,])\d")
-_UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "HANGUL", "THAI", "LAO", "KHMER", "MYANMAR")
+_TREEBANK = {
+    "-LRB-": "(",
+    "-RRB-": ")",
+    "-LSB-": "[",
+    "-RSB-": "]",
+    "``": '"',
+    "''": '"',
+    " n't": "n't",
+}
+_STOPS = ".,;:!?。，！？।"
+_QUOTES = "\"'“”‘’„«»"
+
+
+class _NotFound(Fault):
+    """As against found twice."""
 
 
 def align(passage: str, text: str, offset: int | None, question: str = "") -> tuple[Span, bool]:
@@ -44,52 +63,114 @@ def align(passage: str, text: str, offset: int | None, question: str = "") -> tu
     wanted = text.strip()
     if not wanted:
         raise Fault("the answer's text is empty; an unanswerable question has no answers at all")
-    if offset is None or offset < 0:  # such as the -1 that `str.find` leaves behind
-        start, end = _place_by_question(passage, wanted, question)
-        return (start, end), offset is not None or passage[start:end] != wanted
+    # A negative offset, such as the -1 that `str.find` leaves behind, says nothing.
+    hint = None if offset is None or offset < 0 else offset + len(text) - len(text.lstrip())
     # The offset counts either the text's leading spaces or, if the passage has none there, not.
-    for start in (offset + len(text) - len(text.lstrip()), offset):
-        if passage.startswith(wanted, start):
+    for start in (hint, offset) if hint is not None else ():
+        if start is not None and passage.startswith(wanted, start):
             return (start, start + len(wanted)), False
-    return _place_by_offset(passage, wanted, offset + len(text) - len(text.lstrip())), True
+    forms = _typed_forms(wanted)
+    if hint is not None:
+        for form in forms[1:]:
+            span = (hint, hint + len(form))
+            if passage.startswith(form, hint) and _whole_words(passage, [span]):
+                return span, True
+    faults = []
+    for form in forms:
+        for tight in (False, True):
+            try:
+                start, end = _place(passage, form, hint, question, tight)
+            except _NotFound as fault:
+                faults.append(str(fault))
+            else:
+                return (start, end), offset is not None or passage[start:end] != wanted
+    raise Fault(faults[0])
 
 
-def _occurrences(passage: str, text: str) -> Iterator[list[Span]]:
+def confirm_offset(passage: str, text: str, offset: int) -> int | None:
+    """For an offset that may count characters or words: where the text stands, if it does."""
+    wanted = text.strip()
+    if offset < 0 or not wanted:
+        return None
+    if passage.startswith(text, offset):
+        return offset
+    spans = sorted({span for found in _occurrences(passage, wanted, False) for span in found})
+    spans = _whole_words(passage, spans)
+    word = next(islice(re.finditer(r"\S+", passage), min(offset, len(passage)), None), None)
+    in_word = [span for span in spans if word and word.start() <= span[0] < word.end()]
+    found = _recount(passage, spans, offset) or in_word
+    return found[0][0] if found else None
+
+
+def has_words(passage: str, text: str) -> bool:
+    """Whether the text stands anywhere as whole words, in any letter case."""
+    return bool(_whole_words(passage, list(find_folded(passage, text, ignore_case=True))))
+
+
+def _typed_forms(text: str) -> list[str]:
+    """The text, and then with less and less of the punctuation at its ends."""
+    stopped = text[:-1].rstrip() if text[-1] in _STOPS else text
+    unquoted = stopped.strip(_QUOTES).strip()
+    return [*filter(None, dict.fromkeys([text, stopped, unquoted, unquoted.rstrip(_STOPS + " ")]))]
+
+
+def _place(passage: str, text: str, offset: int | None, question: str, tight: bool) -> Span:
+    occurrences = _occurrences(passage, text, tight)
+    if offset is None:
+        return _place_by_question(passage, text, occurrences, question)
+    return _place_by_offset(passage, text, occurrences, offset)
+
+
+def _occurrences(passage: str, text: str, tight: bool) -> Iterator[list[Span]]:
     """The occurrences under ever looser comparison. The looser ones cost more, so this is lazy."""
+    if tight:
+        for token, meaning in _TREEBANK.items():
+            text = text.replace(token, meaning)
+        yield list(find_folded(passage, text, ignore_case=True, tight=True))
+        return
     exact = list(find_exact(passage, text))
     yield exact
     for ignore_case in (False, True):
         yield sorted({*exact, *find_folded(passage, text, ignore_case)})
 
 
-def _place_by_offset(passage: str, text: str, offset: int) -> Span:
-    tiers = []
-    for spans in _occurrences(passage, text):
-        if recounted := _recount(passage, spans, offset):
+def _place_by_offset(
+    passage: str, text: str, occurrences: Iterator[list[Span]], offset: int
+) -> Span:
+    tiers: list[list[Span]] = []
+    for spans in occurrences:
+        if spans not in tiers and (recounted := _recount(passage, spans, offset)):
             return _nearest(_whole_words(passage, recounted) or recounted, text, offset)
         tiers.append(spans)
-    _, same_case, any_case = tiers
-    candidates = (
-        _whole_words(passage, same_case)
-        or _whole_words(passage, any_case)
-        or [span for span in any_case if abs(span[0] - offset) <= _INSIDE_WORD_DRIFT]
-    )
-    if not candidates:
-        raise _not_found(passage, text, any_case)
-    return _nearest(candidates, text, offset)
+    for spans in tiers[-2:]:
+        if whole := _whole_words(passage, spans):
+            return _nearest(whole, text, offset)
+    if near := [span for span in spans if abs(span[0] - offset) <= _INSIDE_WORD_DRIFT]:
+        return _nearest(near, text, offset)
+    raise _not_found(passage, text, spans)
 
 
 def _recount(passage: str, spans: list[Span], offset: int) -> list[Span]:
     """The spans that start exactly at `offset` under some counting, from 0 or else from 1."""
     for target in (offset, offset - 1):
-        found = set()
-        for count in _COUNTINGS:
-            index = bisect_left(spans, target, key=lambda span: count(passage[: span[0]]))
-            if index < len(spans) and count(passage[: spans[index][0]]) == target:
-                found.add(spans[index])
-        if found:
-            return sorted(found)
+        found = {_counted_at(passage, spans, count, target) for count in _COUNTINGS}
+        if recounted := sorted(span for span in found if span):
+            return recounted
     return []
+
+
+def _counted_at(
+    passage: str, spans: list[Span], count: Callable[[str], int], target: int
+) -> Span | None:
+    """Walk up to `target` in long strides and then short ones, counting no piece thrice."""
+    reached, place, total = -1, 0, 0
+    for stride in (isqrt(len(spans)) + 1, 1):
+        for index in range(reached + stride, len(spans), stride):
+            ahead = total + count(passage[place : spans[index][0]])
+            if ahead > target:
+                break
+            reached, place, total = index, spans[index][0], ahead
+    return spans[reached] if reached >= 0 and total == target else None
 
 
 def _nearest(spans: list[Span], text: str, offset: int) -> Span:
@@ -103,8 +184,10 @@ def _nearest(spans: list[Span], text: str, offset: int) -> Span:
     return best
 
 
-def _place_by_question(passage: str, text: str, question: str) -> Span:
-    for spans in _occurrences(passage, text):
+def _place_by_question(
+    passage: str, text: str, occurrences: Iterator[list[Span]], question: str
+) -> Span:
+    for spans in occurrences:
         if whole := _whole_words(passage, spans):
             break
     else:
@@ -136,23 +219,14 @@ def _cuts_word(passage: str, place: int) -> bool:
     before, after = passage[place - 1], passage[place]
     if (before.isdigit() and after.isdigit()) or _NUMBER_SEPARATOR.match(passage, place):
         return True
-    return _is_spaced_letter(before) and _is_spaced_letter(after)
-
-
-def _is_spaced_letter(char: str) -> bool:
-    """Whether this is a letter or an accent of a script that puts spaces around its words."""
-    if char.isascii():
-        return char.isalpha()
-    return unicodedata.category(char)[0] in "LM" and not unicodedata.name(char, "").startswith(
-        _UNSPACED_SCRIPTS
-    )
+    return is_spaced_letter(before) and is_spaced_letter(after)
 
 
 def _not_found(passage: str, text: str, inside_words: list[Span]) -> Fault:
     if not inside_words:
-        return Fault(f"the answer {quote(text)} is not in the passage")
+        return _NotFound(f"the answer {quote(text)} is not in the passage")
     start, end = inside_words[0]
-    return Fault(
+    return _NotFound(
         f"the answer {quote(text)} is found only inside a longer word or number, as in "
         f"{quote(passage[max(start - 10, 0) : end + 10])}; give its offset or the whole word"
     )

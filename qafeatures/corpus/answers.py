@@ -1,10 +1,14 @@
-"""The shapes in which files give answers, reduced to (text, offset) pairs."""
+"""The shapes in which files give answers, reduced to texts and offsets."""
 
 import contextlib
 import math
 import re
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
+from qafeatures.corpus.cells import is_blank, unpack
+from qafeatures.corpus.markers import looks_like_marker
+from qafeatures.corpus.names import Roles, find_name, find_roles
 from qafeatures.corpus.record import Fault, quote
 
 # As a spreadsheet or pandas may print a whole number: 1204, 1,204, 1 204, 1204.0 or 1204,00.
@@ -14,29 +18,115 @@ _UNREADABLE_OFFSET = -2
 _TRUE = {"true", "yes", "y", "1", "1.0"}
 _FALSE = {"false", "no", "n", "0", "0.0"}
 
+OFFSETS_ALONE = (
+    "offsets without the answer's text may count characters or tokens; if they count characters, "
+    "name them, as in `qafeatures convert --columns start=NAME end=NAME`"
+)
+
 
 class Answer(NamedTuple):
     text: str
     offset: int | None
 
 
-def parse_answers(value: object) -> list[Answer]:
-    """Take SQuAD's list of objects, Hugging Face's object of lists, or bare texts."""
-    if isinstance(value, dict) and isinstance(texts := value.get("text"), list):
-        offsets = value.get("answer_start")
-        if offsets is None or offsets == []:
-            offsets = [None] * len(texts)
-        elif not isinstance(offsets, list):
-            offsets = [offsets]
-        if len(offsets) != len(texts):
-            raise Fault(f"the answers have {len(texts)} texts but {len(offsets)} offsets")
-        return [Answer(_text(t), _offset(o)) for t, o in zip(texts, offsets, strict=True)]
-    return [
-        Answer(_text(item.get("text")), _offset(item.get("answer_start")))
-        if isinstance(item, dict)
-        else Answer(_text(item), None)
-        for item in (value if isinstance(value, list) else [value])
-    ]
+class DoubtfulAnswer(Answer):
+    """Its offset may count tokens, so it is believed only where the text stands there."""
+
+
+class Spelling(Answer):
+    """Another form of an earlier answer, which scoring accepts as it is."""
+
+
+class Offset(NamedTuple):
+    """One offset or a list of them, as a row or an object holds it."""
+
+    value: object = None
+    name: str | None = None
+    doubtful: bool = False
+
+
+_NO_OFFSET = Offset()
+
+
+def find_offset(holder: Mapping[str, object], roles: Roles) -> Offset:
+    """The first offset that is filled in."""
+    for role in ("offset", "position"):
+        for name in roles.get(role, ()):
+            if not is_blank(value := unpack(holder[name])) and value != []:
+                return Offset(value, name, role == "position")
+    return _NO_OFFSET
+
+
+def parse_answers(value: object, offset: Offset = _NO_OFFSET) -> list[Answer]:
+    """Take SQuAD's list of objects, Hugging Face's object of lists, or bare texts.
+
+    `offset` is the one that stands beside them, for those that hold none of their own.
+    """
+    if isinstance(value, dict):
+        return _from_object(value, offset)
+    items = value if isinstance(value, list) else [value]
+    answers = []
+    for item, own in zip(items, _one_each(offset, items), strict=True):
+        if isinstance(item, Answer):
+            answers.append(item)
+        elif isinstance(item, dict):
+            answers += _from_object(item, own)
+        else:
+            kind = DoubtfulAnswer if own.doubtful else Answer
+            answers.append(kind(_text(item), parse_offset(_start(own.value))))
+    return answers
+
+
+def _from_object(answer: dict[str, Any], outer: Offset) -> list[Answer]:
+    text, start = answer.get("text"), answer.get("answer_start")
+    if type(start) is int and isinstance(text, str):  # SQuAD's, and so nearly every one
+        return [Answer(_text(text), start)]
+    roles = find_roles(tuple(answer), passage_known=True)
+    own = find_offset(answer, roles)
+    if "answers" in roles:
+        return parse_answers(answer[roles["answers"][0]], own if own.name else outer)
+    inner = find_name(answer, "value", "span", "spantext")
+    if inner and isinstance(answer[inner], dict | str):
+        return parse_answers(answer[inner], own if own.name not in (None, inner) else outer)
+    detail = f": {OFFSETS_ALONE}" if own.name else ""
+    raise Fault(f'an answer needs a "text", but this one is {quote(answer)}{detail}')
+
+
+def _one_each(offset: Offset, items: list[Any]) -> list[Offset]:
+    if offset.name is None or (not items and parse_offset(offset.value) in (None, -1)):
+        return [_NO_OFFSET] * len(items)
+    values = offset.value if isinstance(offset.value, list) else [offset.value]
+    if len(values) == len(items):
+        return [offset._replace(value=value) for value in values]
+    if offset.doubtful or (len(items) == 1 and len(values) == 2):  # such as [start, end]
+        return [offset._replace(value=values[0], doubtful=True)] * len(items)
+    if items and all(isinstance(item, dict) for item in items):
+        return [_NO_OFFSET] * len(items)
+    raise Fault(f"the answers have {len(items)} texts but {len(values)} offsets")
+
+
+def _start(span: object) -> object:
+    """The start of a span that is given as `[start, end]` or as an object."""
+    if isinstance(span, dict):
+        return _start(find_offset(span, find_roles(tuple(span))).value)
+    if isinstance(span, list | tuple) and len(span) > 1:
+        return _start(span[0])
+    return span
+
+
+def cut_answer(passage: object, start: object, end: object) -> Answer:
+    """The answer `passage[start:end]`, for a span that is known to count characters."""
+    first, stop = parse_offset(start), parse_offset(end)
+    if first in (None, -1) and stop in (None, -1):
+        return Answer("", first)
+    if not isinstance(passage, str):
+        raise Fault("there is no passage to cut the answer from")
+    if first is None or stop is None or not 0 <= first < stop <= len(passage):
+        raise Fault(
+            f"the span from {quote(start)} to {quote(end)} is empty or outside the passage's "
+            f"{len(passage):,} characters"
+        )
+    return Answer(passage[first:stop], first)
 
 
 def parse_flag(value: object) -> bool | None:
@@ -58,10 +148,12 @@ def _text(value: object) -> str:
         return str(value)
     if isinstance(value, float) and math.isfinite(value):
         return str(value).removesuffix(".0")
+    if is_blank(value):
+        return ""
     raise Fault(f'an answer needs a "text", but this one has {quote(value)}')
 
 
-def _offset(value: object) -> int | None:
+def parse_offset(value: object) -> int | None:
     if value is None or type(value) is int:
         return value
     if isinstance(value, float) and (value.is_integer() or math.isnan(value)):
@@ -72,5 +164,7 @@ def _offset(value: object) -> int | None:
         if written := _WRITTEN_OFFSET.fullmatch(value.strip()):
             return int(re.sub(r"[^\d-]", "", written[1]))
         with contextlib.suppress(ValueError):
-            return _offset(float(value))
+            return parse_offset(float(value))
+        if looks_like_marker(value):
+            return -1
     return _UNREADABLE_OFFSET

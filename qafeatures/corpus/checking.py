@@ -1,24 +1,14 @@
-"""Turning a file's records into examples: the rules that every format shares."""
+"""Turning a file's records into examples, whatever its format."""
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import NamedTuple
 
 from qafeatures.corpus import limits
-from qafeatures.corpus.alignment import align
-from qafeatures.corpus.answers import parse_answers, parse_flag
 from qafeatures.corpus.example import Example
-from qafeatures.corpus.folding import Span
 from qafeatures.corpus.ids import content_id, make_unique, parse_id
+from qafeatures.corpus.labels import Gold, find_gold
 from qafeatures.corpus.precomputed import Features, parse_features
 from qafeatures.corpus.record import Fault, Record, quote
-
-
-class _Gold(NamedTuple):
-    texts: tuple[str, ...] = ()
-    label: Span | None = None
-    repaired: bool = False
-    rejection: str | None = None
 
 
 def check_passage(value: object) -> str:
@@ -89,9 +79,9 @@ class _Checker:
         except Fault as fault:
             faults.append(str(fault))
         try:
-            gold = _gold(record, passage, question)
+            gold = find_gold(record, passage, question)
         except Fault as fault:
-            gold = _Gold(rejection=str(fault))
+            gold = Gold(rejection=str(fault))
         error = faults[0] if faults else None
         rejection = error or gold.rejection
         if isinstance(question_id, str):
@@ -137,47 +127,3 @@ def _title(value: object) -> str:
     except Fault:
         return quote(value)
     return "" if title is None else str(title).strip()
-
-
-def _plain_gold(record: Record, passage: str) -> _Gold | None:
-    """A short cut for nearly every training question: one clean answer at its offset."""
-    answers = record.answers
-    if record.is_impossible or not isinstance(answers, list) or len(answers) != 1:
-        return None
-    if not isinstance(answers[0], dict):
-        return None
-    text, start = answers[0].get("text"), answers[0].get("answer_start")
-    if not isinstance(text, str) or type(start) is not int or start < 0:
-        return None
-    if text and text == text.strip() and passage.startswith(text, start):
-        return _Gold((text,), (start, start + len(text)))
-    return None
-
-
-def _gold(record: Record, passage: str, question: str) -> _Gold:
-    if gold := _plain_gold(record, passage):
-        return gold
-    impossible = parse_flag(record.is_impossible)
-    if record.answers is None and not impossible:
-        raise Fault('no column or key is named "answers"; an unanswerable question has it empty')
-    answers = [] if record.answers is None else parse_answers(record.answers)
-    if all(not text.strip() and (impossible or offset == -1) for text, offset in answers):
-        if impossible is False:
-            raise Fault("is_impossible is false, but there is no answer")
-        return _Gold()
-    texts: dict[str, None] = {}
-    label, repaired, rejection = None, False, None
-    for text, offset in answers:
-        try:
-            span, moved = align(passage, text, offset, question)
-        except Fault as fault:
-            rejection = rejection or str(fault)
-            texts[text.strip()] = None
-            continue
-        # The passage's own spelling, since that is all a model can answer with.
-        texts[passage[span[0] : span[1]]] = None
-        if label is None:
-            label, repaired = span, moved or rejection is not None
-    if impossible:
-        return _Gold(tuple(texts), rejection="is_impossible is true, but there is an answer")
-    return _Gold(tuple(texts), label, repaired, None if label else rejection)

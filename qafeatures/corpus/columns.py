@@ -1,73 +1,239 @@
-"""The names under which users keep each field, as a sheet's columns or a row's keys."""
+"""Taking a row apart by the roles of its columns, and remembering which were used for what."""
 
-import re
-from collections.abc import Mapping
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
 
-from qafeatures.corpus.record import Record
+from qafeatures.corpus.adapters import ANSWER_ADAPTERS
+from qafeatures.corpus.answers import (
+    OFFSETS_ALONE,
+    Answer,
+    Offset,
+    cut_answer,
+    find_offset,
+    parse_answers,
+)
+from qafeatures.corpus.cells import is_blank, unpack
+from qafeatures.corpus.names import Roles, find_name, find_roles, number_of, plain_name
+from qafeatures.corpus.record import Fault, Found, Record, quote
+from qafeatures.errors import UserError
 
-#: For each field, its names from the most to the least telling.
-_NAMES = {
-    "id": ("id", "qid", "questionid", "qasid", "exampleid", "uid"),
-    "title": ("title", "documenttitle", "articletitle", "documentid", "docid"),
-    "passage": ("context", "passage", "paragraph", "contexts", "passages", "document", "text"),
-    "question": ("question", "questions", "questiontext", "query"),
-    "answers": (
-        "answers",
-        "answer",
-        "answertext",
-        "answerstext",
-        "goldanswer",
-        "answer1",
-        "correctanswer",
-        "expectedanswer",
-        "groundtruth",
-    ),
-    "offset": (
-        "answerstart",
-        "answersanswerstart",
-        "answerstarts",
-        "answeroffset",
-        "startchar",
-        "start",
-        "offset",
-    ),
-    "is_impossible": ("isimpossible", "impossible", "unanswerable"),
-    "features": ("features",),
+Row = Mapping[str, Any]
+
+#: The roles that a user may name, in the order of reports, and each one's key in `Roles`.
+ROLES = {
+    "id": "id",
+    "title": "title",
+    "passage": "passage",
+    "question": "question",
+    "answer": "answers",
+    "start": "offset",
+    "end": "end",
+    "is_impossible": "is_impossible",
+    "features": "features",
 }
+_SINGLE = ("id", "title", "passage", "question", "is_impossible", "features")
 
 
-@lru_cache(maxsize=256)
-def plain_name(name: str) -> str:
-    """`Answer Start`, `answer_start` and `answerStart (chars)` all give `answerstart`."""
-    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", name[:100].casefold())
+class _Layout(NamedTuple):
+    """What holds for every row with the same names."""
+
+    roles: Roles
+    #: The name for each role of `_SINGLE`, or None.
+    single: tuple[Any, ...]
+    adapters: list[Callable[[Row, object], Found | None]]
+    #: The answer column, if nothing else in the row has a say in the answers.
+    sole_answer: str | None
 
 
-@lru_cache(maxsize=64)
+class RivalAnswers(UserError):
+    """Two columns hold different answers, so the whole file is in doubt."""
+
+
+class Columns:
+    """The columns of one file. `named` gives a role's column where the guess is wrong, or ""."""
+
+    def __init__(self, named: Mapping[str, str] | None = None) -> None:
+        self._named = {}
+        for role, name in (named or {}).items():
+            if role not in ROLES:
+                raise UserError(f"{quote(role)} is no role. Choose from {', '.join(ROLES)}.")
+            self._named[ROLES[role]] = name
+        if self._named.get("end") and not self._named.get("offset"):
+            raise UserError("the end of a span needs its start. Name both columns.")
+        self._layouts: dict[tuple[tuple[str, ...], bool], _Layout] = {}
+        #: Every name that was seen, with its role if it was used.
+        self._uses: dict[str, str | None] = {}
+
+    def roles(self, names: Iterable[str], passage_known: bool = False) -> Roles:
+        names = tuple(names)
+        if not self._named:
+            return find_roles(names, passage_known)
+        chosen = {role: _find(names, name) for role, name in self._named.items() if name}
+        free = tuple(name for name in names if name not in chosen.values())
+        guessed = find_roles(free, passage_known or bool(chosen.get("passage")))
+        replaced = set(self._named)
+        if "offset" in replaced:
+            replaced.add("position")
+        if "answers" in replaced or self._named.get("end"):
+            replaced |= {"answers", "numbered"}
+        return {role: found for role, found in guessed.items() if role not in replaced} | {
+            role: (name,) for role, name in chosen.items() if name is not None
+        }
+
+    def note(self, names: Iterable[str], role: str | None = None) -> None:
+        """Remember that these names were seen or, with a role, used."""
+        for name in names:
+            self._uses[name] = self._uses.get(name) or role
+
+    def used(self) -> dict[str, list[str]]:
+        """The names that gave each of `ROLES` a value."""
+        names = {
+            role: [name for name, use in self._uses.items() if use == key]
+            for role, key in ROLES.items()
+        }
+        return {role: found for role, found in names.items() if found}
+
+    def ignored(self) -> list[str]:
+        return [name for name, use in self._uses.items() if use is None and name]
+
+    def describe(self) -> str:
+        used = (
+            f"{role} from {' and '.join(map(quote, names))}" for role, names in self.used().items()
+        )
+        lines = [f"Columns used: {', '.join(used)}"]
+        if ignored := self.ignored():
+            lines.append(f"Columns ignored: {quote(ignored)[1:-1]}")
+        return "\n".join(lines)
+
+    def missing(self) -> list[str]:
+        """The names that the user gave and the file lacks."""
+        return [name for name in self._named.values() if name and _find(self._uses, name) is None]
+
+    def record(self, row: Row, passage: object = None) -> Record:
+        """The record for a row that holds one question, within `passage` or along with its own."""
+        key = (tuple(row), passage is not None)
+        layout = self._layouts.get(key) or self._add_layout(*key)
+        question_id, title, own_passage, question, is_impossible, features = layout.single
+        get = row.get
+        passage = get(own_passage) if passage is None else passage
+        answers = get(layout.sole_answer) if layout.sole_answer else None
+        unlabelled = None
+        if type(answers) is not list:
+            try:
+                answers = self._answers(row, layout, passage)
+            except Fault as fault:
+                answers, unlabelled = None, str(fault)
+        return Record(
+            id=get(question_id),
+            passage=passage,
+            question=get(question),
+            title=get(title),
+            answers=answers,
+            is_impossible=get(is_impossible),
+            features=get(features),
+            unlabelled=unlabelled,
+        )
+
+    def _add_layout(self, names: tuple[str, ...], passage_known: bool) -> _Layout:
+        roles = dict(self.roles(names, passage_known))
+        if passage_known:
+            roles.pop("passage", None)
+        self.note(names)
+        for role in _SINGLE:
+            self.note(roles.get(role, ())[:1], role)
+        named = self._named.keys() & {"answers", "end"}
+        adapters = [read for keys, read in ANSWER_ADAPTERS if not named and find_name(names, *keys)]
+        answers = roles.get("answers", ())
+        sole = len(answers) == 1 and not roles.keys() & {"offset", "position", "numbered"}
+        if sole and not adapters:
+            self.note(answers, "answers")
+        layout = self._layouts[names, passage_known] = _Layout(
+            roles,
+            tuple(roles.get(role, (None,))[0] for role in _SINGLE),
+            adapters,
+            answers[0] if sole and not adapters else None,
+        )
+        return layout
+
+    def _answers(self, row: Row, layout: _Layout, passage: object) -> object:
+        """A list, or "" where the row's answer is blank, or None where it has no such column."""
+        for adapter in layout.adapters:
+            if found := adapter(row, passage):
+                self.note(found.names, "answers")
+                return found.answers
+        roles = layout.roles
+        offset = find_offset(row, roles)
+        if "end" in roles and "offset" in roles and "answers" not in roles:
+            self.note(roles["offset"], "offset")
+            self.note(roles["end"], "end")
+            answer = cut_answer(passage, offset.value, row[roles["end"][0]])
+            return "" if answer == ("", None) else [answer]
+        if not roles.keys() & {"answers", "numbered"}:
+            if offset.name:
+                raise Fault(OFFSETS_ALONE)
+            return None
+        numbered = roles.get("numbered", ())
+        # `answer 1` stands in for `answer`.
+        cells = {name: unpack(row[name], passage) for name in roles.get("answers") or numbered[:1]}
+        name = _filled(cells)
+        if name or len(cells) == 1:
+            self.note([name] if name else cells, "answers")
+        name = name or next((name for name in cells if not is_blank(cells[name])), None)
+        if name in numbered and not offset.name:
+            offset = _numbered_offset(row, name)
+        answers = self._parse(cells[name] if name else "", offset)
+        for further in numbered:
+            if further not in cells and not is_blank(row[further]):
+                self.note([further], "answers")
+                answers += self._parse(row[further], _numbered_offset(row, further))
+        return "" if answers == [("", None)] and not name else answers
+
+    def _parse(self, value: object, offset: Offset) -> list[Answer]:
+        if offset.name:
+            self.note([offset.name], "offset")
+        return parse_answers(value, offset)
+
+
+def _find(names: Iterable[str], wanted: str) -> str | None:
+    return wanted if wanted in names else find_name(names, plain_name(wanted) or wanted)
+
+
+def _filled(cells: Mapping[str, object]) -> str | None:
+    """The name of the first cell that holds an answer."""
+    texts = {name: _texts(cell) for name, cell in cells.items()}
+    first, *others = [name for name in cells if texts[name]] or [None]
+    # A list or an object is a data set's own layout, but a bare text may be a model's output.
+    if first is not None and not isinstance(cells[first], list | dict):
+        for other in others:
+            if texts[first].isdisjoint(texts[other]):
+                raise RivalAnswers(
+                    f"both {quote(first)} and {quote(other)} hold answers, such as "
+                    f"{quote(cells[first])} and {quote(cells[other])} for one question. Name the "
+                    "right one, as in `qafeatures convert --columns answer=NAME`."
+                )
+    return first
+
+
+def _texts(cell: object) -> set[str]:
+    try:
+        return {text.strip().casefold() for text, _ in parse_answers(cell)} - {""}
+    except Fault:
+        return {quote(cell)}
+
+
+def _numbered_offset(row: Row, answer: str) -> Offset:
+    number = number_of(answer, "answers")
+    names = tuple(name for name in row if number_of(name, "offset", "position") == number)
+    return find_offset(row, {"position": names})
+
+
 def find_columns(names: tuple[str, ...]) -> dict[str, str]:
-    """Map each field that is present to the name that holds it."""
-    present = {plain_name(name): name for name in reversed(names)}
-    return {
-        field: present[found]
-        for field, known in _NAMES.items()
-        if (found := next((name for name in known if name in present), None))
-    }
+    """Map each role that is present to the name that most likely holds it."""
+    return {role: found[0] for role, found in find_roles(names).items()}
 
 
-def row_record(row: Mapping[str, object], title: object = None) -> Record:
+def row_record(row: Row, title: object = None) -> Record:
     """The record for a flat row, which holds one question along with its passage."""
-    fields = {field: row[name] for field, name in find_columns(tuple(row)).items()}
-    answers = fields.get("answers")
-    if "offset" in fields and answers is not None:
-        bare = answers if isinstance(answers, list) else [answers]
-        if not any(isinstance(answer, dict) for answer in bare):
-            answers = {"text": answers, "answer_start": fields["offset"]}
-    return Record(
-        id=fields.get("id"),
-        passage=fields.get("passage"),
-        question=fields.get("question"),
-        title=fields.get("title", title),
-        answers=answers,
-        is_impossible=fields.get("is_impossible"),
-        features=fields.get("features"),
-    )
+    record = Columns().record(row)
+    record.title = title if record.title is None else record.title
+    return record

@@ -1,12 +1,14 @@
 """Finding text however an editor has changed its spaces, accents, quotes, dashes or case."""
 
+import re
 import unicodedata
 from array import array
 from bisect import bisect_left
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain, pairwise
-from typing import NamedTuple
+
+from qafeatures.corpus.scripts import is_spaced_letter
 
 Span = tuple[int, int]
 
@@ -19,32 +21,64 @@ _LOOK_ALIKES = str.maketrans(
 )
 
 
-class _Folded(NamedTuple):
-    text: str
-    #: Where each unit starts in `text`, and then the length of `text`.
-    cuts: array
-    #: Where each unit starts and ends in the original.
-    starts: array
-    ends: array
+#: Text that folds character for character. Its last letter may not have an accent after it.
+_PLAIN_RUN = r"[{0}]+(?: [{0}]+)*(?![^\x00-\x7f])"
+_PLAIN_TEXT = re.compile(_PLAIN_RUN.format("!-_a-~"))
+_PLAIN_WORDS = re.compile(_PLAIN_RUN.format("A-Za-z0-9"))
 
 
-def _fold(original: str, ignore_case: bool) -> _Folded:
-    """Fold a letter and its accents as one unit, so that no match can end between them."""
-    units = (i for i, char in enumerate(original) if i == 0 or not unicodedata.combining(char))
-    pieces: list[str] = []
-    cuts, starts, ends = array("l", [0]), array("l"), array("l")
-    previous = ""
-    for start, end in pairwise(chain(units, [len(original)])):
-        piece = _fold_unit(original[start:end], ignore_case)
-        if piece and not piece == previous == " ":
-            pieces.append(previous := piece)
-            cuts.append(cuts[-1] + len(piece))
-            starts.append(start)
-            ends.append(end)
-    return _Folded("".join(pieces), cuts, starts, ends)
+class _Folded:
+    """A letter and its accents fold as one unit, so that no match can end between them.
+
+    A `tight` text keeps a space only between two words, where no tokenizer would have added it.
+    """
+
+    def __init__(self, original: str, ignore_case: bool, tight: bool) -> None:
+        self._original, self._ignore_case, self._tight = original, ignore_case, tight
+        self._pieces = [""]
+        #: Where each unit starts in `text`, and then the length of `text`.
+        self.cuts = array("l", [0])
+        #: Where each unit starts and ends in the original.
+        self.starts, self.ends = array("l"), array("l")
+        done = 0
+        for run in (_PLAIN_WORDS if tight else _PLAIN_TEXT).finditer(original):
+            self._add_units(done, run.start())
+            self._add_run(*run.span())
+            done = run.end()
+        self._add_units(done, len(original))
+        self.text = "".join(self._pieces)
+        del self._pieces
+
+    def _add_run(self, start: int, end: int) -> None:
+        run = self._original[start:end]
+        self._add_piece(run.lower() if self._ignore_case else run)
+        self.cuts.extend(range(self.cuts[-1] + 1, self.cuts[-1] + 1 + len(run)))
+        self.starts.extend(range(start, end))
+        self.ends.extend(range(start + 1, end + 1))
+
+    def _add_units(self, first: int, stop: int) -> None:
+        original = self._original
+        units = (
+            i for i in range(first, stop) if i == first or not unicodedata.combining(original[i])
+        )
+        for start, end in pairwise(chain(units, [stop])):
+            piece = _fold_unit(original[start:end], self._ignore_case)
+            if piece and not piece == self._pieces[-1] == " ":
+                self._add_piece(piece)
+                self.cuts.append(self.cuts[-1] + len(piece))
+                self.starts.append(start)
+                self.ends.append(end)
+
+    def _add_piece(self, piece: str) -> None:
+        if self._tight and self._pieces[-1] == " ":
+            around = self._pieces[-2][-1:] or " ", piece[0]
+            if not all(char.isdigit() or is_spaced_letter(char) for char in around):
+                for column in (self._pieces, self.cuts, self.starts, self.ends):
+                    column.pop()
+        self._pieces.append(piece)
 
 
-_fold_passage = lru_cache(maxsize=2)(_fold)  # a passage comes back with each of its answers
+_fold_passage = lru_cache(maxsize=3)(_Folded)  # a passage comes back with each of its answers
 
 
 @lru_cache(maxsize=8192)
@@ -65,10 +99,10 @@ def find_exact(passage: str, text: str) -> Iterator[Span]:
         start = passage.find(text, start + step)
 
 
-def find_folded(passage: str, text: str, ignore_case: bool) -> Iterator[Span]:
+def find_folded(passage: str, text: str, ignore_case: bool, tight: bool = False) -> Iterator[Span]:
     """The spans of `passage` that equal `text` once both are folded."""
-    folded = _fold_passage(passage, ignore_case)
-    if wanted := _fold(text, ignore_case).text.strip():
+    folded = _fold_passage(passage, ignore_case, tight)
+    if wanted := _Folded(text, ignore_case, tight).text.strip():
         for start, end in find_exact(folded.text, wanted):
             first, stop = bisect_left(folded.cuts, start), bisect_left(folded.cuts, end)
             if (folded.cuts[first], folded.cuts[stop]) == (start, end):

@@ -1,56 +1,103 @@
-"""Records from JSON: SQuAD's articles, MRQA's paragraphs and Hugging Face's rows.
+"""Records from JSON: articles, paragraphs, and rows that hold one question each.
 
 The three nest inside one another, so one walk reads them all, as a document or as lines.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from qafeatures.corpus.columns import row_record
+from qafeatures.corpus.adapters import label_studio, pandas
+from qafeatures.corpus.columns import Columns
 from qafeatures.corpus.ids import content_id
+from qafeatures.corpus.names import Roles, plain_name
 from qafeatures.corpus.record import Fault, Record, quote
 from qafeatures.corpus.source import json_values
 from qafeatures.errors import UserError
 
+#: The use of a key that holds a list of others. It is neither reported nor "ignored".
+_NESTING = "nesting"
 
-def read_json(path: Path, text: str) -> Iterator[Record]:
-    for place, value in json_values(path, text):
+
+def read_json(path: Path, text: str, columns: Columns | None = None) -> Iterator[Record]:
+    return read_values(path, json_values(path, text), columns or Columns())
+
+
+def read_values(
+    path: Path, values: Iterable[tuple[str, object]], columns: Columns
+) -> Iterator[Record]:
+    """Takes what `source.json_values` gives."""
+    for place, value in values:
         if isinstance(value, Fault):
             yield _unreadable(place, str(value))
             continue
         try:
-            yield from walk(value, place)
+            yield from walk(value, place, columns=columns)
         except Fault as fault:
             if not place:
                 raise UserError(f"{path}: {fault}. Mend it there.") from None
             yield _unreadable(place, str(fault).removeprefix(f"{place}."))
 
 
-def walk(value: object, place: str, title: object = None) -> Iterator[Record]:
+def walk(
+    value: object, place: str, title: object = None, columns: Columns | None = None
+) -> Iterator[Record]:
+    columns = columns or Columns()
     if isinstance(value, list):
         for index, item in enumerate(value):
-            yield from walk(item, f"{place}[{index}]", title)
-    elif not isinstance(value, dict):
+            yield from walk(item, f"{place}[{index}]", title, columns)
+        return
+    if not isinstance(value, dict):
         yield _unreadable(place, f"expected a JSON object, not {quote(value)}")
-    elif "qas" in value:
-        yield from _paragraph(value, place, title)
-    elif "paragraphs" in value:
-        paragraphs, place = _members(value, "paragraphs", place)
-        yield from walk(paragraphs, place, value.get("title") or _article_name(paragraphs))
-    elif "data" in value and "question" not in value:
-        yield from walk(*_members(value, "data", place))
-    elif value.keys() != {"header"}:  # MRQA's first line
-        record = row_record(value, title)
-        if "detected_answers" in value:
-            record.answers = _mrqa_answers(value)
-        if record.passage is None and record.question is None:
-            record.fault = f"no passage or question among the keys {quote(list(value))}"
-            record.id = record.id or place or None
-        yield record
+        return
+    roles = columns.roles(value)
+    if key := _questions_key(value, roles):
+        yield from _paragraph(value, key, place, title, columns)
+    elif "paragraphs" in roles and "question" not in roles:
+        paragraphs, place = _members(value, roles["paragraphs"][0], place, columns)
+        title = _take(value, roles, "title", columns) or _article_name(paragraphs, columns)
+        yield from walk(paragraphs, place, title, columns)
+    elif "data" in roles and (task := label_studio.flatten(value)):
+        yield _row(task, place, title, columns)
+    elif (rows := pandas.rows(value, columns.roles)) is not None:
+        yield from walk(rows, place, title, columns)
+    elif "data" in roles and "question" not in roles:
+        yield from walk(*_members(value, roles["data"][0], place, columns), None, columns)
+    elif list(map(plain_name, value)) != ["header"]:  # MRQA's first line
+        yield _row(value, place, title, columns)
 
 
-def _members(parent: dict[str, Any], key: str, place: str) -> tuple[list[Any], str]:
+def _row(row: dict[str, Any], place: str, title: object, columns: Columns) -> Record:
+    record = columns.record(row)
+    if record.title is None:
+        record.title = title
+    if record.passage is None and record.question is None:
+        record.fault = f"no passage or question among the keys {quote(list(row))}"
+        record.id = record.id or place or None
+    return record
+
+
+def _questions_key(value: dict[str, Any], roles: Roles) -> str | None:
+    """`questions` may be a paragraph's list of objects, or a column of texts."""
+    for key in roles.get("qas", ()):
+        first = value[key][0] if isinstance(value[key], list) and value[key] else None
+        if key not in roles.get("question", ()) or isinstance(first, dict) or value[key] == []:
+            return key
+    return None
+
+
+def _take(value: dict[str, Any], roles: Roles, role: str, columns: Columns) -> object:
+    if role not in roles:
+        return None
+    columns.note(roles[role][:1], role)
+    return value[roles[role][0]]
+
+
+def _members(
+    parent: dict[str, Any], key: str, place: str, columns: Columns
+) -> tuple[list[Any], str]:
+    columns.note(parent)
+    columns.note([key], _NESTING)
     members, place = parent[key], f"{place}.{key}".lstrip(".")
     if isinstance(members, dict):  # PowerShell and XML converters unwrap a list of one
         return [members], place
@@ -59,55 +106,39 @@ def _members(parent: dict[str, Any], key: str, place: str) -> tuple[list[Any], s
     return members, place
 
 
-def _article_name(paragraphs: list[Any]) -> str | None:
+def _article_name(paragraphs: list[Any], columns: Columns) -> str | None:
     """A name that keeps the paragraphs of an untitled article together."""
     first = paragraphs[0] if paragraphs else None
-    if isinstance(first, dict) and isinstance(first.get("context"), str):
-        return content_id("passage", first["context"])
+    if isinstance(first, dict):
+        passage = _take(first, columns.roles(first), "passage", columns)
+        if isinstance(passage, str):
+            return content_id("passage", passage)
     return None
 
 
-def _paragraph(paragraph: dict[str, Any], place: str, title: object) -> Iterator[Record]:
-    questions, place = _members(paragraph, "qas", place)
-    passage = paragraph.get("context", paragraph.get("passage"))
-    title = paragraph.get("title", title)
+def _paragraph(
+    paragraph: dict[str, Any], key: str, place: str, title: object, columns: Columns
+) -> Iterator[Record]:
+    questions, place = _members(paragraph, key, place, columns)
+    roles = columns.roles(paragraph)
+    passage = _take(paragraph, roles, "passage", columns)
+    features = _take(paragraph, roles, "features", columns)
+    # An article holds its paragraphs together, whatever document ids they have.
+    if title is None or not any(map(_is_document_id, roles.get("title", ())[:1])):
+        title = _take(paragraph, roles, "title", columns) or title
     for index, qa in enumerate(questions):
         if not isinstance(qa, dict):
             yield _unreadable(f"{place}[{index}]", f"expected a JSON object, not {quote(qa)}")
             continue
-        yield Record(
-            id=qa.get("qid", qa.get("id")),
-            passage=passage,
-            question=qa.get("question"),
-            title=title,
-            answers=_mrqa_answers(qa) if "detected_answers" in qa else qa.get("answers"),
-            is_impossible=qa.get("is_impossible"),
-            features=qa.get("features"),
-            passage_features=paragraph.get("features"),
-        )
+        record = columns.record(qa, passage)
+        record.passage_features = features
+        if title is not None:
+            record.title = title
+        yield record
 
 
-def _mrqa_answers(qa: dict[str, Any]) -> object:
-    """The detected answers at their first spans, then the other spellings that scoring accepts."""
-    detected, accepted = qa["detected_answers"], qa.get("answers")
-    match detected:
-        case {"text": [*texts], "char_spans": [*spans]}:  # Hugging Face's copy turns it inside out
-            detected = [
-                {"text": text, "char_spans": [span.get("start")] if isinstance(span, dict) else []}
-                for text, span in zip(texts, spans, strict=False)
-            ]
-    if not detected:
-        return detected if accepted is None else accepted
-    if not isinstance(detected, list):
-        return detected
-    answers = []
-    for answer in detected:
-        match answer:
-            case {"text": text, "char_spans": [[start, *_], *_]}:
-                answers.append({"text": text, "answer_start": start})
-            case _:
-                answers.append(answer)
-    return answers + (accepted if isinstance(accepted, list) else [])
+def _is_document_id(name: str) -> bool:
+    return plain_name(name).endswith("id")
 
 
 def _unreadable(place: str, reason: str) -> Record:

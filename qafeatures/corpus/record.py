@@ -2,6 +2,7 @@
 
 import reprlib
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from qafeatures.errors import UserError
 
@@ -18,7 +19,7 @@ class Record:
     passage: object = None
     question: object = None
     title: object = None
-    #: In any shape that `answers.parse_answers` takes.
+    #: In any shape that `answers.parse_answers` takes. "" is a blank cell or a null.
     answers: object = None
     is_impossible: object = None
     features: object = None
@@ -26,10 +27,20 @@ class Record:
     passage_features: object = None
     #: Why the row could not be taken apart into the fields above.
     fault: str | None = None
+    #: Why `answers` is absent, where more is known than that no column has the name.
+    unlabelled: str | None = None
+
+
+class Found(NamedTuple):
+    """The answers that an adapter found in a row, and the names of the columns that held them."""
+
+    answers: object
+    names: tuple[str, ...]
 
 
 _brief = reprlib.Repr()
 _brief.maxstring = 60
+_brief.maxlist = 20
 _brief.maxlevel = 2
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from qafeatures.corpus import limits
 from qafeatures.corpus.checking import check_passage, check_question
-from qafeatures.corpus.columns import row_record
 from qafeatures.corpus.example import Example, QuestionId
 from qafeatures.corpus.ids import parse_id
+from qafeatures.corpus.names import find_roles
 from qafeatures.corpus.precomputed import parse_features
 from qafeatures.corpus.record import Fault, quote
 from qafeatures.corpus.source import decode_line
@@ -43,17 +43,17 @@ def parse_request(obj: object) -> Example:
     try:
         if not isinstance(obj, dict):
             raise Fault(f"expected a JSON object, not {quote(obj)}")
-        record = row_record({key: value for key, value in obj.items() if isinstance(key, str)})
-        question_id = parse_id(record.id)
+        given = {role: obj[names[0]] for role, names in find_roles(tuple(obj)).items()}
+        question_id = parse_id(given.get("id"))
         if _UNREADABLE in obj:
             raise Fault(str(obj[_UNREADABLE]).encode(errors="replace").decode())
-        if record.question is None and obj.keys() & {"data", "qas"}:
+        if given.get("question") is None and given.keys() & {"data", "qas"}:
             raise Fault(f"the line holds more than a question{_WHOLE_FILE}")
-        if record.passage is None:
+        if given.get("passage") is None:
             raise Fault('the passage is missing: give it as "passage" or "context"')
-        passage = check_passage(record.passage)
-        question = check_question(record.question)
-        features = parse_features(record.features, len(passage))
+        passage = check_passage(given["passage"])
+        question = check_question(given.get("question"))
+        features = parse_features(given.get("features"), len(passage))
     except Fault as fault:
         return Example(question_id, "", "", rejection=str(fault), error=str(fault))
     return Example(question_id, passage, question, features=features)

@@ -2,12 +2,16 @@
 
 import gc
 import gzip
+import io
 import json
+import os
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
+from typing import BinaryIO
 
 from qafeatures.corpus import limits
 from qafeatures.corpus.record import Fault
@@ -30,45 +34,106 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def read_bytes(path: Path) -> bytes:
-    """The file's content, unzipped if it is gzipped."""
+class Source:
+    """An open file that is read once, either whole or as JSON lines, so that a pipe will do."""
+
+    def __init__(self, path: Path, stream: BinaryIO | gzip.GzipFile) -> None:
+        self._path, self._stream = path, stream
+        #: The first line, and the start of what follows.
+        self.head = self._line()
+        self._more = stream.read(4096)
+
+    def is_json_lines(self) -> bool:
+        """Whether the first line is a whole object and more follows. Others are read whole."""
+        if not (self._more.strip() and self.head.rstrip().endswith(b"}")):
+            return False
+        return _is_object(self.head.decode("utf-8-sig", errors="replace"))
+
+    def json_lines(self) -> Iterator[tuple[str, object]]:
+        """What `json_values` gives, with one line in memory at a time."""
+        return _decode_lines(self._text_lines())
+
+    def read(self) -> bytes:
+        chunks = [self.head, self._more]
+        size = sum(map(len, chunks))
+        while chunks[-1]:
+            chunks.append(self._stream.read(2**20))
+            check_size(self._path, size := size + len(chunks[-1]), limits.MAX_DOCUMENT_BYTES)
+        return b"".join(chunks)
+
+    def _line(self) -> bytes:
+        line = self._stream.readline(min(limits.MAX_DOCUMENT_BYTES, limits.MAX_FILE_BYTES) + 1)
+        check_size(self._path, len(line), limits.MAX_DOCUMENT_BYTES)
+        return line
+
+    def _text_lines(self) -> Iterator[str]:
+        begun = io.BytesIO(self._more + self._line())
+        size = 0
+        for number, line in enumerate(chain([self.head], begun, iter(self._line, b"")), 1):
+            check_size(self._path, size := size + len(line))
+            if number > limits.MAX_LINES:
+                raise UserError(
+                    f"{self._path} has more than the limit of {limits.MAX_LINES:,} lines. "
+                    "Divide it into smaller files."
+                )
+            yield from _decode(self._path, line.rstrip(b"\r\n"), number).split("\r")
+
+
+@contextmanager
+def open_source(path: Path) -> Iterator[Source]:
+    """The file, unzipped as it is read if it is gzipped."""
     try:
         with path.open("rb") as file:
-            stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-            chunks, size = [], 0
-            while chunk := stream.read(2**20):
-                size += len(chunk)
-                check_size(path, size)
-                chunks.append(chunk)
+            check_size(path, os.fstat(file.fileno()).st_size)
+            gzipped = file.peek(2)[:2] == b"\x1f\x8b"
+            yield Source(path, gzip.GzipFile(fileobj=file) if gzipped else file)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise UserError(
             f"{path} is a damaged gzip file ({error}). Copy or download it again."
         ) from None
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}. Check the path.") from None
-    return b"".join(chunks)
 
 
-def check_size(path: Path, size: int) -> None:
-    if size > limits.MAX_FILE_BYTES:
+def read_bytes(path: Path) -> bytes:
+    """The file's content, unzipped if it is gzipped."""
+    with open_source(path) as source:
+        return source.read()
+
+
+def check_size(path: Path, size: int, limit: int = limits.MAX_FILE_BYTES) -> None:
+    if size > (limit := min(limit, limits.MAX_FILE_BYTES)):
         raise UserError(
-            f"{path} holds more than the limit of {limits.MAX_FILE_BYTES / 2**20:g} MiB, "
+            f"{path} holds more than the limit of {limit / 2**20:,g} MiB, "
             "counted after decompression. Divide it into smaller files."
         )
 
 
 def decode_text(path: Path, content: bytes) -> str:
+    text = _decode(path, content, first_line=1)
+    if not text or text.isspace():
+        raise UserError(f"{path} is empty. Check that it was saved or downloaded whole.")
+    return text
+
+
+def _decode(path: Path, content: bytes, first_line: int) -> str:
     try:
-        text = content.decode("utf-8-sig")
+        return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
+        line = first_line + error.object.count(b"\n", 0, error.start)
         raise UserError(
             f"{path}, line {line}: the text is not UTF-8. Save the file as UTF-8 "
             '("CSV UTF-8" in a spreadsheet).'
         ) from None
-    if not text or text.isspace():
-        raise UserError(f"{path} is empty. Check that it was saved or downloaded whole.")
-    return text
+
+
+def is_json(path: Path, text: str) -> bool:
+    """As against a sheet."""
+    suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
+    if suffixes & {".json", ".jsonl", ".ndjson"} and not suffixes & {".csv", ".tsv"}:
+        return True
+    # JSON opens an object with a key or a list with an object, unlike a title such as "[Draft]".
+    return bool(re.match(r'\s*(\{\s*["}]|\[\s*[\[\]{])', text))
 
 
 def decode_json(text: str) -> object:
@@ -107,7 +172,8 @@ def json_values(path: Path, text: str) -> Iterator[tuple[str, object]]:
     try:
         whole = decode_json(text)
     except (json.JSONDecodeError, Fault) as error:
-        lines = _decode_lines(text) if _is_json_lines(path, text) else []
+        # Not `splitlines`, which also breaks at separators that JSON strings may hold.
+        lines = list(_decode_lines(_LINE_END.split(text))) if _is_json_lines(path, text) else []
         if any(isinstance(value, dict) for _, value in lines):
             yield from lines
         elif isinstance(error, json.JSONDecodeError):
@@ -130,20 +196,22 @@ def _is_json_lines(path: Path, text: str) -> bool:
     if {".jsonl", ".ndjson"} & {suffix.lower() for suffix in path.suffixes}:
         return True
     first, *rest = _LINE_END.split(text.strip(), maxsplit=1)
+    return bool(rest) and _is_object(first)
+
+
+def _is_object(line: str) -> bool:
     try:
-        return bool(rest) and isinstance(decode_line(first), dict)
+        return isinstance(decode_line(line), dict)
     except Fault:
         return False
 
 
-def _decode_lines(text: str) -> list[tuple[str, object]]:
-    lines: list[tuple[str, object]] = []
-    # Not `splitlines`, which also breaks at separators that JSON strings may hold.
-    for number, line in enumerate(_LINE_END.split(text), 1):
+def _decode_lines(lines: Iterable[str]) -> Iterator[tuple[str, object]]:
+    for number, line in enumerate(lines, 1):
         line = line.lstrip("\ufeff").strip().removesuffix(",")
         if line and not line.startswith(REMARK_PREFIXES):
             try:
-                lines.append((f"line {number}", decode_line(line)))
+                value = decode_line(line)
             except Fault as fault:
-                lines.append((f"line {number}", fault.with_traceback(None)))
-    return lines
+                value = fault.with_traceback(None)
+            yield f"line {number}", value

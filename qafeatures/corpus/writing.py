@@ -1,13 +1,32 @@
 """Laying questions out as SQuAD JSON, so that reading them back gives the same labels."""
 
+import json
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-from qafeatures.corpus.alignment import align
-from qafeatures.corpus.answers import Answer, parse_answers
+from qafeatures.corpus.answers import Answer, DoubtfulAnswer, parse_answers
 from qafeatures.corpus.example import Example
+from qafeatures.corpus.labels import means_no_answer, place
 from qafeatures.corpus.precomputed import parse_features
 from qafeatures.corpus.record import Fault, Record
+from qafeatures.files import write_text
+
+
+def write_squad(
+    path: Path, questions: Sequence[tuple[Record, Example]], mark: str, note: str
+) -> None:
+    """Write the questions after the key `mark`, by which `was_written` knows the file."""
+    write_text(path, json.dumps({mark: note, **squad_layout(questions)}, default=str) + "\n")
+
+
+def was_written(path: Path, mark: str) -> bool:
+    """Whether this is an earlier output, which may be replaced."""
+    start = f'{{"{mark}": '.encode()
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(start)) == start
 
 
 def squad_layout(questions: Sequence[tuple[Record, Example]]) -> dict[str, Any]:
@@ -32,7 +51,9 @@ def squad_layout(questions: Sequence[tuple[Record, Example]]) -> dict[str, Any]:
 
 
 def _question(record: Record, example: Example, flagged: bool) -> dict[str, Any]:
-    qa = {"id": example.id, "question": record.question, "answers": _answers(record, example)}
+    qa = {"id": example.id, "question": record.question}
+    if record.answers is not None or not example.rejection:
+        qa["answers"] = _answers(record, example)
     if example.rejection:
         if record.is_impossible is not None:
             qa["is_impossible"] = record.is_impossible
@@ -50,14 +71,18 @@ def _answers(record: Record, example: Example) -> object:
     if example.label is None and not example.rejection:
         return []
     try:
-        return [_answer(answer, example) for answer in parse_answers(record.answers)]
+        answers = parse_answers(record.answers)
     except Fault:
         return record.answers
+    return [
+        _answer(each, example) for each in answers if not means_no_answer(each, example.passage)
+    ]
 
 
 def _answer(answer: Answer, example: Example) -> dict[str, object]:
     try:
-        (start, end), _ = align(example.passage, answer.text, answer.offset, example.question)
+        (start, end), _ = place(answer, example.passage, example.question)
     except Fault:
-        return {"text": answer.text, "answer_start": answer.offset}
+        offset = None if isinstance(answer, DoubtfulAnswer) else answer.offset
+        return {"text": answer.text, "answer_start": offset}
     return {"text": example.passage[start:end], "answer_start": start}

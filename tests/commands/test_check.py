@@ -27,6 +27,15 @@ def test_json_with_labels(check):
         "unanswerable": 1,
         "repaired": 1,
         "rejected": [{"id": "c", "reason": "the answer 'Ola' is not in the passage"}],
+        "columns": {
+            "id": ["id"],
+            "passage": ["context"],
+            "question": ["question"],
+            "answer": ["answer"],
+            "start": ["answer_start"],
+        },
+        "ignored_columns": [],
+        "inside_unspaced_text": 0,
         "labels": {"a": [9, 13], "b": None},
     }
     assert "labels" not in json.loads(check(ROWS, "--json")[1].out)
@@ -36,13 +45,15 @@ def test_text_with_labels(check):
     assert check(ROWS + BROKEN, "--labels")[1].out.splitlines() == [
         "3 questions: 2 usable (1 unanswerable, 1 repaired), 1 rejected",
         "  c: the answer 'Ola' is not in the passage",
+        "Columns used: id from 'id', passage from 'context', question from 'question', "
+        "answer from 'answer', start from 'answer_start'",
         "a\t9:13\t'figs'\trepaired",
         "b\tno answer",
     ]
 
 
 def test_a_file_with_nothing_usable_fails_after_a_short_report(check):
-    status, output = check(BROKEN * 25)
+    status, output = check("".join(f"{number}{BROKEN}" for number in range(25)))
     assert status == 1
     assert "and 5 more" in output.out
     assert "no question to train on" in output.err

@@ -173,6 +173,6 @@ def test_any_record_gives_a_safe_example_that_survives_being_written(fields):
 
     [paragraph] = squad_layout([(original, example)])["data"][0]["paragraphs"]
     qa = json.loads(json.dumps(paragraph["qas"][0]))
-    again = check(passage=paragraph["context"], **qa)
+    again = check(passage=paragraph["context"], **{"answers": None} | qa)
     assert (again.label, again.answer_texts) == (example.label, example.answer_texts)
     assert (again.features, bool(again.rejection)) == (example.features, bool(example.rejection))

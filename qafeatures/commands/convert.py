@@ -1,0 +1,40 @@
+"""Write a data file again as SQuAD JSON, which every command and config reads with no options.
+
+Use it where columns or a workbook's sheet have to be named.
+"""
+
+import argparse
+from pathlib import Path
+
+from qafeatures.corpus import summarize
+from qafeatures.corpus.checking import check_records
+from qafeatures.corpus.options import add_reading_options, named_columns
+from qafeatures.corpus.reading import read_records
+from qafeatures.corpus.writing import was_written, write_squad
+from qafeatures.errors import UserError
+
+_MARK = "converted_from"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, help="a data file, in any format that training reads")
+    parser.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="FILE", help="the JSON file to write"
+    )
+    add_reading_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    target = args.output
+    if target.exists() and (target.samefile(args.file) or not was_written(target, _MARK)):
+        raise UserError(f"the conversion would overwrite {target}. Give another file with -o.")
+    columns = named_columns(args)
+    records = read_records(args.file, columns, args.sheet)
+    examples = check_records(records)
+    summary = summarize(examples)
+    print(summary.describe())
+    print(columns.describe())
+    if all(example.error for example in examples):
+        raise UserError(f"no question in {args.file} could be read, so nothing was written.")
+    write_squad(target, list(zip(records, examples, strict=True)), _MARK, args.file.name)
+    print(f"Wrote {target}")

@@ -1,0 +1,88 @@
+"""From a question's answers to its label and gold texts: the rules that every format shares."""
+
+from typing import NamedTuple
+
+from qafeatures.corpus.alignment import align, confirm_offset
+from qafeatures.corpus.answers import Answer, DoubtfulAnswer, Spelling, parse_answers, parse_flag
+from qafeatures.corpus.folding import Span
+from qafeatures.corpus.markers import is_appended, is_typed, looks_like_marker
+from qafeatures.corpus.record import Fault, Record
+
+_UNLABELLED = 'no column or key is named "answers"; an unanswerable question has it empty'
+
+
+class Gold(NamedTuple):
+    texts: tuple[str, ...] = ()
+    label: Span | None = None
+    repaired: bool = False
+    rejection: str | None = None
+
+
+def find_gold(record: Record, passage: str, question: str) -> Gold:
+    """Raises `Fault` where the record gives no answer's text and is not unanswerable either."""
+    if gold := _plain_gold(record, passage):
+        return gold
+    impossible = parse_flag(record.is_impossible)
+    if record.answers is None and not impossible:
+        raise Fault(record.unlabelled or _UNLABELLED)
+    given = [] if record.answers is None else parse_answers(record.answers)
+    answers = [answer for answer in given if not means_no_answer(answer, passage)]
+    if not answers or (impossible and not any(text.strip() for text, _ in answers)):
+        if impossible is False:
+            raise Fault("is_impossible is false, but there is no answer")
+        guessed = any(text.strip() and not is_appended(text, passage) for text, _ in given)
+        return Gold(repaired=guessed and not impossible)
+    texts: dict[str, None] = {}
+    label, repaired, rejection = None, False, None
+    for answer in answers:
+        if label and isinstance(answer, Spelling):
+            texts[answer.text.strip()] = None
+            continue
+        try:
+            span, moved = place(answer, passage, question)
+        except Fault as fault:
+            rejection = rejection or str(fault)
+            texts[answer.text.strip()] = None
+            continue
+        # The passage's own spelling, since that is all a model can answer with.
+        texts[passage[span[0] : span[1]]] = None
+        if label is None:
+            label, repaired = span, moved or rejection is not None
+    if impossible:
+        return Gold(tuple(texts), rejection="is_impossible is true, but there is an answer")
+    return Gold(tuple(texts), label, repaired, None if label else rejection)
+
+
+def means_no_answer(answer: Answer, passage: str) -> bool:
+    text, offset = answer
+    if isinstance(answer, DoubtfulAnswer) and offset == 0:  # the token that stands for none
+        offset = None
+    if not text.strip():  # an offset beside no text shows that an answer was lost
+        return offset in (None, -1)
+    return looks_like_marker(text) and (
+        is_appended(text, passage) or is_typed(text, offset, passage)
+    )
+
+
+def place(answer: Answer, passage: str, question: str) -> tuple[Span, bool]:
+    """The answer's span, and whether it was repaired."""
+    text, offset = answer
+    if isinstance(answer, DoubtfulAnswer) and offset is not None:
+        offset = confirm_offset(passage, text, offset)
+    return align(passage, text, offset, question)
+
+
+def _plain_gold(record: Record, passage: str) -> Gold | None:
+    """A short cut for nearly every training question: one clean answer at its offset."""
+    answers = record.answers
+    if record.is_impossible or not isinstance(answers, list) or len(answers) != 1:
+        return None
+    if not isinstance(answers[0], dict):
+        return None
+    text, start = answers[0].get("text"), answers[0].get("answer_start")
+    if not isinstance(text, str) or type(start) is not int or start < 0:
+        return None
+    clean = text and text == text.strip() and not looks_like_marker(text)
+    if clean and passage.startswith(text, start):
+        return Gold((text,), (start, start + len(text)))
+    return None

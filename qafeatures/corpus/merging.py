@@ -1,0 +1,47 @@
+"""Rules that need all of a file's records at once."""
+
+from collections import defaultdict
+
+from qafeatures.corpus.answers import parse_answers
+from qafeatures.corpus.cells import is_blank
+from qafeatures.corpus.record import Fault, Record
+
+
+def merge_repeats(records: list[Record]) -> list[Record]:
+    """Rows with one id, passage and question are one question with several answers."""
+    if len({str(record.id) for record in records}) == len(records):
+        return records
+    groups: dict[tuple[object, ...], list[Record]] = defaultdict(list)
+    for record in records:
+        texts = isinstance(record.passage, str) and isinstance(record.question, str)
+        if texts and record.answers is not None and not record.fault:
+            name = "" if is_blank(record.id) else str(record.id).strip()
+            rest = str(record.question).strip(), repr((record.is_impossible, record.features))
+            groups[name, record.passage, rest].append(record)
+    merged: set[int] = set()
+    for (name, *_), (first, *others) in groups.items():
+        # With no id to say that they are one, identical rows stay as many as they are.
+        if not others or not (name or any(other.answers != first.answers for other in others)):
+            continue
+        try:
+            first.answers = [
+                each for row in (first, *others) for each in parse_answers(row.answers)
+            ]
+        except Fault:
+            continue
+        merged.update(map(id, others))
+    return [record for record in records if id(record) not in merged]
+
+
+def unlabel_if_all_blank(records: list[Record]) -> None:
+    """An answer column that is blank in every row has yet to be filled in."""
+    if any(not is_blank(record.answers) for record in records):
+        return
+    blank = [record for record in records if record.answers is not None]
+    if len(blank) > 1:
+        for record in blank:
+            record.answers = None
+            record.unlabelled = (
+                "the answer is blank in every row; if no question has an answer, say so with a "
+                "column is_impossible"
+            )

@@ -1,0 +1,115 @@
+"""The one table of names under which files keep each role, as columns or as keys at any depth."""
+
+import re
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from itertools import product
+
+#: For each role that is present, the names that may hold it, from the most to the least telling.
+Roles = Mapping[str, tuple[str, ...]]
+
+
+def _joined(*parts: str) -> str:
+    """Every name made of one word from each part, where `_` stands for no word."""
+    return " ".join(map("".join, product(*map(str.split, parts)))).replace("_", "")
+
+
+_NAMES = {
+    "id": "id qid questionid qasid exampleid uid",
+    "title": "title documenttitle articletitle documentid docid",
+    "passage": "context passage paragraph contexts passages document text "
+    + _joined("context passage paragraph document", "text"),
+    "question": "question questions questiontext query",
+    "answers": "answers answer answertext answerstext goldanswer correctanswer expectedanswer "
+    "groundtruth answertexts goldanswers origanswertext",
+    "offset": "answerstart answersanswerstart answerstarts answeroffset startchar start offset",
+    # Under these names some tools count characters and others tokens.
+    "position": _joined(
+        "answer answers ans span char character token _",
+        "start begin offset position pos span",
+        "char character index idx pos position offset token _",
+        "_ s",
+    )
+    + " offsetsincontext offsetsindocument",
+    "is_impossible": "isimpossible impossible unanswerable isunanswerable",
+    "features": "features",
+    # What nests, from the inside out.
+    "qas": "qas questions qapairs",
+    "paragraphs": "paragraphs",
+    "data": "data",
+}
+#: A file of predictions may keep the gold answers beside them, so `answer` comes late.
+_PREDICTION_NAMES = {
+    "id": _NAMES["id"],
+    "prediction": "predictiontext prediction predictions predictionstring predicted "
+    "predictedanswer predictedtext pred answer bestspanstr answers answertext text",
+    "no_answer_probability": "noanswerprobability",
+    "error": "error",
+}
+_DIGITS = re.compile(r"\d+")
+
+
+def _index(table: Mapping[str, str]) -> dict[str, dict[str, int]]:
+    """For each role, the rank of each name."""
+    return {
+        role: {name: rank for rank, name in enumerate(dict.fromkeys(names.split()))}
+        for role, names in table.items()
+    }
+
+
+_RANKS, _PREDICTION_RANKS = _index(_NAMES), _index(_PREDICTION_NAMES)
+
+
+@lru_cache(maxsize=1024)
+def plain_name(name: str) -> str:
+    """`Answer Start`, `answer_start` and `answerStart (chars)` all give `answerstart`."""
+    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", name[:100].casefold())
+
+
+def find_name(names: Iterable[str], *wanted: str) -> str | None:
+    """The first of `names` that is one of the plain names `wanted`."""
+    return next((name for name in names if plain_name(name) in wanted), None)
+
+
+def _match(names: tuple[str, ...], table: dict[str, dict[str, int]]) -> dict[str, tuple[str, ...]]:
+    plain = [plain_name(name) if isinstance(name, str) else "" for name in names]
+    roles = {}
+    for role, ranks in table.items():
+        found = sorted((ranks[each], place) for place, each in enumerate(plain) if each in ranks)
+        if found:
+            roles[role] = tuple(names[place] for _, place in found)
+    return roles
+
+
+@lru_cache(maxsize=256)
+def find_roles(names: tuple[str, ...], passage_known: bool = False) -> Roles:
+    """The roles among one row's or one object's names. `passage_known` is for those inside one."""
+    roles = _match(names, _RANKS)
+    roles["numbered"] = tuple(name for name in names if number_of(name, "answers"))
+    if passage_known and "id" in roles:  # MRQA scores by `qid`, and keeps its source's `id` too
+        roles["id"] = tuple(sorted(roles["id"], key=lambda name: plain_name(name) != "qid"))
+    passages = roles.get("passage", ())
+    # Flattened SQuAD keeps `text`, the key of an answer's text, beside the passage.
+    beside = passage_known or (passages and plain_name(passages[0]) not in ("text", "document"))
+    unanswered = "answers" not in roles and not roles["numbered"]
+    if beside and unanswered and (text := find_name(passages, "text")):
+        roles["answers"] = (text,)
+        roles["passage"] = tuple(name for name in passages if name != text)
+        if index := find_name(names, "index"):
+            roles.setdefault("id", (index,))
+    return {role: found for role, found in roles.items() if found}
+
+
+@lru_cache(maxsize=64)
+def find_prediction_roles(names: tuple[str, ...]) -> Roles:
+    return _match(names, _PREDICTION_RANKS)
+
+
+@lru_cache(maxsize=1024)
+def number_of(name: object, *roles: str) -> str | None:
+    """The number in a name such as `answer 2` or `answer_2_start`, if the rest is a role's name."""
+    plain = plain_name(name) if isinstance(name, str) else ""
+    number = _DIGITS.search(plain)
+    if number and any(_DIGITS.sub("", plain) in _RANKS[role] for role in roles):
+        return number[0]
+    return None
