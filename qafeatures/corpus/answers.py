@@ -13,6 +13,7 @@ from qafeatures.corpus.record import Fault, quote
 
 # As a spreadsheet or pandas may print a whole number: 1204, 1,204, 1 204, 1204.0 or 1204,00.
 _WRITTEN_OFFSET = re.compile(r"([+-]?(?:\d{1,3}(?:[,.'\s]\d{3}){1,3}|\d{1,12}))(?:[.,]0{1,2})?")
+_PRINTED_PAIR = re.compile(r"\((\d{1,12}), ?\d+\)")
 #: For `#REF!` and the like. Negative, so the answer is placed by its text and counts as repaired.
 _UNREADABLE_OFFSET = -2
 _TRUE = {"true", "yes", "y", "1", "1.0"}
@@ -65,7 +66,7 @@ def parse_answers(value: object, offset: Offset = _NO_OFFSET) -> list[Answer]:
     if isinstance(value, dict):
         return _from_object(value, offset)
     items = value if isinstance(value, list) else [value]
-    answers = []
+    answers: list[Answer] = []
     for item, own in zip(items, _one_each(offset, items), strict=True):
         if isinstance(item, Answer):
             answers.append(item)
@@ -73,7 +74,7 @@ def parse_answers(value: object, offset: Offset = _NO_OFFSET) -> list[Answer]:
             answers += _from_object(item, own)
         else:
             kind = DoubtfulAnswer if own.doubtful else Answer
-            answers.append(kind(_text(item), parse_offset(_start(own.value))))
+            answers.append(kind(_text(item), parse_start(own.value)))
     return answers
 
 
@@ -93,7 +94,7 @@ def _from_object(answer: dict[str, Any], outer: Offset) -> list[Answer]:
 
 
 def _one_each(offset: Offset, items: list[Any]) -> list[Offset]:
-    if offset.name is None or (not items and parse_offset(offset.value) in (None, -1)):
+    if offset.name is None or (not items and _offset(offset.value) in (None, -1)):
         return [_NO_OFFSET] * len(items)
     values = offset.value if isinstance(offset.value, list) else [offset.value]
     if len(values) == len(items):
@@ -105,18 +106,20 @@ def _one_each(offset: Offset, items: list[Any]) -> list[Offset]:
     raise Fault(f"the answers have {len(items)} texts but {len(values)} offsets")
 
 
-def _start(span: object) -> object:
-    """The start of a span that is given as `[start, end]` or as an object."""
+def parse_start(span: object) -> int | None:
+    """An offset, or the start of a span that is given as a pair or as an object."""
     if isinstance(span, dict):
-        return _start(find_offset(span, find_roles(tuple(span))).value)
+        return parse_start(find_offset(span, find_roles(tuple(span))).value)
     if isinstance(span, list | tuple) and len(span) > 1:
-        return _start(span[0])
-    return span
+        return parse_start(span[0])
+    if isinstance(span, str) and (pair := _PRINTED_PAIR.fullmatch(span.strip())):
+        return int(pair[1])
+    return _offset(span)
 
 
 def cut_answer(passage: object, start: object, end: object) -> Answer:
     """The answer `passage[start:end]`, for a span that is known to count characters."""
-    first, stop = parse_offset(start), parse_offset(end)
+    first, stop = _offset(start), _offset(end)
     if first in (None, -1) and stop in (None, -1):
         return Answer("", first)
     if not isinstance(passage, str):
@@ -153,7 +156,7 @@ def _text(value: object) -> str:
     raise Fault(f'an answer needs a "text", but this one has {quote(value)}')
 
 
-def parse_offset(value: object) -> int | None:
+def _offset(value: object) -> int | None:
     if value is None or type(value) is int:
         return value
     if isinstance(value, float) and (value.is_integer() or math.isnan(value)):
@@ -164,7 +167,7 @@ def parse_offset(value: object) -> int | None:
         if written := _WRITTEN_OFFSET.fullmatch(value.strip()):
             return int(re.sub(r"[^\d-]", "", written[1]))
         with contextlib.suppress(ValueError):
-            return parse_offset(float(value))
+            return _offset(float(value))
         if looks_like_marker(value):
             return -1
     return _UNREADABLE_OFFSET

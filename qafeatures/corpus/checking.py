@@ -90,17 +90,21 @@ class _Checker:
             question_id = content_id("q", passage, question)
             if rejection and (question or passage):  # the user cannot search for this id
                 rejection += f" (in the row with {quote(question or passage)})"
+        document = _title(record.title) or content_id("passage", passage)
+        texts, label, repaired, _ = gold
+        if error:
+            label, repaired = None, False
         return Example(
-            id=question_id,
-            passage=passage,
-            question=question,
-            document=_title(record.title) or content_id("passage", passage),
-            answer_texts=gold.texts,
-            label=None if error else gold.label,
-            repaired=gold.repaired and not error,
-            rejection=rejection,
-            error=error,
-            features=features,
+            question_id,
+            passage,
+            question,
+            document,
+            texts,
+            label,
+            repaired,
+            rejection,
+            error,
+            features,
         )
 
     def _passage(self, value: object) -> str:

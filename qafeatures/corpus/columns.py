@@ -1,23 +1,15 @@
 """Taking a row apart by the roles of its columns, and remembering which were used for what."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from qafeatures.corpus.adapters import ANSWER_ADAPTERS
-from qafeatures.corpus.answers import (
-    OFFSETS_ALONE,
-    Answer,
-    Offset,
-    cut_answer,
-    find_offset,
-    parse_answers,
-)
-from qafeatures.corpus.cells import is_blank, unpack
-from qafeatures.corpus.names import Roles, find_name, find_roles, number_of, plain_name
+from qafeatures.corpus.answer_columns import Row, read_answers, read_spans
+from qafeatures.corpus.names import Roles, find_given, find_name, find_roles, plain_name
 from qafeatures.corpus.record import Fault, Found, Record, quote
 from qafeatures.errors import UserError
 
-Row = Mapping[str, Any]
+__all__ = ["ROLES", "Columns", "find_columns", "plain_name", "row_record"]
 
 #: The roles that a user may name, in the order of reports, and each one's key in `Roles`.
 ROLES = {
@@ -40,13 +32,9 @@ class _Layout(NamedTuple):
     roles: Roles
     #: The name for each role of `_SINGLE`, or None.
     single: tuple[Any, ...]
-    adapters: list[Callable[[Row, object], Found | None]]
+    adapters: Sequence[Callable[[Row, object], Found | None]]
     #: The answer column, if nothing else in the row has a say in the answers.
     sole_answer: str | None
-
-
-class RivalAnswers(UserError):
-    """Two columns hold different answers, so the whole file is in doubt."""
 
 
 class Columns:
@@ -68,14 +56,14 @@ class Columns:
         names = tuple(names)
         if not self._named:
             return find_roles(names, passage_known)
-        chosen = {role: _find(names, name) for role, name in self._named.items() if name}
+        chosen = {role: find_given(names, name) for role, name in self._named.items() if name}
         free = tuple(name for name in names if name not in chosen.values())
         guessed = find_roles(free, passage_known or bool(chosen.get("passage")))
         replaced = set(self._named)
         if "offset" in replaced:
             replaced.add("position")
-        if "answers" in replaced or self._named.get("end"):
-            replaced |= {"answers", "numbered"}
+        if "answers" in replaced:
+            replaced.add("numbered")
         return {role: found for role, found in guessed.items() if role not in replaced} | {
             role: (name,) for role, name in chosen.items() if name is not None
         }
@@ -107,7 +95,9 @@ class Columns:
 
     def missing(self) -> list[str]:
         """The names that the user gave and the file lacks."""
-        return [name for name in self._named.values() if name and _find(self._uses, name) is None]
+        return [
+            name for name in self._named.values() if name and find_given(self._uses, name) is None
+        ]
 
     def record(self, row: Row, passage: object = None) -> Record:
         """The record for a row that holds one question, within `passage` or along with its own."""
@@ -124,13 +114,13 @@ class Columns:
             except Fault as fault:
                 answers, unlabelled = None, str(fault)
         return Record(
-            id=get(question_id),
-            passage=passage,
-            question=get(question),
-            title=get(title),
-            answers=answers,
-            is_impossible=get(is_impossible),
-            features=get(features),
+            get(question_id),
+            passage,
+            get(question),
+            get(title),
+            answers,
+            get(is_impossible),
+            get(features),
             unlabelled=unlabelled,
         )
 
@@ -143,88 +133,27 @@ class Columns:
             self.note(roles.get(role, ())[:1], role)
         named = self._named.keys() & {"answers", "end"}
         adapters = [read for keys, read in ANSWER_ADAPTERS if not named and find_name(names, *keys)]
+        others = adapters or "end" in named or roles.keys() & {"offset", "position", "numbered"}
         answers = roles.get("answers", ())
-        sole = len(answers) == 1 and not roles.keys() & {"offset", "position", "numbered"}
-        if sole and not adapters:
-            self.note(answers, "answers")
+        sole = answers[0] if len(answers) == 1 and not others else None
+        self.note([sole] if sole else [], "answers")
         layout = self._layouts[names, passage_known] = _Layout(
             roles,
             tuple(roles.get(role, (None,))[0] for role in _SINGLE),
             adapters,
-            answers[0] if sole and not adapters else None,
+            sole,
         )
         return layout
 
     def _answers(self, row: Row, layout: _Layout, passage: object) -> object:
-        """A list, or "" where the row's answer is blank, or None where it has no such column."""
         for adapter in layout.adapters:
             if found := adapter(row, passage):
                 self.note(found.names, "answers")
                 return found.answers
-        roles = layout.roles
-        offset = find_offset(row, roles)
-        if "end" in roles and "offset" in roles and "answers" not in roles:
-            self.note(roles["offset"], "offset")
-            self.note(roles["end"], "end")
-            answer = cut_answer(passage, offset.value, row[roles["end"][0]])
-            return "" if answer == ("", None) else [answer]
-        if not roles.keys() & {"answers", "numbered"}:
-            if offset.name:
-                raise Fault(OFFSETS_ALONE)
-            return None
-        numbered = roles.get("numbered", ())
-        # `answer 1` stands in for `answer`.
-        cells = {name: unpack(row[name], passage) for name in roles.get("answers") or numbered[:1]}
-        name = _filled(cells)
-        if name or len(cells) == 1:
-            self.note([name] if name else cells, "answers")
-        name = name or next((name for name in cells if not is_blank(cells[name])), None)
-        if name in numbered and not offset.name:
-            offset = _numbered_offset(row, name)
-        answers = self._parse(cells[name] if name else "", offset)
-        for further in numbered:
-            if further not in cells and not is_blank(row[further]):
-                self.note([further], "answers")
-                answers += self._parse(row[further], _numbered_offset(row, further))
-        return "" if answers == [("", None)] and not name else answers
-
-    def _parse(self, value: object, offset: Offset) -> list[Answer]:
-        if offset.name:
-            self.note([offset.name], "offset")
-        return parse_answers(value, offset)
-
-
-def _find(names: Iterable[str], wanted: str) -> str | None:
-    return wanted if wanted in names else find_name(names, plain_name(wanted) or wanted)
-
-
-def _filled(cells: Mapping[str, object]) -> str | None:
-    """The name of the first cell that holds an answer."""
-    texts = {name: _texts(cell) for name, cell in cells.items()}
-    first, *others = [name for name in cells if texts[name]] or [None]
-    # A list or an object is a data set's own layout, but a bare text may be a model's output.
-    if first is not None and not isinstance(cells[first], list | dict):
-        for other in others:
-            if texts[first].isdisjoint(texts[other]):
-                raise RivalAnswers(
-                    f"both {quote(first)} and {quote(other)} hold answers, such as "
-                    f"{quote(cells[first])} and {quote(cells[other])} for one question. Name the "
-                    "right one, as in `qafeatures convert --columns answer=NAME`."
-                )
-    return first
-
-
-def _texts(cell: object) -> set[str]:
-    try:
-        return {text.strip().casefold() for text, _ in parse_answers(cell)} - {""}
-    except Fault:
-        return {quote(cell)}
-
-
-def _numbered_offset(row: Row, answer: str) -> Offset:
-    number = number_of(answer, "answers")
-    names = tuple(name for name in row if number_of(name, "offset", "position") == number)
-    return find_offset(row, {"position": names})
+        if self._named.get("end"):
+            start, end = self._named["offset"], self._named["end"]
+            return read_spans(row, layout.roles, passage, self.note, start, end)
+        return read_answers(row, layout.roles, passage, self.note)
 
 
 def find_columns(names: tuple[str, ...]) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Callable, Iterator, Set
 from pathlib import Path
 from typing import NamedTuple
@@ -140,8 +141,11 @@ def _are_rows(lines: list[str], header: Header) -> bool:
         if f"?{header.delimiter}" in line:
             return True
         cells = line.split("\t")
-        is_full = len(cells) == len(header.names) and sum(bool(c.strip()) for c in cells) > 1
-        return header.delimiter == "\t" and is_full
+        if header.delimiter != "\t" or len(cells) != len(header.names):
+            return False
+        # A table that was pasted into a passage has tabs too, but no sentence in that column.
+        asked = header.roles.get("question")
+        return not asked or bool(re.search(r"\S \S|[?？]", cells[header.names.index(asked[0])]))
 
     found = [is_row(line) for line in lines if line.strip(f"{header.delimiter} \r\n")]
     return is_row(lines[0]) and sum(found) > max(1, len(found) / 2)

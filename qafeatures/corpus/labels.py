@@ -18,6 +18,9 @@ class Gold(NamedTuple):
     rejection: str | None = None
 
 
+_UNANSWERABLE = Gold()
+
+
 def find_gold(record: Record, passage: str, question: str) -> Gold:
     """Raises `Fault` where the record gives no answer's text and is not unanswerable either."""
     if gold := _plain_gold(record, passage):
@@ -73,8 +76,10 @@ def place(answer: Answer, passage: str, question: str) -> tuple[Span, bool]:
 
 
 def _plain_gold(record: Record, passage: str) -> Gold | None:
-    """A short cut for nearly every training question: one clean answer at its offset."""
+    """A short cut for nearly every training question: none, or one clean answer at its offset."""
     answers = record.answers
+    if record.is_impossible is True and answers == []:
+        return _UNANSWERABLE
     if record.is_impossible or not isinstance(answers, list) or len(answers) != 1:
         return None
     if not isinstance(answers[0], dict):

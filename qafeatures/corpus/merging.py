@@ -11,7 +11,7 @@ def merge_repeats(records: list[Record]) -> list[Record]:
     """Rows with one id, passage and question are one question with several answers."""
     if len({str(record.id) for record in records}) == len(records):
         return records
-    groups: dict[tuple[object, ...], list[Record]] = defaultdict(list)
+    groups: dict[tuple[str, object, object], list[Record]] = defaultdict(list)
     for record in records:
         texts = isinstance(record.passage, str) and isinstance(record.question, str)
         if texts and record.answers is not None and not record.fault:
@@ -19,7 +19,7 @@ def merge_repeats(records: list[Record]) -> list[Record]:
             rest = str(record.question).strip(), repr((record.is_impossible, record.features))
             groups[name, record.passage, rest].append(record)
     merged: set[int] = set()
-    for (name, *_), (first, *others) in groups.items():
+    for (name, _, _), (first, *others) in groups.items():
         # With no id to say that they are one, identical rows stay as many as they are.
         if not others or not (name or any(other.answers != first.answers for other in others)):
             continue

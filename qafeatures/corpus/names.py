@@ -30,7 +30,7 @@ _NAMES = {
         "char character index idx pos position offset token _",
         "_ s",
     )
-    + " offsetsincontext offsetsindocument",
+    + " offsetsindocument offsetsincontext",
     "is_impossible": "isimpossible impossible unanswerable isunanswerable",
     "features": "features",
     # What nests, from the inside out.
@@ -69,6 +69,11 @@ def plain_name(name: str) -> str:
 def find_name(names: Iterable[str], *wanted: str) -> str | None:
     """The first of `names` that is one of the plain names `wanted`."""
     return next((name for name in names if plain_name(name) in wanted), None)
+
+
+def find_given(names: Iterable[str], given: str) -> str | None:
+    """The name that a user means, however they spelled it."""
+    return given if given in names else find_name(names, plain_name(given) or given)
 
 
 def _match(names: tuple[str, ...], table: dict[str, dict[str, int]]) -> dict[str, tuple[str, ...]]:

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from qafeatures.corpus import workbook
+from qafeatures.corpus.answer_columns import RivalAnswers
 from qafeatures.corpus.checking import check_records
-from qafeatures.corpus.columns import Columns, RivalAnswers
+from qafeatures.corpus.columns import Columns
 from qafeatures.corpus.example import Example
 from qafeatures.corpus.json_layouts import read_json, read_values
 from qafeatures.corpus.merging import merge_repeats, unlabel_if_all_blank

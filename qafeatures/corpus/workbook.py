@@ -24,6 +24,8 @@ _DATE_SPELLINGS = (
     *("%d/%m/%Y", "%m/%d/%Y", "{d}/{m}/%Y", "{m}/{d}/%Y", "%d.%m.%Y", "{d}.{m}.%Y"),
     *("%B %Y", "%b %Y", "{d} %B", "%B {d}"),
 )
+_CURRENCY = re.compile("[$£€¥₹₩]")
+_DECIMAL_COMMA = str.maketrans(".,", ",.")
 _DIGIT_PLACES = re.compile(r"[#0,]*0(?:\.(0+))?")
 
 
@@ -106,19 +108,27 @@ def _rows(sheet: Any) -> Iterator[list[Any]]:
 
 
 def _shown(cell: Any, texts: list[str]) -> str:
-    """`texts` are the row's other cells, where the passage shows how a date is spelled."""
+    """`texts` are the row's other cells, where the passage shows how a value is spelled."""
     value = cell.value
     if value is None:
         return ""
     if isinstance(value, datetime.date):
         spellings = [value.strftime(s.format(d=value.day, m=value.month)) for s in _DATE_SPELLINGS]
-        found = (each for each in spellings if any(each in text for text in texts))
-        return next(found, value.strftime("%Y-%m-%d"))
+        return _as_in(texts, spellings) or value.strftime("%Y-%m-%d")
     if isinstance(value, datetime.time):
         return f"{value.hour}:{value:%M:%S}".removesuffix(":00")
     if type(value) in (int, float):
-        return _number(value, cell.number_format)
+        number = _number(value, cell.number_format)
+        spellings = [number, number.translate(_DECIMAL_COMMA)]
+        if currency := _CURRENCY.search(cell.number_format.replace("[$", "[")):
+            forms = "{1}{0}", "{0} {1}", "{0}{1}"
+            spellings[:0] = [form.format(each, currency[0]) for each in spellings for form in forms]
+        return _as_in(texts, spellings) or number
     return str(value)
+
+
+def _as_in(texts: list[str], spellings: list[str]) -> str | None:
+    return next((each for each in spellings if any(each in text for text in texts)), None)
 
 
 def _number(value: float, number_format: str) -> str:

@@ -57,3 +57,13 @@ def test_a_file_with_nothing_usable_fails_after_a_short_report(check):
     assert status == 1
     assert "and 5 more" in output.out
     assert "no question to train on" in output.err
+
+
+def test_answers_inside_unspaced_text_are_counted_with_the_fix(check):
+    rows = (
+        "a,老渔夫在黎明点亮了灯塔。,何时?,黎明,4\n"
+        "b,灯塔建于1907年。,何时?,1907,4\n"
+        "c,They call it “灯塔” there.,What?,灯塔,14\n"
+    )
+    assert json.loads(check(rows, "--json")[1].out)["inside_unspaced_text"] == 2
+    assert 'dataset_reader.tokenizer, such as "blank:zh"' in check(rows)[1].out

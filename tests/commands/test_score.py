@@ -56,6 +56,7 @@ def test_repeated_ids_are_matched_in_order(score):
         ([{"a": "Ivo"}], ["--threshold", "0.5"], GOLD, "needs a no_answer_probability"),
         (SPANS, ["--threshold", "50"], GOLD, "from 0 to 1"),
         (SPANS, [], "id,context,question\na,Ivo.,Who?", "has no gold answers"),
+        (SPANS, [], "id,context,question,answer\na,Ivo.,Who?,\nb,Ivo.,Why?,", "has no gold"),
     ],
 )
 def test_a_meaningless_score_is_refused(score, lines, options, gold, message):

@@ -17,3 +17,9 @@ def read(tmp_path):
         return read_examples(path)
 
     return read
+
+
+@pytest.fixture
+def labels(read):
+    """Each question's label, None for no answer, or the reason for its rejection."""
+    return lambda *file: [example.rejection or example.label for example in read(*file)]

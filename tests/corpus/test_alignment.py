@@ -1,10 +1,14 @@
+import re
 import unicodedata
+from unittest import mock
 
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from qafeatures.corpus.alignment import align
+from qafeatures.corpus import folding
+from qafeatures.corpus.alignment import _COUNTINGS, _counted_at, align
+from qafeatures.corpus.folding import find_exact
 from qafeatures.corpus.record import Fault
 
 seeded = settings(derandomize=True, max_examples=150, deadline=None, database=None)
@@ -62,6 +66,13 @@ def test_another_tools_counting_beats_a_nearer_occurrence(filler, count):
         ("The [har\xadbour].", "harbour", None),
         ("The [Straße].", "STRASSE", None),
         ("An [oak].", "oak", -1),
+        ("An [oak] fell.", "oak.", None),
+        ("An [oak] fell on an oak.", "oak.", 3),
+        ("An [oak] fell.", '"Oak."', None),
+        ("他住在[北京]市", "北京。", None),
+        ("It is [old, tall (9.5 m)] now.", "old , tall -LRB- 9 . 5 m -RRB-", None),
+        ("Oaks [don't bend] much.", "do n't bend", 3),
+        ("他住在[北京市]里", "北京 市", None),
     ],
 )
 def test_repairs(marked, text, offset):
@@ -90,6 +101,7 @@ def test_placing_without_an_offset(marked, text, question):
     ("passage", "text", "offset", "reason"),
     [
         ("An oak.", "elm", 3, "not in the passage"),
+        ("A notable oak.", "not able", None, "not in the passage"),
         ("An oak.", " ", 2, "empty"),
         ("An oak.", "\u200b", None, "not in the passage"),
         ("Norway is long.", "No", None, "inside a longer word"),
@@ -102,6 +114,24 @@ def test_placing_without_an_offset(marked, text, question):
 def test_rejections(passage, text, offset, reason):
     with pytest.raises(Fault, match=reason):
         align(passage, text, offset)
+
+
+@seeded
+@given(st.lists(texts, min_size=1, max_size=12), st.sampled_from(_COUNTINGS), st.data())
+def test_counting_piece_by_piece_equals_counting_from_the_start(pieces, count, data):
+    passage = "".join(f"{piece}Q" for piece in pieces)
+    spans = list(find_exact(passage, "Q"))
+    span = data.draw(st.sampled_from(spans))
+    assert _counted_at(passage, spans, count, count(passage[: span[0]])) == span
+
+
+@seeded
+@given(texts | st.text("aB1 .`\u0301\t"), st.booleans(), st.booleans())
+def test_folding_plain_runs_at_once_equals_folding_each_character(text, ignore_case, tight):
+    fast = vars(folding._Folded(text, ignore_case, tight))
+    never = re.compile("(?!)")
+    with mock.patch.multiple(folding, _PLAIN_TEXT=never, _PLAIN_WORDS=never):
+        assert vars(folding._Folded(text, ignore_case, tight)) == fast
 
 
 @seeded

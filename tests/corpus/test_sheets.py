@@ -29,6 +29,8 @@ def quoted(*rows):
         CLEAN.replace("answer", "Correct Answer"),
         CLEAN.replace(",", ", "),
         "[Draft] Questions, week 2\n,,\n" + CLEAN.replace("\n", "\n,,\n\n"),
+        "Text, question, and answer sheet\nWeek 2\n" + CLEAN,
+        "Passage, question, answer\n" + CLEAN.replace(",", ";"),
         CLEAN.replace("\n", ",,\n"),
         CLEAN.replace("Why?,", "Why?"),
         CLEAN.replace("context,question,answer", " Passage ,QUESTION,Answer Text (copied)"),
@@ -64,6 +66,23 @@ def test_quotes_are_plain_text_in_unquoted_tsv(read):
     assert (example.passage, example.label) == ('"Go," said Ivo.', (11, 14))
 
 
+def test_two_stray_quotes_do_not_swallow_the_rows_between_them(labels):
+    text = 'context,question,answer\n"Go on Ivo.,Who?,Ivo\nAl sat.,Who?,Al\nIt is 9",Length?,9\n'
+    assert labels(text.replace(",", "\t"), "sheet.tsv") == [(7, 10), (0, 2), (6, 7)]
+    broken, *rest = labels(text, "sheet.csv")
+    assert ("quotes do not pair up" in broken, rest) == (True, [(0, 2), (6, 7)])
+
+
+@pytest.mark.parametrize("delimiter", ",\t")
+def test_a_passage_of_several_lines_may_hold_delimiters(labels, delimiter):
+    text = 'context,question,answer\n",,Figs\nnuts,pears,plums\nby Ivo",Who?,Ivo\n'
+    assert labels(text.replace(",", delimiter), "sheet.csv") == [(27, 30)]
+
+
+def test_numpys_empty_lists_are_no_answer(labels):
+    assert labels("context,question,answers.text,start\nIvo.,Why?,[],[]\n", "sheet.csv") == [None]
+
+
 def test_an_offset_beside_an_empty_answer_is_a_lost_label(read):
     lost, none = read("context,question,answer,start\nIvo.,Who?,,0\nIvo.,Why?,,-1\n", "sheet.csv")
     assert "empty" in lost.rejection
@@ -86,6 +105,8 @@ def test_a_sheet_with_no_answer_column_is_not_unanswerable(read):
             ["{'text': array(['figs', 'Ripe'], dtype=object), 'answer_start': array([10, 5])}"],
         ),
         (["answers.text", "answers.answer_start"], ["['figs', 'Ripe']", "[10, 5]"]),
+        (["answers.text", "answers.answer_start"], ["['figs'\n \"Ripe\"]", "[10  5]"]),
+        (["answers.text", "answers.answer_start"], ["['figs', 'Ripe']", "[np.int64(10), 5]"]),
         (["Answer 1", "Start", "Answer 2", "Answer 3"], ["figs", "10", "Ripe", ""]),
     ],
 )

@@ -63,3 +63,30 @@ def test_a_single_line_is_not_taken_for_the_official_layout(read, text):
 def test_a_bad_file_is_refused_with_the_place_and_the_cause(read, text, message):
     with pytest.raises(UserError, match=rf"answers\.json.*{message}"):
         read(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Id,Predicted\na,Oslo\nb,\n",
+        "Run 3\r\nanswer;prediction;question_id\r\nBergen;Oslo;a\r\nBergen;CANNOTANSWER;b\r\n",
+        "id\tPredictionString\na\tOslo\nb\n",
+        '{"a": [{"text": "Oslo", "probability": 0.6}, {"text": "Vik"}], "b": [{"text": ""}]}',
+        '{"a": {"answer": "Oslo", "score": 0.6}, "b": []}',
+        '[{"id": "a", "answer": ["Oslo", "Vik"]}, {"ID": "b", "Answer": [""]}]',
+        '[[{"id": "a", "answer": ["Oslo"]}, {"id": "b", "answer": [""]}], [{"probability": [1]}]]',
+    ],
+)
+def test_other_tools_predictions(tmp_path, text):
+    (tmp_path / "answers").write_bytes(text.encode())
+    assert read_predictions(tmp_path / "answers") == {"a": Prediction("Oslo"), "b": Prediction("")}
+
+
+def test_a_sheet_of_predictions_has_probabilities_and_faults(tmp_path):
+    path = tmp_path / "answers.csv"
+    path.write_text("id,answer,no_answer_probability\na,Oslo,0.25\nb,,\n")
+    assert read_predictions(path) == {"a": Prediction("Oslo", 0.25), "b": Prediction("")}
+    for text, message in [("a,Oslo", "no row names"), ("id,answer\na,Oslo, Norway", "line 2: put")]:
+        path.write_text(text)
+        with pytest.raises(UserError, match=message):
+            read_predictions(path)

@@ -10,7 +10,6 @@ from qafeatures.corpus.record import Fault, Found
 
 _FULL = ("annotations", "completions")
 KEYS = (*_FULL, "annotationid")
-_NEVER_ANNOTATED = "the task was never annotated, or was skipped"
 
 
 def flatten(task: Mapping[str, Any]) -> dict[str, Any] | None:
@@ -25,39 +24,54 @@ def flatten(task: Mapping[str, Any]) -> dict[str, Any] | None:
 
 
 def answers(row: Mapping[str, Any], passage: object) -> Found | None:
-    if key := find_name(row, *_FULL):
-        return _from_annotations(key, row[key], passage)
-    annotation = find_name(row, "annotationid")
-    if not (annotation and find_name(row, "annotator")):
+    full, annotation = find_name(row, *_FULL), find_name(row, "annotationid")
+    if full and (results := _results(row[full])) is not None:
+        annotated, regions = bool(results), {full: _regions(results)}
+    elif annotation and find_name(row, "annotator"):
+        # The spans stand under whatever name the project's form gave them.
+        annotated, regions = not is_blank(row[annotation]), _span_columns(row)
+    else:
         return None
-    # The spans stand under whatever name the project's form gave them.
-    for key, cell in row.items():
-        match spans := unpack(cell):
-            case [{"start": _, "end": _, "labels": _}, *_]:
-                return Found([each for span in spans for each in _span(span, passage)], (key,))
+    for key, spans in regions.items():
+        if spans:
+            return Found([answer for span in spans for answer in _span(span, passage)], (key,))
     typed = find_roles(tuple(row)).get("answers", ())
     if not all(is_blank(row[name]) for name in typed):
         return None
-    if is_blank(row[annotation]):
-        raise Fault(_NEVER_ANNOTATED)
-    return Found("", typed)
+    if not annotated:
+        raise Fault("the task was never annotated, or was skipped")
+    return Found("", tuple(regions) or typed)
 
 
-def _from_annotations(key: str, annotations: object, passage: object) -> Found | None:
+def _results(annotations: object) -> list[object] | None:
+    """The result of each annotation that was submitted."""
     if not isinstance(annotations, list):
         return None
     if not all(isinstance(each, dict) and "result" in each for each in annotations):
         return None
-    results = [each["result"] for each in annotations if not each.get("was_cancelled")]
-    if not results:
-        raise Fault(_NEVER_ANNOTATED)
-    found = []
+    return [each["result"] for each in annotations if not each.get("was_cancelled")]
+
+
+def _regions(results: list[object]) -> list[object]:
+    """The marked spans, and whatever was typed into a box that is named as an answer is."""
+    found: list[object] = []
     for result in results:
         for region in result if isinstance(result, list) else ():
             match region:
-                case {"value": {"start": _} | {"text": _} as span}:
-                    found += _span(span, passage)
-    return Found(found, (key,))
+                case {"value": {"start": _} as span}:
+                    found.append(span)
+                case {"from_name": str(name), "value": {"text": _} as typed}:
+                    found += [typed] if "answers" in find_roles((name,)) else []
+    return found
+
+
+def _span_columns(row: Mapping[str, Any]) -> dict[str, list[object]]:
+    found = {}
+    for key, cell in row.items():
+        match unpack(cell):
+            case [{"start": _, "end": _, "labels": _}, *_] as spans:
+                found[key] = list(spans)
+    return found
 
 
 def _span(span: Any, passage: object) -> list[Answer]:

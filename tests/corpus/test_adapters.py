@@ -1,0 +1,128 @@
+import csv
+import gzip
+import io
+import json
+
+import pytest
+
+from qafeatures.corpus import limits
+from qafeatures.errors import UserError
+
+PASSAGE = "The wren sang, and later the wren flew to the U.S. coast."
+TASK = {"text": PASSAGE, "question": "Who sang?"}
+WREN = {"start": 29, "end": 33, "text": "wren", "labels": ["Answer"]}
+
+
+def lines(*rows):
+    return "".join(json.dumps(row) + "\n" for row in rows)
+
+
+def test_label_studios_full_export(read):
+    def submitted(*values, name="answer", **more):
+        return {"result": [{"from_name": name, "value": value} for value in values], **more}
+
+    annotations = [
+        [submitted(WREN), submitted(WREN | {"start": 25, "text": None})],
+        [submitted({"text": ["coast"]})],
+        [submitted({"text": ["hard one"]}, name="comment")],
+        [],
+        [submitted(was_cancelled=True)],
+    ]
+    marked, typed, none, *unlabelled = read(
+        [{"id": key, "data": TASK, "annotations": each} for key, each in enumerate(annotations)]
+    )
+    assert (marked.id, marked.label, marked.answer_texts) == (0, (29, 33), ("wren", "the wren"))
+    assert typed.answer_texts == ("coast",)
+    assert (none.label, none.rejection) == (None, None)
+    assert ["never annotated" in example.rejection for example in unlabelled] == [True, True]
+
+
+def test_label_studios_flat_exports(labels):
+    rows = [
+        {"id": 1, **TASK, "pick": [WREN], "annotator": 4, "annotation_id": 7},
+        {"id": 2, **TASK, "annotator": 4, "annotation_id": 8},
+        {"id": 3, **TASK, "annotator": "", "annotation_id": ""},
+    ]
+    sheet = io.StringIO()
+    writer = csv.DictWriter(sheet, list(rows[0]))
+    writer.writeheader()
+    writer.writerows([rows[0] | {"pick": json.dumps([WREN])}, *rows[1:]])
+    expected = [(29, 33), None, "the task was never annotated, or was skipped"]
+    assert labels(rows) == labels(sheet.getvalue(), "export.csv") == expected
+
+
+def test_doccanos_spans(labels):
+    spans = [
+        {"label": [[29, 33, "A"]]},
+        {"entities": [{"label": "A", "start_offset": 29, "end_offset": 33}]},
+        {"label": []},
+        {"label": ["birds"]},
+    ]
+    *found, category = labels(lines(*(TASK | {"id": i} | each for i, each in enumerate(spans))))
+    assert found == [(29, 33), (29, 33), None]
+    assert 'named "answers"' in category
+
+
+@pytest.mark.parametrize("extra", [{"entities": [[4, 8, "BIRD"]]}, {"annotations": []}])
+def test_an_answer_column_wins_over_a_tools_key(labels, extra):
+    assert labels([TASK | extra | {"answer": "coast"}]) == [(51, 56)]
+
+
+ROWS = [
+    {"id": "a", "context": PASSAGE, "question": "Who?", "answer": "The wren"},
+    {"id": "b", "context": PASSAGE, "question": "Why?", "answer": None},
+]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        {name: {"0": ROWS[0][name], "1": ROWS[1][name]} for name in ROWS[0]},
+        {"columns": list(ROWS[0]), "index": [0, 1], "data": [list(row.values()) for row in ROWS]},
+        {row["id"]: {key: row[key] for key in row if key != "id"} for row in ROWS},
+        {"schema": {"fields": []}, "data": ROWS},
+        {"questions": ROWS},
+    ],
+    ids=["columns", "split", "index", "table", "wrapped"],
+)
+def test_a_table_in_any_orientation(read, table):
+    assert read(table) == read(ROWS)
+    assert [example.label for example in read(table)] == [(0, 8), None]
+
+
+def test_columns_of_unequal_length_are_refused(read):
+    with pytest.raises(UserError, match="2 in 'context', 1 in 'question'"):
+        read({"context": [PASSAGE, PASSAGE], "question": ["Who?"]})
+
+
+@pytest.mark.parametrize(
+    ("text", "span", "label", "repaired"),
+    [
+        ("the US coast", [46, 55], (46, 56), False),
+        ("wren", [25, 32], (25, 33), False),
+        ("wren", [27, 30], (29, 33), True),
+    ],
+)
+def test_mrqa_is_labelled_from_its_span_unless_that_has_drifted(read, text, span, label, repaired):
+    detected = [{"text": text, "char_spans": [span]}]
+    qa = {"id": "x", "qid": "a", "question": "?", "detected_answers": detected, "answers": ["Wren"]}
+    [example] = read(lines({"header": {}}, {"context": PASSAGE, "qas": [qa]}))
+    assert (example.id, example.label, example.repaired) == ("a", label, repaired)
+    assert example.answer_texts == (PASSAGE[slice(*label)], "Wren")
+
+
+def test_json_lines_may_be_larger_than_a_document(read, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_DOCUMENT_BYTES", 10_000)
+    rows = [ROWS[0] | {"id": number} for number in range(300)]
+    assert [e.id for e in read(gzip.compress(lines(*rows).encode()))] == list(range(300))
+    with pytest.raises(UserError, match="more than the limit"):
+        read(rows)
+    with pytest.raises(UserError, match="line 301: the text is not UTF-8"):
+        read(lines(*rows).encode() + b"\xff")
+
+
+@pytest.mark.parametrize(("limit", "size"), [("MAX_FILE_BYTES", 10_000), ("MAX_LINES", 100)])
+def test_json_lines_have_limits_too(read, monkeypatch, limit, size):
+    monkeypatch.setattr(limits, limit, size)
+    with pytest.raises(UserError, match="more than the limit"):
+        read(gzip.compress(lines(*ROWS * 150).encode()))
