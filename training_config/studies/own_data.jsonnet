@@ -8,7 +8,7 @@ local small = import '../lib/small.libsonnet';
 {
   description: 'A small BiDAF that reads whole passages through windows, with one feature at a time.',
   base: small + {
-    dataset_reader+: { filters: {} },
+    dataset_reader+: { tokenizer: 'blank:en', filters: {} },
     // A word that is seen once is "unknown", so the model learns to read unseen words.
     vocabulary: { min_count: { tokens: 2 } },
     data_loader+: { batch_size: 16 },
