@@ -19,7 +19,14 @@ from numpy.typing import NDArray
 
 from qafeatures.errors import MissingPiece, SetupError
 from qafeatures.locations import cache_directory
-from qafeatures.modules.vector_tables import DAMAGE, Table, load_table, save_table, stream_table
+from qafeatures.modules.vector_tables import (
+    DAMAGE,
+    Table,
+    in_blocks,
+    load_table,
+    save_table,
+    stream_table,
+)
 from qafeatures.modules.vector_text import estimate_words, read_blocks, text_width
 
 logger = logging.getLogger(__name__)
@@ -137,5 +144,4 @@ def _spacy_blocks(path: Path, rows: dict[str, int]) -> Iterator[NDArray]:
     every = {strings[key]: row for key, row in keys.items()}
     # A spelling that would find the same row through its lower case need not be listed.
     rows |= {w: row for w, row in every.items() if w == w.lower() or every.get(w.lower()) != row}
-    table = np.load(path, mmap_mode="r")
-    yield from np.array_split(table, 1 + len(table) // 5000)
+    yield from in_blocks(np.load(path, mmap_mode="r"))

@@ -30,14 +30,8 @@ _CHUNK = 1 << 20
 
 def stream_table(path: Path, blocks: Iterable[NDArray]) -> Table:
     """Write the matrix of the table `path`, holding one block of rows at a time, and map it."""
-    with atomic_path(_matrix(path)) as unfinished, unfinished.open("wb") as file:
-        rows = width = 0
-        _write_header(file, rows, width)
-        for block in blocks:
-            rows, width = rows + len(block), block.shape[1]
-            file.write(block.astype("<f2").tobytes())
-        file.seek(0)
-        _write_header(file, rows, width)  # numpy pads headers, so this one is as long
+    with atomic_path(_matrix(path)) as unfinished:
+        _write(unfinished, blocks)
     return _map(_matrix(path))
 
 
@@ -45,8 +39,7 @@ def save_table(path: Path, table: Table, twins: Iterable[Path] = (), **arrays: N
     """Link to the file that `table` maps, or else to an equal one of `twins`, or else write it."""
     with atomic_path(_matrix(path)) as unfinished:
         if not any(_link(source, unfinished) for source in _copies(table, twins)):
-            with unfinished.open("wb") as file:
-                np.save(file, table)
+            _write(unfinished, in_blocks(table))
     with atomic_path(path) as unfinished, unfinished.open("wb") as file:
         np.savez(file, allow_pickle=False, crc=_crc(_matrix(path)), **arrays)
 
@@ -71,6 +64,10 @@ def carry_over(source: Path, run: str | os.PathLike[str]) -> None:
                 shutil.copyfile(original, unfinished)
 
 
+def in_blocks(table: NDArray) -> list[NDArray]:
+    return np.array_split(table, 1 + table.size // _CHUNK)
+
+
 def _matrix(path: Path) -> Path:
     return path.with_suffix(".npy")
 
@@ -78,6 +75,17 @@ def _matrix(path: Path) -> Path:
 def _map(matrix: Path) -> Table:
     """Copy-on-write, since torch wants a writable array. Nothing writes, so pages stay shared."""
     return np.load(matrix, mmap_mode="c")
+
+
+def _write(matrix: Path, blocks: Iterable[NDArray]) -> None:
+    with matrix.open("wb") as file:
+        rows = width = 0
+        _write_header(file, rows, width)
+        for block in blocks:
+            rows, width = rows + len(block), block.shape[1]
+            file.write(block.astype("<f2").tobytes())
+        file.seek(0)
+        _write_header(file, rows, width)  # numpy pads headers, so this one is as long
 
 
 def _write_header(file: IO[bytes], rows: int, width: int) -> None:
@@ -97,8 +105,7 @@ def _copies(table: Table, twins: Iterable[Path]) -> Iterator[Path]:
 def _equal(first: Table, second: Table) -> bool:
     if (first.shape, first.dtype) != (second.shape, second.dtype):
         return False
-    parts = (np.array_split(t.view(np.uint16), 1 + t.size // _CHUNK) for t in (first, second))
-    return all(map(np.array_equal, *parts))
+    return all(map(np.array_equal, *(in_blocks(t.view(np.uint16)) for t in (first, second))))
 
 
 def _link(source: Path, target: Path) -> bool:

@@ -11,6 +11,7 @@ from pathlib import Path
 from traceback import walk_tb
 from typing import Any
 
+from allennlp.common.params import evaluate_snippet
 from allennlp.models.archival import CONFIG_NAME, get_weights_path, load_archive
 
 from qafeatures.errors import SetupError
@@ -18,7 +19,7 @@ from qafeatures.models.hardware import choose_device
 from qafeatures.training.checked import NAMES
 from qafeatures.training.checkpointer import check_weights
 from qafeatures.training.checks import check_top_level
-from qafeatures.training.config_file import overridden
+from qafeatures.training.config_file import overridden, read_config
 
 _DAMAGE = (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile)
 
@@ -52,18 +53,18 @@ def _config_of(archive: Path) -> dict[str, Any]:
     """AllenNLP packs the config first, so this reads little."""
     try:
         if archive.is_dir():
-            return json.loads((archive / CONFIG_NAME).read_bytes())
+            return read_config(archive / CONFIG_NAME)
         with tarfile.open(archive, "r:gz") as packed:
             for member in packed:
                 if Path(member.name) == Path(CONFIG_NAME) and (file := packed.extractfile(member)):
-                    return json.load(file)
+                    return json.loads(evaluate_snippet(CONFIG_NAME, file.read().decode()))
         raise _not_whole(archive, f"it has no {CONFIG_NAME}")
-    except (*_DAMAGE, FileNotFoundError, ValueError) as error:
+    except (*_DAMAGE, FileNotFoundError, ValueError, RuntimeError) as error:
         raise _not_whole(archive, error) from None
 
 
 def _not_whole(archive: Path, cause: object) -> SetupError:
     return SetupError(
-        f"{archive} is not a whole model archive ({cause}). Copy it again, or have its run write "
-        "it again with `allennlp train --recover`."
+        f"{archive} is not a whole model archive ({' '.join(str(cause).split())}). Copy it "
+        "again, or have its run write it again with `allennlp train --recover`."
     )

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable
 from types import TracebackType
 
+from allennlp.commands.subcommand import Subcommand
 from allennlp.common.checks import ConfigurationError
 from torch.multiprocessing import ProcessRaisedException
 
@@ -58,6 +59,17 @@ def with_messages(command: Command) -> Command:
             logging.raiseExceptions = before
 
     return run
+
+
+class WithMessages(Subcommand):
+    """Goes in front of a stock subcommand, to take its options and run `command` with them."""
+
+    command: Command
+
+    def add_subparser(self, parser: argparse._SubParsersAction) -> argparse.ArgumentParser:
+        subparser = super().add_subparser(parser)
+        subparser.set_defaults(func=with_messages(self.command))
+        return subparser
 
 
 def explain_uncaught_errors() -> None:

@@ -16,15 +16,7 @@ from allennlp.common.file_utils import cached_path, open_compressed
 from qafeatures.errors import SetupError
 from qafeatures.files import atomic_path
 from qafeatures.subcommands.archives import checked_model
-from qafeatures.subcommands.messages import with_messages
-
-
-@Subcommand.register("predict", exist_ok=True)
-class PredictCommand(Predict):
-    def add_subparser(self, parser: argparse._SubParsersAction) -> argparse.ArgumentParser:
-        subparser = super().add_subparser(parser)
-        subparser.set_defaults(func=with_messages(run))
-        return subparser
+from qafeatures.subcommands.messages import WithMessages
 
 
 def run(args: argparse.Namespace) -> None:
@@ -82,3 +74,8 @@ def _output(args: argparse.Namespace) -> Iterator[str | None]:
     else:
         with atomic_path(target) as partial:
             yield str(partial)
+
+
+@Subcommand.register("predict", exist_ok=True)
+class PredictCommand(WithMessages, Predict):
+    command = staticmethod(run)

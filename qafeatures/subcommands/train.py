@@ -11,18 +11,10 @@ from allennlp.common import Params
 
 from qafeatures.files import require_room
 from qafeatures.models.hardware import choose_device
-from qafeatures.subcommands.messages import with_messages
+from qafeatures.subcommands.messages import WithMessages
 from qafeatures.training.checked import NAMES
 from qafeatures.training.checks import check_config, doubts
 from qafeatures.training.config_file import read_config
-
-
-@Subcommand.register("train", exist_ok=True)
-class TrainCommand(Train):
-    def add_subparser(self, parser: argparse._SubParsersAction) -> argparse.ArgumentParser:
-        subparser = super().add_subparser(parser)
-        subparser.set_defaults(func=with_messages(run))
-        return subparser
 
 
 def run(args: argparse.Namespace) -> None:
@@ -52,3 +44,8 @@ def _check_gpus(distributed: dict[str, Any]) -> None:
     for device in devices if isinstance(devices, list) else ():
         if device >= 0 and not (torch.cuda.is_available() and device < torch.cuda.device_count()):
             choose_device(device, "Change distributed.cuda_devices, or make them -1")
+
+
+@Subcommand.register("train", exist_ok=True)
+class TrainCommand(WithMessages, Train):
+    command = staticmethod(run)

@@ -7,6 +7,7 @@ import zipfile
 import numpy as np
 import torch
 from allennlp.training import Checkpointer, Trainer
+from allennlp.training.trainer import TrainerCheckpoint
 from torch.utils._pytree import tree_map_only
 
 from qafeatures.errors import SetupError
@@ -41,6 +42,16 @@ class AtomicCheckpointer(Checkpointer):
                 print(f"{damaged} is damaged, so training goes on from before it.", file=sys.stderr)
                 self._remove_checkpoint(*moment)  # or it would be kept in place of newer, good ones
         return None
+
+
+class LoadedCheckpoint(Checkpointer):
+    """Hands the stock trainer a checkpoint that has been read and made whole."""
+
+    def __init__(self, state: TrainerCheckpoint) -> None:
+        self._state = state
+
+    def load_checkpoint(self) -> TrainerCheckpoint:
+        return self._state
 
 
 def save(state: object, path: str) -> None:

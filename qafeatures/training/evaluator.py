@@ -9,15 +9,19 @@ from allennlp.common.util import dump_metrics
 from allennlp.data import DataLoader
 from allennlp.evaluation import Evaluator, SimpleEvaluator
 from allennlp.models import Model
+from allennlp.training.metric_tracker import MetricTracker
 from torch import Tensor
 
 from qafeatures.corpus import Example, lacks_gold, require_gold
 from qafeatures.data.fields import metadata_of
 from qafeatures.data.reader import QuestionReader
-from qafeatures.errors import check_probability
+from qafeatures.errors import SetupError, check_choice, check_probability
 from qafeatures.models.span_model import SpanModel
 
 Path = str | os.PathLike[str]
+
+#: The way in which each of a `SpanModel`'s metrics is better.
+_SIGNS = {"f1": "+", "em": "+", "avna": "+", "loss": "-"}
 
 
 class MeanLoss:
@@ -31,6 +35,13 @@ class MeanLoss:
         questions = outputs.get("labelled", len(batch["metadata"]))
         self.total = self.total + outputs["loss"].double() * questions
         self.questions = self.questions + questions
+
+
+def check_metrics(tracker: MetricTracker, key: str) -> None:
+    for sign, name in tracker.tracked_metrics:
+        check_choice(key, name, _SIGNS)
+        if (sign > 0) != (_SIGNS[name] == "+"):
+            raise SetupError(f'{key} would prefer the worst {name}. Write "{_SIGNS[name]}{name}".')
 
 
 def check_gold(examples: Sequence[Example], path: Path) -> None:

@@ -56,6 +56,5 @@ def _recorded(run: Path) -> dict[str, str]:
 
 
 def _overlap(path: Path, run: Path) -> bool:
-    return run.resolve().is_relative_to(path.resolve()) or path.resolve() == (
-        run.resolve() / "vocabulary"
-    )
+    path, run = path.resolve(), run.resolve()
+    return run.is_relative_to(path) or path == run / "vocabulary"

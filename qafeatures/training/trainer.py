@@ -20,7 +20,7 @@ import torch
 from allennlp.common.tqdm import Tqdm
 from allennlp.data import TensorDict
 from allennlp.nn.util import dist_reduce_sum
-from allennlp.training import Checkpointer, GradientDescentTrainer, Trainer, TrainerCallback
+from allennlp.training import GradientDescentTrainer, Trainer, TrainerCallback
 from allennlp.training.callbacks.log_writer import LogWriterCallback
 from allennlp.training.metric_tracker import MetricTracker
 from allennlp.training.moving_average import ExponentialMovingAverage
@@ -28,12 +28,12 @@ from allennlp.training.trainer import TrainerCheckpoint
 from allennlp.training.util import description_from_metrics
 
 from qafeatures.data.loader import BucketLoader
-from qafeatures.errors import SetupError, check_choice
+from qafeatures.errors import SetupError
 from qafeatures.files import require_room, write_text
 from qafeatures.models.hardware import release_freed_memory, seed_device
 from qafeatures.models.span_model import SpanModel
-from qafeatures.training.checkpointer import save
-from qafeatures.training.evaluator import MeanLoss
+from qafeatures.training.checkpointer import LoadedCheckpoint, save
+from qafeatures.training.evaluator import MeanLoss, check_metrics
 from qafeatures.training.progress import Progress
 from qafeatures.training.spinning import SpinGovernor
 from qafeatures.training.weights import FrozenWeights, Weights, beyond
@@ -42,8 +42,6 @@ logger = logging.getLogger(__name__)
 
 CURVE_FILE = "curve.jsonl"
 ARTICLES_FILE = "curve_by_article.jsonl"
-#: The way in which each of a `SpanModel`'s metrics is better.
-_SIGNS = {"f1": "+", "em": "+", "avna": "+", "loss": "-"}
 
 
 class _AfterStep(TrainerCallback):
@@ -59,16 +57,6 @@ class _AfterStep(TrainerCallback):
         **__: Any,
     ) -> None:
         trainer._after_step(sum(len(batch["metadata"]) for batch in batches), metrics)
-
-
-class _Loaded(Checkpointer):
-    """Hands the stock trainer a checkpoint that has been read and made whole."""
-
-    def __init__(self, state: TrainerCheckpoint) -> None:
-        self._state = state
-
-    def load_checkpoint(self) -> TrainerCheckpoint:
-        return self._state
 
 
 @Trainer.register("curves", constructor="from_partial_objects")
@@ -101,8 +89,8 @@ class CurveTrainer(GradientDescentTrainer):
             MetricTracker(scheduler_metric) if scheduler_metric else self._metric_tracker
         )
         if isinstance(self.model, SpanModel):
-            _check_metrics(self._metric_tracker, "trainer.validation_metric")
-            _check_metrics(self._scheduler_tracker, "trainer.scheduler_metric")
+            check_metrics(self._metric_tracker, "trainer.validation_metric")
+            check_metrics(self._scheduler_tracker, "trainer.scheduler_metric")
         self._callbacks.insert(0, _AfterStep(self._serialization_dir))
         self._frozen = FrozenWeights(self.model, self.optimizer)
         self._governor = SpinGovernor()
@@ -307,13 +295,6 @@ class CurveTrainer(GradientDescentTrainer):
             progress.best_weights = self._frozen.without(current | progress.best_weights)
         saved["callbacks"].insert(0, {})
         whole = self._frozen.restored(current, saved.get("frozen_crc"))
-        self._checkpointer = _Loaded(TrainerCheckpoint(whole, saved))
+        self._checkpointer = LoadedCheckpoint(TrainerCheckpoint(whole, saved))
         super()._maybe_restore_checkpoint()
         self._checkpointer = checkpointer
-
-
-def _check_metrics(tracker: MetricTracker, key: str) -> None:
-    for sign, name in tracker.tracked_metrics:
-        check_choice(key, name, _SIGNS)
-        if (sign > 0) != (_SIGNS[name] == "+"):
-            raise SetupError(f'{key} would prefer the worst {name}. Write "{_SIGNS[name]}{name}".')
