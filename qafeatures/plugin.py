@@ -5,6 +5,7 @@ so that path alone makes an archive load in any folder, with no plugin file.
 """
 
 import qafeatures.data.loader
+import qafeatures.encoders.model
 import qafeatures.features.embedders
 import qafeatures.features.frequency
 import qafeatures.features.gazetteer

@@ -14,7 +14,8 @@ from qafeatures.evaluation.squad import score_answer
 class AnswerScores(Metric):
     """Processes pool their sums once, on reset, so they need not see as many batches."""
 
-    def __init__(self) -> None:
+    def __init__(self, scoring: str = "squad") -> None:
+        self._scoring = scoring
         self._sums = [0.0] * 4  # exact match, F1, AvNA and the count of questions
         self._articles: list[tuple[str, float]] = []
         #: As of the last reset: each article's sum of F1 and its questions, in order of name.
@@ -23,7 +24,7 @@ class AnswerScores(Metric):
     def __call__(  # type: ignore[override]
         self, answer: str | None, gold: tuple[str, ...], article: str = ""
     ) -> None:
-        score = score_answer(answer, gold)
+        score = score_answer(answer, gold, self._scoring)
         self._sums = [total + part for total, part in zip(self._sums, (*score, 1), strict=True)]
         self._articles.append((article, 100 * score.f1))
 

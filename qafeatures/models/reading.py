@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.utils._pytree import tree_map
 
-from qafeatures.data.windows import Window
+from qafeatures.data.stretches import Window
 from qafeatures.models.hardware import send
 
 #: Tokens read at once outside training. More only fall out of the processor's cache.

@@ -16,23 +16,29 @@ from torch.utils._pytree import tree_map
 from qafeatures.data.fields import NO_SPAN, Metadata
 from qafeatures.data.windows import Windows
 from qafeatures.errors import SetupError, check_choice
+from qafeatures.evaluation.squad import SCORINGS
 from qafeatures.models.answers import answer_lines
 from qafeatures.models.hardware import PRECISIONS, keep_freed_memory, send, uses_bf16
 from qafeatures.models.metric import AnswerScores
 from qafeatures.models.reading import Reading, read_windows
 from qafeatures.modules.decoding import IMPOSSIBLE, SpanDecoder
-from qafeatures.modules.fusion import FusedEmbedder, text_mask
+from qafeatures.modules.fusion import text_mask
 
 #: oneDNN compiles and keeps kernels for each shape, so lengths are rounded up to fewer shapes.
 LENGTH_STEP = 8
 
 
 class SpanModel(Model):
-    """A subclass supplies `read`. docs/configuration.md describes the keys."""
+    """A subclass supplies `read`, or, if it does not read word vectors, `read_passages`.
+
+    docs/configuration.md describes the keys.
+    """
 
     default_predictor = "answers"
     #: Whether `end_logits` depends on the start.
     conditional_end = False
+    #: The registered name of the `text_field_embedder` that it takes.
+    embedder_type = "fused"
 
     def __init__(
         self,
@@ -44,18 +50,23 @@ class SpanModel(Model):
         windows: Optional[Windows] = None,
         precision: str = "auto",
         regularizer: Optional[RegularizerApplicator] = None,
+        scoring: str = "squad",
     ) -> None:
         super().__init__(vocab, regularizer)  # type: ignore[arg-type]
-        if not isinstance(text_field_embedder, FusedEmbedder):
-            raise SetupError('model.text_field_embedder must have the type "fused".')
+        if not isinstance(text_field_embedder, TextFieldEmbedder.by_name(self.embedder_type)):  # type: ignore[arg-type]
+            raise SetupError(
+                f'model.text_field_embedder must have the type "{self.embedder_type}".'
+            )
         check_choice("model.precision", precision, PRECISIONS)
-        self.embedder = text_field_embedder
+        check_choice("model.scoring", scoring, SCORINGS)
+        self.embedder: Any = text_field_embedder
         self.null_token = null_token
         self.no_answer_threshold = no_answer_threshold
         self.decoder = decoder or SpanDecoder()
         self.windows = windows or Windows()
         self.precision = precision
-        self.scores = AnswerScores()
+        self.scoring = scoring
+        self.scores = AnswerScores(scoring)
         keep_freed_memory()
 
     def read(
@@ -63,6 +74,14 @@ class SpanModel(Model):
     ) -> Reading:
         """The network, from embedded (batch, tokens, width) text to its outputs for each token."""
         raise NotImplementedError
+
+    def read_passages(
+        self, passage: TextFieldTensors, question: TextFieldTensors, metadata: Sequence[Metadata]
+    ) -> tuple[Reading, list[tuple[int, int]]]:
+        """The outputs for a stretch of each passage's tokens, and those stretches."""
+        stretches = self._stretches(metadata)
+        windows = [self.windows.cover(*stretch) for stretch in stretches]
+        return read_windows(self._read_text, passage, question, windows, self.null_token), stretches
 
     def end_logits(self, end_states: Tensor, starts: Tensor | None) -> Tensor:
         """(batch, tokens) logits. A conditional end is given each row's start."""
@@ -79,10 +98,8 @@ class SpanModel(Model):
         top_k: int | None = None,
     ) -> dict[str, Any]:
         device = text_mask(passage).device
-        stretches = self._stretches(metadata)
-        windows = [self.windows.cover(*stretch) for stretch in stretches]
         with self._autocast(device):
-            reading = read_windows(self._read_text, passage, question, windows, self.null_token)
+            reading, stretches = self.read_passages(passage, question, metadata)
         first, last = send(stretches, device).T
         positions = torch.arange(reading.start_logits.size(1), device=device)
         padding = positions >= (last - first + self.null_token).unsqueeze(1)
@@ -97,7 +114,8 @@ class SpanModel(Model):
             ends = end_logits(labels[:, 0])
             losses = losses + functional.cross_entropy(ends, labels[:, 1], reduction="none")
             labelled = send([self._is_labelled(each) for each in metadata], device)
-            outputs["loss"] = (losses * labelled).sum() / labelled.sum().clamp(min=1)
+            outputs["labelled"] = labelled.sum()
+            outputs["loss"] = (losses * labelled).sum() / outputs["labelled"].clamp(min=1)
         if self.training:
             return outputs
 
@@ -123,11 +141,13 @@ class SpanModel(Model):
         """The tokens of each passage that are read."""
         if not self.training:
             return [(0, len(each.pair.passage)) for each in metadata]
-        draws = torch.rand(len(metadata), dtype=torch.float64, device="cpu").tolist()
         return [
             self.windows.training_stretch(len(each.pair.passage), each.span, draw)
-            for each, draw in zip(metadata, draws, strict=True)
+            for each, draw in zip(metadata, self._draws(len(metadata)), strict=True)
         ]
+
+    def _draws(self, count: int) -> list[float]:
+        return torch.rand(count, dtype=torch.float64, device="cpu").tolist()
 
     def _read_text(self, passage: TextFieldTensors, question: TextFieldTensors) -> Reading:
         tokens = text_mask(passage).size(1) + self.null_token

@@ -1,26 +1,54 @@
-"""Starting a run from a trained archive: its vocabulary, its word vectors and its weights."""
+"""Starting a run from a trained archive: its vocabulary, its word vectors and its weights.
 
+A feature that the archive lacks is added from a zero start, so the run begins as that model.
+"""
+
+import json
 import shutil
 import tarfile
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from copy import deepcopy
 from pathlib import Path
+from typing import Any
 
 import torch
 from allennlp.common import Params
 from allennlp.common.params import remove_keys_from_params
+from allennlp.data import Instance, Vocabulary
 from allennlp.models import Model
-from allennlp.models.archival import get_weights_path
+from allennlp.models.archival import CONFIG_NAME, get_weights_path
 
-from qafeatures.archive_format import ASSETS, asset_path, check_format
+from qafeatures.archive_format import asset_path, check_format
+from qafeatures.encoders.encoder import outline_keys, stored_keys
 from qafeatures.errors import SetupError
-from qafeatures.files import atomic_path
+from qafeatures.files import write_text
+from qafeatures.modules.fusion import ADDED_FILE, FeatureEmbedder, feature_names, read_added
+from qafeatures.modules.vector_tables import carry_over
 
 FINE_TUNE_KEY = "fine_tune_from"
+_EMBEDDER = "text_field_embedder"
 
 Weights = dict[str, torch.Tensor]
+
+
+@Vocabulary.register("with_new_namespaces", constructor="from_files_and_new_features")
+class _FineTuningVocabulary(Vocabulary):
+    @classmethod
+    def from_files_and_new_features(
+        cls, instances: Iterable[Instance], directory: str
+    ) -> Vocabulary:
+        """The saved namespaces as they are, since weights depend on them, and any new ones."""
+        vocabulary = Vocabulary.from_files(directory)
+        counts: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
+        for instance in instances:
+            instance.count_vocab_items(counts)
+        new = counts.keys() - vocabulary.get_namespaces()
+        vocabulary.extend_from_vocab(Vocabulary({name: counts[name] for name in sorted(new)}))
+        return vocabulary
 
 
 @contextmanager
@@ -28,15 +56,39 @@ def starting_point(archive: str, params: Params, run: str) -> Iterator[Weights]:
     """Yield the weights. While the block lasts, `params` builds a model that they fit."""
     with tempfile.TemporaryDirectory() as scratch:
         source = Path(archive) if Path(archive).is_dir() else _unpack(archive, Path(scratch))
-        if not Path(get_weights_path(source)).exists():
+        if not (Path(get_weights_path(source)).exists() and (source / CONFIG_NAME).exists()):
             raise SetupError(f"{archive} holds no trained model. Name a model.tar.gz.")
         check_format(source)
-        for vectors in (source / ASSETS).glob("vectors-*"):
-            with atomic_path(asset_path(run, vectors.name)) as partial:
-                shutil.copyfile(vectors, partial)
-        remove_keys_from_params(params["model"], ["pretrained_file"])
-        params["vocabulary"] = {"type": "from_files", "directory": str(source / "vocabulary")}
+        carry_over(source, run)
+        model, trained = params["model"], Params.from_file(source / CONFIG_NAME)["model"]
+        if _has_encoder(model) != _has_encoder(trained):
+            raise _different(archive, ["the encoder"])
+        if _has_encoder(model):
+            model["encoder"].update(stored_keys(source))
+        embedder, before = model.get(_EMBEDDER, {}), trained.get(_EMBEDDER, {})
+        new = feature_names(embedder) - feature_names(before)
+        if embedder.get("type") == "fused" and (added := {*new, *read_added(source)}):
+            write_text(asset_path(run, ADDED_FILE), json.dumps(sorted(added)) + "\n")
+        _drop_vector_files(model, but=new)
+        params["vocabulary"] = {
+            "type": "with_new_namespaces" if new else "from_files",
+            "directory": str(source / "vocabulary"),
+        }
         yield torch.load(get_weights_path(source), map_location="cpu")
+
+
+def fitted_weights(model: Model, weights: Weights, archive: str) -> Weights:
+    """The archive's weights, and the model's own for the features that it adds."""
+    fresh: list[str] = []
+    for place, module in model.named_modules():
+        if isinstance(module, FeatureEmbedder):
+            for name in module.zero_start:
+                if f"{place}.zero_start.{name}.weight" not in weights:
+                    fresh += (f"{place}.{path}." for path in module.paths_of(name))
+    ours = model.state_dict()
+    weights = weights | {key: ours[key] for key in ours if key.startswith(tuple(fresh))}
+    check_fit(model, weights, archive)
+    return weights
 
 
 def check_fit(model: Model, weights: Weights, archive: str) -> None:
@@ -44,17 +96,54 @@ def check_fit(model: Model, weights: Weights, archive: str) -> None:
         {(k, v.shape) for k, v in each.items()} for each in (model.state_dict(), weights)
     )
     if different := sorted({name for name, _ in ours ^ theirs}):
-        raise SetupError(
-            f"This model differs from the one in {archive}, at {', '.join(different[:3])}. "
-            "Fine-tuning cannot change features or sizes: build the config on that run's "
-            f"config.json and leave those alone, or remove {FINE_TUNE_KEY} to train from scratch."
-        )
+        raise _different(archive, different)
+
+
+def model_outline(config: Mapping[str, Any], require_files: bool) -> dict[str, Any]:
+    """The config's `model`, changed so that it can be built with no weights and no archive."""
+    model = deepcopy(config["model"])
+    fine_tuning, embedder = config.get(FINE_TUNE_KEY), model.get(_EMBEDDER)
+    if _has_encoder(model):
+        name = model["encoder"].get("name")
+        model["encoder"] |= outline_keys(name, require_files, unread=bool(fine_tuning))
+    elif fine_tuning and isinstance(embedder, dict) and embedder.get("type") == "fused":
+        embedder["added"] = sorted(feature_names(embedder))  # any of them may be
+    return model
+
+
+def _has_encoder(model: Mapping[str, Any]) -> bool:
+    return model.get("type") == "encoder_reader" and isinstance(model.get("encoder"), Mapping)
+
+
+def _drop_vector_files(model: Params, but: set[str]) -> None:
+    """The archive has the vectors, but for those of a new feature."""
+    embedders = model.get(_EMBEDDER, {}).get("token_embedders", {})
+    new = {name: embedders.pop(name).as_dict(quiet=True) for name in but if name in embedders}
+    remove_keys_from_params(model, ["pretrained_file"])
+    embedders.update(new)
+
+
+def _different(archive: str, places: list[str]) -> SetupError:
+    return SetupError(
+        f"This model differs from the one in {archive}, at {', '.join(places[:3])}. Fine-tuning "
+        "can add features, but cannot remove them or change sizes: build the config on that run's "
+        f"config.json and leave those alone, or remove {FINE_TUNE_KEY} to train from scratch."
+    )
 
 
 def _unpack(archive: str, folder: Path) -> Path:
+    """Only files, and only inside `folder`. Python before 3.11.4 has no filter that does that."""
     try:
         with tarfile.open(archive) as packed:
-            packed.extractall(folder, filter="data")
-    except (tarfile.TarError, EOFError, zlib.error) as error:
+            for member in packed:
+                target = (folder / member.name).resolve()
+                plain = member.isdir() or member.isfile() or member.islnk()
+                if not (plain and target.is_relative_to(folder.resolve())):
+                    raise SetupError(f"{archive} is not a model archive: it holds {member.name}.")
+                if content := packed.extractfile(member):
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    with target.open("wb") as file:
+                        shutil.copyfileobj(content, file)
+    except (tarfile.TarError, EOFError, KeyError, zlib.error) as error:
         raise SetupError(f"{archive} is not a whole model archive: {error}") from None
     return folder

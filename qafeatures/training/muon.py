@@ -7,11 +7,13 @@ processors emulate very slowly. This one does so only where bf16 is native.
 """
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, Optional
 
 import torch
+from allennlp.modules import Embedding
 from allennlp.training.optimizers import Optimizer, ParameterGroupsType, make_parameter_groups
 from torch import Tensor
 from torch.optim.adamw import adamw
@@ -23,6 +25,11 @@ from qafeatures.training.optimizers import NamedParameters
 _SMALLEST_SIDE = 16
 #: The root mean square of a typical Adam step, at a rate of one.
 _ADAM_STEP = 0.2
+#: The names of lookup tables: ours, AllenNLP's and transformers'. Features count as tables.
+_TABLE = re.compile(
+    r"(embedding[^.]*|token_embedder_[^.]*|embedder\.words)(\._module)?\.weight$"
+    r"|\.(features|zero_start)\."
+)
 
 
 def orthogonalise(matrices: Tensor) -> Tensor:
@@ -41,7 +48,7 @@ def _count_matrices(name: str, parameter: Tensor) -> int:
     """An LSTM's weight stacks one matrix for each gate. A lookup table is not a matrix."""
     if parameter.dim() != 2 or min(parameter.shape) < _SMALLEST_SIDE:
         return 0
-    if name.endswith("embedding.weight") or ".features." in name:
+    if _TABLE.search(name):
         return 0
     is_lstm = ("weight_ih" in name or "weight_hh" in name) and parameter.size(0) % 4 == 0
     return 4 if is_lstm else 1
@@ -75,6 +82,12 @@ class Muon(Optimizer):
             },
         )
         self._matrices = {value: _count_matrices(name, value) for name, value in model_parameters}
+
+    def leave_tables_to_adam(self, model: torch.nn.Module) -> None:
+        """An optimiser is given only names. The model also shows tables with any other name."""
+        for module in model.modules():
+            if isinstance(module, torch.nn.Embedding | torch.nn.EmbeddingBag | Embedding):
+                self._matrices[module.weight] = 0
 
     @torch.no_grad()
     def step(self, closure: Callable[[], float] | None = None) -> None:  # type: ignore[override]

@@ -1,13 +1,16 @@
-"""An optimiser and a schedule that AllenNLP lacks or that current torch broke."""
+"""An optimiser and schedules that AllenNLP lacks or that current torch broke."""
 
+import math
 from typing import Optional
 
 import torch
-from allennlp.training.learning_rate_schedulers import LearningRateScheduler
+from allennlp.training.learning_rate_schedulers import LearningRateScheduler, LinearWithWarmup
 from allennlp.training.learning_rate_schedulers.learning_rate_scheduler import (
     _PyTorchLearningRateSchedulerWithMetricsWrapper,
 )
 from allennlp.training.optimizers import Optimizer, ParameterGroupsType, make_parameter_groups
+
+from qafeatures.errors import SetupError
 
 NamedParameters = list[tuple[str, torch.nn.Parameter]]
 
@@ -44,3 +47,21 @@ class Plateau(_PyTorchLearningRateSchedulerWithMetricsWrapper):
             optimizer, "max", factor, patience, threshold=0, threshold_mode="abs", min_lr=min_lr
         )
         super().__init__(schedule)  # type: ignore[arg-type]
+
+
+@LearningRateScheduler.register("warm_up_and_decay")
+class WarmUpAndDecay(LinearWithWarmup):
+    """AllenNLP's `linear_with_warmup`, with a warm-up that is a share of the run, of any size."""
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        num_epochs: int,
+        num_steps_per_epoch: int,
+        warmup_share: float = 0.1,
+    ) -> None:
+        if not 0 <= warmup_share < 1:
+            raise SetupError(f"warmup_share must be at least 0 and below 1, not {warmup_share}.")
+        # The trainer counts steps from one, so the stock schedule would spend the last at zero.
+        steps = num_epochs * num_steps_per_epoch
+        super().__init__(optimizer, 1, steps + 1, math.ceil(warmup_share * steps))

@@ -1,0 +1,1 @@
+"""Pretrained encoders. `source`, `pieces` and `layout` load neither torch nor AllenNLP."""

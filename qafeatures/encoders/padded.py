@@ -1,0 +1,30 @@
+"""Reading windows through transformers' own forward pass: for a GPU, and for any type of model."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from transformers import PreTrainedModel
+
+
+def read_padded(
+    body: PreTrainedModel, vectors: Tensor, types: Tensor, lengths: Sequence[int]
+) -> Tensor:
+    """From (positions, width) vectors of pieces, windows end to end, to their final states."""
+    sizes = np.array(lengths)[:, None]
+    steps = np.arange(max(lengths))
+    inside = steps < sizes  # (windows, longest)
+    sources = send_array(((sizes.cumsum(0) - sizes + steps) * inside).ravel(), vectors.device)
+    inputs = {
+        "inputs_embeds": vectors.index_select(0, sources).unflatten(0, inside.shape),
+        "attention_mask": send_array(inside.astype(np.int64), vectors.device),
+    }
+    if getattr(body.config, "type_vocab_size", 0) > 1:
+        inputs["token_type_ids"] = types[sources].view(inside.shape)
+    states = body(**inputs)[0].flatten(0, 1)
+    return states.index_select(0, send_array(np.flatnonzero(inside), vectors.device))
+
+
+def send_array(values: np.ndarray, device: torch.device) -> Tensor:
+    return torch.from_numpy(values).to(device, non_blocking=True)
