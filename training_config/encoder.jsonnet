@@ -32,7 +32,7 @@
       type: 'fused_adam',
       lr: 1e-4,
       // The new weights: the features, and the span head unless the encoder came with one.
-      parameter_groups: [[['embedder\\.|new_head\\.'], { lr: 1e-3 }]],
+      parameter_groups: [[['embedder\\.|encoder\\.new_'], { lr: 1e-3 }]],
     },
     learning_rate_scheduler: { type: 'warm_up_and_decay', warmup_share: 0.1 },
     grad_norm: 1.0,

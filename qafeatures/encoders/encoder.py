@@ -12,14 +12,18 @@ from torch import Tensor
 
 from qafeatures.archive_format import asset_path
 from qafeatures.encoders.checkpoint import load_checkpoint, stand_in
+from qafeatures.encoders.layout import DEPTHS
 from qafeatures.encoders.packed import PackedReader, can_pack
 from qafeatures.encoders.padded import read_padded
 from qafeatures.encoders.pieces import Cutter
 from qafeatures.encoders.source import encoder_folder
 from qafeatures.errors import MissingPiece, SetupError
+from qafeatures.modules.zero_start import zero_linear
 
 _ASSET = "encoder"
 _FREEZES = ("nothing", "pieces", "all")
+#: Until the model learns otherwise, a cut inside a piece is this much less likely than its edge.
+_INSIDE = -3.0
 
 
 def stored_keys(run: str | os.PathLike[str]) -> dict[str, Any]:
@@ -71,6 +75,7 @@ class Encoder(torch.nn.Module, FromParams):
         # The optimiser's groups go by name, and only a new head is to have the higher rate.
         self._head_name = "head" if checkpoint.has_head else "new_head"
         self.add_module(self._head_name, checkpoint.model.qa_outputs)
+        self.new_cuts = zero_linear(self.width, 2 * (DEPTHS - 1))
         #: The most positions that a window may have, where that is known.
         self.positions = self._positions() if name else None
         self._freeze(freeze if name else "nothing")
@@ -98,9 +103,11 @@ class Encoder(torch.nn.Module, FromParams):
         return read_padded(self.body, vectors, types, lengths)
 
     def point(self, states: Tensor) -> Tensor:
-        """(positions, 2) start and end logits, always in fp32."""
+        """(positions, 2, DEPTHS) logits for the start and the end, always in fp32."""
         with torch.autocast("cuda" if states.is_cuda else "cpu", enabled=False):
-            return self.get_submodule(self._head_name)(states.float())
+            edges = self.get_submodule(self._head_name)(states).unsqueeze(2)
+            cuts = self.new_cuts(states).unflatten(1, (2, -1))
+        return torch.cat([edges, edges + cuts + _INSIDE], dim=2)
 
     def train(self, mode: bool = True) -> Self:
         _forget(self)

@@ -1,12 +1,12 @@
 """One question as an encoder reads it, and the way back from its pieces' logits to its words'.
 
 Each window holds the question and a part of the passage, and the windows lie end to end. A word's
-probability of starting the answer is the sum over the pieces that begin in it, and likewise for
-the end:
+probability of starting the answer is the sum over its pieces, and likewise for the end:
 
-    word_logits = logsumexp(piece_logits[pooling.sources] + pooling.biases, axis=-1)
+    word_logits = logsumexp(where(present, piece_logits[positions, depths], -inf), axis=-1)
 
-The first position of each window scores no answer.
+A piece that covers several words has a logit for each depth at which it can be cut. Depth 0 is its
+own edge. The first position of each window scores no answer.
 """
 
 from dataclasses import dataclass
@@ -19,15 +19,17 @@ from qafeatures.encoders.pieces import NO_WORD, Frame, Numbers, Pieces
 
 #: A word's start is pooled from this many of its first pieces, and its end from its last.
 POOLED = 8
-#: What a word pays for starting, or ending, inside a piece that another word has a claim on.
-_INSIDE = -5.0
-_ABSENT = -1e30
+#: Cuts that lie deeper in a piece, counted in words, share the last of these logits.
+DEPTHS = 4
 
 
 @dataclass(frozen=True)
 class Pooling:
-    sources: Numbers  # (words, POOLED) positions
-    biases: NDArray[np.float32]  # (words, POOLED)
+    """Each is (words, POOLED)."""
+
+    positions: Numbers
+    depths: Numbers
+    present: NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -100,8 +102,8 @@ def _pool(
 
     def pooling(wanted: Numbers, claims: Numbers) -> Pooling:
         pieces = wanted.clip(first, last)
-        biases = np.where(pieces != wanted, _ABSENT, _INSIDE * (claims[pieces] != words))
-        return Pooling(positions[pieces - start], biases.astype(np.float32))
+        depths = abs(claims[pieces] - words).clip(max=DEPTHS - 1)
+        return Pooling(positions[pieces - start], depths, pieces == wanted)
 
     steps = np.arange(POOLED)
     starts = pooling(first + steps, passage.first_words)

@@ -31,6 +31,7 @@ from qafeatures.errors import SetupError
 from qafeatures.features.pair import Words
 from qafeatures.models.reading import CHUNK_TOKENS, Reading
 from qafeatures.models.span_model import SpanModel
+from qafeatures.modules.decoding import IMPOSSIBLE
 from qafeatures.modules.fusion import text_mask, word_ids
 from qafeatures.text.annotated import AnnotatedText
 
@@ -80,10 +81,10 @@ class EncoderReader(SpanModel):
         send = partial(send_array, device=text_mask(passage).device)
         layouts = self._layouts(metadata)
         features = self._features(passage, question, metadata, layouts, send)
-        logits = self._read_pieces(layouts, features, send)  # (positions, 2)
+        logits = self._read_pieces(layouts, features, send)  # (positions, 2, depths)
         words = _word_logits(logits, layouts, send)  # (batch, words, 2)
         if self.null_token:
-            words = torch.cat([_null_logits(logits, layouts, send), words], dim=1)
+            words = torch.cat([_null_logits(logits[..., 0], layouts, send), words], dim=1)
         return Reading(words[..., 0], words[..., 1:]), [layout.words for layout in layouts]
 
     def _pieces(self, text: AnnotatedText) -> Pieces:
@@ -174,15 +175,19 @@ class EncoderReader(SpanModel):
 
 
 def _word_logits(logits: Tensor, layouts: Sequence[Layout], send: Send) -> Tensor:
-    shape = len(layouts), max(len(layout.starts.sources) for layout in layouts), 2, POOLED
-    sources, biases = np.zeros(shape, np.int64), np.zeros(shape, np.float32)
+    shape = len(layouts), max(len(layout.starts.positions) for layout in layouts), 2, POOLED
+    sources, absent = np.zeros(shape, np.int64), np.ones(shape, bool)
     for row, (layout, start) in enumerate(zip(layouts, _starts(layouts), strict=True)):
         for side, pooling in enumerate((layout.starts, layout.ends)):
-            words = len(pooling.sources)
-            sources[row, :words, side] = 2 * (start + pooling.sources) + side
-            biases[row, :words, side] = pooling.biases
+            place = row, slice(len(pooling.positions)), side
+            index = start + pooling.positions, side, pooling.depths
+            sources[place], absent[place] = (
+                np.ravel_multi_index(index, logits.shape),
+                ~pooling.present,
+            )
+    # Unlike plain indexing, `index_select` sums its gradient in the same order on any threads.
     pooled = logits.flatten().index_select(0, send(sources.ravel())).view(shape)
-    return (pooled + send(biases)).logsumexp(dim=3)
+    return pooled.masked_fill(send(absent), IMPOSSIBLE).logsumexp(dim=3)
 
 
 def _null_logits(logits: Tensor, layouts: Sequence[Layout], send: Send) -> Tensor:

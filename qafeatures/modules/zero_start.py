@@ -10,7 +10,7 @@ class ZeroStart(torch.nn.ModuleDict):
     """A projection for each feature, by name, that starts at zero."""
 
     def __init__(self, widths: Mapping[str, int], output_dim: int) -> None:
-        super().__init__({name: _zeros(width, output_dim) for name, width in widths.items()})
+        super().__init__({name: zero_linear(width, output_dim) for name, width in widths.items()})
 
     def forward(self, vectors: Tensor, values: Mapping[str, Tensor]) -> Tensor:
         """`vectors`, plus the projections of those `values` that have one."""
@@ -21,7 +21,7 @@ class ZeroStart(torch.nn.ModuleDict):
         return vectors + torch.nn.functional.linear(joined, weight)
 
 
-def _zeros(width: int, output_dim: int) -> torch.nn.Linear:
+def zero_linear(width: int, output_dim: int) -> torch.nn.Linear:
     projection = torch.nn.Linear(width, output_dim, bias=False)
     torch.nn.init.zeros_(projection.weight)
     return projection

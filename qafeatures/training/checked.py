@@ -16,7 +16,7 @@ from qafeatures.files import remove_partial_files, require_room
 from qafeatures.models.hardware import choose_device, flush_denormals, share_threads
 from qafeatures.training.checks import check_config
 from qafeatures.training.evaluator import QuestionEvaluator, check_gold
-from qafeatures.training.fine_tuning import FINE_TUNE_KEY, check_fit, starting_point
+from qafeatures.training.fine_tuning import FINE_TUNE_KEY, fitted_weights, starting_point
 from qafeatures.training.recovery import check_inputs, record_inputs
 from qafeatures.training.trainer import CurveTrainer
 
@@ -71,8 +71,7 @@ def _build(params: Params, extras: dict[str, Any]) -> TrainModel:
         training = TrainModel.from_params(params, **extras)
     if not isinstance(training.trainer, CurveTrainer):
         raise SetupError(f'{FINE_TUNE_KEY} needs trainer.type "curves".')
-    check_fit(training.model, weights, archive)
-    training.trainer.start_from(weights)
+    training.trainer.start_from(fitted_weights(training.model, weights, archive))
     return training
 
 

@@ -24,7 +24,7 @@ from qafeatures.errors import MissingPiece, SetupError, check_probability
 from qafeatures.models.span_model import SpanModel
 from qafeatures.modules.vector_files import vector_width
 from qafeatures.training.checkpointer import check_weights
-from qafeatures.training.fine_tuning import FINE_TUNE_KEY
+from qafeatures.training.fine_tuning import FINE_TUNE_KEY, model_outline
 
 DATA_KEYS = ("train_data_path", "validation_data_path", "test_data_path")
 SEED_KEYS = ("random_seed", "numpy_seed", "pytorch_seed")
@@ -71,7 +71,7 @@ def check_config(params: Params, require_files: bool = True) -> None:
             if source and embedder.get("type") == "word_vectors" and not config.get(FINE_TUNE_KEY):
                 with _unless(require_files):
                     embedder["embedding_dim"] = vector_width(source)
-        _build(config)
+        _build(config | {"model": model_outline(config, require_files)})
 
 
 def check_top_level(keys: Iterable[str]) -> None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from qafeatures.encoders.source import encoder_files
 from qafeatures.errors import UserError
 from qafeatures.modules.vector_files import SPACY_PREFIX
 from qafeatures.text.pipelines import pipeline_directory
@@ -17,6 +18,7 @@ Config = dict[str, Any]
 
 #: How AllenNLP and this package end the names of keys that hold a path.
 _PATH_KEYS = ("_path", "_file", "directory")
+_ENCODER_KEY = "model.encoder.name"
 _ROLES = {
     "train_data_path": "train",
     "validation_data_path": "validation",
@@ -34,6 +36,14 @@ class Inputs:
     #: Why a role has no path.
     faults: list[str] = field(default_factory=list)
 
+    def add_encoder(self, name: str, download: bool) -> None:
+        try:
+            self.paths |= {
+                f"encoder/{n}": file for n, file in encoder_files(name, download).items()
+            }
+        except UserError as error:
+            self.faults.append(str(error))
+
     def missing(self) -> Iterator[str]:
         yield from self.faults
         for role, path in self.paths.items():
@@ -41,7 +51,8 @@ class Inputs:
                 yield f"{path} ({role}) does not exist."
 
 
-def find_inputs(config: Config) -> Inputs:
+def find_inputs(config: Config, download: bool = False) -> Inputs:
+    """With `download`, an encoder that is named on the hub is fetched if need be."""
     inputs = Inputs()
 
     def visit(value: Any, key: str) -> Any:
@@ -49,6 +60,10 @@ def find_inputs(config: Config) -> Inputs:
             return {name: visit(each, f"{key}.{name}".lstrip(".")) for name, each in value.items()}
         if isinstance(value, list):
             return [visit(each, f"{key}.{index}") for index, each in enumerate(value)]
+        if key == _ENCODER_KEY and isinstance(value, str):
+            if not config.get(FINE_TUNE_KEY):  # or else the archive has the encoder
+                inputs.add_encoder(value, download)
+            return "<encoder>"
         if not (isinstance(value, str) and _is_path(key, value)):
             return value
         role = _ROLES.get(key, key)

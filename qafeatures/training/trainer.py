@@ -34,6 +34,7 @@ from qafeatures.models.hardware import release_freed_memory, seed_device
 from qafeatures.models.span_model import SpanModel
 from qafeatures.training.checkpointer import LoadedCheckpoint, save
 from qafeatures.training.evaluator import MeanLoss, check_metrics
+from qafeatures.training.muon import Muon
 from qafeatures.training.progress import Progress
 from qafeatures.training.spinning import SpinGovernor
 from qafeatures.training.weights import FrozenWeights, Weights, beyond
@@ -84,6 +85,8 @@ class CurveTrainer(GradientDescentTrainer):
         super().__init__(*args, **kwargs)
         if type(self._moving_average) is ExponentialMovingAverage:
             raise SetupError('The stock average breaks on --recover. Use "fused_exponential".')
+        if isinstance(self.optimizer, Muon):
+            self.optimizer.leave_tables_to_adam(self.model)
         self._validate_every = validate_every
         self._scheduler_tracker = (
             MetricTracker(scheduler_metric) if scheduler_metric else self._metric_tracker

@@ -103,7 +103,7 @@ def test_the_window_least_sure_of_no_answer_speaks_for_the_passage(encoder):
     seen, point = [], built.model.encoder.point
     built.model.encoder.point = lambda states: seen.append(point(states)) or seen[0]
     outputs = built.model(**built.batch(built.examples[:1]))
-    nulls = seen[0][::24].sum(1)
+    nulls = seen[0][::24, :, 0].sum(1)
     assert len(nulls) > 2
     assert outputs["span_start_logits"][0, 0] + outputs["span_end_logits"][0, 0] == nulls.min()
 

@@ -71,16 +71,16 @@ def test_windows_fit_and_lead_each_word_to_its_own_pieces(cutter, text, size, mo
             (layout.starts, passage.first_pieces),
             (layout.ends, passage.last_pieces),
         ):
-            position = pooling.sources[word - low, 0]
+            position = pooling.positions[word - low, 0]
             assert layout.ids[position] == passage.ids[own[word]]
             assert layout.passage_words[position] == passage.first_words[own[word]]
 
 
-def test_of_the_words_in_one_piece_the_first_starts_and_the_last_ends():
+def test_the_words_of_one_piece_start_and_end_at_their_own_depths():
     passage = align(np.array([7]), np.array([(0, 3)]), np.array([(0, 1), (1, 2), (2, 3)]))
     layout = lay_out(passage, passage, CUTTERS[0].frame, 20, 0)
-    assert (layout.starts.biases[:, 0] == 0).tolist() == [True, False, False]
-    assert (layout.ends.biases[:, 0] == 0).tolist() == [False, False, True]
+    assert layout.starts.depths[layout.starts.present].tolist() == [0, 1, 2]
+    assert layout.ends.depths[layout.ends.present].tolist() == [2, 1, 0]
 
 
 @pytest.mark.parametrize("cutter", CUTTERS[:2])  # SentencePiece has them as ordinary pieces too

@@ -2,6 +2,7 @@ import copy
 
 import pytest
 import torch
+from allennlp.modules import Embedding
 
 from qafeatures.training.muon import Muon, orthogonalise
 
@@ -72,3 +73,25 @@ def test_goes_on_exactly_from_its_saved_state():
     step(optimizer, model, 1)
     step(restored, twin, 1)
     torch.testing.assert_close(twin.state_dict(), model.state_dict(), atol=0, rtol=0)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "embedder.words.weight",
+        "_text_field_embedder.token_embedder_tokens.weight",
+        "_text_field_embedder.token_embedder_characters._embedding._module.weight",
+        "encoder.body.embeddings.word_embeddings.weight",
+        "encoder.body.embeddings.position_embeddings.weight",
+        "embedder.zero_start.pos.weight",
+        "of_any_name.weight",
+    ],
+)
+def test_a_lookup_table_is_left_to_adam(name):
+    """An orthogonalised step would differ in size from row to row. Adam's first one does not."""
+    table = Embedding(embedding_dim=24, num_embeddings=20)
+    before, optimizer = table.weight.detach().clone(), Muon([(name, table.weight)], lr=0.01)
+    if name == "of_any_name.weight":
+        optimizer.leave_tables_to_adam(table)
+    step(optimizer, table, 0)
+    torch.testing.assert_close(before - table.weight.detach(), 0.01 * table.weight.grad.sign())

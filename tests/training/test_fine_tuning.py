@@ -1,0 +1,78 @@
+"""Fine-tuning with features that the archive lacks, and unpacking that archive."""
+
+import io
+import json
+import tarfile
+
+import pytest
+import torch
+from allennlp.common.params import evaluate_snippet
+from allennlp.models import load_archive
+from allennlp.predictors import Predictor
+
+from qafeatures.corpus import read_examples
+from qafeatures.errors import SetupError
+from qafeatures.training.fine_tuning import _unpack
+from tests.tiny import CONFIGS, DATA, VECTORS, train
+
+TABLE = {"type": "word_vectors", "vocab_namespace": "more", "pretrained_file": str(VECTORS)}
+SECOND_TABLE = f"features.add('more', {{type: 'words', namespace: 'more'}}, {json.dumps(TABLE)})"
+#: Together far wider than the model, and one has a namespace that the archive lacks.
+ADDED = f"features.shape() + features.aligned() + features.pos() + {SECOND_TABLE}"
+
+
+def lines_of(archive):
+    requests = [{"passage": e.passage, "question": e.question} for e in read_examples(DATA)]
+    return Predictor.from_archive(load_archive(archive)).predict_batch_json(requests)
+
+
+def fine_tune(archive, run, plus, epochs):
+    overrides = {"fine_tune_from": str(archive), "trainer.num_epochs": epochs}
+    return train("bidaf/exact_match", run, overrides, plus) / "model.tar.gz"
+
+
+def test_added_features_change_nothing_at_first(archive, tmp_path):
+    tuned = fine_tune(archive, tmp_path / "run", ADDED, epochs=0)
+    assert lines_of(tuned) == lines_of(archive)
+    model = load_archive(tuned).model
+    assert model.vocab.get_token_index("Xxxx", "shapes") > 1
+    assert model.embedder.features["more"].embedding is None  # so it has the file's vectors
+
+
+def test_added_features_learn_and_the_result_can_gain_another(archive, tmp_path):
+    tuned = fine_tune(archive, tmp_path / "first", ADDED, epochs=1)
+    projections = load_archive(tuned).model.embedder.zero_start
+    assert len(projections) == 4
+    assert all(each.weight.any() for each in projections.values())
+    again = fine_tune(tuned, tmp_path / "second", f"{ADDED} + features.term_frequency()", epochs=0)
+    assert lines_of(again) == lines_of(tuned)
+
+
+def test_the_fine_tuning_recipe_leaves_an_encoder_its_own_rates():
+    def trainer(source):
+        return json.loads(evaluate_snippet(str(CONFIGS / "mine.jsonnet"), source))["trainer"]
+
+    plain = trainer("import 'encoder.jsonnet'")
+    tuned = trainer("(import 'encoder.jsonnet') + (import 'lib/fine_tune.libsonnet')")
+    assert tuned == plain | {"num_epochs": 5}
+
+
+def test_unpacking_needs_no_filter_from_tarfile(archive, tmp_path, monkeypatch):
+    """Python 3.11.2's `extractall` has none."""
+    extractall = tarfile.TarFile.extractall
+    monkeypatch.setattr(tarfile.TarFile, "extractall", lambda self, path: extractall(self, path))
+    weights = torch.load(_unpack(archive, tmp_path) / "weights.th")
+    torch.testing.assert_close(weights, torch.load(archive.parent / "best.th"))
+
+
+@pytest.mark.parametrize("name", ["../outside", "link"])
+def test_an_archive_writes_nothing_outside_its_folder(name, tmp_path):
+    member = tarfile.TarInfo(name)
+    if name == "link":
+        member.type, member.linkname = tarfile.SYMTYPE, "../outside"
+    with tarfile.open(tmp_path / "odd.tar.gz", "w:gz") as packed:
+        packed.addfile(member, io.BytesIO())
+    (tmp_path / "folder").mkdir()
+    with pytest.raises(SetupError, match="not a model archive"):
+        _unpack(tmp_path / "odd.tar.gz", tmp_path / "folder")
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["folder", "odd.tar.gz"]
