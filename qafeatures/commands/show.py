@@ -40,15 +40,16 @@ def run(args: argparse.Namespace) -> None:
     from qafeatures.features.display import summary_tables, token_tables
     from qafeatures.features.summary import draw_sample
     from qafeatures.plugin import QuestionReader
+    from qafeatures.training.config_file import read_config
 
     examples = [example for example in read_examples(args.file) if not example.error]
     import_plugins()
     for package in args.include_package:
         import_module_and_submodules(package)
+    config = Params(read_config(args.config, args.overrides))
     try:
-        config = Params.from_file(args.config, args.overrides)
         reader = DatasetReader.from_params(config.pop("dataset_reader"))
-    except (ConfigurationError, RuntimeError, ValueError) as error:
+    except (ConfigurationError, TypeError, ValueError) as error:
         raise UserError(f"{args.config} cannot work: {error}") from None
     if not isinstance(reader, QuestionReader):
         raise UserError(f"{args.config} does not use qafeatures' dataset reader.")

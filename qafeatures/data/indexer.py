@@ -3,6 +3,7 @@
 import reprlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import repeat
 from typing import Any
 
@@ -160,15 +161,16 @@ def _array(feature: FeatureIndexer, values: Any) -> NDArray:
 
 def expect_widths(indexers: Mapping[str, TokenIndexer], config: Mapping[str, Any]) -> None:
     """Tell each feature its embedder's width, since only here is the feature's class known."""
-    embedders = config
-    for key in "model", "text_field_embedder", "token_embedders":
-        part = embedders.get(key)
-        embedders = part if isinstance(part, Mapping) else {}
+    embedders = reduce(_section, ("model", "text_field_embedder", "token_embedders"), config)
     for name, indexer in indexers.items():
-        embedder = embedders.get(name)
-        passed_on = isinstance(embedder, dict) and embedder.get("type") == "values"
-        if passed_on and isinstance(indexer, FeatureIndexer):
+        embedder = _section(embedders, name)
+        if embedder.get("type") == "values" and isinstance(indexer, FeatureIndexer):
             indexer.expect_width(embedder.get("width", 1))
+
+
+def _section(config: Mapping[str, Any], key: str) -> Mapping[str, Any]:
+    part = config.get(key)
+    return part if isinstance(part, Mapping) else {}
 
 
 class CategoryIndexer(FeatureIndexer):

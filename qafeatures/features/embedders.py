@@ -1,11 +1,13 @@
 """The TokenEmbedders that turn a feature's values or ids into vectors."""
 
+import math
 from typing import Optional
 
 import torch
 from allennlp.modules import TokenEmbedder
 from torch import Tensor
 
+from qafeatures.data.indexer import FeatureError
 from qafeatures.features.tags import ENTITY_TYPES, PENN_TAGS
 
 
@@ -21,6 +23,10 @@ class ValueEmbedder(TokenEmbedder):
         return self._width
 
     def forward(self, tokens: Tensor) -> Tensor:
+        if (width := math.prod(tokens.shape[2:])) != self._width:
+            raise FeatureError(
+                f"A feature gave rows of width {width}, but its embedder has width {self._width}."
+            )
         return tokens.view(*tokens.shape[:2], self._width).float()
 
 

@@ -13,7 +13,7 @@ from qafeatures.data.indexer import FeatureIndexer
 from qafeatures.data.reader import QuestionReader
 from qafeatures.errors import SetupError
 from qafeatures.features.shuffled import ShuffledIndexer
-from tests.tiny import train
+from tests.tiny import Built, train
 
 
 class OfOneText(FeatureIndexer):
@@ -83,3 +83,9 @@ def test_a_width_other_than_the_embedders_names_the_class(tmp_path):
     feature = "features.shuffled(features.add('mine', {type: 'test_two_wide'}))"
     with pytest.raises(SetupError, match=r"TwoWide gave rows of width 2.* width: 2"):
         train("bidaf/baseline", tmp_path / "run", plus=feature)
+
+
+def test_a_model_built_without_a_run_folder_checks_the_width_too():
+    built = Built("bidaf/baseline", plus="features.add('mine', {type: 'test_two_wide'})")
+    with pytest.raises(SetupError, match="width 2, but its embedder has width 1"):
+        built.model(**built.batch())
