@@ -1,6 +1,8 @@
-"""Writing files so that no reader ever sees half of one."""
+"""Writing files so that no reader ever sees half of one, and knowing them by their content."""
 
 import errno
+import hashlib
+import json
 import os
 import shutil
 import uuid
@@ -45,3 +47,16 @@ def remove_partial_files(folder: str | os.PathLike[str]) -> None:
     """Remove what a killed process was writing. Nothing else may be writing there."""
     for partial in Path(folder).rglob(".*.partial"):
         partial.unlink()
+
+
+def file_hash(path: str | os.PathLike[str]) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def content_hash(path: Path) -> str:
+    if not path.is_dir():
+        return file_hash(path)
+    files = (each for each in path.rglob("*") if each.is_file() and each.name != ".lock")
+    listing = sorted((each.relative_to(path).as_posix(), file_hash(each)) for each in files)
+    return hashlib.sha256(json.dumps(listing).encode()).hexdigest()

@@ -1,7 +1,6 @@
 """Finding a spaCy pipeline by name or path, and knowing it by its content."""
 
 import functools
-import hashlib
 import importlib.util
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +9,7 @@ import spacy
 from spacy.language import Language
 
 from qafeatures.errors import MissingPiece
+from qafeatures.files import content_hash
 
 #: As in "blank:de": a language's rules for tokens, which come with spaCy, and no components.
 BLANK_PREFIX = "blank:"
@@ -42,12 +42,7 @@ def _load(pipeline: Pipeline) -> Language:
 
 @functools.cache
 def _digest(directory: Path, stamps: tuple[tuple[Path, int, int], ...]) -> str:
-    whole = hashlib.sha256()
-    for path, _, _ in stamps:
-        with path.open("rb") as file:
-            whole.update(bytes(path.relative_to(directory)))
-            whole.update(hashlib.file_digest(file, "sha256").digest())
-    return whole.hexdigest()
+    return content_hash(directory)
 
 
 def pipeline_directory(name: str) -> Path:

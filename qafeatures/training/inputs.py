@@ -1,8 +1,5 @@
 """The files that a config reads, known by their content so that a run's key holds anywhere."""
 
-import hashlib
-import json
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,9 +7,12 @@ from typing import Any
 
 from qafeatures.encoders.source import encoder_files
 from qafeatures.errors import UserError
+from qafeatures.files import content_hash, file_hash
 from qafeatures.modules.vector_files import SPACY_PREFIX
 from qafeatures.text.pipelines import pipeline_directory
 from qafeatures.training.fine_tuning import FINE_TUNE_KEY
+
+__all__ = ["Inputs", "content_hash", "file_hash", "find_inputs"]
 
 Config = dict[str, Any]
 
@@ -75,19 +75,6 @@ def find_inputs(config: Config, download: bool = False) -> Inputs:
 
     inputs.portable = visit(config, "")
     return inputs
-
-
-def file_hash(path: str | os.PathLike[str]) -> str:
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def content_hash(path: Path) -> str:
-    if not path.is_dir():
-        return file_hash(path)
-    files = (each for each in path.rglob("*") if each.is_file() and each.name != ".lock")
-    listing = sorted((each.relative_to(path).as_posix(), file_hash(each)) for each in files)
-    return hashlib.sha256(json.dumps(listing).encode()).hexdigest()
 
 
 def _is_path(key: str, value: str) -> bool:

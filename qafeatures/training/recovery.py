@@ -6,9 +6,9 @@ from typing import Any
 
 from qafeatures.archive_format import ASSETS
 from qafeatures.errors import SetupError
-from qafeatures.files import write_text
+from qafeatures.files import content_hash, write_text
 from qafeatures.training.fine_tuning import FINE_TUNE_KEY
-from qafeatures.training.inputs import content_hash, find_inputs
+from qafeatures.training.inputs import find_inputs
 
 INPUTS_FILE = "inputs.json"
 #: What fine-tuning reads from a run folder. Its logs and a user's own files may change.

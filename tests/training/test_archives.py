@@ -1,7 +1,7 @@
 """Archives that a release wrote keep opening, and fine-tuning starts from them."""
 
 import json
-import tarfile
+import shutil
 
 import pytest
 import torch
@@ -46,8 +46,7 @@ def test_fine_tuning_from_a_version_1_archive_keeps_its_vectors(tmp_path):
 
 
 def test_a_newer_archive_is_refused_before_its_unknown_keys_are(tmp_path):
-    with tarfile.open(RELEASED / "model.tar.gz") as packed:
-        packed.extractall(tmp_path, filter="data")
+    shutil.unpack_archive(RELEASED / "model.tar.gz", tmp_path)
     (tmp_path / "assets" / "format.json").write_text('{"format_version": 99, "qafeatures": "9.0"}')
     with pytest.raises(SetupError, match=r"format 99, from qafeatures 9\.0.*Upgrade"):
         load_archive(tmp_path, overrides={"dataset_reader.novelty": 1})
