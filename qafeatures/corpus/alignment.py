@@ -9,7 +9,7 @@ The evidence, from strongest to weakest:
 4. The text stands inside a word, a few characters from the offset.
 
 Where none holds, the same is tried for the text as it was before a tokenizer spaced it out, and
-then without the full stop or the quotation marks that a person typed around it.
+then without a full stop or quotation marks that a person typed, or a number's format.
 """
 
 import re
@@ -50,6 +50,7 @@ _TREEBANK = {
     "''": '"',
     " n't": "n't",
 }
+_PRINTED_NUMBER = re.compile(r"([1-9]\d{0,2}(?:[,\s]\d{3}){1,4}|[1-9]\d{0,14})(?:\.00?)?")
 _STOPS = ".,;:!?。，！？।"
 _QUOTES = "\"'“”‘’„«»"
 
@@ -108,7 +109,10 @@ def has_words(passage: str, text: str) -> bool:
 
 
 def _typed_forms(text: str) -> list[str]:
-    """The text, and then with less and less of the punctuation at its ends."""
+    """The text, and then without what a person or a spreadsheet may have added to it."""
+    if number := _PRINTED_NUMBER.fullmatch(text):
+        digits = re.sub(r"\D", "", number[1])
+        return [*dict.fromkeys([text, digits, f"{int(digits):,}"])]
     stopped = text[:-1].rstrip() if text[-1] in _STOPS else text
     unquoted = stopped.strip(_QUOTES).strip()
     return [*filter(None, dict.fromkeys([text, stopped, unquoted, unquoted.rstrip(_STOPS + " ")]))]

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import re
+import unicodedata
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -164,7 +165,7 @@ def _offset(value: object) -> int | None:
     if isinstance(value, str):
         if not value.strip():
             return None
-        if written := _WRITTEN_OFFSET.fullmatch(value.strip()):
+        if written := _WRITTEN_OFFSET.fullmatch(unicodedata.normalize("NFKC", value.strip())):
             return int(re.sub(r"[^\d-]", "", written[1]))
         with contextlib.suppress(ValueError):
             return _offset(float(value))

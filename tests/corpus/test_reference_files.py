@@ -30,6 +30,33 @@ def test_users_data_files(name, labels, repaired, rejected):
     assert [rejection.id for rejection in summary.rejected] == rejected
 
 
+@pytest.mark.parametrize(
+    ("name", "labels"),
+    [
+        ("exports/label-studio.json", [(88, 92)]),
+        ("exports/offset-ignored.json", [(88, 92)]),
+        ("exports/offset-column.csv", [(88, 92)]),
+        ("exports/span-only.jsonl", [(88, 92)]),
+        ("exports/text-column.csv", [(88, 92), None]),
+        ("exports/sentinel.csv", [None, (0, 14)]),
+        ("exports/na-cell.csv", [None, (0, 14)]),
+        ("exports/empty-answer.jsonl", [(0, 14), None]),
+        ("exports/singular-answer.json", [(0, 14)]),
+        ("exports/end-punctuation.csv", [(0, 14)]),
+        ("exports/tokenised-answer.csv", [(14, 36)]),
+        ("exports/numpy-list.csv", [(0, 14)]),
+        ("exports/columns-json.json", [(0, 14), (54, 62)]),
+        ("exports/row-per-answer.csv", [(0, 14), (88, 92)]),
+        ("misread/two-answer-columns.csv", [(0, 7), (27, 31)]),
+        ("misread/open-quote.tsv", [(22, 29), (16, 20), (18, 20)]),
+        ("misread/title.csv", [(0, 10), (30, 34), None]),
+        ("misread/capitals.json", [(0, 7)]),
+    ],
+)
+def test_other_tools_files(name, labels):
+    assert [e.rejection or e.label for e in read_examples(SHARED / "inputs" / name)] == labels
+
+
 def test_users_prediction_lines():
     lines = (SHARED / "inputs/predict-mixed.jsonl").read_text(encoding="utf-8").splitlines()
     examples = [parse_request(decode_request(line)) for line in lines]
