@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from qafeatures.corpus import Example, read_examples, require_gold
+from qafeatures.corpus import Example, lacks_gold, read_examples, require_gold
 from qafeatures.corpus.record import quote
 from qafeatures.errors import UserError
 from qafeatures.evaluation.predictions import read_predictions
@@ -37,6 +37,11 @@ def run(args: argparse.Namespace) -> None:
     require_gold(examples, args.gold)
     if len(examples) < 2:
         raise UserError(f"{args.gold} has one question, and an interval needs more.")
+    if unlabelled := [example.id for example in examples if lacks_gold(example)]:
+        _note(
+            "questions whose gold answers are missing or unreadable are scored as having none: "
+            f"{len(unlabelled):,}, such as {quote(unlabelled[0])}."
+        )
     sides = [_scores(examples, args.gold, path, args.scoring) for path in (args.a, args.b)]
     documents = [example.document for example in examples]
     articles = len(set(documents))

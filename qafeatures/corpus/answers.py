@@ -56,6 +56,10 @@ def find_offset(holder: Mapping[str, object], roles: Roles) -> Offset:
         for name in roles.get(role, ()):
             if not is_blank(value := unpack(holder[name])) and value != []:
                 return Offset(value, name, role == "position")
+    for name in roles.get("metadata", ()):
+        inner = unpack(holder[name])
+        if isinstance(inner, dict) and (start := parse_start(inner)) is not None:
+            return Offset(start, name, doubtful=True)
     return _NO_OFFSET
 
 

@@ -23,6 +23,7 @@ ROLES = {
     "is_impossible": "is_impossible",
     "features": "features",
 }
+_BESIDE_ANSWERS = {"offset", "position", "metadata", "numbered"}
 _SINGLE = ("id", "title", "passage", "question", "is_impossible", "features")
 
 
@@ -61,7 +62,7 @@ class Columns:
         guessed = find_roles(free, passage_known or bool(chosen.get("passage")))
         replaced = set(self._named)
         if "offset" in replaced:
-            replaced.add("position")
+            replaced |= {"position", "metadata"}
         if "answers" in replaced:
             replaced.add("numbered")
         return {role: found for role, found in guessed.items() if role not in replaced} | {
@@ -133,7 +134,7 @@ class Columns:
             self.note(roles.get(role, ())[:1], role)
         named = self._named.keys() & {"answers", "end"}
         adapters = [read for keys, read in ANSWER_ADAPTERS if not named and find_name(names, *keys)]
-        others = adapters or "end" in named or roles.keys() & {"offset", "position", "numbered"}
+        others = adapters or "end" in named or roles.keys() & _BESIDE_ANSWERS
         answers = roles.get("answers", ())
         sole = answers[0] if len(answers) == 1 and not others else None
         self.note([sole] if sole else [], "answers")

@@ -58,7 +58,7 @@ def find_gold(record: Record, passage: str, question: str) -> Gold:
 
 def means_no_answer(answer: Answer, passage: str) -> bool:
     text, offset = answer
-    if isinstance(answer, DoubtfulAnswer) and offset == 0:  # the token that stands for none
+    if isinstance(answer, DoubtfulAnswer) and (offset or 0) <= 0:  # token 0 stands for none
         offset = None
     if not text.strip():  # an offset beside no text shows that an answer was lost
         return offset in (None, -1)

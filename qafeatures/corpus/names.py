@@ -26,11 +26,12 @@ _NAMES = {
     # Under these names some tools count characters and others tokens.
     "position": _joined(
         "answer answers ans span char character token _",
-        "start begin offset position pos span",
+        "start begin offset span",
         "char character index idx pos position offset token _",
         "_ s",
     )
-    + " offsetsindocument offsetsincontext",
+    + " answerposition answerpos charposition offsetsindocument offsetsincontext",
+    "metadata": "metadata meta",
     "is_impossible": "isimpossible impossible unanswerable isunanswerable",
     "features": "features",
     # What nests, from the inside out.
@@ -61,9 +62,9 @@ _RANKS, _PREDICTION_RANKS = _index(_NAMES), _index(_PREDICTION_NAMES)
 
 
 @lru_cache(maxsize=1024)
-def plain_name(name: str) -> str:
+def plain_name(name: object) -> str:
     """`Answer Start`, `answer_start` and `answerStart (chars)` all give `answerstart`."""
-    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", name[:100].casefold())
+    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", str(name)[:100].casefold())
 
 
 def find_name(names: Iterable[str], *wanted: str) -> str | None:
@@ -77,7 +78,7 @@ def find_given(names: Iterable[str], given: str) -> str | None:
 
 
 def _match(names: tuple[str, ...], table: dict[str, dict[str, int]]) -> dict[str, tuple[str, ...]]:
-    plain = [plain_name(name) if isinstance(name, str) else "" for name in names]
+    plain = [plain_name(name) for name in names]
     roles = {}
     for role, ranks in table.items():
         found = sorted((ranks[each], place) for place, each in enumerate(plain) if each in ranks)
@@ -113,7 +114,7 @@ def find_prediction_roles(names: tuple[str, ...]) -> Roles:
 @lru_cache(maxsize=1024)
 def number_of(name: object, *roles: str) -> str | None:
     """The number in a name such as `answer 2` or `answer_2_start`, if the rest is a role's name."""
-    plain = plain_name(name) if isinstance(name, str) else ""
+    plain = plain_name(name)
     number = _DIGITS.search(plain)
     if number and any(_DIGITS.sub("", plain) in _RANKS[role] for role in roles):
         return number[0]

@@ -46,3 +46,10 @@ def test_what_cannot_be_compared(compare):
     assert "no prediction in" in compare(answers, {"other": "Ivo"})[1]
     assert "has one question" in compare(answers, answers, ROWS[:1])[1]
     assert "all on one article" in compare(answers, answers, ROWS[:3])[1]
+
+
+def test_questions_without_gold_are_counted_or_refused(compare):
+    answers = dict.fromkeys(IDS, "Ivo")
+    assert "having none: 1" in compare(answers, answers, [*ROWS, "e,e,Ivo sold fi"])[1]
+    blank = [row.removesuffix("Ivo") for row in ROWS]
+    assert "has no gold answers" in compare(answers, answers, blank)[1]

@@ -71,6 +71,7 @@ def labels(path, **named):
         {"answer": "Friday", "span": [69, 75]},
         {"answer": "Friday", "answer_span": "(69, 75)"},
         {"answer": "Friday", "span": {"start": 69, "end": 75}},
+        {"answer": "Friday", "metadata": {"by": "Al", "answer_start": 69}},
         {"text": "Friday", "answer_start": 69.0},
         {"answer 1": "Friday", "start 1": 69, "answer 2": "sea", "start 2": 62},
         {"answers": [{"Text": "Friday", "Start": 69}]},
@@ -95,6 +96,14 @@ def test_an_offset_that_may_count_tokens_does_not_pull_the_answer_towards_it(sav
 @pytest.mark.parametrize("blank", ["", " ", None, []])
 def test_a_blank_answer_is_no_answer(save, blank):
     assert labels(save({"answer": "herring"}, {"answer": blank})) == [HERRING, None]
+
+
+def test_an_unrelated_column_leaves_a_blank_answer_alone(save):
+    others = {"position": 7, "span": "wide", "meta": {"page": 3}}
+    assert labels(save({"answer": "herring", **others}, {"answer": "", **others})) == [
+        HERRING,
+        None,
+    ]
 
 
 def test_a_column_that_is_blank_throughout_is_not_yet_labelled(save):

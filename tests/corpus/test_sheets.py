@@ -161,3 +161,9 @@ def test_a_merged_passage_cell_is_named_as_the_cause(tmp_path):
     *whole, merged = read_examples(tmp_path / "sheet.csv")
     assert [example.rejection for example in whole] == [None, None]
     assert "merged" in merged.rejection
+
+
+@pytest.mark.parametrize("cell", ["{1: 'a', (2, 3): 4}", "[{1, 2}]", "[[[]]]", "[f(1)]", "['a"])
+def test_a_cell_that_only_looks_like_answers_is_rejected(read, cell):
+    [example] = read(quoted(["context", "question", "answer"], ["Ivo.", "Who?", cell]), "sheet.csv")
+    assert example.rejection
