@@ -1,7 +1,6 @@
 """A BERT-like encoder's forward pass for a CPU, on transformers' own weights.
 
 - Windows lie end to end, and each attends to itself, so next to nothing is spent on padding.
-- They go through a layer in groups whose activations fit the processor's cache.
 - In bf16 the states stay in bf16 throughout, and prediction casts the weights only once.
 - A dropout mask is a slice of one long random pattern, which costs nothing to draw.
 """
@@ -13,20 +12,17 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from more_itertools import constrained_batches
 from torch import Tensor
 from torch.nn import LayerNorm, Linear, functional
 from transformers import PreTrainedModel
 
+from qafeatures.encoders.products import Product, product
+
 _COUNT_FROM_PADDING = ("roberta", "xlm-roberta", "camembert")
-#: Positions in a group, for each thread.
-GROUP_POSITIONS = 768
-#: oneDNN compiles a kernel for each shape, in about 2 ms, so lengths are rounded up to these.
-_WINDOW_STEP, _GROUP_STEP = 8, 32
+#: oneDNN compiles a kernel for each shape, in about 2 ms, so sizes are rounded up to these steps.
+_WINDOW_STEP, _ROW_STEP = 8, 32
 #: The number of places in the pattern at which a mask may begin.
 _MASK_STARTS = 1 << 18
-
-Affine = tuple[Tensor, Tensor]
 
 
 @dataclass(frozen=True)
@@ -72,6 +68,20 @@ def _distilbert_layer(layer: torch.nn.Module) -> _Layer:
     )
 
 
+class _Rows:
+    """Windows end to end, each padded to its size, and then some filler."""
+
+    def __init__(self, lengths: Sequence[int]) -> None:
+        self.lengths = lengths
+        self.sizes = [length + -length % _WINDOW_STEP for length in lengths]
+        total = sum(self.sizes)
+        self.filler = -total % max(_ROW_STEP, (1 << total.bit_length()) // _ROW_STEP)
+        #: Each row's place in its window, or -1 for padding.
+        self.places = np.full(total + self.filler, -1)
+        for start, length in zip(np.cumsum([0, *self.sizes[:-1]]), lengths, strict=True):
+            self.places[start : start + length] = np.arange(length)
+
+
 def can_pack(body: PreTrainedModel) -> bool:
     config = body.config
     return (
@@ -91,7 +101,7 @@ class PackedReader:
         else:
             self._layers = [_bert_layer(layer) for layer in body.encoder.layer]
         self._heads = body.config.num_attention_heads
-        self._kept: dict[tuple[int, torch.dtype], list[Affine]] = {}
+        self._kept: dict[tuple[int, torch.dtype], list[Product]] = {}
 
     def forget(self) -> None:
         """Call this when the weights may have changed."""
@@ -99,23 +109,16 @@ class PackedReader:
 
     def __call__(self, vectors: Tensor, types: Tensor, lengths: Sequence[int]) -> Tensor:
         dtype = torch.bfloat16 if torch.is_autocast_enabled("cpu") else vectors.dtype
-        limit = GROUP_POSITIONS * torch.get_num_threads()
-        groups = list(map(_Group, constrained_batches(lengths, limit, get_len=int, strict=False)))
-        places = np.concatenate([group.places for group in groups])
-        real = places >= 0
+        rows = _Rows(lengths)
+        real = rows.places >= 0
         sources = torch.from_numpy((real.cumsum() - 1) * real)
+        places = torch.from_numpy(rows.places * real)
         with torch.autocast("cpu", enabled=False):
-            states = self._embed(
-                vectors.index_select(0, sources), types[sources], torch.from_numpy(places * real)
-            )
-            parts = states.to(dtype).split([len(group.places) for group in groups])
-            parts = [self._dropped(part, self._body.embeddings.dropout.p) for part in parts]
+            states = self._embed(vectors.index_select(0, sources), types[sources], places)
+            states = self._dropped(states.to(dtype), self._body.embeddings.dropout.p)
             for number, layer in enumerate(self._layers):
-                weights = self._weights(number, dtype)
-                parts = [
-                    self._layer(layer, weights, *each) for each in zip(parts, groups, strict=True)
-                ]
-        return torch.cat(parts).index_select(0, torch.from_numpy(np.flatnonzero(real)))
+                states = self._layer(layer, self._products(number, dtype), states, rows)
+        return states.index_select(0, torch.from_numpy(np.flatnonzero(real)))
 
     def _embed(self, vectors: Tensor, types: Tensor, places: Tensor) -> Tensor:
         tables, config = self._body.embeddings, self._body.config
@@ -126,44 +129,42 @@ class PackedReader:
             vectors = vectors + tables.token_type_embeddings(types * (config.type_vocab_size > 1))
         return tables.LayerNorm(vectors)
 
-    def _weights(self, number: int, dtype: torch.dtype) -> list[Affine]:
-        """A layer's four products. The first gives the query, the key and the value at once."""
+    def _products(self, number: int, dtype: torch.dtype) -> list[Product]:
+        """A layer's four. The first gives the query, the key and the value at once."""
         constant = not (self._body.training or torch.is_grad_enabled())
         if constant and (kept := self._kept.get((number, dtype))):
             return kept
         layer = self._layers[number]
-        joined = (
-            torch.cat([each.weight.to(dtype) for each in layer.query_key_value]),
-            torch.cat([each.bias.to(dtype) for each in layer.query_key_value]),
-        )
-        others = layer.attended, layer.widen, layer.narrow
-        weights = [joined, *((each.weight.to(dtype), each.bias.to(dtype)) for each in others)]
+        parts = layer.query_key_value, [layer.attended], [layer.widen], [layer.narrow]
+        products = [product(linears, dtype, constant) for linears in parts]
         if constant:
-            self._kept[number, dtype] = weights
-        return weights
+            self._kept[number, dtype] = products
+        return products
 
-    def _layer(
-        self, layer: _Layer, weights: list[Affine], states: Tensor, group: "_Group"
-    ) -> Tensor:
-        joined, attended, widen, narrow = weights
-        *windows, _ = functional.linear(states, *joined).split([*group.sizes, group.filler])
+    def _layer(self, layer: _Layer, products: list[Product], states: Tensor, rows: _Rows) -> Tensor:
+        query_key_value, attended, widen, narrow = products
+        *windows, _ = query_key_value(states).split([*rows.sizes, rows.filler])
         mixed = [
             self._attend(window, length, layer.dropouts[0])
-            for window, length in zip(windows, group.lengths, strict=True)
+            for window, length in zip(windows, rows.lengths, strict=True)
         ]
-        filler = states.new_zeros(group.filler, *mixed[0].shape[1:])
-        update = functional.linear(torch.cat([*mixed, filler]).flatten(1), *attended)
+        filler = states.new_zeros(rows.filler, *mixed[0].shape[1:])
+        update = attended(torch.cat([*mixed, filler]).flatten(1))
         states = layer.attended_norm(self._add(states, update, layer.dropouts[1]))
-        update = functional.linear(layer.activation(functional.linear(states, *widen)), *narrow)
+        update = narrow(layer.activation(widen(states)))
         return layer.norm(self._add(states, update, layer.dropouts[2]))
 
     def _attend(self, window: Tensor, length: int, rate: float) -> Tensor:
         """From (size, 3 * hidden), of which `length` are real, to (size, heads, head's width)."""
-        query, key, value = (
-            window.unflatten(1, (3, self._heads, -1)).permute(1, 2, 0, 3).contiguous()
-        )
+        sides = window.unflatten(1, (3, self._heads, -1)).permute(1, 2, 0, 3)
+        if not (self._body.training or window.requires_grad):
+            # The fused kernel has no dropout, and in bf16 its gradient is four times slower.
+            mask = window.new_zeros(1, len(window))
+            mask[:, length:] = -math.inf
+            return functional.scaled_dot_product_attention(*sides[:, None], mask)[0].transpose(0, 1)
+        query, key, value = sides.contiguous()
         scores = (query * query.size(2) ** -0.5) @ key.mT  # (heads, size, size)
-        scores.detach()[..., length:] = -math.inf
+        scores.detach()[..., length:] = -math.inf  # the softmax then passes these no gradient
         return (self._dropped(scores.softmax(2), rate) @ value).transpose(0, 1)
 
     def _add(self, states: Tensor, update: Tensor, rate: float) -> Tensor:
@@ -173,19 +174,6 @@ class PackedReader:
 
     def _dropped(self, values: Tensor, rate: float) -> Tensor:
         return values * dropout_mask(values, rate) if self._body.training and rate else values
-
-
-class _Group:
-    """Windows that go through a layer together, each padded to its size, and then some filler."""
-
-    def __init__(self, lengths: Sequence[int]) -> None:
-        self.lengths = lengths
-        self.sizes = [length + -length % _WINDOW_STEP for length in lengths]
-        self.filler = -sum(self.sizes) % _GROUP_STEP
-        #: Each position's place in its window, or -1 for padding.
-        self.places = np.full(sum(self.sizes) + self.filler, -1)
-        for start, length in zip(np.cumsum([0, *self.sizes[:-1]]), lengths, strict=True):
-            self.places[start : start + length] = np.arange(length)
 
 
 def dropout_mask(like: Tensor, rate: float) -> Tensor:

@@ -3,9 +3,10 @@
 import pytest
 import torch
 
-from qafeatures.encoders import packed
+from qafeatures.encoders import packed, products
 from qafeatures.encoders.encoder import Encoder
 from qafeatures.encoders.padded import read_padded
+from qafeatures.models.hardware import has_native_bf16
 
 LENGTHS = [5, 33, 16, 9, 70, 1]
 PACKED = ["bert", "distilbert", "roberta", "xlm-roberta"]
@@ -17,10 +18,8 @@ def inputs(encoder):
     return encoder.table(ids), ids % 2, LENGTHS
 
 
-@pytest.mark.parametrize("group", [40, 768])
 @pytest.mark.parametrize("kind", PACKED)
-def test_states_and_gradients_equal_transformers(kind, group, encoder, monkeypatch):
-    monkeypatch.setattr(packed, "GROUP_POSITIONS", group)
+def test_states_and_gradients_equal_transformers(kind, encoder):
     built = Encoder(encoder(kind), freeze="nothing", dropout=0.0).double().train()
     assert packed.can_pack(built.body)
     ours, theirs = built(*inputs(built)), read_padded(built.body, *inputs(built))
@@ -64,3 +63,20 @@ def test_prediction_never_uses_stale_weights(encoder):
     assert not torch.allclose(built.eval()(*inputs(built)), first)
     built.load_state_dict(saved)
     assert torch.equal(built(*inputs(built)), first)
+
+
+@pytest.mark.skipif(not has_native_bf16(torch.device("cpu")), reason="needs native bf16")
+def test_products_in_bf16_equal_torchs_in_fp32(monkeypatch):
+    monkeypatch.setattr(products, "BLOCK_ROWS", 16)
+    torch.manual_seed(0)
+    linears = torch.nn.ModuleList([torch.nn.Linear(24, 8), torch.nn.Linear(24, 16)])
+    rows, direction = torch.randn(50, 24, requires_grad=True), torch.randn(50, 24)
+    exact = torch.cat([linear(rows) for linear in linears], dim=1)
+    ours = products.product(linears, torch.bfloat16, constant=False)(rows.bfloat16()).float()
+    with torch.no_grad():
+        constant = products.product(linears, torch.bfloat16, constant=True)(rows.bfloat16())
+    torch.testing.assert_close([ours, constant.float()], [exact, exact], atol=0.02, rtol=0)
+    gradients = (
+        torch.autograd.grad(y, [rows, *linears.parameters()], direction) for y in (ours, exact)
+    )
+    torch.testing.assert_close(*gradients, atol=0.15, rtol=0.02)
