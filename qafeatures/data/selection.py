@@ -46,12 +46,11 @@ class Selection:
             if why not in (REJECTED, NOT_DRAWN)
         ]
         if self.uncut:
-            fix = (
-                f'If the language is not "{language}", change dataset_reader.tokenizer'
-                if language
-                else 'Set dataset_reader.tokenizer by language, such as "blank:zh" or "blank:en"'
+            advice = f'If the text is not in "{language}", set' if language else "Set"
+            lines.append(
+                f"  Answers that the tokens cannot cut out: {self.uncut:,}. {advice} "
+                'dataset_reader.tokenizer by language, such as "blank:zh" or "blank:en".'
             )
-            lines.append(f"  Answers that the tokens cannot cut out: {self.uncut:,}. {fix}.")
         return "\n".join(lines)
 
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from qafeatures.data.preparation import Normalization
 from qafeatures.text.annotated import AnnotatedText
-from qafeatures.text.tokenizer import tokenize
+from qafeatures.text.tokenizer import PipelineTokenizer, tokenize
 
 
 def annotated(text):
@@ -31,6 +31,13 @@ def test_sentences(sentences):
     text = annotated(("\r\n" if "\n" in sentences[0] else " ").join(sentences))
     found = [text.offsets[each] for each in text.sentences]
     assert [text.text[each[0, 0] : each[-1, 1]] for each in found] == [s.strip() for s in sentences]
+
+
+def test_chinese_sentences_need_no_spaces():
+    string = "他说：“走吧。”“好！”船开了。"
+    text = AnnotatedText.from_offsets(string, PipelineTokenizer("blank:zh")(string))
+    found = ["".join(text.words[each]) for each in text.sentences]
+    assert found == ["他说：“走吧。”", "“好！”", "船开了。"]
 
 
 def test_sentences_outlast_the_loss_of_case_and_punctuation():
