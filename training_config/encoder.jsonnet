@@ -27,12 +27,11 @@
     scoring: 'squad',
   },
   trainer+: {
-    num_epochs: 2,
+    num_epochs: 3,
     optimizer: {
-      type: 'fused_adam',
-      lr: 1e-4,
-      // The new weights: the features, and the span head unless the encoder came with one.
-      parameter_groups: [[['embedder\\.|encoder\\.new_'], { lr: 1e-3 }]],
+      type: 'encoder_adam',
+      lr: null,  // chosen by the encoder's width
+      new_lr: 0.002,  // for the features, and the span head unless the encoder came with one
     },
     learning_rate_scheduler: { type: 'warm_up_and_decay', warmup_share: 0.1 },
     grad_norm: 1.0,

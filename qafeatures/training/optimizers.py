@@ -1,4 +1,4 @@
-"""An optimiser and schedules that AllenNLP lacks or that current torch broke."""
+"""Optimisers and schedules that AllenNLP lacks or that current torch broke."""
 
 import math
 from typing import Optional
@@ -13,6 +13,9 @@ from allennlp.training.optimizers import Optimizer, ParameterGroupsType, make_pa
 from qafeatures.errors import SetupError
 
 NamedParameters = list[tuple[str, torch.nn.Parameter]]
+
+#: In an `encoder_reader`, the weights that are not pretrained, and one that is always among them.
+_NEW_WEIGHTS, _CUTS = r"embedder\.|encoder\.new_", "encoder.new_cuts.weight"
 
 
 @Optimizer.register("fused_adam")
@@ -30,6 +33,31 @@ class FusedAdam(Optimizer, torch.optim.AdamW):
     ) -> None:
         groups = make_parameter_groups(model_parameters, parameter_groups)
         super().__init__(groups, lr=lr, betas=betas, eps=eps, weight_decay=weight_decay, fused=True)
+
+
+@Optimizer.register("encoder_adam")
+class EncoderAdam(FusedAdam):
+    """`lr` is for an encoder's pretrained weights, and `new_lr` for the features and a new head.
+
+    A rate that suits a small encoder wrecks a large one, so `lr` by default falls with the square
+    of the width: 2e-4 up to 384, 5e-5 at 768 and 2.8e-5 at 1,024.
+    """
+
+    def __init__(
+        self,
+        model_parameters: NamedParameters,
+        lr: Optional[float] = None,
+        new_lr: float = 0.002,
+        betas: tuple[float, float] = (0.9, 0.999),
+        weight_decay: float = 0.0,
+    ) -> None:
+        widths = [each.size(1) for name, each in model_parameters if name.endswith(_CUTS)]
+        if not widths:
+            raise SetupError('The optimizer "encoder_adam" needs the model "encoder_reader".')
+        if lr is None:
+            lr = 2e-4 * min(1, 384 / widths[0]) ** 2
+        groups: ParameterGroupsType = [([_NEW_WEIGHTS], {"lr": new_lr})]
+        super().__init__(model_parameters, groups, lr, betas, weight_decay=weight_decay)
 
 
 @LearningRateScheduler.register("plateau")

@@ -10,6 +10,7 @@ from allennlp.predictors import Predictor
 from allennlp.training.optimizers import Optimizer
 
 from qafeatures.corpus import read_examples
+from qafeatures.training.optimizers import EncoderAdam, WarmUpAndDecay
 from qafeatures.training.trainer import CurveTrainer
 from tests.encoders.tiny_encoders import BuiltEncoder, encoder_config, save_encoder, train_encoder
 from tests.tiny import DATA, ROOT, read_lines, write_questions
@@ -72,7 +73,7 @@ def test_learns_chinese_and_to_abstain(tmp_path):
         "model.scoring": "unspaced",
         "data_loader.batch_size": 7,
         "trainer.num_epochs": 50,
-        "trainer.optimizer.parameter_groups.0.1.lr": 0.03,
+        "trainer.optimizer.new_lr": 0.03,
     }
     run = train_encoder(folder, tmp_path / "run", overrides, "features.exact_match()")
     requests = [{"passage": passage, "question": question} for passage, question, _ in CHINESE]
@@ -96,6 +97,22 @@ def test_only_new_weights_have_the_higher_rate(head, encoder):
     new, pretrained = optimizer.param_groups
     assert new["lr"] > pretrained["lr"]
     assert len(new["params"]) == (5 if head else 7)
+
+
+@pytest.mark.parametrize(("width", "rate"), [(24, 2e-4), (384, 2e-4), (768, 5e-5)])
+def test_a_wider_encoder_gets_a_lower_rate(width, rate):
+    named = [("encoder.new_cuts.weight", torch.nn.Parameter(torch.zeros(6, width)))]
+    assert EncoderAdam(named).defaults["lr"] == pytest.approx(rate)
+
+
+@pytest.mark.parametrize(("steps", "expected"), [(1, [1]), (5, [0.5, 1, 0.75, 0.5, 0.25])])
+def test_no_step_of_a_short_run_is_spent_at_a_rate_of_zero(steps, expected):
+    optimizer = torch.optim.SGD([torch.zeros(1)], lr=1)
+    schedule, rates = WarmUpAndDecay(optimizer, 1, steps, warmup_share=0.3), []
+    for step in range(steps):
+        schedule.step_batch(step + 1)  # as the trainer counts
+        rates.append(optimizer.param_groups[0]["lr"])
+    assert rates == pytest.approx(expected)
 
 
 def test_a_recovered_run_ends_as_an_unbroken_one(encoder, tmp_path, monkeypatch):
