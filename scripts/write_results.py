@@ -9,9 +9,9 @@ import re
 import shutil
 from pathlib import Path
 
-from qafeatures.study.analysis import Contrast, Results, VariantResult, analyse
-from qafeatures.study.folder import StudyFolder
-from qafeatures.study.report import plots, wording, write_report
+from qafeatures.study.report import phrases, plots, write_report
+from qafeatures.study.statistics.analysis import Contrast, Results, VariantResult, analyse
+from qafeatures.study.storage.folder import StudyFolder
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGE = ROOT / "docs/results.md"
@@ -55,12 +55,12 @@ def cells(study: str, results: Results, variant: VariantResult) -> dict[str, str
     return {
         "Variant": f"`{variant.name}`",
         "Seeds": str(len(variant.seeds)),
-        "EM": wording.spread(scores["em"]) if scores else "",
-        "F1": wording.spread(scores["f1"]) if scores else "",
+        "EM": phrases.spread(scores["em"]) if scores else "",
+        "F1": phrases.spread(scores["f1"]) if scores else "",
         "Against": f"`{contrast.reference}`" if contrast else "",
-        "Difference in F1": wording.signed(contrast.difference) if contrast else "",
-        "95% interval": wording.interval(contrast) if contrast else "",
-        "Verdict": wording.verdict(contrast) if contrast else "",
+        "Difference in F1": phrases.signed(contrast.difference) if contrast else "",
+        "95% interval": phrases.interval(contrast) if contrast else "",
+        "Verdict": phrases.verdict(contrast) if contrast else "",
         "Examples to catch up": catching_up(contrast) if contrast and study == "smith" else "",
         "Published EM / F1": PUBLISHED.get(study, {}).get(variant.name, ""),
     }

@@ -15,10 +15,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="where the data file that the verdicts come from now lies, for the sample questions",
     )
+    parser.add_argument(
+        "--changes",
+        type=Path,
+        metavar="FILE",
+        help="write every question that a variant fixed or broke here, as JSON lines",
+    )
 
 
 def run(args: argparse.Namespace) -> None:
-    from qafeatures.study.report import terminal_summary, write_report
+    from qafeatures.study.report import terminal_summary, write_changes, write_report
 
-    print(terminal_summary(write_report(args.folder, args.data)))
+    results = write_report(args.folder, args.data)
+    print(terminal_summary(results))
+    if args.changes:
+        count = write_changes(results, args.changes, args.data)
+        print(f"Fixed and broken questions: {count:,}, in {args.changes}")
     print(f"The report is {args.folder / 'report.html'}")

@@ -3,19 +3,21 @@
 A run's score on an article is modelled as the variant's mean, plus an effect of the seed, an
 effect of the article, and noise that belongs to that pair. The half-width is
 
-    sqrt(t(seed df)² · V_seed + t(article df)² · max(0, V_article - V_noise))
+    sqrt(Σ t(n - 1)² · s² / n  +  t(article df)² · max(0, V_article - V_noise))
 
-V_seed is Welch's variance of the difference, from the runs' overall scores. V_article is the
-jackknife variance of the difference on leaving out one article at a time. Both contain the noise,
-so V_noise, the same jackknife on what is left after seed and article effects, is taken off once.
+The sum is over the sides, each with n runs whose overall scores have the variance s². V_article is
+the jackknife variance of the difference on leaving out one article at a time. Both contain the
+noise, so V_noise, the same jackknife on what is left after seed and article effects, is taken off.
 
-Each part keeps its own t quantile. Pooling them under Satterthwaite's degrees of freedom would let
-three seeds that agree by luck borrow the articles' many degrees, which is too bold in the tails.
+Each part keeps its own t quantile, as Banerjee's interval does. Welch's estimated degrees of
+freedom let a noisy side whose three seeds agree by luck borrow the other parts' degrees, which is
+too bold in the tails where a corrected interval lies.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import hypot, sqrt
+from functools import lru_cache
+from math import sqrt
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -38,6 +40,9 @@ class ArticleScores:
     def runs(self) -> Floats:
         return self.means @ self.weights
 
+    def first(self, seeds: int) -> "ArticleScores":
+        return ArticleScores(self.means[:seeds], self.weights)
+
 
 @dataclass(frozen=True)
 class Difference:
@@ -52,13 +57,13 @@ class Difference:
     def half_width(self, alpha: float, seeds: int | None = None) -> float:
         """With `seeds`, the half-width to expect from that many runs of each variant."""
         groups = [(variance, seeds or count) for variance, count in self.seed_groups]
-        total = sum(variance / count for variance, count in groups)
-        seed_part = 0.0
-        if total > 0:
-            df = 1 / sum((var / count / total) ** 2 / (count - 1) for var, count in groups)
-            seed_part = stdtrit(df, 1 - alpha / 2) * sqrt(total)
-        article_part = stdtrit(self.article_df, 1 - alpha / 2) * sqrt(self.article_variance)
-        return hypot(seed_part, article_part)
+        seed_part = sum(_t(count - 1, alpha) ** 2 * variance / count for variance, count in groups)
+        return sqrt(seed_part + _t(self.article_df, alpha) ** 2 * self.article_variance)
+
+    def with_seeds(self, *counts: int) -> "Difference":
+        """The same estimates, as if each group had that many runs."""
+        groups = zip((variance for variance, _ in self.seed_groups), counts, strict=True)
+        return Difference(self.estimate, tuple(groups), self.article_variance, self.article_df)
 
     def interval(self, alpha: float) -> tuple[float, float]:
         half_width = self.half_width(alpha)
@@ -89,8 +94,13 @@ def independent_difference(variant: ArticleScores, reference: ArticleScores) -> 
 
 
 def paired_difference(variant: ArticleScores, reference: ArticleScores) -> Difference:
-    """For the same two or more trained models, row for row, decoded in two ways."""
+    """For two or more runs that belong together row for row: the same trained models decoded in
+    two ways, or models trained on the same samples of the data."""
     return _difference([variant.means - reference.means], variant.weights)
+
+
+def difference(variant: ArticleScores, reference: ArticleScores, paired: bool) -> Difference:
+    return (paired_difference if paired else independent_difference)(variant, reference)
 
 
 def fixed_difference(variant: ArticleScores, reference: ArticleScores) -> Difference:
@@ -98,6 +108,18 @@ def fixed_difference(variant: ArticleScores, reference: ArticleScores) -> Differ
     weights = variant.weights
     gaps = variant.means.mean(axis=0) - reference.means.mean(axis=0)
     return Difference(float(gaps @ weights), (), _jackknife(gaps, weights), _article_df(weights))
+
+
+def seed_difference(variant: Floats, reference: Floats, paired: bool) -> Difference:
+    """From each run's overall score alone, so the interval holds for these very questions."""
+    groups = [variant - reference] if paired else [variant, reference]
+    spreads = tuple((float(group.var(ddof=1)), len(group)) for group in groups)
+    return Difference(float(variant.mean() - reference.mean()), spreads, 0.0, 1.0)
+
+
+@lru_cache(maxsize=1024)
+def _t(df: float, alpha: float) -> float:
+    return float(stdtrit(df, 1 - alpha / 2))
 
 
 def _difference(groups: Sequence[Floats], weights: Floats) -> Difference:

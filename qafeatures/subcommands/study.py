@@ -4,8 +4,8 @@ import argparse
 
 from allennlp.commands.subcommand import Subcommand
 
+from qafeatures.commands import study
 from qafeatures.errors import SetupError, UserError
-from qafeatures.study import options
 
 
 @Subcommand.register("study")
@@ -15,14 +15,14 @@ class StudyCommand(Subcommand):
     def add_subparser(self, parser: argparse._SubParsersAction) -> argparse.ArgumentParser:
         summary = "Train variants over several seeds, and report which differences are real."
         subparser = parser.add_parser(self.name, help=summary, description=summary)
-        options.add_arguments(subparser)
+        study.add_arguments(subparser)
         subparser.set_defaults(func=_run)
         return subparser
 
 
 def _run(args: argparse.Namespace) -> None:
     try:
-        status = options.run(args)
+        status = study.run(args)
     except (UserError, OSError) as error:
         raise SetupError(str(error)) from None
     if status:

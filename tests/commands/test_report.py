@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 from qafeatures.commands import main
-from qafeatures.study.records import Variant
+from qafeatures.study.storage.manifest import Variant
 from tests.study.synthetic import make_study
 
 

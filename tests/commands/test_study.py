@@ -8,9 +8,9 @@ import sys
 import pytest
 
 from qafeatures.commands import main
-from qafeatures.study import runner
-from qafeatures.study.analysis import analyse
-from qafeatures.study.folder import StudyFolder
+from qafeatures.study.execution import conductor
+from qafeatures.study.statistics.analysis import analyse
+from qafeatures.study.storage.folder import StudyFolder
 from tests.study import running
 from tests.study.running import MATCH, ROOT, order, results, steps, stored, study, write_study
 
@@ -25,7 +25,7 @@ def own_cache(monkeypatch, tmp_path):
 @pytest.fixture
 def no_report(monkeypatch):
     """Drawing the plots takes longer than the training."""
-    monkeypatch.setattr(runner, "write_report", lambda path: analyse(StudyFolder(path).read()))
+    monkeypatch.setattr(conductor, "write_report", lambda path: analyse(StudyFolder(path).read()))
 
 
 def numbers(taken):

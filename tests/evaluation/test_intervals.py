@@ -21,9 +21,9 @@ def runs(*levels):
 
 def test_with_seed_effects_alone_it_is_a_t_interval():
     first, second = [3, 5, 9], [1, 2, 2.5, 4]
-    welch = stats.ttest_ind(first, second, equal_var=False).confidence_interval(0.99)
+    each = [stats.t.ppf(0.995, len(side) - 1) * stats.sem(side) for side in (first, second)]
     found = independent_difference(runs(*first), runs(*second))
-    assert found.interval(0.01) == pytest.approx(tuple(welch))
+    assert found.half_width(0.01) == pytest.approx(np.hypot(*each))
     paired = stats.ttest_rel(first, second[:3]).confidence_interval(0.95)
     found = paired_difference(runs(*first), runs(*second[:3]))
     assert found.interval(0.05) == pytest.approx(tuple(paired))

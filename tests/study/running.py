@@ -7,11 +7,12 @@ from pathlib import Path
 import psutil
 
 from qafeatures.commands import main
-from qafeatures.study.folder import StudyFolder
-from qafeatures.study.runner import plan_study
+from qafeatures.study.execution.conductor import plan_study
+from qafeatures.study.storage.folder import StudyFolder
 from tests.study.synthetic import write_data
 
 ROOT = Path(__file__).resolve().parents[2]
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
 PLUGIN = "tests.study.steps"
 
 _STUDY = """

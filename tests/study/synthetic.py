@@ -4,18 +4,11 @@ import json
 import random
 
 from qafeatures.corpus import read_examples
-from qafeatures.study.folder import StudyFolder
-from qafeatures.study.records import (
-    CurvePoint,
-    EvaluationSet,
-    Manifest,
-    Record,
-    Run,
-    Variant,
-    file_hash,
-    run_key,
-    score_lines,
-)
+from qafeatures.files import file_hash
+from qafeatures.study.storage.folder import StudyFolder
+from qafeatures.study.storage.keys import run_key
+from qafeatures.study.storage.manifest import EvaluationSet, Manifest, Run, Variant
+from qafeatures.study.storage.records import CurvePoint, RunRecord, score_lines
 
 PASSAGE = "Ivo sold ripe figs at the harbour."
 ASKED = [("Who sold figs?", "Ivo"), ("What did Ivo sell?", "ripe figs"), ("Why did he stop?", "")]
@@ -51,7 +44,7 @@ def predict(example, right):
 
 def make_record(run, examples, skill):
     rng = random.Random(f"{run.variant} {run.seed}")
-    return Record(
+    return RunRecord(
         run=run,
         config={"seed": run.seed},
         data_hashes={"train": "ab" * 32},

@@ -15,7 +15,9 @@ local one_epoch = import '../lib/one_epoch.libsonnet';
     trainer+: { validate_every: 10000 },
   },
   held_out: { test: 'data/squad1/test.json' },
-  seeds: [1, 2, 3],
+  seeds: 'auto',
+  max_runs: 100,
+  learning_at: 10000,
 
   add_one: true,
   leave_one_out: true,

@@ -12,7 +12,9 @@ local features = import '../lib/features.libsonnet';
     validation_data_path: 'data/squad2/dev.json',
   },
   held_out: { test: 'data/squad2/test.json' },
-  seeds: [1, 2, 3],
+  seeds: 'auto',
+  max_runs: 60,
+  learning_at: 200000,
 
   // A tag embedding also widens the model, so it is compared with a featureless one as wide.
   // With `controls:: false` there are only the paper's rows, each compared with the baseline.

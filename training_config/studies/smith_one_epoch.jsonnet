@@ -9,5 +9,7 @@
     trainer+: { validate_every: 10000 },
   },
   held_out: { test: 'data/squad1/test.json' },
+  max_runs: 45,
+  learning_at: 10000,
   controls:: false,
 }

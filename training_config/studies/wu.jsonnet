@@ -14,7 +14,8 @@ local wu = [binary, weighted];
   description: "Wu et al.'s system, its two features, and each way that it differs from FastQA.",
   base: (import '../lib/fastqa.libsonnet') + { validation_data_path: 'data/squad1/dev.json' },
   held_out: { test: 'data/squad1/test.json' },
-  seeds: [1, 2, 3],
+  seeds: 'auto',
+  max_runs: 70,
 
   baseline: 'no_features',
   variants: [

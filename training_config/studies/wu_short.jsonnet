@@ -10,6 +10,7 @@
     model+: { hidden_size: 100 },
     trainer+: { validate_every: 3750 },
   },
+  max_runs: 60,
 
   // One epoch never halves the rate, and these vectors ignore case.
   local untested = ['switch_schedule', 'switch_case'],

@@ -4,35 +4,52 @@ import json
 import os
 from pathlib import Path
 
-from qafeatures.files import write_text
-from qafeatures.study.analysis import Results, analyse
-from qafeatures.study.breakdowns import break_down
-from qafeatures.study.folder import StudyFolder
-from qafeatures.study.report import export, page, plots, samples, tables
-from qafeatures.study.report.wording import terminal_summary
+from qafeatures.files import atomic_path, write_text
+from qafeatures.study.report import export, methods, page, paper, plots, samples, tables
+from qafeatures.study.report.terminal import terminal_summary
+from qafeatures.study.statistics.analysis import Results, analyse
+from qafeatures.study.statistics.breakdowns import break_down
+from qafeatures.study.storage.folder import StudyFolder
 
-__all__ = ["terminal_summary", "write_report"]
+__all__ = ["FILES", "terminal_summary", "write_changes", "write_report"]
+
+#: What a report puts in the study's folder.
+FILES = (
+    *("report.html", "results.json", "table.md", "table.tex", "table.csv", "sets.tex"),
+    *("methods.txt", "methods.tex", "plots"),
+)
 
 
 def write_report(folder: str | os.PathLike[str], data: Path | None = None) -> Results:
-    """Write report.html, results.json, table.{md,tex,csv} and plots/*.svg into the folder.
-
-    `data` is the verdict set's file, if it no longer lies where the manifest says.
-    """
+    """`data` is the verdict set's file, if it no longer lies where the manifest says."""
     results = analyse(StudyFolder(folder).read())
     changes = samples.find_changes(results, data)
     breakdowns = break_down(results.study)
-    figures = plots.draw(results)
+    figures, paragraph = plots.draw(results), methods.paragraph(results)
     files = {
         "results.json": json.dumps(export.as_json(results, breakdowns), indent=2) + "\n",
         "table.md": tables.markdown(results),
-        "table.tex": tables.latex(results),
+        "table.tex": paper.latex(results),
         "table.csv": tables.comma_separated(results),
+        "sets.tex": paper.latex_by_set(results),
+        "methods.txt": f"{paragraph}\n",
+        "methods.tex": f"{paper.escape(paragraph)}\n",
         **{f"plots/{name}.svg": figure.wide for name, figure in figures.items()},
         "report.html": page.render(results, breakdowns, figures, changes),
     }
     for name, text in files.items():
         write_text(Path(folder, name), text)
+    for name, figure in figures.items():
+        with atomic_path(Path(folder, "plots", f"{name}.pdf")) as partial:
+            partial.write_bytes(figure.pdf)
     for name in plots.NAMES - figures.keys():  # drawn from runs that no longer count
-        Path(folder, "plots", f"{name}.svg").unlink(missing_ok=True)
+        for suffix in ("svg", "pdf"):
+            Path(folder, "plots", f"{name}.{suffix}").unlink(missing_ok=True)
     return results
+
+
+def write_changes(results: Results, target: Path, data: Path | None = None) -> int:
+    """Write every fixed and broken question as JSON lines, and return how many there are."""
+    lines = [json.dumps(line) + "\n" for line in samples.every_change(results, data)]
+    write_text(target, "".join(lines))
+    return len(lines)

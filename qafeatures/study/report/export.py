@@ -3,14 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
+from statistics import fmean
 from typing import Any
 
 from qafeatures.evaluation.verdicts import ALPHA
-from qafeatures.study.analysis import Results
-from qafeatures.study.breakdowns import Breakdown
-from qafeatures.study.folder import Study
-from qafeatures.study.records import FORMAT_VERSION, Run
-from qafeatures.study.report import wording
+from qafeatures.study.report import notes
+from qafeatures.study.statistics.analysis import Results
+from qafeatures.study.statistics.breakdowns import Breakdown
+from qafeatures.study.statistics.standing import Standing
+from qafeatures.study.storage.fields import FORMAT_VERSION
+from qafeatures.study.storage.folder import Study
+from qafeatures.study.storage.manifest import Run
 
 
 def as_json(results: Results, breakdowns: Sequence[Breakdown]) -> dict[str, Any]:
@@ -21,9 +24,26 @@ def as_json(results: Results, breakdowns: Sequence[Breakdown]) -> dict[str, Any]
         "verdict_set": manifest.verdict_set.name,
         "margin": manifest.margin,
         "confidence": 1 - ALPHA,
-        "notes": wording.caveats(results),
+        "family": manifest.family,
+        "ladder": manifest.ladder,
+        "max_runs": manifest.max_runs,
+        "notes": notes.caveats(results),
         "contrasts": [asdict(contrast) for contrast in results.contrasts],
         "variants": [asdict(variant) for variant in results.variants],
+        "comparisons": [asdict(comparison) for comparison in results.comparisons],
+        "sizes": [
+            {
+                "size": size,
+                "contrasts": [asdict(each) for each in results.all_contrasts if each.size == size],
+                "variants": [asdict(each) for each in results.all_variants if each.size == size],
+            }
+            for size in manifest.sizes
+        ],
+        "tuning": [
+            {**row._asdict(), "grid": manifest.grid, "f1": each.scores, "chosen": each.chosen}
+            for row, each in results.standing.tunings.items()
+        ],
+        "training_data": {name: each.model_dump() for name, each in manifest.training.items()},
         "breakdowns": [asdict(breakdown) for breakdown in breakdowns],
         **provenance(results.study),
     }
@@ -31,7 +51,7 @@ def as_json(results: Results, breakdowns: Sequence[Breakdown]) -> dict[str, Any]
 
 def provenance(study: Study) -> dict[str, Any]:
     """The data, software and compute behind the results."""
-    records = study.records.values()
+    records, asked = study.records.values(), Standing(study).asked()
     return {
         "evaluation_sets": [
             {
@@ -49,7 +69,11 @@ def provenance(study: Study) -> dict[str, Any]:
             "minutes": sum(record.minutes for record in records),
             "devices": sorted({record.device for record in records}),
         },
-        "runs": [_describe_run(study, run) for run in study.manifest.runs],
+        "runs": [
+            _describe_run(study, run) | {"counts": run in asked}
+            for run in study.manifest.runs
+            if run in asked or run in study.records or run in study.failures
+        ],
     }
 
 
@@ -64,8 +88,15 @@ def _distinct(mappings: Iterable[Mapping[str, str]]) -> dict[str, list[str]]:
 
 def _describe_run(study: Study, run: Run) -> dict[str, Any]:
     if record := study.records.get(run):
-        costs = record.model_dump(include={"examples", "minutes", "device"})
-        return {**run.model_dump(), "status": "finished", **costs}
+        kept = {"examples", "training_questions", "minutes", "peak_memory", "device"}
+        judged = record.answers.get(study.manifest.verdict_set.name)
+        f1 = fmean(judged.f1) if judged else None
+        return {
+            **run.model_dump(),
+            "status": "finished",
+            "f1": f1,
+            **record.model_dump(include=kept),
+        }
     if run in study.failures:
         return {**run.model_dump(), "status": "failed", "message": study.failures[run]}
     return {**run.model_dump(), "status": "missing"}

@@ -5,11 +5,13 @@ from collections.abc import Mapping, Sequence
 
 import jinja2
 
-from qafeatures.study.analysis import MEASURES, Results
-from qafeatures.study.breakdowns import Breakdown
-from qafeatures.study.report import export, tables, wording
+from qafeatures.study.report import export, methods, notes, phrases, tables
 from qafeatures.study.report.plots import Plot
 from qafeatures.study.report.samples import Changes
+from qafeatures.study.statistics.analysis import Results
+from qafeatures.study.statistics.breakdowns import Breakdown
+from qafeatures.study.statistics.scores import MEASURES
+from qafeatures.study.statistics.tuning import describe_setting
 
 
 def render(
@@ -31,10 +33,13 @@ def render(
         changes=changes,
         measures=MEASURES,
         tables=tables,
-        wording=wording,
+        phrases=phrases,
+        notes=notes.caveats(results),
+        methods=methods.paragraph(results),
+        describe_setting=describe_setting,
         **export.provenance(results.study),
     )
-    return wording.printable(page) + "\n"
+    return phrases.printable(page) + "\n"
 
 
 def _data_url(svg: str) -> str:

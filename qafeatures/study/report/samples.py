@@ -3,7 +3,7 @@
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import pairwise
 from pathlib import Path
 
@@ -12,9 +12,11 @@ import numpy as np
 from qafeatures.corpus import Example, read_examples
 from qafeatures.errors import UserError
 from qafeatures.evaluation.traits import matched_spans
-from qafeatures.study.analysis import Contrast, Results, question_scores
-from qafeatures.study.folder import Study
-from qafeatures.study.records import Record, file_hash
+from qafeatures.files import file_hash
+from qafeatures.study.statistics.analysis import Contrast, Results
+from qafeatures.study.statistics.scores import question_scores
+from qafeatures.study.storage.folder import Study
+from qafeatures.study.storage.records import RunRecord
 
 Span = tuple[int, int]
 
@@ -66,16 +68,46 @@ class Changes:
 
 
 def find_changes(results: Results, data: Path | None) -> Changes:
-    examples: list[Example] = []
-    absence = None
+    examples, absence = _questions_if_any(results.study, data)
+    contrasts = [found for found in results.contrasts if found.difference is not None]
+    return Changes([_change(results, found, examples) for found in contrasts], absence)
+
+
+def every_change(results: Results, data: Path | None) -> Iterator[dict[str, object]]:
+    """Each fixed or broken question. Without the data file, its id and spans but no text."""
+    examples, _ = _questions_if_any(results.study, data)
+    name = results.study.manifest.verdict_set.name
+    for contrast in (found for found in results.all_contrasts if found.difference is not None):
+        sides = results.standing.compared(contrast.row)
+        for kind, positions in _changed(sides, name).items():
+            for position in positions.tolist():
+                example = examples[position] if examples else None
+                line: dict[str, object] = {
+                    "variant": contrast.variant,
+                    "reference": contrast.reference,
+                    "size": contrast.size,
+                    "set": name,
+                    "change": kind,
+                    "id": example.id if example else results.study.questions[name].ids[position],
+                }
+                if example:
+                    line |= {"question": example.question, "passage": example.passage}
+                    line["gold"] = example.answer_texts
+                for role, records in zip(("variant", "reference"), sides, strict=True):
+                    side = _side(records, name, position, example.passage if example else "")
+                    answer = asdict(side) | ({} if example else {"answer": None})
+                    line[f"{role}_prediction"] = answer
+                yield line
+
+
+def _questions_if_any(study: Study, data: Path | None) -> tuple[list[Example], str | None]:
+    """A file that the user has named must be the right one."""
     try:
-        examples = _read_questions(results.study, data)
+        return _read_questions(study, data), None
     except UserError as error:
         if data:
             raise
-        absence = str(error)
-    contrasts = [found for found in results.contrasts if found.difference is not None]
-    return Changes([_change(results.study, found, examples) for found in contrasts], absence)
+        return [], str(error)
 
 
 def _read_questions(study: Study, data: Path | None) -> list[Example]:
@@ -92,35 +124,41 @@ def _read_questions(study: Study, data: Path | None) -> list[Example]:
     return [by_id[key] for key in ids]
 
 
-def _change(study: Study, contrast: Contrast, examples: Sequence[Example]) -> Change:
-    name = study.manifest.verdict_set.name
-    sides = study.records_of(contrast.variant), study.records_of(contrast.reference)
-    ours, theirs = (question_scores(side, name, "em").mean(axis=0) for side in sides)
+def _changed(sides: Sequence[Sequence[RunRecord]], set_name: str) -> dict[str, np.ndarray]:
+    ours, theirs = (question_scores(side, set_name, "em").mean(axis=0) for side in sides)
+    return {
+        "fixed": np.flatnonzero((ours > 50) & (theirs < 50)),
+        "broke": np.flatnonzero((ours < 50) & (theirs > 50)),
+    }
+
+
+def _change(results: Results, contrast: Contrast, examples: Sequence[Example]) -> Change:
+    name = results.study.manifest.verdict_set.name
+    sides = results.standing.compared(contrast.row)
     ours_f1, theirs_f1 = (question_scores(side, name).mean(axis=0) for side in sides)
-    size = np.abs(ours_f1 - theirs_f1)
-    groups = {"fixed": (ours > 50) & (theirs < 50), "broke": (ours < 50) & (theirs > 50)}
+    size, groups = np.abs(ours_f1 - theirs_f1), _changed(sides, name)
 
     def clearest(positions: np.ndarray) -> Iterator[Sample]:
         # The checksum breaks ties without favouring the file's first article.
         order = sorted(positions, key=lambda at: (-size[at], zlib.crc32(str(at).encode())))
         for position in order[:_SHOWN]:
             example = examples[position]
-            variant, reference = (_side(side, name, position, example) for side in sides)
+            variant, reference = (_side(side, name, position, example.passage) for side in sides)
             answers = {"variant": variant.span, "reference": reference.span}
             pieces = mark_up(example, {"gold": example.label or (0, 0), **answers})
             yield Sample(example, variant, reference, pieces)
 
     return Change(
         contrast,
-        counts={kind: int(mask.sum()) for kind, mask in groups.items()},
+        counts={kind: len(positions) for kind, positions in groups.items()},
         samples={
-            kind: list(clearest(np.flatnonzero(mask))) if examples else []
-            for kind, mask in groups.items()
+            kind: list(clearest(positions)) if examples else []
+            for kind, positions in groups.items()
         },
     )
 
 
-def _side(records: Sequence[Record], set_name: str, position: int, example: Example) -> Side:
+def _side(records: Sequence[RunRecord], set_name: str, position: int, passage: str) -> Side:
     runs = [record.answers[set_name] for record in records]
     right = sum(run.em[position] == "1" for run in runs)
     usual = "1" if 2 * right > len(runs) else "0"
@@ -130,7 +168,7 @@ def _side(records: Sequence[Record], set_name: str, position: int, example: Exam
         if run.em[position] == usual
     )
     start, length, failed = given.most_common(1)[0][0]
-    answer = None if failed else example.passage[start : start + length]
+    answer = None if failed else passage[start : start + length]
     return Side(answer, (start, start + length), right, len(runs))
 
 

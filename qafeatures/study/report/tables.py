@@ -1,13 +1,18 @@
-"""The table of results, as Markdown, LaTeX and CSV. Names stay text in each."""
+"""The table of results, for the page and as Markdown and CSV. Names stay text in each."""
 
 import csv
 import io
 import string
 from collections.abc import Callable, Iterator
 
-from qafeatures.study.analysis import MEASURES, Results
-from qafeatures.study.report import wording
+from qafeatures.study.report import phrases
+from qafeatures.study.report.paper import latex
+from qafeatures.study.statistics.analysis import Results, VariantResult
+from qafeatures.study.statistics.scores import MEASURES
 
+__all__ = ["ALIGNMENT", "HEADINGS", "columns", "comma_separated", "latex", "markdown", "rows"]
+
+#: The columns that every study can fill.
 HEADINGS = (
     *("Variant", "Seeds", "Parameters", *MEASURES.values()),
     *("Reference", "Difference", "95% interval", "Verdict"),
@@ -15,78 +20,87 @@ HEADINGS = (
 ALIGNMENT = "lrrrrrlrrl"
 
 _MARKDOWN = str.maketrans({mark: f"\\{mark}" for mark in string.punctuation})
-_LATEX = str.maketrans(
-    {mark: f"\\{mark}" for mark in "&%$#_{}"}
-    # Braces keep these from joining a ligature, or the line break before them.
-    | {mark: f"{{{mark}}}" for mark in "[]*-`'"}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-    }
-)
+
+Format = Callable[[str], str]
 
 
-def rows(
-    results: Results, name: Callable[[str], str] = str, figure: Callable[[str], str] = str
-) -> Iterator[list[str]]:
+def rows(results: Results, name: Format = str, figure: Format = str) -> Iterator[list[str]]:
     """The cells under `HEADINGS`, with the user's names and the figures formatted as given."""
     for variant in results.variants:
-        scores = variant.scores.get(results.study.manifest.verdict_set.name)
-        contrast = results.contrast_of(variant.name)
-        done = len(variant.seeds)
-        yield [
-            name(wording.one_line(variant.name)),
-            str(done) if done == variant.planned else f"{done} of {variant.planned}",
-            "" if variant.parameters is None else f"{variant.parameters:,}",
-            *(figure(wording.spread(scores[measure])) if scores else "" for measure in MEASURES),
-            name(wording.one_line(contrast.reference)) if contrast else "",
-            figure(wording.signed(contrast.difference)) if contrast else "",
-            figure(wording.interval(contrast)) if contrast else "",
-            wording.verdict(contrast) if contrast else "",
-        ]
+        cells = _cells(results, variant, name, figure)
+        yield [cells[heading] for heading in HEADINGS]
+
+
+def columns(results: Results, name: Format = str) -> dict[str, list[str]]:
+    """Every row at every size, by heading, less the columns that say nothing in this study."""
+    cells = [_cells(results, variant, name, str) for variant in results.all_variants]
+    table = {heading: [row[heading] for row in cells] for heading in cells[0]}
+    if not results.has_unanswerable:
+        del table["AvNA"]
+    if len(set(table["Trained on"]) - {""}) < 2:  # the caption says it
+        del table["Trained on"]
+    return {heading: column for heading, column in table.items() if any(column)}
+
+
+def side(heading: str) -> str:
+    return "l" if heading in ("Variant", "Reference", "Verdict") else "r"
+
+
+def caption(results: Results, name: Format = str) -> str:
+    trained = set(map(phrases.trained_on, results.all_variants)) - {""}
+    budget = f", after training on {trained.pop()}" if len(trained) == 1 else ""
+    on = name(phrases.one_line(results.study.manifest.verdict_set.name))
+    return f"Mean ± standard deviation over the seeds, on {on}{budget}. Differences are in F1."
+
+
+def _cells(
+    results: Results, variant: VariantResult, name: Format, figure: Format
+) -> dict[str, str]:
+    scores = variant.scores.get(results.study.manifest.verdict_set.name)
+    contrast, done = results.contrast_of(*variant.row), len(variant.seeds)
+    return {
+        "Variant": name(phrases.one_line(variant.name)),
+        "Size": f"{variant.size:,}" if variant.size else "",
+        "Seeds": str(done) if done == variant.planned else f"{done} of {variant.planned}",
+        "Parameters": "" if variant.parameters is None else f"{variant.parameters:,}",
+        "Trained on": phrases.trained_on(variant),
+        "Prediction": phrases.cost(variant),
+        **{
+            heading: figure(phrases.spread(scores[measure])) if scores else ""
+            for measure, heading in MEASURES.items()
+        },
+        "Reference": name(phrases.one_line(contrast.reference)) if contrast else "",
+        "Difference": figure(phrases.signed(contrast.difference)) if contrast else "",
+        "95% interval": figure(phrases.interval(contrast)) if contrast else "",
+        "Verdict": phrases.verdict(contrast) if contrast else "",
+    }
+
+
+def _in_markdown(text: str) -> str:
+    return text.translate(_MARKDOWN)
 
 
 def markdown(results: Results) -> str:
-    rule = ["--:" if side == "r" else ":--" for side in ALIGNMENT]
-    body = rows(results, name=lambda text: text.translate(_MARKDOWN))
-    return "".join(f"| {' | '.join(row)} |\n" for row in (HEADINGS, rule, *body))
-
-
-def latex(results: Results) -> str:
-    body = rows(
-        results,
-        name=lambda text: text.translate(_LATEX),
-        figure=lambda text: "$" + text.replace("±", r"\pm") + "$" if text else "",
+    table = columns(results, _in_markdown)
+    rule = ["--:" if side(heading) == "r" else ":--" for heading in table]
+    lines = (
+        f"| {' | '.join(row)} |\n" for row in (table, rule, *zip(*table.values(), strict=True))
     )
-    lines = [
-        r"% Needs \usepackage{booktabs}.",
-        rf"\begin{{tabular}}{{{ALIGNMENT}}}",
-        r"\toprule",
-        " & ".join(heading.translate(_LATEX) for heading in HEADINGS) + r" \\",
-        r"\midrule",
-        *(" & ".join(row) + r" \\" for row in body),
-        r"\bottomrule",
-        r"\end{tabular}",
-    ]
-    return "\n".join(lines) + "\n"
+    return f"{''.join(lines)}\n{caption(results, _in_markdown)}\n"
 
 
 def comma_separated(results: Results) -> str:
     """One plain number to a cell, for further work."""
+    judged = results.study.manifest.verdict_set.name
     statistics = [(measure, kind) for measure in MEASURES for kind in ("mean", "sd")]
-    outcome = ["difference", "low", "high", "verdict", "seeds_needed"]
+    outcome = ["difference", "low", "high", "verdict", "seeds_needed", "stopped"]
+    costs = ["size", "training_questions", "training_examples", "prediction_ms", "prediction_ratio"]
     output = io.StringIO()
     writer = csv.writer(output, lineterminator="\n")
-    writer.writerow(
-        ["variant", "seeds", "parameters", *map("_".join, statistics), "reference", *outcome]
-    )
-    for variant in results.variants:
-        scores = variant.scores.get(results.study.manifest.verdict_set.name)
-        contrast = results.contrast_of(variant.name)
+    scored = ["variant", "seeds", "parameters", *map("_".join, statistics)]
+    writer.writerow([*scored, "reference", *outcome, *costs, "set"])
+    for variant in results.all_variants:
+        scores, contrast = variant.scores.get(judged), results.contrast_of(*variant.row)
         cells = [
             variant.name,
             len(variant.seeds),
@@ -94,6 +108,8 @@ def comma_separated(results: Results) -> str:
             *(getattr(scores[measure], kind) if scores else None for measure, kind in statistics),
             variant.reference,
             *(getattr(contrast, key) if contrast else None for key in outcome),
+            *(getattr(variant, key) for key in costs),
+            judged,
         ]
         writer.writerow(map(_csv_cell, cells))
     return output.getvalue()
@@ -101,7 +117,7 @@ def comma_separated(results: Results) -> str:
 
 def _csv_cell(value: object) -> object:
     if isinstance(value, str):
-        text = wording.one_line(value)
+        text = phrases.one_line(value)
         # A spreadsheet would run a name such as "-pos" or "=1+1" as a formula.
         return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
     return round(value, 4) if isinstance(value, float) else value

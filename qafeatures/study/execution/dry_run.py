@@ -1,0 +1,97 @@
+"""What a dry run prints: the runs that a study asks for now, and the least and most it can cost."""
+
+from collections.abc import Iterator
+from statistics import fmean
+
+from qafeatures.corpus import read_examples
+from qafeatures.study.execution.conductor import survey_data
+from qafeatures.study.execution.progress import duration, shown
+from qafeatures.study.planning.inheritance import inherited_records
+from qafeatures.study.planning.jobs import Plan
+from qafeatures.study.report.notes import left_out
+from qafeatures.study.statistics.ladder import RUNGS
+from qafeatures.study.statistics.standing import Standing
+from qafeatures.study.storage.folder import StudyFolder
+from qafeatures.study.storage.manifest import Design, Row
+from qafeatures.study.storage.questions import describe_questions
+
+#: A row, its seed, its place in the grid if it is a tuning run, and its state.
+_Line = tuple[Row, int, int | None, str]
+
+
+def list_runs(plan: Plan, folder: StudyFolder) -> str:
+    design = plan.design or plan.manifest
+    assert design is not None
+    standing = _standing(plan, folder) if plan.manifest else None
+    runs = list(_known(standing, plan, folder) if standing else _unknown(design))
+    rows = [("variant", "seed", "reference", "work", "state")]
+    for row, seed, setting, state in runs:
+        variant = design.variant(row.variant)
+        work = f"rescore {shown(variant.rescores)}" if variant.rescores else "train"
+        work = work if setting is None else f"tune, setting {setting + 1}"
+        rows.append((shown(str(row)), str(seed), shown(variant.reference or "-"), work, state))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    seeds = f"{RUNGS[0]} to {RUNGS[-1]}" if design.ladder else len(design.seeds)
+    lines.append(f"Runs: {len(runs)}. Variants: {len(design.variants)}. Seeds: {seeds}.")
+    lines.append(_cost(design, standing))
+    if standing:
+        lines += [f"note: {note}" for note in left_out(standing.study.manifest)]
+    return "\n".join(lines)
+
+
+def _standing(plan: Plan, folder: StudyFolder) -> Standing:
+    manifest, _ = survey_data(plan, sliced=False)
+    sets = manifest.evaluation_sets
+    study = folder.read_runs(
+        manifest, {s.name: describe_questions(read_examples(s.path)) for s in sets}
+    )
+    study.records.update({each.run: each for each in inherited_records(plan.jobs, study, folder)})
+    study.failures.clear()
+    return Standing(study)
+
+
+def _known(standing: Standing, plan: Plan, folder: StudyFolder) -> Iterator[_Line]:
+    manifest, asked = standing.study.manifest, standing.asked()
+    jobs = {scoring.run: job for job in plan.jobs for scoring in job.scorings}
+    for run in (run for run in manifest.runs if run in asked):
+        state = "started" if jobs[run].folder.exists() else "to do"
+        state = "failed" if folder.failure_path(run).exists() else state
+        setting = run.setting if run.seed == manifest.tuning_seed else None
+        yield run.row, run.seed, setting, "done" if run in standing.study.records else state
+    untuned = {row for row, tuning in standing.tunings.items() if not tuning.ended}
+    for row, seed, setting, _ in _unknown(manifest):
+        if setting is None and standing.side(row) in untuned:
+            yield row, seed, None, "after tuning"
+
+
+def _unknown(design: Design) -> Iterator[_Line]:
+    """Without its data a run has no key, so no record can be looked for."""
+    for row in design.trained_rows:
+        for setting in range(len(design.grid)):
+            yield row, design.tuning_seed or 0, setting, "unknown"
+    for seed in design.seeds[: RUNGS[0] if design.ladder else None]:
+        for size in design.every_size:
+            for variant in design.variants:
+                yield Row(variant.name, size), seed, None, "unknown"
+
+
+def _cost(design: Design, standing: Standing | None) -> str:
+    sides = len(design.trained_rows)
+    most = min(design.tuning_runs + sides * len(design.seeds), design.max_runs or 1 << 62)
+    least = design.tuning_runs + sides * RUNGS[0] if design.ladder else most
+    done = []
+    if standing:
+        asked = [run for run in standing.asked() if standing.side(run.row) == run.row]
+        done = [standing.study.records[run] for run in asked if run in standing.study.records]
+        least = max(least, len(asked))
+        most = most if standing.wanted() else least
+    text = (
+        f"Trainings: {least}" if least == most else f"Trainings: at least {least}, at most {most}"
+    )
+    if not done:
+        return f"{text}."
+    usual = 60 * fmean(record.minutes for record in done)
+    left = " to ".join(dict.fromkeys(duration(usual * (n - len(done))) for n in (least, most)))
+    rest = f" At their pace the rest take {left} of training." if most > len(done) else ""
+    return f"{text}, of which {len(done)} are done.{rest}"

@@ -1,0 +1,179 @@
+"""One job, inside its own process: train or go on training, then answer every evaluation set."""
+
+import json
+import math
+import os
+import platform
+import resource
+import sys
+import time
+from collections.abc import Iterable
+from copy import deepcopy
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, cast
+
+import torch
+from allennlp.commands.train import TrainModel
+from allennlp.common import Params
+from allennlp.common import logging as allennlp_logging
+from allennlp.common.meta import META_NAME, Meta
+from allennlp.common.util import prepare_environment
+from allennlp.models.archival import CONFIG_NAME, load_archive
+from allennlp.predictors import Predictor
+from filelock import FileLock
+from more_itertools import chunked, ilen
+from threadpoolctl import threadpool_limits
+
+from qafeatures import __version__
+from qafeatures.corpus import read_examples
+from qafeatures.errors import UserError
+from qafeatures.files import write_text
+from qafeatures.models.hardware import choose_device, describe_device, flush_denormals
+from qafeatures.study.execution.isolation import describe
+from qafeatures.study.planning.jobs import CPU, TRAINED_FILE, Job, Outcomes, Scoring
+from qafeatures.study.planning.own_code import code_hashes, import_packages
+from qafeatures.study.storage.records import Answers, CurvePoint, RunRecord, score_lines
+from qafeatures.training.checkpointer import is_whole
+from qafeatures.training.inputs import content_hash
+from qafeatures.training.trainer import ARTICLES_FILE, CURVE_FILE, CurveTrainer
+
+_LIBRARIES = ("allennlp", "torch", "spacy", "nltk", "numpy")
+_QUESTIONS_AT_A_TIME = 2000
+
+
+def perform(job: Job, device: int | None, threads: int) -> Outcomes:
+    """With no `device`, use this machine's first GPU if it has one."""
+    enter(job, threads)
+    if not code_hashes(job.config).items() <= job.hashes.items():
+        raise UserError("your code has changed since the study started. Start it again.")
+    device = choose_device(device)
+    if device != CPU:
+        torch.cuda.set_device(device)
+
+    outcomes: Outcomes = {}
+    # A worker that its scheduler has given up for lost may still be writing here.
+    with FileLock(job.folder / ".lock"):
+        if not _is_whole(job):
+            _check_unchanged(job, job.paths)
+            _train(job, device)
+        for scoring in job.scorings:
+            try:
+                outcomes[scoring.run] = _record(job, scoring, device)
+            except Exception as error:
+                outcomes[scoring.run] = describe(error)
+    return outcomes
+
+
+def enter(job: Job, threads: int) -> None:
+    os.chdir(job.directory)
+    flush_denormals()
+    threadpool_limits(threads)
+    torch.set_num_threads(threads)
+    import_packages(job.packages)
+
+
+def load_predictor(job: Job, scoring: Scoring, device: int) -> Predictor:
+    archive = load_archive(job.folder, device, overrides={"model": scoring.model})
+    reader = archive.validation_dataset_reader
+    reader.max_instances = None  # it shortens the validations during training, and nothing else
+    return Predictor.by_name(archive.model.default_predictor or "answers")(archive.model, reader)
+
+
+def _is_whole(job: Job) -> bool:
+    """Whether all that training leaves is there. If not, it goes on from its last checkpoint."""
+    try:
+        json.loads((job.folder / TRAINED_FILE).read_bytes())
+        return is_whole(job.folder / "best.th") and bool(_read_curve(job))
+    except (OSError, ValueError):
+        return False
+
+
+def _check_unchanged(job: Job, roles: Iterable[str]) -> None:
+    for role in roles:
+        path = job.paths[role]
+        if not path.exists() or content_hash(path) != job.hashes[role]:
+            raise UserError(f"{path} has changed or gone since the study started. Start it again.")
+
+
+def _train(job: Job, device: int) -> None:
+    """What `allennlp train --recover` does, but for two things. It writes no archive, and it lets
+    paths and the device differ from the last try's, since the folder's name vouches for the rest.
+    """
+    (job.folder / TRAINED_FILE).unlink(missing_ok=True)
+    config = deepcopy(job.config)
+    config["trainer"]["cuda_device"] = device
+    write_text(job.folder / CONFIG_NAME, json.dumps(config, indent=4))
+    Meta.new().to_file(job.folder / META_NAME)
+    params = Params(config)
+    for key in ("evaluation", "include_in_archive"):
+        params.pop(key, None)
+    allennlp_logging.FILE_FRIENDLY_LOGGING = True
+    allennlp_logging.prepare_global_logging(job.folder)
+    prepare_environment(params)
+    training = TrainModel.from_params(
+        params=params, serialization_dir=str(job.folder), local_rank=0, ddp_accelerator=None
+    )
+    metrics = training.run()
+    training.finish(metrics)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    facts = {
+        "versions": _versions(),
+        "device": describe_device(device),
+        "training_questions": ilen(
+            cast(CurveTrainer, training.trainer).data_loader.iter_instances()
+        ),
+        "peak_memory": peak if sys.platform == "darwin" else peak * 1024,
+    }
+    write_text(job.folder / TRAINED_FILE, json.dumps(facts))
+
+
+def _record(job: Job, scoring: Scoring, device: int) -> RunRecord:
+    started = time.perf_counter()
+    predictor = load_predictor(job, scoring, device)
+    model, reader = predictor._model, predictor._dataset_reader
+
+    def answer(path: str) -> Answers:
+        chunks = chunked(reader.read(path), _QUESTIONS_AT_A_TIME)
+        lines = (line for chunk in chunks for line in predictor.predict_batch_instance(chunk))
+        return score_lines(read_examples(path), lines, getattr(model, "scoring", "squad"))
+
+    answers = {each.name: answer(each.path) for each in job.evaluation_sets}
+    scored = {each.sha256 for each in job.evaluation_sets}
+    _check_unchanged(job, (role for role, digest in job.hashes.items() if digest in scored))
+
+    curve = [] if scoring.rescored else _read_curve(job)
+    return RunRecord(
+        run=scoring.run,
+        config=scoring.portable,
+        data_hashes=job.hashes,
+        parameters=sum(each.numel() for each in model.parameters() if each.requires_grad),
+        examples=curve[-1].examples if curve else 0,
+        minutes=curve[-1].minutes if curve else (time.perf_counter() - started) / 60,
+        curve=curve,
+        answers=answers,
+        **json.loads((job.folder / TRAINED_FILE).read_text(encoding="utf-8")),
+    )
+
+
+def _read_curve(job: Job) -> list[CurvePoint]:
+    by_article = job.folder / ARTICLES_FILE  # which a run begun in format 1 lacks
+    sums = (
+        {each.pop("examples"): each for each in _lines(by_article)} if by_article.exists() else {}
+    )
+    curve = []
+    for line in _lines(job.folder / CURVE_FILE):
+        point = {key: value for key, value in line.items() if key in CurvePoint.model_fields}
+        if not math.isfinite(point["loss"]):
+            point["loss"] = None
+        curve.append(CurvePoint.model_validate(point | {"articles": sums.get(point["examples"])}))
+    return curve
+
+
+def _lines(path: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+
+
+def _versions() -> dict[str, str]:
+    own = {"python": platform.python_version(), "qafeatures": __version__}
+    return own | {name: version(name) for name in _LIBRARIES}

@@ -1,0 +1,107 @@
+"""Each variant's config, and the refusal of one that would fail in every run."""
+
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+
+from allennlp.common import Params
+from allennlp.common.params import remove_keys_from_params
+from allennlp.data import DatasetReader, Vocabulary
+from allennlp.models import Model
+from allennlp.predictors import Predictor
+from allennlp.training import Trainer
+
+from qafeatures.corpus import Example
+from qafeatures.data.reader import QuestionReader
+from qafeatures.errors import UserError
+from qafeatures.models.span_model import SpanModel
+from qafeatures.predictor import AnswerPredictor
+from qafeatures.study.planning.jobs import Config
+from qafeatures.study.planning.schema import VariantEntry
+from qafeatures.study.storage.manifest import Variant
+from qafeatures.study.storage.records import score_lines
+from qafeatures.training.checks import SEED_KEYS, check_config
+from qafeatures.training.trainer import CurveTrainer
+
+#: The keys of `model` that leave its weights alone.
+DECODING_KEYS = ("decoder", "no_answer_threshold")
+_PROBE = Example("probe", "The mill opened in 1902.", "When did the mill open?", "", ("1902",))
+
+
+def checked_config(config: Config) -> Config:
+    """The config, less the seeds and the device, which the study sets."""
+    config = deepcopy(config)
+    for key in ("model", "trainer"):
+        if not isinstance(config[key], dict):
+            raise UserError(f"{key} must be an object.")
+    for key in ("train_data_path", "validation_data_path"):
+        if not (isinstance(config.get(key), str) and "://" not in config[key] and config[key]):
+            raise UserError(f"a study needs the path of one local file as {key}.")
+    if config.pop("distributed", None):
+        raise UserError("each run of a study has one device. Remove `distributed`.")
+    config["trainer"].pop("cuda_device", None)
+    config = {key: value for key, value in config.items() if key not in SEED_KEYS}
+    if not issubclass(_class_of(Trainer, config["trainer"]) or CurveTrainer, CurveTrainer):
+        raise UserError('a study needs learning curves. Set trainer.type to "curves".')
+    check_config(Params(deepcopy(config)), require_files=False)
+    model = Model.resolve_class_name(config["model"]["type"])[0]
+    if not issubclass(model, SpanModel) and not _own_predictor(model):
+        raise UserError(
+            f"the model {config['model']['type']!r} has no predictor that gives character offsets, "
+            "which a study needs. Use one of qafeatures' models, or a subclass of SpanModel."
+        )
+    return config
+
+
+def probe_predictor(config: Config) -> None:
+    """Have a user's own predictor answer one question, with an untrained model."""
+    predictor = _own_predictor(Model.resolve_class_name(config["model"]["type"])[0])
+    reader = DatasetReader.from_params(Params(deepcopy(config["dataset_reader"])))
+    if not predictor or not isinstance(reader, QuestionReader):
+        return
+    instances, params = reader.examples_to_instances([_PROBE]), Params(deepcopy(config["model"]))
+    remove_keys_from_params(params, ["pretrained_file"])
+    model = Model.from_params(params, vocab=Vocabulary.from_instances(instances))
+    try:
+        score_lines([_PROBE], predictor(model, reader).predict_batch_instance(instances))
+    except (UserError, KeyError) as error:
+        raise UserError(
+            f"a study cannot use {predictor.__name__}, whose lines must have id, answer, start "
+            f"and end: {error}"
+        ) from None
+
+
+def describe_variants(
+    entries: Sequence[VariantEntry], configs: Mapping[str, Config]
+) -> list[Variant]:
+    """A variant that differs from an earlier one only in decoding rescores that one's models."""
+
+    def training(name: str) -> Config:
+        model = {k: v for k, v in configs[name]["model"].items() if k not in DECODING_KEYS}
+        return configs[name] | {"model": model}
+
+    variants: list[Variant] = []
+    for entry in entries:
+        if entry.reference and configs[entry.name] == configs[entry.reference]:
+            raise UserError(
+                f"variant {entry.name!r} has the same config as its reference, "
+                f"{entry.reference!r}. Change it, or leave it out with `only`."
+            )
+        alike = (each.name for each in variants if training(each.name) == training(entry.name))
+        variants.append(Variant(**entry.model_dump(exclude={"change"}), rescores=next(alike, None)))
+    return variants
+
+
+def _class_of(base: type[Trainer], part: Config) -> type | None:
+    """None for an unknown name, which the config's own check words better."""
+    name = part.get("type", base.default_implementation)
+    return base.resolve_class_name(name)[0] if name in base.list_available() else None
+
+
+def _own_predictor(model: type[Model]) -> type[Predictor] | None:
+    """The model's predictor, if that is neither ours nor a stock one."""
+    name = model.default_predictor
+    if not name or (name not in Predictor.list_available() and "." not in name):
+        return None
+    predictor = Predictor.resolve_class_name(name)[0]
+    stock = predictor.__module__.partition(".")[0] in ("allennlp", "allennlp_models")
+    return None if stock or predictor is AnswerPredictor else predictor

@@ -1,0 +1,224 @@
+"""From a study file to its design, a key for each run, and the jobs that do the runs."""
+
+import functools
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from itertools import count, product
+from pathlib import Path
+
+import torch
+from allennlp.common import Params
+
+from qafeatures.errors import UserError
+from qafeatures.models.hardware import choose_device
+from qafeatures.study.planning import recipes
+from qafeatures.study.planning.configs import checked_config, describe_variants, probe_predictor
+from qafeatures.study.planning.definition import Definition
+from qafeatures.study.planning.jobs import (
+    CPU,
+    HELD_OUT,
+    Config,
+    Job,
+    Plan,
+    Scoring,
+    model_key,
+    scoring_key,
+)
+from qafeatures.study.planning.memory import estimate_memory
+from qafeatures.study.planning.own_code import code_hashes, import_packages
+from qafeatures.study.planning.schema import MAX_SEEDS, StudyFile
+from qafeatures.study.planning.slicing import build_slices
+from qafeatures.study.statistics.ladder import RUNGS
+from qafeatures.study.storage.folder import StudyFolder
+from qafeatures.study.storage.manifest import Design, EvaluationSet, Manifest, Run, Variant
+from qafeatures.training.checks import check_config
+from qafeatures.training.inputs import Inputs, content_hash, find_inputs
+
+SELECTION_SET = "validation"
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    """A variant at one setting of the grid."""
+
+    config: Config
+    inputs: Inputs
+    code: dict[str, str]
+
+
+#: By variant, and by place in the grid, which is None in a study that does not tune.
+_Recipes = Mapping[tuple[str, int | None], _Recipe]
+
+
+def make_plan(
+    path: Path, overrides: str, folder: StudyFolder, packages: Sequence[str], download: bool = False
+) -> Plan:
+    """Raise for a study that could run nowhere. What only this machine lacks is in `missing`."""
+    logging.disable(logging.INFO)  # AllenNLP logs every key of every config
+    import_packages(packages)
+    definition = Definition(path, overrides)
+    study, base = definition.study, definition.config([])
+    entries, configs = study.chosen_variants(), {}
+    for entry in entries:
+        with _about(entry.name):
+            configs[entry.name] = checked_config(definition.config(entry.change))
+    design = _design(study, describe_variants(entries, configs))
+    build_slices(study.slices)
+    found = dict(_recipes(design, base, configs, download))
+
+    held_out = {name: Path(file) for name, file in study.held_out.items() if file is not None}
+    if SELECTION_SET in held_out:
+        raise UserError(f"{SELECTION_SET!r} names the selection set. Rename the held-out set.")
+    judged = Inputs(paths={f"{HELD_OUT}{name}": file for name, file in held_out.items()})
+    missing = list(dict.fromkeys([*_not_installed(found), *judged.missing()]))
+    machine = _device(base), _usable_gpus()
+    plan = Plan(design.variants, design.seeds, missing, None, [], *machine, design, study.slices)
+    if missing:
+        return plan
+
+    hash_of = functools.cache(content_hash)
+    sets = _evaluation_sets(found, held_out, hash_of)
+    manifest = Manifest(**dict(design), evaluation_sets=sets, runs=[])
+    jobs = list(_jobs(manifest, found, judged, hash_of, folder, packages))
+    runs = [scoring.run for job in jobs for scoring in job.scorings]
+    manifest = manifest.model_copy(update={"runs": runs})
+    memory = estimate_memory([(each.config, each.inputs) for each in found.values()])
+    return replace(plan, manifest=manifest, jobs=jobs, memory=memory)
+
+
+@contextmanager
+def _about(variant: str) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"variant {variant!r}: {error}") from None
+
+
+def _design(study: StudyFile, variants: list[Variant]) -> Design:
+    shared = {"name", "description", "margin", "target", "primary", "learning_at", "labels"}
+    seeds, ladder = study.every_seed, study.seeds is None
+    design = Design(
+        **study.model_dump(include=shared),
+        variants=variants,
+        seeds=seeds,
+        ladder=ladder,
+        max_runs=study.max_runs if ladder else None,
+        contrasts=study.contrasts,
+        sizes=sorted(study.sizes or ()),
+        min_updates=study.min_updates if study.sizes else None,
+        tune=study.tune or {},
+        tuning_seed=next(s for s in count(MAX_SEEDS + 1) if s not in seeds) if study.tune else None,
+    )
+    recipes.check_tuned_keys(design)
+    least = RUNGS[0] * len(design.trained_rows) + design.tuning_runs
+    if design.max_runs and design.max_runs < least:
+        tuning = " and tuning" if design.tune else ""
+        raise UserError(
+            f"max_runs is {design.max_runs}, and the ladder's first rung{tuning} take {least} "
+            "trainings. Raise it, or give the study fewer rows."
+        )
+    return design
+
+
+def _recipes(
+    design: Design, base: Config, configs: Mapping[str, Config], download: bool
+) -> Iterator[tuple[tuple[str, int | None], _Recipe]]:
+    for name, config in configs.items():
+        with _about(name):
+            recipes.check_variant(design, base, config)
+            settings = {
+                place: checked_config(recipes.tuned(config, setting))
+                for place, setting in enumerate(design.grid)
+            }
+        for place, each in settings.items() or [(None, config)]:
+            yield (name, place), _Recipe(each, find_inputs(each, download), code_hashes(each))
+
+
+def _not_installed(found: _Recipes) -> Iterator[str]:
+    """Missing files, and then what only the full check finds, such as language data."""
+    for (name, setting), recipe in found.items():
+        yield from recipe.inputs.missing()
+        if not setting and not any(recipe.inputs.missing()):
+            try:
+                check_config(Params(deepcopy(recipe.config)))
+            except UserError as error:
+                yield str(error)
+                continue
+            with _about(name):
+                probe_predictor(recipe.config)
+
+
+def _jobs(
+    manifest: Manifest,
+    found: _Recipes,
+    judged: Inputs,
+    hash_of: Callable[[Path], str],
+    folder: StudyFolder,
+    packages: Sequence[str],
+) -> Iterator[Job]:
+    seeds = [seed for seed in (manifest.tuning_seed, *manifest.seeds) if seed is not None]
+    settings: list[int | None] = [*range(len(manifest.grid))] or [None]
+    for seed, (trained, size), setting in product(seeds, manifest.trained_rows, settings):
+        tuning = seed == manifest.tuning_seed
+        for_run = functools.partial(recipes.for_run, design=manifest, size=size, seed=seed)
+        source = found[trained, setting]
+        paths = source.inputs.paths | ({} if tuning else judged.paths)
+        hashes = {role: hash_of(file) for role, file in paths.items()} | source.code
+        portable = for_run(source.inputs.portable)
+        scorings = []
+        for name in (each.name for each in manifest.variants if each.trained == trained):
+            if name == trained or not tuning:
+                recipe = found[name, setting]
+                own = for_run(recipe.inputs.portable)
+                key = scoring_key(own, portable, hashes)
+                run = Run(variant=name, seed=seed, key=key, size=size, setting=setting)
+                scorings.append(Scoring(run, recipe.config["model"], own, name != trained))
+        yield Job(
+            config=for_run(source.config),
+            folder=folder.run_path(
+                Run(variant=trained, seed=seed, key=model_key(portable, hashes))
+            ),
+            scorings=scorings,
+            evaluation_sets=manifest.sets_of(scorings[0].run),
+            paths=paths,
+            hashes=hashes,
+            directory=Path.cwd(),
+            packages=list(packages),
+            portable=portable,
+        )
+
+
+def _evaluation_sets(
+    found: _Recipes, held_out: Mapping[str, Path], hash_of: Callable[[Path], str]
+) -> list[EvaluationSet]:
+    first, *others = (each.inputs.paths["validation"] for each in found.values())
+    for other in others:
+        if hash_of(other) != hash_of(first):
+            raise UserError(
+                f"the variants are validated on different files, {first} and {other}, so their "
+                "curves cannot be compared. Give them one validation_data_path."
+            )
+    return [
+        EvaluationSet(
+            name=name,
+            path=str(path),
+            sha256=hash_of(path),
+            role="selection" if name == SELECTION_SET else "held_out",
+        )
+        for name, path in ({SELECTION_SET: first} | dict(held_out)).items()
+    ]
+
+
+def _usable_gpus() -> int:
+    """None if the first does not compute, as under too old a driver, which is said in one line."""
+    return 0 if choose_device(None) == CPU else torch.cuda.device_count()
+
+
+def _device(base: Config) -> int | None:
+    chosen = base["trainer"].get("cuda_device")
+    if chosen is not None and (type(chosen) is not int or chosen < CPU):
+        raise UserError(f"trainer.cuda_device must be a GPU's number or -1, not {chosen!r}.")
+    return chosen

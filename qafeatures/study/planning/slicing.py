@@ -1,0 +1,90 @@
+"""Grouping the verdict set's questions by the user's slices, and by what each feature marks."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
+
+from allennlp.common import Params
+from allennlp.common.checks import ConfigurationError
+from allennlp.data import DatasetReader, Vocabulary
+
+from qafeatures.corpus import Example
+from qafeatures.data.fields import metadata_of
+from qafeatures.data.reader import QuestionReader
+from qafeatures.errors import UserError
+from qafeatures.features.marks import marks_gold
+from qafeatures.study.planning.jobs import Config
+from qafeatures.study.slices import Slice
+from qafeatures.study.storage.manifest import Manifest
+from qafeatures.study.storage.questions import Slicing
+
+#: A table with more columns than this cannot be read, and its groups are mostly noise.
+MAX_GROUPS = 30
+
+
+def build_slices(entries: Sequence[str | Config]) -> dict[str, Slice]:
+    """By title."""
+    built: dict[str, Slice] = {}
+    for entry in entries:
+        params = {"type": entry} if isinstance(entry, str) else deepcopy(entry)
+        name = params.get("type")
+        try:
+            made = Slice.from_params(Params(params))
+        except (ConfigurationError, TypeError) as error:
+            cause = str(error).partition(" You should either use")[0]
+            raise UserError(
+                f"the slice {name!r} cannot be built: {cause} Register a subclass of "
+                "qafeatures.study.slices.Slice, and name its package with --include-package."
+            ) from None
+        title = made.title or str(name)
+        built[f"{title} ({len(built) + 1})" if title in built else title] = made
+    return built
+
+
+def own_slicings(entries: Sequence[str | Config], examples: Sequence[Example]) -> Iterator[Slicing]:
+    for title, each in build_slices(entries).items():
+        slicing = _slicing(title, [], [each.group(example) for example in examples])
+        if len(slicing.groups) > MAX_GROUPS:
+            raise UserError(
+                f"{type(each).__name__} makes {len(slicing.groups):,} groups, and a slice may make "
+                f"{MAX_GROUPS}. Merge the small ones."
+            )
+        yield slicing
+
+
+def feature_slicings(manifest: Manifest, readers: Mapping[str, Config]) -> Iterator[Slicing]:
+    """For each feature that sets a variant apart from its reference: does it mark the answer?
+
+    `readers` holds each trained variant's evaluation reader. A control is sliced by its feature.
+    """
+    concerned: dict[str, list[str]] = {}
+    holders: dict[str, Config] = {}
+    for variant in (each for each in manifest.variants if each.reference):
+        pair = [variant, manifest.variant(variant.reference or "")]
+        sides = [readers[each.trained] for each in pair]
+        ours, theirs = (side.get("token_indexers", {}) for side in sides)
+        for name in sorted(n for n in ours | theirs if ours.get(n) != theirs.get(n)):
+            concerned.setdefault(name, []).append(variant.name)
+            for side in sides:
+                if indexer := side["token_indexers"].get(name):
+                    feature = indexer["indexer"] if indexer.get("type") == "shuffled" else indexer
+                    holders.setdefault(name, side | {"token_indexers": {name: feature}})
+    for name, config in holders.items():
+        reader = DatasetReader.from_params(Params(deepcopy(config) | {"max_instances": None}))
+        if not isinstance(reader, QuestionReader):
+            continue
+        instances = list(reader.read(manifest.verdict_set.path))
+        marks = marks_gold(reader, Vocabulary(), instances).get(name)
+        if marks is not None:
+            answerable = (metadata_of(instance).span is not None for instance in instances)
+            groups = [mark if has else None for mark, has in zip(marks, answerable, strict=True)]
+            yield _slicing(f"{name} marks the gold answer", concerned[name], groups)
+
+
+def _slicing(title: str, variants: list[str], groups: Sequence[object]) -> Slicing:
+    names = [
+        None if g is None else {"True": "yes", "False": "no"}.get(str(g), str(g)) for g in groups
+    ]
+    order = sorted({name for name in names if name is not None}, key=lambda n: (n != "yes", n))
+    places = {name: place for place, name in enumerate(order)}
+    members = [-1 if name is None else places[name] for name in names]
+    return Slicing(title=title, variants=variants, groups=order, members=members)

@@ -1,0 +1,112 @@
+"""Learning curves: each variant beside its reference, or all together for a paper."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import ceil
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, MaxNLocator
+
+from qafeatures.study.report.plots.style import (
+    BLUE,
+    COLUMN,
+    GREY,
+    INK,
+    NARROW,
+    display,
+    legend,
+    series,
+    wrap,
+)
+from qafeatures.study.statistics.analysis import Results
+from qafeatures.study.statistics.learning import Band, band
+from qafeatures.study.statistics.scores import MEASURES
+
+
+@dataclass(frozen=True)
+class Panel:
+    name: str
+    curve: Band
+    reference: str | None
+    reference_curve: Band | None
+    target: float | None
+
+
+def curves(results: Results, measure: str, cost: str, width: float) -> Figure:
+    if width == COLUMN:
+        return _together(results, measure, cost)
+    return _side_by_side(panels_of(results, measure), measure, cost, width)
+
+
+def _bands(results: Results, measure: str) -> dict[str, Band]:
+    found = {v.name: band(results.standing.records(v.row), measure) for v in results.variants}
+    return {name: curve for name, curve in found.items() if curve}
+
+
+def panels_of(results: Results, measure: str) -> list[Panel]:
+    """One for each variant with a curve, except those that already show as another's reference."""
+    bands = _bands(results, measure)
+    references = {found.reference for found in results.contrasts if found.variant in bands}
+    panels = []
+    for name, curve in bands.items():
+        if contrast := results.contrast_of(name):
+            target = contrast.learning.target if contrast.learning and measure == "f1" else None
+            panels.append(
+                Panel(name, curve, contrast.reference, bands.get(contrast.reference), target)
+            )
+        elif name not in references:
+            panels.append(Panel(name, curve, None, None, None))
+    return panels
+
+
+def _side_by_side(panels: Sequence[Panel], measure: str, cost: str, width: float) -> Figure:
+    columns = 1 if width == NARROW else 2 if len(panels) == 4 else min(3, len(panels))
+    rows = ceil(len(panels) / columns)
+    height = 3.2 if width / columns > 4 else 2.4
+    figure = Figure(figsize=(width, height * rows), layout="constrained")
+    first: Axes | None = None
+    for number, panel in enumerate(panels):
+        axes = figure.add_subplot(rows, columns, number + 1, sharex=first, sharey=first)
+        first = first or axes
+        lines, labels = [], []
+        for name, curve, colour, order in (
+            (panel.name, panel.curve, BLUE, 3),
+            (panel.reference, panel.reference_curve, GREY, 2),
+        ):
+            if name and curve:
+                x = getattr(curve, cost)
+                axes.fill_between(x, curve.low, curve.high, color=colour, alpha=0.2, linewidth=0)
+                lines += axes.plot(x, curve.mean, ".-", color=colour, markersize=4, zorder=order)
+                labels.append(wrap(name, 26))
+        if panel.target is not None:
+            axes.axhline(panel.target, color=INK, linewidth=0.7, linestyle=(0, (4, 3)))
+        legend(axes, lines, labels, loc=(0, 1.01), ncols=2)
+        _dress(axes, MEASURES[measure] if number % columns == 0 else "", cost)
+    if first:
+        first.set_xlim(left=0)
+    return figure
+
+
+def _together(results: Results, measure: str, cost: str) -> Figure:
+    bands = _bands(results, measure)
+    figure = Figure(figsize=(COLUMN, 2.1 + 0.17 * ceil(len(bands) / 2)), layout="constrained")
+    axes, lines = figure.subplots(), []
+    for number, curve in enumerate(bands.values()):
+        x, look = getattr(curve, cost), series(number)
+        axes.fill_between(x, curve.low, curve.high, color=look["color"], alpha=0.15, linewidth=0)
+        lines += axes.plot(x, curve.mean, linewidth=1, markersize=2.5, **look)
+    names = [wrap(display(results.study.manifest, name, COLUMN), 22) for name in bands]
+    legend(figure, lines, names, loc="outside upper center", ncols=2)
+    _dress(axes, MEASURES[measure], cost)
+    axes.set_xlim(left=0)
+    return figure
+
+
+def _dress(axes: Axes, measure: str, cost: str) -> None:
+    axes.set_xlabel(f"Training {cost}")
+    axes.set_ylabel(measure)
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
+    if cost == "examples":
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.grid(axis="y")

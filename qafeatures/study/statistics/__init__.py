@@ -1,0 +1,1 @@
+"""From stored records alone: which runs count, which come next, and what they show."""

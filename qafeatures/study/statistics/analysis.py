@@ -1,0 +1,238 @@
+"""A study's results: each variant's scores, and a verdict on each contrast with a reference."""
+
+from dataclasses import dataclass, replace
+
+from qafeatures.evaluation.intervals import difference
+from qafeatures.evaluation.verdicts import Verdict, judge, seeds_needed
+from qafeatures.study.statistics.comparisons import (
+    EARLY,
+    Comparison,
+    level,
+    secondary_comparisons,
+)
+from qafeatures.study.statistics.ladder import Stop
+from qafeatures.study.statistics.learning import Race, race
+from qafeatures.study.statistics.normality import looks_far_from_normal
+from qafeatures.study.statistics.scores import MEASURES, article_scores, question_scores
+from qafeatures.study.statistics.standing import Standing
+from qafeatures.study.storage.folder import Study
+from qafeatures.study.storage.keys import run_key
+from qafeatures.study.storage.manifest import Row
+
+
+@dataclass(frozen=True)
+class Spread:
+    mean: float
+    #: The standard deviation between seeds, or None with one seed.
+    sd: float | None
+    runs: list[float]
+
+
+@dataclass(frozen=True)
+class VariantResult:
+    name: str
+    reference: str | None
+    description: str
+    #: The seeds that finished and count.
+    seeds: list[int]
+    planned: int
+    parameters: int | None
+    #: By evaluation set, then by measure. Empty until a run finishes.
+    scores: dict[str, dict[str, Spread]]
+    size: int | None = None
+    #: The distinct questions that a run trained on, and the examples over all its passes.
+    training_questions: int | None = None
+    training_examples: int | None = None
+    #: What tuning chose.
+    setting: dict[str, object] | None = None
+    #: For a question, from raw text. The ratio is to the reference, timed in the same process.
+    prediction_ms: float | None = None
+    prediction_ratio: float | None = None
+    far_from_normal: bool = False
+
+    @property
+    def row(self) -> Row:
+        return Row(self.name, self.size)
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """A variant's F1 minus its reference's. What the finished runs cannot support is None."""
+
+    variant: str
+    reference: str
+    #: How many runs of the variant and of the reference were used.
+    seeds: tuple[int, int]
+    #: Whether both sides share each seed's trained model, or its sample of the training data.
+    paired: bool
+    difference: float | None = None
+    low: float | None = None
+    high: float | None = None
+    verdict: Verdict | None = None
+    #: For "cannot tell": the fixed seeds that each side needs, or that only more test data helps.
+    seeds_needed: int | None = None
+    needs_more_test_data: bool = False
+    learning: Race | None = None
+    size: int | None = None
+    #: The interval for this row alone, with no correction for the study's other rows.
+    alone_low: float | None = None
+    alone_high: float | None = None
+    #: Why the row asks for no more runs, or None while it does.
+    stopped: Stop | None = None
+    #: Whether two of the ladder's looks had nothing in common.
+    inconsistent: bool = False
+
+    @property
+    def row(self) -> Row:
+        return Row(self.variant, self.size)
+
+
+@dataclass(frozen=True)
+class Results:
+    study: Study
+    #: At the largest size.
+    variants: list[VariantResult]
+    contrasts: list[Contrast]
+    #: At every size, from the smallest.
+    all_variants: list[VariantResult]
+    all_contrasts: list[Contrast]
+    #: On every test set and metric, the contrasts themselves included.
+    comparisons: list[Comparison]
+    standing: Standing
+
+    @property
+    def has_unanswerable(self) -> bool:
+        """Of the verdict set. Without any, AvNA says nothing."""
+        return 0 in self.study.questions[self.study.manifest.verdict_set.name].answer_lengths
+
+    def contrast_of(self, variant: str, size: int | None = None) -> Contrast | None:
+        row = Row(variant, size or self.study.manifest.largest_size)
+        return next((found for found in self.all_contrasts if found.row == row), None)
+
+    def comparisons_of(self, row: Row) -> list[Comparison]:
+        return [found for found in self.comparisons if (found.variant, found.size) == row]
+
+    def opposed(self, row: Row) -> list[Comparison]:
+        """A final score on which the row helps and one on which it hurts, if it has both."""
+        final = [found for found in reversed(self.comparisons_of(row)) if found.metric != EARLY]
+        firsts = {found.verdict: found for found in final}
+        both = [firsts[verdict] for verdict in (Verdict.HELPS, Verdict.HURTS) if verdict in firsts]
+        return both if len(both) == 2 else []
+
+
+def analyse(study: Study) -> Results:
+    manifest, standing = study.manifest, Standing(study)
+    rows = [Row(each.name, size) for size in manifest.every_size for each in manifest.variants]
+    variants = [_summarize(standing, row) for row in rows]
+    contrasts = [contrast(standing, row) for row in standing.contrasts]
+    comparisons = []
+    for each in contrasts:
+        cell = each.variant, each.reference, manifest.verdict_set.name, "f1", each.size
+        outcome = each.difference, each.low, each.high, each.verdict
+        comparisons.append(Comparison(*cell, *outcome, primary=True))
+        comparisons += secondary_comparisons(standing, each.row)
+    return Results(
+        study,
+        variants=[each for each in variants if each.size == manifest.largest_size],
+        contrasts=[each for each in contrasts if each.size == manifest.largest_size],
+        all_variants=variants,
+        all_contrasts=contrasts,
+        comparisons=comparisons,
+        standing=standing,
+    )
+
+
+def timing_key(standing: Standing, row: Row) -> str:
+    """Changes with the config or the code of the row or of its reference."""
+    runs = (run for each in (row, standing.reference(row)) for run in standing.runs(each)[:1])
+    return run_key({}, {run.variant: run.key for run in runs})
+
+
+def _summarize(standing: Standing, row: Row) -> VariantResult:
+    study, manifest = standing.study, standing.study.manifest
+    variant, records = manifest.variant(row.variant), standing.records(row)
+
+    def spread(set_name: str, measure: str) -> Spread:
+        runs = question_scores(records, set_name, measure).mean(axis=1)
+        sd = float(runs.std(ddof=1)) if len(runs) > 1 else None
+        return Spread(float(runs.mean()), sd, runs.tolist())
+
+    scores = {
+        name: {measure: spread(name, measure) for measure in MEASURES}
+        for name in study.questions
+        if records
+    }
+    trained = standing.records(standing.side(row))
+    tuning = standing.tunings.get(standing.side(row))
+    timing = study.timings.get(row.variant)
+    timing = timing if timing and timing.key == timing_key(standing, row) else None
+    against = timing.reference_milliseconds if timing else None
+    return VariantResult(
+        name=variant.name,
+        reference=variant.reference,
+        description=variant.description,
+        seeds=[record.run.seed for record in records],
+        planned=len(standing.runs(row)),
+        parameters=max((record.parameters for record in records), default=None),
+        scores=scores,
+        size=row.size,
+        training_questions=max((each.training_questions or 0 for each in trained), default=0)
+        or None,
+        training_examples=max((each.examples for each in trained), default=None),
+        setting=manifest.grid[tuning.chosen] if tuning and tuning.chosen is not None else None,
+        prediction_ms=timing.milliseconds if timing else None,
+        prediction_ratio=timing.milliseconds / against if timing and against else None,
+        far_from_normal=bool(scores)
+        and looks_far_from_normal(scores[manifest.verdict_set.name]["f1"].runs),
+    )
+
+
+def contrast(standing: Standing, row: Row) -> Contrast:
+    study, manifest = standing.study, standing.study.manifest
+    ours, theirs = standing.compared(row)
+    found = Contrast(
+        row.variant,
+        standing.reference(row).variant,
+        seeds=(len(ours), len(theirs)),
+        paired=standing.is_paired(row),
+        size=row.size,
+        stopped=standing.stop(row),
+    )
+    if not ours or not theirs:
+        return found
+    first, second = (article_scores(study, s, manifest.verdict_set.name) for s in (ours, theirs))
+    same_models = standing.side(row) == standing.side(standing.reference(row))
+    found = replace(
+        found,
+        difference=float(first.runs.mean() - second.runs.mean()),
+        learning=None if same_models else race(ours, theirs, manifest.target),
+    )
+    if look := standing.look(row):
+        return replace(
+            _judged(found, look.interval, look.alone, manifest.margin),
+            needs_more_test_data=found.stopped == Stop.BEYOND_POWER,
+            inconsistent=look.inconsistent,
+        )
+    if manifest.ladder or min(*found.seeds, len(first.weights)) < 2:
+        return found
+
+    estimate, alpha = difference(first, second, found.paired), level(manifest, manifest.family)
+    alone = estimate.interval(level(manifest, 1))
+    found = _judged(found, estimate.interval(alpha), alone, manifest.margin)
+    stop = Stop.DECIDED
+    if found.verdict == Verdict.CANNOT_TELL:
+        needed = seeds_needed(estimate, manifest.margin, alpha)
+        found = replace(found, seeds_needed=needed, needs_more_test_data=needed is None)
+        stop = Stop.OUT_OF_BUDGET if needed else Stop.BEYOND_POWER
+    runs = [*standing.runs(row), *standing.runs(standing.reference(row))]
+    return replace(found, stopped=stop) if study.records.keys() >= set(runs) else found
+
+
+def _judged(
+    found: Contrast, interval: tuple[float, float], alone: tuple[float, float], margin: float
+) -> Contrast:
+    low, high = interval
+    verdict = judge(low, high, margin)
+    return replace(
+        found, low=low, high=high, verdict=verdict, alone_low=alone[0], alone_high=alone[1]
+    )

@@ -1,0 +1,105 @@
+"""F1 by kind of question. The intervals are exploratory: uncorrected, and without verdicts."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from qafeatures.evaluation.intervals import Floats, by_article, difference
+from qafeatures.evaluation.verdicts import ALPHA
+from qafeatures.study.statistics.scores import question_scores
+from qafeatures.study.statistics.standing import Standing
+from qafeatures.study.storage.folder import Study
+from qafeatures.study.storage.manifest import Row
+
+#: Each group's name, and the smallest value in it.
+_LENGTHS = {"1 word": 1, "2 words": 2, "3 to 4": 3, "5 to 8": 5, "9 or more": 9}
+_OVERLAPS = {"under 50%": 0, "50 to 74%": 50, "75 to 99%": 75, "100%": 100}
+
+Groups = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A variant's F1 minus its reference's, within one group."""
+
+    difference: float
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class Breakdown:
+    title: str
+    #: The number of questions in each group that has any.
+    groups: dict[str, int]
+    #: By variant, then by group: the mean over seeds.
+    f1: dict[str, dict[str, float]]
+    #: By variant, then by group, from the runs that the variant's contrast rests on.
+    differences: dict[str, dict[str, Gap]] = field(default_factory=dict)
+
+
+def break_down(study: Study) -> list[Breakdown]:
+    """On the verdict set, at the largest size."""
+    manifest, standing = study.manifest, Standing(study)
+    set_name = manifest.verdict_set.name
+    documents = np.array(study.questions[set_name].documents)
+    rows = [Row(variant.name, manifest.largest_size) for variant in manifest.variants]
+    means = {
+        row: question_scores(records, set_name).mean(axis=0)
+        for row in rows
+        if (records := standing.records(row))
+    }
+    compared = {
+        row: [question_scores(side, set_name) for side in sides]
+        for row in rows
+        if row in standing.contrasts and all(sides := standing.compared(row))
+    }
+
+    def gap(row: Row, mask: np.ndarray) -> Gap:
+        ours, theirs = (scores[:, mask] for scores in compared[row])
+        return _gap(ours, theirs, documents[mask], standing.is_paired(row))
+
+    breakdowns = []
+    for title, groups, concerned in _groupings(study):
+        masks = {name: mask for name, mask in groups.items() if mask.any()}
+        contrasts = [row for row in compared if not concerned or row.variant in concerned]
+        shown = {*contrasts, *map(standing.reference, contrasts)} if concerned else means
+        f1 = {
+            row.variant: {name: float(scores[mask].mean()) for name, mask in masks.items()}
+            for row, scores in means.items()
+            if row in shown
+        }
+        gaps = {row.variant: {n: gap(row, mask) for n, mask in masks.items()} for row in contrasts}
+        if masks and f1:
+            sizes = {name: int(mask.sum()) for name, mask in masks.items()}
+            breakdowns.append(Breakdown(title, sizes, f1, gaps))
+    return breakdowns
+
+
+def _gap(ours: Floats, theirs: Floats, documents: np.ndarray, paired: bool) -> Gap:
+    if min(len(ours), len(theirs), len(documents)) < 2:
+        return Gap(float(ours.mean() - theirs.mean()))
+    found = difference(by_article(ours, documents), by_article(theirs, documents), paired)
+    return Gap(found.estimate, *found.interval(ALPHA))
+
+
+def _groupings(study: Study) -> Iterator[tuple[str, Groups, list[str]]]:
+    """Each with its title, and the variants that it concerns if that is not all of them."""
+    for slicing in study.slicings:
+        members = np.array(slicing.members)
+        groups = {name: members == place for place, name in enumerate(slicing.groups)}
+        yield slicing.title, groups, slicing.variants
+    questions = study.questions[study.manifest.verdict_set.name]
+    words, lengths = np.array(questions.question_words), np.array(questions.answer_lengths)
+    commonest = Counter(questions.question_words).most_common()
+    yield "Question word", {word: words == word for word, _ in commonest}, []
+    yield "Answer length", _bins(questions.answer_lengths, _LENGTHS), []
+    yield "Answerability", {"answerable": lengths > 0, "unanswerable": lengths == 0}, []
+    yield "Question-passage overlap", _bins(questions.overlaps, _OVERLAPS), []
+
+
+def _bins(values: Sequence[int], floors: dict[str, int]) -> Groups:
+    numbers = np.digitize(values, list(floors.values()))
+    return {name: numbers == number for number, name in enumerate(floors, start=1)}

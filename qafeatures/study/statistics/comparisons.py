@@ -1,0 +1,74 @@
+"""The verdicts beside the primary one: other test sets, EM, and learning speed.
+
+None of them steers the ladder. Learning speed is corrected as one family, and the rest as another.
+On the ladder their seed counts were chosen by a correlated score, so they pay for its looks too.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from qafeatures.evaluation.intervals import Difference, difference
+from qafeatures.evaluation.verdicts import Verdict, corrected_alpha, judge
+from qafeatures.study.statistics.ladder import LOOKS
+from qafeatures.study.statistics.learning import early_lead
+from qafeatures.study.statistics.scores import article_scores
+from qafeatures.study.statistics.standing import Standing
+from qafeatures.study.storage.manifest import Design, Row
+
+METRICS = ("f1", "em")
+EARLY = "early_f1"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A variant's score minus its reference's. What the finished runs cannot support is None."""
+
+    variant: str
+    reference: str
+    set: str
+    metric: str
+    size: int | None
+    difference: float | None = None
+    low: float | None = None
+    high: float | None = None
+    verdict: Verdict | None = None
+    #: Whether this is the row's contrast, which steers the ladder.
+    primary: bool = False
+    #: For learning speed: where on the curve, and whether more than the seeds is covered.
+    examples: int | None = None
+    covers_articles: bool = True
+
+
+def level(design: Design, family: int) -> float:
+    return corrected_alpha(family * (LOOKS if design.ladder else 1))
+
+
+def secondary_comparisons(standing: Standing, row: Row) -> Iterator[Comparison]:
+    study, manifest = standing.study, standing.study.manifest
+    ours, theirs = standing.compared(row)
+    paired, seeds = standing.is_paired(row), min(len(ours), len(theirs))
+    names = row.variant, standing.reference(row).variant
+
+    def judged(found: Difference, blank: Comparison, family: int) -> Comparison:
+        low, high = found.interval(level(manifest, family))
+        verdict = judge(low, high, manifest.margin)
+        return replace(blank, difference=found.estimate, low=low, high=high, verdict=verdict)
+
+    _primary, *cells = [(each.name, metric) for each in manifest.test_sets for metric in METRICS]
+    for set_name, metric in cells:
+        blank = Comparison(*names, set_name, metric, row.size)
+        first, second = (article_scores(study, side, set_name, metric) for side in (ours, theirs))
+        if seeds > 1 and len(first.weights) > 1:
+            yield judged(difference(first, second, paired), blank, manifest.family * len(cells))
+        elif seeds:
+            yield replace(blank, difference=float(first.runs.mean() - second.runs.mean()))
+        else:
+            yield blank
+
+    # A row that only decodes differently has no curve of its own.
+    if manifest.learning_at and all(record.curve for record in (*ours, *theirs)):
+        early = Comparison(*names, manifest.selection_set.name, EARLY, row.size)
+        if seeds > 1 and (lead := early_lead(ours, theirs, manifest.learning_at, paired)):
+            early = replace(early, examples=lead.examples, covers_articles=lead.covers_articles)
+            early = judged(lead.difference, early, manifest.family)
+        yield early

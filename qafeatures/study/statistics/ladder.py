@@ -1,0 +1,220 @@
+"""The seed ladder: more runs where the noise is, until each contrast has a verdict.
+
+Each side of a contrast stands on a rung of 3, 5, 9 or 16 seeds. With m contrasts, every look at one
+is taken at the level 0.05 / (4m), and its interval is the intersection of its looks so far. A step
+raises the side that cuts the open contrasts' squared half-widths most for each run that it costs.
+
+The path is a function of the scores, seed by seed, and of nothing else. So it is replayed from the
+records whenever it is wanted, and no order in which runs finish can change a verdict.
+"""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from math import sqrt
+from typing import Generic, TypeVar
+
+from qafeatures.evaluation.intervals import ArticleScores, Difference, difference
+from qafeatures.evaluation.verdicts import Verdict, corrected_alpha, judge
+
+RUNGS = (3, 5, 9, 16)
+#: What looking again costs, as a factor on the level. It is calibrated by simulation, not proved.
+LOOKS = 4
+
+Side = TypeVar("Side", bound=Hashable)
+Interval = tuple[float, float]
+
+
+class Stop(StrEnum):
+    DECIDED = "decided"
+    OUT_OF_BUDGET = "out of budget"
+    BEYOND_POWER = "beyond this test set's power"
+    FAILED = "a run failed"
+
+
+@dataclass(frozen=True)
+class Duel(Generic[Side]):
+    """A contrast. A side is what is trained, so a rescored variant has its source's."""
+
+    sides: tuple[Side, Side]
+    #: Each side's finished seeds, in order and without a gap.
+    scores: tuple[ArticleScores, ArticleScores]
+    paired: bool = False
+
+    def seeds(self, rungs: Mapping[Side, int]) -> tuple[int, int]:
+        ours, theirs = (rungs[side] for side in self.sides)
+        return (min(ours, theirs),) * 2 if self.paired else (ours, theirs)
+
+
+@dataclass(frozen=True)
+class Look:
+    """A contrast as last seen. Once it has stopped, it keeps the figures that stopped it."""
+
+    seeds: tuple[int, int]
+    difference: Difference
+    interval: Interval
+    #: The interval if this were the study's only contrast.
+    alone: Interval
+    #: Whether two looks had nothing in common, so that the interval started afresh.
+    inconsistent: bool = False
+
+
+@dataclass(frozen=True)
+class Step(Generic[Side]):
+    #: The rung that each side goes to.
+    rungs: dict[Side, int]
+    runs: int
+    #: The open contrasts that it narrows, by their places.
+    narrows: list[int]
+
+
+class Ladder(Generic[Side]):
+    """Climbs as far as the finished runs allow.
+
+    `ready` counts each side's finished seeds, up to its first gap. `sound` counts a side's seeds
+    before its first failed one, which is never replaced by another.
+    """
+
+    def __init__(
+        self,
+        duels: Sequence[Duel[Side]],
+        ready: Mapping[Side, int],
+        margin: float,
+        family: int,
+        budget: int | None = None,
+        sound: Mapping[Side, int] | None = None,
+    ) -> None:
+        self._duels, self._ready, self._sound = duels, ready, sound or {}
+        self._margin, self._budget = margin, budget
+        self._alpha = corrected_alpha(family * LOOKS)
+        self.rungs = dict.fromkeys(ready, RUNGS[0])
+        #: Both by the contrast's place in `duels`.
+        self.looks: dict[int, Look] = {}
+        self.stops: dict[int, Stop] = {}
+        #: The step above the first rung whose runs have yet to finish.
+        self.waiting: Step[Side] | None = None
+
+        self._stop_failed(self.rungs)
+        self._look()
+        if all(self._has(side, RUNGS[0]) or self._lost(side, RUNGS[0]) for side in ready):
+            self.waiting = next((step for step in self._climb() if not self._is_done(step)), None)
+
+    @property
+    def runs(self) -> int:
+        return sum(self.rungs.values())
+
+    def forecast(self) -> list[Step[Side]]:
+        """The steps after `waiting`, if the estimates were to stay as they are."""
+        if self.waiting is None:
+            return []
+        guess = copy(self)
+        guess.rungs, guess.looks, guess.stops = {**self.rungs}, {**self.looks}, {**self.stops}
+        return list(guess._climb())[1:]
+
+    def _climb(self) -> Iterator[Step[Side]]:
+        """Yields each step, and takes it when asked for the next."""
+        while steps := self._possible_steps():
+            step = max(steps, key=self._worth)
+            if self._budget is not None and self.runs + step.runs > self._budget:
+                self.stops |= dict.fromkeys(self._open(), Stop.OUT_OF_BUDGET)
+            elif not self._stop_failed(step.rungs):
+                yield step
+                self.rungs |= step.rungs
+                self._look()
+
+    def _open(self) -> list[int]:
+        return [place for place in range(len(self._duels)) if place not in self.stops]
+
+    def _has(self, side: Side, seeds: int) -> bool:
+        return self._ready[side] >= seeds
+
+    def _lost(self, side: Side, seeds: int) -> bool:
+        return self._sound.get(side, seeds) < seeds
+
+    def _is_done(self, step: Step[Side]) -> bool:
+        return all(self._has(side, seeds) for side, seeds in step.rungs.items())
+
+    def _stop_failed(self, rungs: Mapping[Side, int]) -> bool:
+        lost = {side for side, seeds in rungs.items() if self._lost(side, seeds)}
+        for place in self._open():
+            if lost.intersection(self._duels[place].sides):
+                self.stops[place] = Stop.FAILED
+        return bool(lost)
+
+    def _look(self) -> None:
+        for place in self._open():
+            duel, last = self._duels[place], self.looks.get(place)
+            seeds = duel.seeds(self.rungs)
+            if last and last.seeds == seeds:
+                continue
+            if all(map(self._has, duel.sides, seeds)):
+                ours, theirs = map(ArticleScores.first, duel.scores, seeds)
+                found = difference(ours, theirs, duel.paired)
+            elif last:  # only in a forecast
+                found = self._expected(place, self.rungs)
+            else:
+                continue
+            alone = found.interval(corrected_alpha(LOOKS))
+            look = Look(seeds, found, found.interval(self._alpha), alone)
+            self.looks[place] = look = _narrowed(look, last) if last else look
+            if judge(*look.interval, self._margin) != Verdict.CANNOT_TELL:
+                self.stops[place] = Stop.DECIDED
+            elif self._is_hopeless(look):
+                self.stops[place] = Stop.BEYOND_POWER
+
+    def _is_hopeless(self, look: Look) -> bool:
+        """Whether the top rung would give no verdict, even if the estimate moved kindly."""
+        if look.seeds[1] == RUNGS[0]:  # three seeds say too little of the reference's noise
+            return False
+        found, top = look.difference, RUNGS[-1]
+        size, narrowest = abs(found.estimate), found.half_width(self._alpha, top)
+        drift = sqrt(sum(variance * (1 / count - 1 / top) for variance, count in found.seed_groups))
+        at_top = min(look.seeds) == top
+        return at_top or (
+            size + drift <= narrowest and max(size - drift, 0) + narrowest >= self._margin
+        )
+
+    def _possible_steps(self) -> list[Step[Side]]:
+        """References come first, and so win ties. Paired sides rise together."""
+        moves: list[dict[Side, int]] = []
+        waiting = self._open()
+        for duel in map(self._duels.__getitem__, waiting):
+            for side, seeds in reversed([*zip(duel.sides, duel.seeds(self.rungs), strict=True)]):
+                if seeds < RUNGS[-1]:
+                    rung = RUNGS[RUNGS.index(seeds) + 1]
+                    rising = duel.sides if duel.paired else (side,)
+                    move = {each: rung for each in rising if self.rungs[each] < rung}
+                    moves += [] if move in moves else [move]
+        steps = []
+        for move in moves:
+            after = self.rungs | move
+            narrows = [p for p in waiting if self._duels[p].seeds(after) != self.looks[p].seeds]
+            steps.append(Step(move, sum(after.values()) - self.runs, narrows))
+        return steps
+
+    def _worth(self, step: Step[Side]) -> float:
+        after = self.rungs | step.rungs
+        cut = sum(
+            self.looks[place].difference.half_width(self._alpha) ** 2
+            - self._expected(place, after).half_width(self._alpha) ** 2
+            for place in step.narrows
+        )
+        return round(cut / step.runs, 9)  # so that a processor's last digits choose no step
+
+    def _expected(self, place: int, rungs: Mapping[Side, int]) -> Difference:
+        found = self.looks[place].difference
+        return found.with_seeds(*self._duels[place].seeds(rungs)[: len(found.seed_groups)])
+
+
+def _narrowed(look: Look, last: Look) -> Look:
+    both = _intersection(look.interval, last.interval)
+    if both is None:
+        return replace(look, inconsistent=True)
+    alone = _intersection(look.alone, last.alone) or look.alone
+    return replace(look, interval=both, alone=alone, inconsistent=last.inconsistent)
+
+
+def _intersection(first: Interval, second: Interval) -> Interval | None:
+    low, high = max(first[0], second[0]), min(first[1], second[1])
+    return (low, high) if low <= high else None

@@ -1,0 +1,157 @@
+"""Learning curves over seeds, the score at an early budget, and the cost of reaching a target."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import inf
+from statistics import median, median_low
+
+import numpy as np
+
+from qafeatures.evaluation import intervals
+from qafeatures.evaluation.intervals import ArticleScores, Difference, Floats
+from qafeatures.study.storage.records import CurvePoint, RunRecord
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """A run's first validation at or above the target. The costs are None if there was none."""
+
+    seed: int
+    examples: int | None
+    minutes: float | None
+
+
+@dataclass(frozen=True)
+class Pace:
+    runs: list[Arrival]
+    reached: int
+    #: Medians over all the runs, so None unless more than half of them reached the target.
+    examples: float | None
+    minutes: float | None
+
+
+@dataclass(frozen=True)
+class Race:
+    #: In F1 on the selection set.
+    target: float
+    variant: Pace
+    reference: Pace
+
+
+@dataclass(frozen=True)
+class Band:
+    """The mean, lowest and highest score over the seeds, at each validation."""
+
+    examples: Floats
+    minutes: Floats
+    mean: Floats
+    low: Floats
+    high: Floats
+
+
+@dataclass(frozen=True)
+class EarlyLead:
+    """A difference in F1 on the selection set, partway through training."""
+
+    difference: Difference
+    #: The most examples that any of the runs had seen.
+    examples: int
+    #: Whether the interval covers the sample of articles, and not the seeds alone.
+    covers_articles: bool
+
+
+def early_lead(
+    variant: Sequence[RunRecord], reference: Sequence[RunRecord], examples: int, paired: bool
+) -> EarlyLead | None:
+    """None if some run was not validated by then. Each side needs two runs or more."""
+    found = [point_at(record, examples) for record in (*variant, *reference)]
+    points = [point for point in found if point]
+    if len(points) < len(found):
+        return None
+    split, latest = len(variant), max(point.examples for point in points)
+    sums = [point.articles for point in points if point.articles]
+    sizes = {tuple(each.questions) for each in sums}
+    if len(sums) < len(points) or len(sizes) > 1 or len(sums[0].questions) < 2:
+        f1 = np.array([point.f1 for point in points])
+        return EarlyLead(intervals.seed_difference(f1[:split], f1[split:], paired), latest, False)
+    questions = np.array(sums[0].questions)
+    means = np.array([each.f1_sums for each in sums]) / questions
+    ours, theirs = (
+        ArticleScores(each, questions / questions.sum()) for each in np.split(means, [split])
+    )
+    return EarlyLead(intervals.difference(ours, theirs, paired), latest, True)
+
+
+def point_at(record: RunRecord, examples: int) -> CurvePoint | None:
+    """The last validation at or before that many examples.
+
+    One that was due at 10,000 comes when the batch ends, say at 10,016, and counts as at 10,000.
+    """
+    every = record.config.get("trainer", {}).get("validate_every") or 1
+    found, previous = None, 0
+    for point in record.curve:
+        due = point.examples // every * every
+        if (due if due > previous else point.examples) <= examples:
+            found = point
+        previous = point.examples
+    return found
+
+
+def race(
+    variant: Sequence[RunRecord], reference: Sequence[RunRecord], target: float | None
+) -> Race | None:
+    """The target defaults to the reference's F1 at its last validation.
+
+    That is the median over its seeds, not the mean, so that most of its own runs reach it.
+    """
+    if not all(record.curve for record in [*variant, *reference]):
+        return None
+    if target is None:
+        target = median_low(record.curve[-1].f1 for record in reference)
+    return Race(target, _pace(variant, target), _pace(reference, target))
+
+
+def _pace(records: Sequence[RunRecord], target: float) -> Pace:
+    runs = [_arrival(record, target) for record in records]
+    return Pace(
+        runs,
+        reached=sum(run.examples is not None for run in runs),
+        examples=_median([run.examples for run in runs]),
+        minutes=_median([run.minutes for run in runs]),
+    )
+
+
+def _arrival(record: RunRecord, target: float) -> Arrival:
+    for point in record.curve:
+        if point.f1 >= target:
+            return Arrival(record.run.seed, point.examples, point.minutes)
+    return Arrival(record.run.seed, None, None)
+
+
+def _median(costs: Sequence[float | None]) -> float | None:
+    """Leaving out the runs that never arrived would flatter a variant, so they count as slowest."""
+    middle = median(inf if cost is None else cost for cost in costs)
+    return None if middle == inf else middle
+
+
+def band(records: Sequence[RunRecord], measure: str) -> Band | None:
+    """Runs are lined up by examples seen. Each counts from its first validation to its last."""
+    curves = [record.curve for record in records if record.curve]
+    if not curves:
+        return None
+    grid = np.unique([float(point.examples) for curve in curves for point in curve])
+
+    def resample(name: str) -> Floats:
+        columns = ([(point.examples, getattr(point, name)) for point in curve] for curve in curves)
+        return np.array(
+            [np.interp(grid, x, y, np.nan, np.nan) for x, y in map(np.transpose, columns)]
+        )
+
+    scores = resample(measure)
+    return Band(
+        examples=grid,
+        minutes=np.nanmean(resample("minutes"), axis=0),
+        mean=np.nanmean(scores, axis=0),
+        low=np.nanmin(scores, axis=0),
+        high=np.nanmax(scores, axis=0),
+    )

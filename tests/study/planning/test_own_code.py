@@ -1,0 +1,54 @@
+import importlib
+import sys
+
+import pytest
+
+from qafeatures.study.planning.own_code import source_hash
+
+FEATURE = '''
+import re
+from helpers import clean
+
+LIMIT = 3
+WORDS = {"a"}
+WORDS.add("b")
+
+
+class Long:
+    """Marks long words."""
+
+    def values(self, word):
+        return len(clean(word)) > LIMIT or word in WORDS
+'''
+HELPERS = "def clean(word):\n    return word.strip()\n"
+
+
+@pytest.fixture
+def hash_of(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+    def compute(feature, helpers=HELPERS):
+        folder = tmp_path / str(len(list(tmp_path.iterdir())))
+        folder.mkdir()
+        monkeypatch.syspath_prepend(folder)
+        for name, source in (("mine", feature), ("helpers", helpers)):
+            (folder / f"{name}.py").write_text(source)
+        try:
+            return source_hash(importlib.import_module("mine").Long)
+        finally:
+            del sys.modules["mine"], sys.modules["helpers"]
+
+    return compute
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [(" > ", " >= "), ("= 3", "= 4"), ('"b"', '"c"'), ("strip", "lower")]
+)
+def test_an_edit_to_whatever_the_class_reaches_changes_its_hash(hash_of, old, new):
+    assert hash_of(FEATURE.replace(old, new), HELPERS.replace(old, new)) != hash_of(FEATURE)
+
+
+def test_comments_and_other_definitions_do_not(hash_of):
+    edited = FEATURE.replace("Marks long", "Flags long").replace("= 3", "= (3)  # letters")
+    edited += "\nimport os\nSEPARATOR = os.sep\n\nclass Other:\n    limit = LIMIT\n"
+    assert hash_of(edited, f"{HELPERS}\ndef unused():\n    pass\n") == hash_of(FEATURE)

@@ -1,0 +1,150 @@
+import csv
+import json
+import shutil
+from xml.etree import ElementTree
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from qafeatures.corpus import Example
+from qafeatures.study.report import terminal_summary, write_report
+from qafeatures.study.report.samples import mark_up
+from qafeatures.study.storage.manifest import Variant
+from tests.study.synthetic import PASSAGE, VARIANTS, make_study
+
+NAMES = ["=1+1 $\\x$", "_<b>a</b>|[語]&%"]
+MARKED_UP = f"<script>document.title='ran'</script> 😀 &amp; <img src=x> {PASSAGE}"
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    """A study whose names and passages look like markup, with one failed run."""
+    variants = [Variant(name=NAMES[0]), Variant(name=NAMES[1], reference=NAMES[0])]
+    root = tmp_path_factory.mktemp("report")
+    folder = make_study(root, variants, seeds=(1, 2, 3, 4), passage=MARKED_UP, name="<i>\x1b")
+    run = folder.read_manifest().runs[-1]
+    folder.record_path(run).unlink()
+    folder.write_failure(run, "Traceback\nMemoryError: <b>full</b>")
+    return folder.path, write_report(folder.path)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium on PATH")
+    with sync_playwright() as playwright:
+        flags = ["--disable-gpu", "--disable-quic"]
+        yield playwright.chromium.launch(executable_path=chromium, args=flags)
+
+
+def test_json_and_the_terminal_summary(report):
+    path, results = report
+    content = json.loads((path / "results.json").read_text())
+    (contrast,) = content["contrasts"]
+    assert [contrast[key] for key in ("reference", "variant", "verdict")] == [*NAMES, "helps"]
+    assert 0 < contrast["low"] < contrast["difference"] < contrast["high"]
+    assert content["budget"] == {"runs": 7, "examples": 2800, "minutes": 14, "devices": ["cpu"]}
+    assert [run["status"] for run in content["runs"]] == ["finished"] * 7 + ["failed"]
+    summary = terminal_summary(results)
+    assert f"HELPS {contrast['difference']:+.2f}" in summary
+    assert "seed 4, failed: MemoryError" in summary
+    assert "\x1b" not in summary
+
+
+def test_names_stay_text_in_the_tables(report):
+    path, results = report
+    markdown, latex, sheet = (
+        (path / f"table.{suffix}").read_text(encoding="utf-8") for suffix in ("md", "tex", "csv")
+    )
+    assert r"| \_\<b\>a\<\/b\>\|\[語\]\&\% | 3 of 4 | 1,234 |" in markdown
+    assert r"=1+1 \$\textbackslash{}x\$ & 4 & " in latex
+    assert r"\textgreater{}\textbar{}{[}語{]}\&\% & 3 & " in latex
+    first, second = csv.DictReader(sheet.splitlines())
+    assert first["variant"] == second["reference"] == f"'{NAMES[0]}"
+    assert float(second["low"]) == pytest.approx(results.contrasts[0].low, abs=1e-4)
+
+
+def test_names_stay_text_in_the_plots(report):
+    texts = {
+        plot.stem: {text.strip() for text in ElementTree.parse(plot).getroot().itertext()}
+        for plot in (report[0] / "plots").glob("*.svg")
+    }
+    assert NAMES[1] in texts.pop("forest")
+    assert len(texts) == 3
+    assert all(found >= set(NAMES) for found in texts.values())
+
+
+@pytest.mark.parametrize(
+    ("name", "lines"),
+    [("pos", {"pos vs match"}), ("p" * 35, {"p" * 35, "vs match"})],
+)
+def test_the_forest_names_a_reference_on_the_same_line_if_it_fits(tmp_path, name, lines):
+    variants = [*VARIANTS, Variant(name=name, reference="match")]
+    folder = make_study(tmp_path, variants, skills=(0.4, 0.6, 0.8))
+    write_report(folder.path)
+    assert lines <= set(ElementTree.parse(folder.path / "plots/forest.svg").getroot().itertext())
+
+
+def test_a_second_report_has_the_same_bytes(report):
+    def contents():
+        return {file: file.read_bytes() for file in report[0].rglob("*") if file.is_file()}
+
+    before = contents()
+    write_report(report[0])
+    assert contents() == before
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_the_page_in_a_browser(report, browser, width):
+    page = browser.new_page(viewport={"width": width, "height": 800}, offline=True)
+    requests, messages = [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("console", lambda message: messages.append(message.text))
+    address = (report[0] / "report.html").as_uri()
+    page.goto(address)
+    for summary in page.locator("details:not([open]) > summary").element_handles():
+        summary.click()
+
+    assert ([url for url in requests if not url.startswith("data:")], messages) == ([address], [])
+    assert page.locator("h2").first.inner_text() == "Verdicts"
+    assert page.locator(".card h3").inner_text() == NAMES[1]
+    assert page.locator(".card .badge").inner_text() == "helps"
+    assert "MemoryError: <b>full</b>" in page.locator("#verdicts .notes").inner_text()
+    passage = page.locator(".fixed .passage").first
+    assert passage.text_content() == MARKED_UP
+    assert page.locator("script, .passage img, h1 i").count() == 0
+    assert page.locator(".fixed .passage .gold:not(.variant)").count() == 0
+    assert page.locator(".fixed .passage .reference").first.inner_text() == "harbour"
+    drawn = page.evaluate("[...document.images].map(image => image.naturalWidth)")
+    assert len(drawn) == 4
+    assert all(0 < natural <= width for natural in drawn)
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_printing_hides_no_column_of_a_wide_table(report, browser):
+    page = browser.new_page(viewport={"width": 200, "height": 800})
+    page.emulate_media(media="print")
+    page.goto((report[0] / "report.html").as_uri())
+    edges = page.locator("table:visible").evaluate_all(
+        "tables => tables.map(table => table.getBoundingClientRect().right)"
+    )
+    # A browser shrinks the whole width of the document to fit the paper.
+    assert 200 < round(max(edges)) <= page.evaluate("document.documentElement.scrollWidth")
+
+
+def test_overlapping_marks_and_a_long_passage():
+    passage = "far " * 500 + PASSAGE + " away" * 500
+    pieces = mark_up(
+        Example("a", passage, "Which FIGS?"),
+        {"gold": (2009, 2018), "variant": (2014, 2021), "reference": (0, 0)},
+    )
+    assert [(piece.text, piece.marks) for piece in pieces if piece.marks] == [
+        (" … ", ("gap",)),
+        ("ripe ", ("gold",)),
+        ("figs", ("gold", "variant", "match")),
+        (" at", ("variant",)),
+        (" … ", ("gap",)),
+    ]
+    shown = "".join(piece.text for piece in pieces[1:-1])
+    assert f" {shown} " in passage
+    assert len(shown) < 600

@@ -1,0 +1,122 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from qafeatures.evaluation.intervals import ArticleScores
+from qafeatures.study.statistics.analysis import analyse
+from qafeatures.study.statistics.ladder import Duel, Ladder, Stop
+from qafeatures.study.statistics.standing import Standing
+from qafeatures.study.storage.manifest import Row, Variant
+from tests.study.invented import LADDER, Invented
+
+#: Sixteen seeds' luck. Each rung's first seeds have a mean of zero.
+LUCK = np.array([-1, 0, 1, -1, 1, -1, 1, -1, 1, 0, -1, 1, -1, 1, -1, 1])
+
+
+def scores(runs):
+    return ArticleScores(np.repeat(np.array(runs, float)[:, None], 4, axis=1), np.full(4, 0.25))
+
+
+def climb(reference, *variants, ready=16, paired=False, margin=1, **options):
+    duels = [
+        Duel((number, 0), (scores(runs), scores(reference)), paired)
+        for number, runs in enumerate(variants, 1)
+    ]
+    sides = dict.fromkeys(range(len(variants) + 1), ready)
+    return Ladder(duels, sides, margin, len(variants), **options)
+
+
+def test_a_clear_gain_stops_on_the_first_rung_with_banerjees_interval():
+    ladder = climb(0.1 * LUCK, 10 + 0.2 * LUCK, 20 + 0.1 * LUCK)
+    assert (ladder.runs, ladder.stops) == (9, {0: Stop.DECIDED, 1: Stop.DECIDED})
+    for interval, contrasts in ((ladder.looks[0].interval, 2), (ladder.looks[0].alone, 1)):
+        half = stats.t.ppf(1 - 0.05 / (4 * contrasts) / 2, 2) * np.hypot(0.1, 0.2) / np.sqrt(3)
+        assert interval == pytest.approx((10 - half, 10 + half))
+
+
+def test_runs_go_to_the_noisy_side():
+    assert climb(3 * LUCK, 5 + 0.1 * LUCK).rungs == {0: 9, 1: 3}
+    assert climb(0.1 * LUCK, 5 + 3 * LUCK).rungs == {0: 3, 1: 9}
+
+
+def test_a_closed_contrast_keeps_its_figures_while_its_reference_climbs():
+    ladder = climb(LUCK + (np.arange(16) > 2), 30 + 0.1 * LUCK, 2.6 + 0.1 * LUCK)
+    assert ladder.rungs[0] > 3
+    assert (ladder.looks[0].seeds, ladder.looks[0].difference.estimate) == ((3, 3), 30)
+
+
+def test_it_stops_at_the_first_step_that_does_not_fit():
+    ladder = climb(3 * LUCK, 5 + 0.1 * LUCK, budget=11)
+    assert (ladder.rungs, ladder.stops) == ({0: 5, 1: 3}, {0: Stop.OUT_OF_BUDGET})
+
+
+def test_it_gives_up_on_the_hopeless_but_not_while_the_reference_has_three_seeds():
+    ladder = climb(0.01 * LUCK, 3 * LUCK)
+    assert ladder.stops == {0: Stop.BEYOND_POWER}
+    assert ladder.rungs[0] == 5
+    assert climb(3 * LUCK, 3 * LUCK).runs == 8
+
+
+def test_paired_sides_rise_together_and_their_shared_luck_cancels():
+    ladder = climb(9 * LUCK, 2 + 9.5 * LUCK, paired=True)
+    assert (ladder.rungs, ladder.stops) == ({0: 5, 1: 5}, {0: Stop.DECIDED})
+
+
+def test_an_interval_never_widens():
+    later = np.where(np.arange(16) < 3, 0.1, 4) * LUCK
+    first, last = (climb(later, 0.5 + later, ready=n).looks[0] for n in (3, 16))
+    assert (first.seeds != last.seeds, first.interval) == (True, last.interval)
+
+
+def test_looks_with_nothing_in_common_give_the_latest_and_a_warning():
+    reference = np.r_[0, 0.01, -0.01, [8, 8.1] * 6, 8]
+    look = climb(reference, 0.01 * LUCK, margin=0).looks[0]
+    assert look.inconsistent
+    assert look.interval[1] < -0.5
+
+
+def test_it_waits_for_a_steps_runs_and_forecasts_the_next():
+    ladder = climb(3 * LUCK, 5 + 0.1 * LUCK, ready=3)
+    assert (ladder.waiting.rungs, ladder.waiting.narrows, ladder.stops) == ({0: 5}, [0], {})
+    assert [step.rungs for step in ladder.forecast()] == [{0: 9}]
+    assert ladder.rungs == {0: 3, 1: 3}
+
+
+def test_a_failed_seed_stops_its_own_row_and_is_not_replaced():
+    ladder = climb(0.1 * LUCK, 5 + 3 * LUCK, 5 + 3 * LUCK, sound={1: 3})
+    assert (ladder.rungs[1], ladder.stops) == (3, {0: Stop.FAILED, 1: Stop.DECIDED})
+
+
+def test_records_off_the_path_change_nothing():
+    world = Invented(lambda run, _: 3 * int(run.variant[1]), (3, 0.3, 0.5), **LADDER)
+    needed, everything = world.finished(), world.complete()
+    assert len(needed.records) < len(everything.records)
+    assert analyse(needed).comparisons == analyse(everything).comparisons
+    assert analyse(needed).variants == analyse(everything).variants
+
+
+def test_a_rescored_variant_shares_its_sources_rung_and_tuning():
+    variants = [Variant(name="v0"), Variant(name="v1", reference="v0", rescores="v0")]
+    tune = {"lr": [1, 2, 3]}
+    world = Invented(lambda run, _: 20 * (run.setting == 1), variants=variants, tune=tune, **LADDER)
+    results = analyse(world.finished())
+    assert [variant.setting for variant in results.variants] == [{"lr": 2}] * 2
+    assert results.contrasts[0].paired
+    assert results.standing.ladder.rungs.keys() == {Row("v0")}
+
+
+def test_tuning_comes_first_counts_against_the_budget_and_passes_over_a_failed_setting():
+    world = Invented(
+        lambda run, _: 9 * run.setting, (3, 3), tune={"lr": [1, 2]}, max_runs=11, **LADDER
+    )
+    study = world.started()
+    trials = list(Standing(study).wanted())
+    assert [run.seed for run in trials] == [99] * 4
+    study.records.update({run: world.record(run) for run in trials[:3]})
+    study.failures[trials[3]] = "it diverged"
+    assert {(run.variant, run.setting) for run in Standing(study).wanted()} == {
+        ("v0", 1),
+        ("v1", 0),
+    }
+    finished = world.finished()
+    assert (len(finished.records), analyse(finished).contrasts[0].stopped) == (10, "out of budget")
