@@ -4,13 +4,11 @@ from collections.abc import Iterator
 from math import ceil
 from typing import Any
 
-from allennlp.data import DataLoader
 from allennlp.data.data_loaders import TensorDict
 
 from qafeatures.data.loader import BucketLoader
 
 
-@DataLoader.register("repeated_buckets")
 class RepeatingLoader(BucketLoader):
     """An epoch is the fewest whole passes that make `min_batches`, each in an order of its own.
 
