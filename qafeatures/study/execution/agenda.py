@@ -9,6 +9,7 @@ from qafeatures.study.execution.progress import Tally, describe_run
 from qafeatures.study.planning.jobs import Job
 from qafeatures.study.report import phrases
 from qafeatures.study.statistics.analysis import contrast
+from qafeatures.study.statistics.ladder import RUNGS
 from qafeatures.study.statistics.standing import Standing
 from qafeatures.study.storage.folder import Study
 from qafeatures.study.storage.manifest import Row, Run
@@ -19,7 +20,8 @@ class Agenda:
     """Iterating gives a job for each free worker, or None while all wait on the running ones.
 
     Workers that would idle get runs that the ladder is expected to want. A wrong guess costs a run
-    beyond the ladder's own, so there are never as many unused guesses as workers.
+    beyond the ladder's own. So there are never as many unused guesses as workers, and none at all
+    under a `max_runs`, which the ladder may need to the last run.
     """
 
     def __init__(self, jobs: Sequence[Job], study: Study) -> None:
@@ -48,9 +50,10 @@ class Agenda:
         return self if self._adaptive else [job for job, _ in self._jobs_of(self.standing.wanted())]
 
     def __len__(self) -> int:
-        """The most jobs that it may still give."""
-        missing = {self._jobs[run].folder for run in self._study.missing}
-        return min(len(missing), self._study.manifest.max_runs or len(missing))
+        """How many workers it can keep busy: with tuning, the first seeds, or its largest step."""
+        design = self._study.manifest
+        first = len(design.trained_rows) * len(design.seeds[: RUNGS[0] if design.ladder else None])
+        return max(first, design.tuning_runs, RUNGS[-1] - RUNGS[-2] if design.ladder else 0)
 
     def __iter__(self) -> Iterator[Job | None]:
         while True:
@@ -96,9 +99,7 @@ class Agenda:
 
     def _guess(self) -> tuple[Job, str] | None:
         unused = self._guessed - {self._jobs[run].folder for run in self.standing.asked()}
-        trained = self._running | {self._jobs[run].folder for run in self._study.records}
-        limit = self._study.manifest.max_runs
-        if len(unused) >= self._workers - 1 or (limit and len(trained) >= limit):
+        if self._study.manifest.max_runs or len(unused) >= self._workers - 1:
             return None
         guess = next(iter(self._jobs_of(self.standing.ahead())), None)
         if guess:

@@ -13,6 +13,7 @@ from qafeatures.errors import UserError
 from qafeatures.study.execution import isolation
 from qafeatures.study.execution.agenda import Agenda
 from qafeatures.study.execution.local import Finished
+from qafeatures.study.execution.progress import shown
 from qafeatures.study.planning.inheritance import inherited_records
 from qafeatures.study.planning.jobs import Job, Plan
 from qafeatures.study.report import FILES as REPORT_FILES
@@ -69,7 +70,7 @@ def run_study(plan: Plan, folder: StudyFolder, schedule: Scheduler) -> int:
         _time_predictions(plan, agenda.standing, folder)
         print(f"\n{terminal_summary(write_report(folder.path))}")
     print(f"The report is {folder.path / 'report.html'}")
-    return agenda.tally.failed
+    return len(agenda.standing.failures())
 
 
 def _collect(results: Generator[Finished, None, None], folder: StudyFolder, agenda: Agenda) -> None:
@@ -89,25 +90,24 @@ def _time_predictions(plan: Plan, standing: Standing, folder: StudyFolder) -> No
     """Time each row that has no timing yet, where its weights and its reference's are at hand."""
     manifest, timings = standing.study.manifest, standing.study.timings
     trained = {s.run: (job, s) for job in plan.jobs if job.is_trained for s in job.scorings}
-    wanted = {}
+    timer, log = "qafeatures.study.execution.timing:time_row", folder.path / "runs" / "timing.log"
     for row in (Row(variant.name, manifest.largest_size) for variant in manifest.variants):
         key, known = timing_key(standing, row), timings.get(row.variant)
         models = [
             next((trained[run] for run in standing.runs(each) if run in trained), None)
             for each in dict.fromkeys([row, standing.reference(row)])
         ]
-        if all(models) and not (known and known.key == key):
-            wanted[row.variant] = key, models
-    if not wanted:
-        return
-    print("Timing prediction.", flush=True)
-    timer, log = "qafeatures.study.execution.timing:time_rows", folder.path / "runs" / "timing.log"
-    try:
-        timed = isolation.call(timer, wanted, manifest.verdict_set.path, log=log)
-    except isolation.Crash as crash:
-        print(f"note: prediction could not be timed: {crash}. See {log}", file=sys.stderr)
-    else:
-        folder.write_timings(timings | timed)
+        if not all(models) or (known and known.key == key):
+            continue
+        print(f"Timing {shown(row.variant)} at prediction.", flush=True)
+        try:
+            timings[row.variant] = isolation.call(
+                timer, key, models, manifest.verdict_set.path, log=log
+            )
+        except isolation.Crash as crash:
+            print(f"note: it could not be timed: {crash}. See {log}", file=sys.stderr)
+        else:
+            folder.write_timings(timings)
 
 
 @contextmanager

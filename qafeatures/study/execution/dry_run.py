@@ -80,6 +80,7 @@ def _cost(design: Design, standing: Standing | None) -> str:
     sides = len(design.trained_rows)
     most = min(design.tuning_runs + sides * len(design.seeds), design.max_runs or 1 << 62)
     least = design.tuning_runs + sides * RUNGS[0] if design.ladder else most
+    most = most if design.family else least  # with nothing to compare, the ladder is not climbed
     done = []
     if standing:
         asked = [run for run in standing.asked() if standing.side(run.row) == run.row]

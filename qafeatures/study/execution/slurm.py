@@ -73,11 +73,13 @@ class _Watch(SchedulerPlugin):
 
     def __init__(self, cluster: SLURMCluster) -> None:
         self._cluster, self._next = cluster, 0.0
+        #: By Slurm's ids, since a job that replaces another takes its name.
         self._connected: set[str] = set()
         cluster.scheduler.add_plugin(self)
 
     def add_worker(self, scheduler: Scheduler, worker: str) -> None:
-        self._connected.add(str(scheduler.workers[worker].name))
+        if job := self._cluster.workers.get(scheduler.workers[worker].name):
+            self._connected.add(job.job_id)
 
     def check(self) -> None:
         if time.monotonic() < self._next:
@@ -101,7 +103,7 @@ class _Watch(SchedulerPlugin):
     def _is_awaited(self, name: str) -> bool:
         job = self._cluster.workers.get(name)
         is_wanted = job and job.job_id and name in self._cluster.worker_spec
-        return bool(is_wanted) and str(name) not in self._connected
+        return bool(is_wanted) and job.job_id not in self._connected
 
 
 def _has_left(job_id: str) -> bool:

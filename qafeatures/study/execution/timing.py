@@ -1,4 +1,4 @@
-"""What a variant costs at prediction: from raw text to its answer, with nothing cached.
+"""What a variant costs at prediction: from raw text to its answer, with no annotation cached.
 
 A variant and its reference take turns in one process, on one thread, and the clock is the
 process's own. So whatever else the machine is doing bears little on either, and less on the ratio.
@@ -6,7 +6,7 @@ process's own. So whatever else the machine is doing bears little on either, and
 
 import random
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import cycle, islice
 from typing import cast
 
@@ -21,32 +21,30 @@ from qafeatures.study.planning.jobs import CPU, Job, Scoring
 from qafeatures.study.storage.records import Timing
 
 #: The first is a warm-up.
-_ROUNDS = 4
+_ROUNDS = 5
 #: A round takes passages until it has this many characters, each with a few of its questions.
-_CHARACTERS, _QUESTIONS_A_PASSAGE = 8000, 5
+_CHARACTERS, _QUESTIONS_A_PASSAGE = 6000, 5
 
 
-def time_rows(
-    rows: Mapping[str, tuple[str, Sequence[tuple[Job, Scoring]]]], path: str
-) -> dict[str, Timing]:
-    """Each row has its key, its model and, if it has one, its reference's."""
-    timings, rounds = {}, None
-    for name, (key, models) in rows.items():
-        enter(models[0][0], threads=1)
-        rounds = rounds or list(_rounds(read_examples(path)))
-        predictors = [load_predictor(job, scoring, CPU) for job, scoring in models]
-        seconds = [[_seconds(each, examples) for each in predictors] for examples in rounds]
-        questions = sum(map(len, rounds[1:]))
-        ours, *theirs = (
-            1000 * sum(column) / questions for column in zip(*seconds[1:], strict=True)
-        )
-        timings[name] = Timing(
-            key=key,
-            milliseconds=ours,
-            reference_milliseconds=theirs[0] if theirs else None,
-            device=describe_device(CPU),
-        )
-    return timings
+def time_row(key: str, models: Sequence[tuple[Job, Scoring]], path: str) -> Timing:
+    """`models` are the row's and, if it has one, its reference's."""
+    enter(models[0][0], threads=1)
+    predictors = [load_predictor(job, scoring, CPU) for job, scoring in models]
+    warm_up, *rounds = _rounds(read_examples(path))
+    for predictor in predictors:
+        _seconds(predictor, warm_up)
+    seconds = dict.fromkeys(predictors, 0.0)
+    for number, examples in enumerate(rounds):
+        # The first to read a word leaves it in the tokenizer's cache, so each goes first as often.
+        for predictor in predictors[:: 1 if number % 2 else -1]:
+            seconds[predictor] += _seconds(predictor, examples)
+    ours, *theirs = (1000 * each / sum(map(len, rounds)) for each in seconds.values())
+    return Timing(
+        key=key,
+        milliseconds=ours,
+        reference_milliseconds=theirs[0] if theirs else None,
+        device=describe_device(CPU),
+    )
 
 
 def _rounds(examples: Sequence[Example]) -> Iterator[list[Example]]:

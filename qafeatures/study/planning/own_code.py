@@ -8,14 +8,13 @@ definitions are left out, so writing a second feature beside the first costs no 
 import ast
 import hashlib
 import importlib
-import inspect
-import sys
 import sysconfig
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from importlib.util import resolve_name
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec, resolve_name, spec_from_file_location
+from pathlib import Path
 from pkgutil import resolve_name as resolve_object
-from types import ModuleType
 from typing import Any
 
 from allennlp.common import Registrable
@@ -47,43 +46,56 @@ def code_hashes(config: Config) -> dict[str, str]:
     """By role. Callbacks are left out, since they watch a run and do not make it."""
     return {
         f"{CODE}{name}": source_hash(found)
-        for name in sorted(set(_type_names(config)))
-        for found in _classes_named(name)
+        for name, found in _classes(config)
         if _package(found.__module__) not in _LIBRARIES and not issubclass(found, TrainerCallback)
     }
 
 
 def source_hash(own: type) -> str:
-    sources = _sources(sys.modules[own.__module__], {own.__qualname__.partition(".")[0]}, set())
+    module, name = _find(own.__module__), own.__qualname__.partition(".")[0]
+    sources = _sources(module, {name}, set()) if module else ()
     return hashlib.sha256("\n".join(sources).encode()).hexdigest()
 
 
-def _type_names(value: Any) -> Iterator[str]:
-    if isinstance(value, dict) and isinstance(value.get("type"), str):
-        yield value["type"]
-    for part in value.values() if isinstance(value, dict) else value if type(value) is list else ():
-        yield from _type_names(part)
+def _classes(value: Any, key: object = None) -> Iterator[tuple[str, type]]:
+    """Any string may name one, since AllenNLP takes a bare name for `{type: NAME}`."""
+    if isinstance(value, dict | list):
+        for inner, part in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _classes(part, inner)
+    elif isinstance(value, str):
+        for registry in list(Registrable._registry.values()):
+            if value in registry:
+                yield value, registry[value][0]
+        if key == "type" and "." in value:
+            with suppress(ImportError, AttributeError, ValueError):
+                if isinstance(found := resolve_object(value), type):
+                    yield value, found
 
 
-def _classes_named(name: str) -> Iterator[type]:
-    for registry in list(Registrable._registry.values()):
-        if name in registry:
-            yield registry[name][0]
-    if "." in name:
-        with suppress(ImportError, AttributeError, ValueError):
-            if isinstance(found := resolve_object(name), type):
-                yield found
+def _find(name: str) -> ModuleSpec | None:
+    """Without importing it, so that a hash does not depend on what has run so far."""
+    parent, _, last = name.rpartition(".")
+    if not parent:
+        with suppress(ImportError, ValueError):
+            return find_spec(name)
+        return None
+    package = _find(parent)
+    for folder in (package and package.submodule_search_locations) or ():
+        for file in (Path(folder, last, "__init__.py"), Path(folder, f"{last}.py")):
+            if file.is_file():
+                return spec_from_file_location(name, file)
+        if Path(folder, last).is_dir():  # a namespace package
+            return spec_from_file_location(name, Path(folder, last, "__init__.py"))
+    return None
 
 
-def _sources(module: ModuleType, names: set[str] | None, seen: set[object]) -> Iterator[str]:
+def _sources(module: ModuleSpec, names: set[str] | None, seen: set[object]) -> Iterator[str]:
     """The statements that `names` reach, or all of them for None, and then what they import."""
-    if (visit := (module, names and frozenset(names))) in seen:
+    file, visit = Path(module.origin or ""), (module.name, names and frozenset(names))
+    if visit in seen or not (file.suffix == ".py" and file.is_file()):
         return
     seen.add(visit)
-    try:
-        statements = ast.parse(inspect.getsource(module)).body
-    except (OSError, TypeError):  # compiled, or empty
-        return
+    statements = ast.parse(file.read_bytes()).body
     if names is not None:
         statements = _reached(statements, names)
     for statement in statements:
@@ -92,7 +104,7 @@ def _sources(module: ModuleType, names: set[str] | None, seen: set[object]) -> I
         if not _is_docstring(statement):
             yield ast.unparse(_without_docstrings(statement))
         for name, wanted in _imports(statement, module):
-            if (other := sys.modules.get(name)) and _is_own(other, module):
+            if (other := _find(name)) and _is_own(other, module):
                 yield from _sources(other, wanted, seen)
 
 
@@ -129,23 +141,21 @@ def _binds(alias: ast.alias, names: set[str]) -> bool:
     return alias.name == "*" or (alias.asname or _package(alias.name)) in names
 
 
-def _imports(statement: ast.stmt, module: ModuleType) -> Iterator[tuple[str, set[str] | None]]:
+def _imports(statement: ast.stmt, module: ModuleSpec) -> Iterator[tuple[str, set[str] | None]]:
     """Each module that it may import, and the names that it takes, or None for all."""
     for node in ast.walk(statement):
         if isinstance(node, ast.Import):
             yield from ((alias.name, None) for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            source = resolve_name("." * node.level + (node.module or ""), module.__package__)
+            source = resolve_name("." * node.level + (node.module or ""), module.parent)
             for alias in node.names:
                 yield source, None if alias.name == "*" else {alias.name}
                 yield f"{source}.{alias.name}", None
 
 
-def _is_own(other: ModuleType, module: ModuleType) -> bool:
-    package, file = _package(other.__name__), getattr(other, "__file__", None)
-    if not file or package in _LIBRARIES:
-        return False
-    return package == _package(module.__name__) or not file.startswith(_INSTALLED)
+def _is_own(other: ModuleSpec, module: ModuleSpec) -> bool:
+    package, installed = _package(other.name), (other.origin or "").startswith(_INSTALLED)
+    return package not in _LIBRARIES and (package == _package(module.name) or not installed)
 
 
 def _package(module: str) -> str:

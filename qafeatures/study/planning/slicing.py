@@ -1,5 +1,6 @@
 """Grouping the verdict set's questions by the user's slices, and by what each feature marks."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 
@@ -57,27 +58,27 @@ def feature_slicings(manifest: Manifest, readers: Mapping[str, Config]) -> Itera
     `readers` holds each trained variant's evaluation reader. A control is sliced by its feature.
     """
     concerned: dict[str, list[str]] = {}
-    holders: dict[str, Config] = {}
     for variant in (each for each in manifest.variants if each.reference):
-        pair = [variant, manifest.variant(variant.reference or "")]
-        sides = [readers[each.trained] for each in pair]
+        sides = [
+            readers[each.trained] for each in (variant, manifest.variant(variant.reference or ""))
+        ]
         ours, theirs = (side.get("token_indexers", {}) for side in sides)
         for name in sorted(n for n in ours | theirs if ours.get(n) != theirs.get(n)):
-            concerned.setdefault(name, []).append(variant.name)
-            for side in sides:
-                if indexer := side["token_indexers"].get(name):
-                    feature = indexer["indexer"] if indexer.get("type") == "shuffled" else indexer
-                    holders.setdefault(name, side | {"token_indexers": {name: feature}})
-    for name, config in holders.items():
-        reader = DatasetReader.from_params(Params(deepcopy(config) | {"max_instances": None}))
+            side = sides[name not in ours]
+            feature = side["token_indexers"][name]
+            if isinstance(feature, dict) and feature.get("type") == "shuffled":
+                feature = feature["indexer"]
+            alone = side | {"token_indexers": {name: feature}, "max_instances": None}
+            concerned.setdefault(json.dumps(alone, sort_keys=True), []).append(variant.name)
+    for config, variants in concerned.items():
+        reader = DatasetReader.from_params(Params(json.loads(config)))
         if not isinstance(reader, QuestionReader):
             continue
         instances = list(reader.read(manifest.verdict_set.path))
-        marks = marks_gold(reader, Vocabulary(), instances).get(name)
-        if marks is not None:
-            answerable = (metadata_of(instance).span is not None for instance in instances)
+        answerable = [metadata_of(instance).span is not None for instance in instances]
+        for name, marks in marks_gold(reader, Vocabulary(), instances).items():
             groups = [mark if has else None for mark, has in zip(marks, answerable, strict=True)]
-            yield _slicing(f"{name} marks the gold answer", concerned[name], groups)
+            yield _slicing(f"{name} marks the gold answer", variants, groups)
 
 
 def _slicing(title: str, variants: list[str], groups: Sequence[object]) -> Slicing:

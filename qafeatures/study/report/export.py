@@ -72,7 +72,7 @@ def provenance(study: Study) -> dict[str, Any]:
         "runs": [
             _describe_run(study, run) | {"counts": run in asked}
             for run in study.manifest.runs
-            if run in asked or run in study.records or run in study.failures
+            if run in asked or run in study.records
         ],
     }
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from qafeatures import __version__
 from qafeatures.study.report import phrases
+from qafeatures.study.report.phrases import counted
 from qafeatures.study.statistics.analysis import Results
 from qafeatures.study.statistics.comparisons import EARLY
 from qafeatures.study.statistics.ladder import LOOKS, RUNGS
@@ -17,39 +18,47 @@ def paragraph(results: Results) -> str:
 
 def describe_set(results: Results, name: str) -> str:
     questions = results.study.questions[name]
-    articles = len(set(questions.documents))
     return (
-        f"{phrases.label(results.study.manifest, name)} ({len(questions.ids):,} questions from "
-        f"{articles:,} article{'s' * (articles != 1)})"
+        f"{phrases.label(results.study.manifest, name)} ({counted(len(questions.ids), 'question')} "
+        f"from {counted(len(set(questions.documents)), 'article')})"
     )
 
 
 def _training(results: Results) -> Iterator[str]:
     manifest = results.study.manifest
-    yield f"We compared {len(manifest.variants)} variants with qafeatures {__version__}."
+    yield f"We trained {counted(len(manifest.variants), 'variant')} with qafeatures {__version__}."
     budgets = {(each.training_questions, each.training_examples) for each in results.all_variants}
     known = [(questions, examples) for questions, examples in budgets if examples]
     if manifest.sizes:
         sizes = phrases.listed(f"{size:,}" for size in manifest.sizes)
         yield (
-            f"Each was trained on {sizes} questions, for at least {manifest.min_updates:,} "
-            "updates. Each seed drew its own nested samples, which all variants shared."
+            f"Each was trained on {sizes} questions, on a schedule of at least "
+            f"{manifest.min_updates:,} updates. Each seed drew its own nested samples, which "
+            "all variants shared."
         )
     elif known:
         drawn = [questions for questions, _ in known if questions]
         source = f", from {_range(drawn)} questions" if len(drawn) == len(known) else ""
         yield f"A run saw {_range([examples for _, examples in known])} training examples{source}."
     selection = describe_set(results, manifest.selection_set.name)
-    yield f"Checkpoints were selected on {selection}."
+    readers = (
+        r.config.get("validation_dataset_reader", {}) for r in results.study.records.values()
+    )
+    whole = len(results.study.questions[manifest.selection_set.name].ids)
+    read = [min(whole, reader.get("max_instances") or whole) for reader in readers]
+    part = f"{_range(read)} questions of " if min(read, default=whole) < whole else ""
+    yield f"Checkpoints were selected on {part}{selection}."
     if manifest.tune:
         grid = phrases.listed(
             f"{key} in {{{', '.join(map(json.dumps, values))}}}"
             for key, values in manifest.tune.items()
         )
         yield (
-            f"Every variant was tuned on that set over the same grid, {grid}, with a seed that the "
-            "reported results do not use."
+            f"Every variant was tuned on all of that set over the same grid, {grid}, with a seed "
+            "that the reported results do not use."
         )
+        if failed := sum(run.seed == manifest.tuning_seed for run in results.standing.failures()):
+            yield f"{counted(failed, 'tuning run')} failed, and could not be chosen."
 
 
 def _seeds(results: Results) -> Iterator[str]:
@@ -58,14 +67,18 @@ def _seeds(results: Results) -> Iterator[str]:
         yield (
             f"Seeds were added in stages of {phrases.listed(map(str, RUNGS))}, to whichever side "
             "narrowed the undecided comparisons most, by a rule fixed in advance. "
-            f"The variants ended with {used} seeds."
+            f"The variants ended with {used} seeds, and each difference rests on the seeds at "
+            "which its comparison stopped."
         )
     else:
-        yield f"Each variant was trained with {used} seeds."
+        yield f"Each variant was trained with {used} seed{'s' * (used != '1')}."
 
 
 def _intervals(results: Results) -> Iterator[str]:
     manifest = results.study.manifest
+    if not any(contrast.verdict for contrast in results.all_contrasts):
+        yield f"Scores are on {describe_set(results, manifest.verdict_set.name)}."
+        return
     primary, *others = (describe_set(results, each.name) for each in manifest.test_sets)
     held_out = "the held-out set" if manifest.verdict_set.role == "held_out" else "the same set,"
     yield f"The primary measure is the difference in mean F1 on {held_out} {primary}."

@@ -8,7 +8,7 @@ from qafeatures.evaluation.verdicts import FEW_ARTICLES
 from qafeatures.study.report import phrases
 from qafeatures.study.statistics.analysis import Results
 from qafeatures.study.statistics.comparisons import EARLY
-from qafeatures.study.statistics.tuning import edge_keys
+from qafeatures.study.statistics.tuning import describe_setting, edge_keys
 from qafeatures.study.storage.manifest import Manifest
 
 
@@ -73,9 +73,12 @@ def _runs(results: Results) -> Iterator[str]:
             f"The study is incomplete: {finished} of {len(asked)} runs have finished, and the "
             "results cover those alone."
         )
-    for run, message in study.failures.items():
+    for run, message in results.standing.failures().items():
         last_line = message.strip().rpartition("\n")[2]  # a traceback ends with its cause
-        yield f"{run.row}, seed {run.seed}, failed: {last_line[:300]}"
+        setting = (
+            "" if run.setting is None else f"{describe_setting(study.manifest.grid[run.setting])}, "
+        )
+        yield f"{run.row}, {setting}seed {run.seed}, failed: {last_line[:300]}"
     yield from study.problems
     records = [record for run, record in study.records.items() if run in asked]
     if errors := sum(len(each.errors) for record in records for each in record.answers.values()):

@@ -54,7 +54,7 @@ def latex(results: Results) -> str:
     method = _method(results, results.study.manifest.family)
     caption = (
         f"Scores on {escape(methods.describe_set(results, judged))}, as means over "
-        f"{'$n$' if counted else counts.pop()} seeds. {method}"
+        f"{'$n$ seeds' if counted else phrases.counted(counts.pop(), 'seed')}. {method}"
     )
     # Each score takes about 2.3 em, and the difference with its interval 8.6.
     width = 9.2 + 2.3 * len(measures) + 1.5 * counted
@@ -98,8 +98,10 @@ def _method(results: Results, family: int | None) -> str:
         *([f"are {corrected}"] if family != 1 else []),
         *(["allow for seeds being added in stages"] if manifest.ladder else []),
     ]
+    closed = ", on the seeds at which that comparison stopped" * manifest.ladder
     return (
-        rf"$\Delta$ is against {against if len(references) == 1 else 'the row named above it'}. "
+        rf"$\Delta$ is against {against if len(references) == 1 else 'the row named above it'}"
+        f"{closed}. "
         rf"Intervals {phrases.listed(clauses)}. $\uparrow$~helps; $\downarrow$~hurts; "
         rf"$\approx$~within $\pm{manifest.margin:g}$."
     )

@@ -91,6 +91,10 @@ def label(design: Design, name: str) -> str:
     return one_line(design.labels.get(name) or name.replace("_", " "))
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def listed(names: Iterable[str]) -> str:
     *most, last = names
     return f"{', '.join(most)} and {last}" if most else last
@@ -115,7 +119,10 @@ def explanation(contrast: Contrast, margin: float) -> str:
     if contrast.verdict == Verdict.NEGLIGIBLE:
         return f"Any difference is within the margin of {margin:g} F1."
     if contrast.needs_more_test_data:
-        return "Only more test data can settle it: further seeds are unlikely to."
+        return "Only more test data can settle it: the difference varies too much between articles."
     if contrast.seeds_needed is None:
         return "A higher max_runs may settle it." if contrast.stopped else "More runs are to come."
-    return f"About {contrast.seeds_needed} seeds a side would settle it, if the estimate holds."
+    seeds = f"About {contrast.seeds_needed} seeds a side"
+    if contrast.stopped == Stop.BEYOND_POWER:
+        seeds += f", past the ladder's {RUNGS[-1]},"
+    return f"{seeds} would settle it, if the estimate holds."

@@ -50,13 +50,17 @@ def caption(results: Results, name: Format = str) -> str:
     trained = set(map(phrases.trained_on, results.all_variants)) - {""}
     budget = f", after training on {trained.pop()}" if len(trained) == 1 else ""
     on = name(phrases.one_line(results.study.manifest.verdict_set.name))
-    return f"Mean ± standard deviation over the seeds, on {on}{budget}. Differences are in F1."
+    closed = ", from the seeds compared when their rows stopped" * results.study.manifest.ladder
+    return (
+        f"Mean ± standard deviation over the seeds, on {on}{budget}. Differences are in F1{closed}."
+    )
 
 
 def _cells(
     results: Results, variant: VariantResult, name: Format, figure: Format
 ) -> dict[str, str]:
-    scores = variant.scores.get(results.study.manifest.verdict_set.name)
+    manifest = results.study.manifest
+    scores = variant.scores.get(manifest.verdict_set.name)
     contrast, done = results.contrast_of(*variant.row), len(variant.seeds)
     return {
         "Variant": name(phrases.one_line(variant.name)),
@@ -70,6 +74,7 @@ def _cells(
             for measure, heading in MEASURES.items()
         },
         "Reference": name(phrases.one_line(contrast.reference)) if contrast else "",
+        "Compared": "{} and {}".format(*contrast.seeds) if contrast and manifest.ladder else "",
         "Difference": figure(phrases.signed(contrast.difference)) if contrast else "",
         "95% interval": figure(phrases.interval(contrast)) if contrast else "",
         "Verdict": phrases.verdict(contrast) if contrast else "",

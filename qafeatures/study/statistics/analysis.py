@@ -69,7 +69,7 @@ class Contrast:
     low: float | None = None
     high: float | None = None
     verdict: Verdict | None = None
-    #: For "cannot tell": the fixed seeds that each side needs, or that only more test data helps.
+    #: For "cannot tell": the seeds that each side needs, or else that only more test data helps.
     seeds_needed: int | None = None
     needs_more_test_data: bool = False
     learning: Race | None = None
@@ -207,25 +207,28 @@ def contrast(standing: Standing, row: Row) -> Contrast:
         difference=float(first.runs.mean() - second.runs.mean()),
         learning=None if same_models else race(ours, theirs, manifest.target),
     )
+    alpha = level(manifest, manifest.family)
     if look := standing.look(row):
-        return replace(
-            _judged(found, look.interval, look.alone, manifest.margin),
-            needs_more_test_data=found.stopped == Stop.BEYOND_POWER,
-            inconsistent=look.inconsistent,
-        )
+        found = _judged(found, look.interval, look.alone, manifest.margin)
+        if found.stopped == Stop.BEYOND_POWER:
+            found = _with_needs(found, seeds_needed(look.difference, manifest.margin, alpha))
+        return replace(found, inconsistent=look.inconsistent)
     if manifest.ladder or min(*found.seeds, len(first.weights)) < 2:
         return found
 
-    estimate, alpha = difference(first, second, found.paired), level(manifest, manifest.family)
+    estimate = difference(first, second, found.paired)
     alone = estimate.interval(level(manifest, 1))
     found = _judged(found, estimate.interval(alpha), alone, manifest.margin)
     stop = Stop.DECIDED
     if found.verdict == Verdict.CANNOT_TELL:
-        needed = seeds_needed(estimate, manifest.margin, alpha)
-        found = replace(found, seeds_needed=needed, needs_more_test_data=needed is None)
-        stop = Stop.OUT_OF_BUDGET if needed else Stop.BEYOND_POWER
+        found = _with_needs(found, seeds_needed(estimate, manifest.margin, alpha))
+        stop = Stop.OUT_OF_BUDGET if found.seeds_needed else Stop.BEYOND_POWER
     runs = [*standing.runs(row), *standing.runs(standing.reference(row))]
     return replace(found, stopped=stop) if study.records.keys() >= set(runs) else found
+
+
+def _with_needs(found: Contrast, seeds: int | None) -> Contrast:
+    return replace(found, seeds_needed=seeds, needs_more_test_data=seeds is None)
 
 
 def _judged(

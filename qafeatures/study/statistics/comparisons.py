@@ -47,6 +47,7 @@ def secondary_comparisons(standing: Standing, row: Row) -> Iterator[Comparison]:
     study, manifest = standing.study, standing.study.manifest
     ours, theirs = standing.compared(row)
     paired, seeds = standing.is_paired(row), min(len(ours), len(theirs))
+    has_spread = bool(standing.look(row)) if manifest.ladder else seeds > 1
     names = row.variant, standing.reference(row).variant
 
     def judged(found: Difference, blank: Comparison, family: int) -> Comparison:
@@ -58,7 +59,7 @@ def secondary_comparisons(standing: Standing, row: Row) -> Iterator[Comparison]:
     for set_name, metric in cells:
         blank = Comparison(*names, set_name, metric, row.size)
         first, second = (article_scores(study, side, set_name, metric) for side in (ours, theirs))
-        if seeds > 1 and len(first.weights) > 1:
+        if has_spread and len(first.weights) > 1:
             yield judged(difference(first, second, paired), blank, manifest.family * len(cells))
         elif seeds:
             yield replace(blank, difference=float(first.runs.mean() - second.runs.mean()))
@@ -68,7 +69,7 @@ def secondary_comparisons(standing: Standing, row: Row) -> Iterator[Comparison]:
     # A row that only decodes differently has no curve of its own.
     if manifest.learning_at and all(record.curve for record in (*ours, *theirs)):
         early = Comparison(*names, manifest.selection_set.name, EARLY, row.size)
-        if seeds > 1 and (lead := early_lead(ours, theirs, manifest.learning_at, paired)):
+        if has_spread and (lead := early_lead(ours, theirs, manifest.learning_at, paired)):
             early = replace(early, examples=lead.examples, covers_articles=lead.covers_articles)
             early = judged(lead.difference, early, manifest.family)
         yield early

@@ -8,11 +8,12 @@ The path is a function of the scores, seed by seed, and of nothing else. So it i
 records whenever it is wanted, and no order in which runs finish can change a verdict.
 """
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from math import sqrt
+from operator import le
 from typing import Generic, TypeVar
 
 from qafeatures.evaluation.intervals import ArticleScores, Difference, difference
@@ -41,6 +42,14 @@ class Duel(Generic[Side]):
     #: Each side's finished seeds, in order and without a gap.
     scores: tuple[ArticleScores, ArticleScores]
     paired: bool = False
+    #: Each side's seeds before its first failed one, which is never replaced by another.
+    sound: tuple[int, int] = (RUNGS[-1], RUNGS[-1])
+
+    def has_finished(self, rungs: Mapping[Side, int]) -> bool:
+        return all(map(le, self.seeds(rungs), (len(each.means) for each in self.scores)))
+
+    def has_failed(self, rungs: Mapping[Side, int]) -> bool:
+        return not all(map(le, self.seeds(rungs), self.sound))
 
     def seeds(self, rungs: Mapping[Side, int]) -> tuple[int, int]:
         ours, theirs = (rungs[side] for side in self.sides)
@@ -70,35 +79,32 @@ class Step(Generic[Side]):
 
 
 class Ladder(Generic[Side]):
-    """Climbs as far as the finished runs allow.
-
-    `ready` counts each side's finished seeds, up to its first gap. `sound` counts a side's seeds
-    before its first failed one, which is never replaced by another.
-    """
+    """Climbs as far as the finished runs allow."""
 
     def __init__(
         self,
         duels: Sequence[Duel[Side]],
-        ready: Mapping[Side, int],
+        sides: Iterable[Side],
         margin: float,
         family: int,
         budget: int | None = None,
-        sound: Mapping[Side, int] | None = None,
     ) -> None:
-        self._duels, self._ready, self._sound = duels, ready, sound or {}
-        self._margin, self._budget = margin, budget
+        self._duels, self._margin, self._budget = duels, margin, budget
         self._alpha = corrected_alpha(family * LOOKS)
-        self.rungs = dict.fromkeys(ready, RUNGS[0])
+        self.rungs = dict.fromkeys(sides, RUNGS[0])
         #: Both by the contrast's place in `duels`.
         self.looks: dict[int, Look] = {}
         self.stops: dict[int, Stop] = {}
+        #: The steps that were left because a run of theirs failed.
+        self.broken: list[Step[Side]] = []
         #: The step above the first rung whose runs have yet to finish.
         self.waiting: Step[Side] | None = None
 
         self._stop_failed(self.rungs)
         self._look()
-        if all(self._has(side, RUNGS[0]) or self._lost(side, RUNGS[0]) for side in ready):
-            self.waiting = next((step for step in self._climb() if not self._is_done(step)), None)
+        if self._is_ready(self.rungs):
+            unready = (s for s in self._climb() if not self._is_ready(self.rungs | s.rungs))
+            self.waiting = next(unready, None)
 
     @property
     def runs(self) -> int:
@@ -110,6 +116,7 @@ class Ladder(Generic[Side]):
             return []
         guess = copy(self)
         guess.rungs, guess.looks, guess.stops = {**self.rungs}, {**self.looks}, {**self.stops}
+        guess.broken = []
         return list(guess._climb())[1:]
 
     def _climb(self) -> Iterator[Step[Side]]:
@@ -118,7 +125,9 @@ class Ladder(Generic[Side]):
             step = max(steps, key=self._worth)
             if self._budget is not None and self.runs + step.runs > self._budget:
                 self.stops |= dict.fromkeys(self._open(), Stop.OUT_OF_BUDGET)
-            elif not self._stop_failed(step.rungs):
+            elif self._stop_failed(self.rungs | step.rungs):
+                self.broken.append(step)
+            else:
                 yield step
                 self.rungs |= step.rungs
                 self._look()
@@ -126,21 +135,13 @@ class Ladder(Generic[Side]):
     def _open(self) -> list[int]:
         return [place for place in range(len(self._duels)) if place not in self.stops]
 
-    def _has(self, side: Side, seeds: int) -> bool:
-        return self._ready[side] >= seeds
-
-    def _lost(self, side: Side, seeds: int) -> bool:
-        return self._sound.get(side, seeds) < seeds
-
-    def _is_done(self, step: Step[Side]) -> bool:
-        return all(self._has(side, seeds) for side, seeds in step.rungs.items())
+    def _is_ready(self, rungs: Mapping[Side, int]) -> bool:
+        return all(self._duels[place].has_finished(rungs) for place in self._open())
 
     def _stop_failed(self, rungs: Mapping[Side, int]) -> bool:
-        lost = {side for side, seeds in rungs.items() if self._lost(side, seeds)}
-        for place in self._open():
-            if lost.intersection(self._duels[place].sides):
-                self.stops[place] = Stop.FAILED
-        return bool(lost)
+        failed = [place for place in self._open() if self._duels[place].has_failed(rungs)]
+        self.stops |= dict.fromkeys(failed, Stop.FAILED)
+        return bool(failed)
 
     def _look(self) -> None:
         for place in self._open():
@@ -148,7 +149,7 @@ class Ladder(Generic[Side]):
             seeds = duel.seeds(self.rungs)
             if last and last.seeds == seeds:
                 continue
-            if all(map(self._has, duel.sides, seeds)):
+            if duel.has_finished(self.rungs):
                 ours, theirs = map(ArticleScores.first, duel.scores, seeds)
                 found = difference(ours, theirs, duel.paired)
             elif last:  # only in a forecast

@@ -8,6 +8,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import takewhile
 
+from more_itertools import ilen
+
+from qafeatures.evaluation.intervals import ArticleScores
 from qafeatures.study.statistics.ladder import Duel, Ladder, Look, Step, Stop
 from qafeatures.study.statistics.scores import article_scores
 from qafeatures.study.statistics.tuning import describe_setting, tune
@@ -89,7 +92,13 @@ class Standing:
         if self.ladder and self.ladder.waiting:
             for run, why in self._runs_of(self.ladder.waiting):
                 asked.setdefault(run, why)
+        for step in self.ladder.broken if self.ladder else ():
+            asked |= {run: why for run, why in self._runs_of(step) if run in self.study.failures}
         return asked
+
+    def failures(self) -> dict[Run, str]:
+        """Those that bear on the results, as one of a run that was started ahead does not."""
+        return {run: self.study.failures[run] for run in self.asked() if run in self.study.failures}
 
     def wanted(self) -> dict[Run, str]:
         """Those of them that have yet to end."""
@@ -133,26 +142,22 @@ class Standing:
 
     def _climb(self) -> Ladder[Row]:
         study, manifest = self.study, self._manifest
-        ready, sound = {}, {}
-        for side in manifest.trained_rows:
-            seeds = list(zip(*map(self._runs.__getitem__, self._rows_of(side)), strict=True))
-            ready[side] = len([*takewhile(lambda runs: study.records.keys() >= {*runs}, seeds)])
-            sound[side] = len([*takewhile(study.failures.keys().isdisjoint, seeds)])
-            if side in self.tunings and not self.tunings[side].ended:
-                del sound[side]
+
+        def scores(row: Row) -> ArticleScores:
+            unbroken = takewhile(study.records.__contains__, self._runs[row])
+            return article_scores(study, self._finished([*unbroken]), manifest.verdict_set.name)
+
+        def sound(row: Row) -> int:
+            tuning = self.tunings.get(self.side(row))
+            if tuning and not tuning.ended:
+                return len(manifest.seeds)
+            return ilen(takewhile(lambda run: run not in study.failures, self._runs[row]))
 
         def duel(row: Row) -> Duel[Row]:
-            rows = row, self.reference(row)
-            ours, theirs = (
-                article_scores(
-                    study,
-                    self._finished(self._runs[each][: ready[self.side(each)]]),
-                    manifest.verdict_set.name,
-                )
-                for each in rows
-            )
-            return Duel((self.side(row), self.side(rows[1])), (ours, theirs), self.is_paired(row))
+            other = self.reference(row)
+            sides, both = (self.side(row), self.side(other)), (scores(row), scores(other))
+            return Duel(sides, both, self.is_paired(row), (sound(row), sound(other)))
 
         budget = manifest.max_runs and manifest.max_runs - manifest.tuning_runs
         duels = list(map(duel, self.contrasts))
-        return Ladder(duels, ready, manifest.margin, manifest.family, budget, sound)
+        return Ladder(duels, manifest.trained_rows, manifest.margin, manifest.family, budget)

@@ -7,6 +7,7 @@ import pytest
 from qafeatures.study.execution.agenda import Agenda
 from qafeatures.study.execution.local import Finished, take
 from qafeatures.study.statistics.analysis import analyse
+from qafeatures.study.statistics.standing import Standing
 from tests.study.invented import LADDER, Invented
 
 
@@ -43,7 +44,7 @@ def test_any_number_of_workers_and_kills_reach_the_same_verdicts(design):
         study = world.started()
         started, _ = drive(world, study, workers)
         assert analyse(study).comparisons == analyse(alone).comparisons
-        assert len(started) < len(needed) + workers
+        assert len(started) < len(needed) + (1 if "max_runs" in design else workers)
     killed = world.started()
     while drive(world, killed, workers=3, ends=7)[0]:
         pass
@@ -60,6 +61,12 @@ def test_idle_workers_run_ahead_and_progress_says_what_and_why(capsys):
     assert "Starting v0, seed 4: up to 5 seeds, to narrow v1, v2, v3." in printed
     assert "ahead of the ladder" in printed
     assert "cannot tell; open at 3 seeds a side" in printed
+
+
+def test_the_failure_of_a_run_off_the_path_is_no_failure_of_the_study():
+    study = Invented(gains, (2, 0.4, 0.5, 1), **LADDER).finished()
+    study.failures[study.missing[-1]] = "it broke"
+    assert Standing(study).failures() == {}
 
 
 def test_a_failed_seed_stops_one_row_and_a_retry_mends_it():

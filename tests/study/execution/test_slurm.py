@@ -3,12 +3,13 @@
 import json
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from qafeatures.commands import main
 from qafeatures.errors import UserError
-from qafeatures.study.execution.slurm import run_on_slurm, slurm_cluster
+from qafeatures.study.execution.slurm import _Watch, run_on_slurm, slurm_cluster
 from qafeatures.study.planning.jobs import Job
 from qafeatures.study.statistics.analysis import analyse
 from tests.study import running
@@ -60,6 +61,19 @@ def test_a_job_that_dies_before_it_connects_ends_the_study_with_its_log(slurm, t
     job = Job({}, Path("run"), [], [], {}, {}, tmp_path, [])
     with pytest.raises(UserError, match=r"job 41 ended before .* is .*logs/qafeatures-41\.err"):
         next(run_on_slurm([job], OPTIONS | {"log_directory": str(tmp_path / "logs")}, 1, None))
+
+
+def test_a_job_that_replaces_a_connected_one_is_watched_too(slurm):
+    slurm(squeue="true")
+    job = SimpleNamespace(job_id="1", job_name="q", log_directory=None)
+    scheduler = SimpleNamespace(
+        workers={"at": SimpleNamespace(name="a")}, add_plugin=lambda _: None
+    )
+    watch = _Watch(SimpleNamespace(scheduler=scheduler, workers={"a": job}, worker_spec={"a": {}}))
+    watch.add_worker(scheduler, "at")
+    assert list(watch._faults()) == []
+    job.job_id = "2"
+    assert "slurm-2.out" in next(watch._faults())
 
 
 @pytest.mark.slow

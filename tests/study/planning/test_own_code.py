@@ -2,8 +2,9 @@ import importlib
 import sys
 
 import pytest
+from allennlp.common import Registrable
 
-from qafeatures.study.planning.own_code import source_hash
+from qafeatures.study.planning.own_code import code_hashes, source_hash
 
 FEATURE = '''
 import re
@@ -36,7 +37,8 @@ def hash_of(tmp_path, monkeypatch):
         try:
             return source_hash(importlib.import_module("mine").Long)
         finally:
-            del sys.modules["mine"], sys.modules["helpers"]
+            del sys.modules["mine"]
+            sys.modules.pop("helpers", None)
 
     return compute
 
@@ -52,3 +54,19 @@ def test_comments_and_other_definitions_do_not(hash_of):
     edited = FEATURE.replace("Marks long", "Flags long").replace("= 3", "= (3)  # letters")
     edited += "\nimport os\nSEPARATOR = os.sep\n\nclass Other:\n    limit = LIMIT\n"
     assert hash_of(edited, f"{HELPERS}\ndef unused():\n    pass\n") == hash_of(FEATURE)
+
+
+def test_an_import_inside_a_method_is_followed_before_it_has_run(hash_of):
+    lazy = FEATURE.replace("from helpers import clean", "")
+    lazy = lazy.replace("        return", "        from helpers import clean\n        return")
+    assert hash_of(lazy, HELPERS.replace("strip", "lower")) != hash_of(lazy)
+
+
+def test_a_class_is_found_by_its_type_or_its_bare_name_and_ours_are_not():
+    class Base(Registrable):
+        pass
+
+    Base.register("a_class_of_ones_own")(type("Own", (Base,), {"__module__": __name__}))
+    for named in ("a_class_of_ones_own", {"type": "a_class_of_ones_own"}):
+        config = {"parts": [named, {"type": "qafeatures.plugin.QuestionReader"}]}
+        assert code_hashes(config).keys() == {"code.a_class_of_ones_own"}

@@ -17,13 +17,13 @@ def scores(runs):
     return ArticleScores(np.repeat(np.array(runs, float)[:, None], 4, axis=1), np.full(4, 0.25))
 
 
-def climb(reference, *variants, ready=16, paired=False, margin=1, **options):
+def climb(reference, *variants, ready=16, paired=False, margin=1, budget=None, sound=None):
+    theirs = scores(reference[:ready])
     duels = [
-        Duel((number, 0), (scores(runs), scores(reference)), paired)
-        for number, runs in enumerate(variants, 1)
+        Duel((n, 0), (scores(runs[:ready]), theirs), paired, ((sound or {}).get(n, 16), 16))
+        for n, runs in enumerate(variants, 1)
     ]
-    sides = dict.fromkeys(range(len(variants) + 1), ready)
-    return Ladder(duels, sides, margin, len(variants), **options)
+    return Ladder(duels, range(len(variants) + 1), margin, len(variants), budget)
 
 
 def test_a_clear_gain_stops_on_the_first_rung_with_banerjees_interval():
@@ -85,6 +85,28 @@ def test_it_waits_for_a_steps_runs_and_forecasts_the_next():
 def test_a_failed_seed_stops_its_own_row_and_is_not_replaced():
     ladder = climb(0.1 * LUCK, 5 + 3 * LUCK, 5 + 3 * LUCK, sound={1: 3})
     assert (ladder.rungs[1], ladder.stops) == (3, {0: Stop.FAILED, 1: Stop.DECIDED})
+
+
+def test_a_failed_rescoring_stops_no_other_row():
+    names = [("v0", None, None), ("v1", "v0", None), ("v2", "v0", "v0")]
+    variants = [Variant(name=a, reference=b, rescores=c) for a, b, c in names]
+    study = Invented(
+        lambda run, _: 40 * (run.variant == "v1"), variants=variants, **LADDER
+    ).complete()
+    (run,) = (run for run in study.records if (run.variant, run.seed) == ("v2", 3))
+    del study.records[run]
+    study.failures[run] = "it broke"
+    results = analyse(study)
+    assert [each.stopped for each in results.contrasts] == [Stop.DECIDED, Stop.FAILED]
+    assert {each.verdict for each in results.comparisons_of(Row("v2"))} == {None}
+
+
+def test_a_row_that_is_given_up_says_whether_seeds_or_data_would_settle_it():
+    (found,) = analyse(
+        Invented(lambda run, _: 2 * int(run.variant[1]), (6, 6), **LADDER).finished()
+    ).contrasts
+    assert (found.stopped, found.needs_more_test_data) == (Stop.BEYOND_POWER, False)
+    assert found.seeds_needed > 16
 
 
 def test_records_off_the_path_change_nothing():

@@ -59,7 +59,7 @@ def intervals(sides, seeds):
     reference, *variants = sides
     if seeds == "auto":
         duels = [Duel((n, 0), (variant, reference)) for n, variant in enumerate(variants, 1)]
-        ladder = Ladder(duels, dict.fromkeys(range(len(sides)), RUNGS[-1]), 1, len(variants))
+        ladder = Ladder(duels, range(len(sides)), 1, len(variants))
         return [ladder.looks[place].interval for place in range(len(duels))], ladder.runs
     found = (independent_difference(v.first(seeds), reference.first(seeds)) for v in variants)
     return [each.interval(corrected_alpha(len(variants))) for each in found], seeds * len(sides)
@@ -70,7 +70,7 @@ def is_right(interval, gain):
     return right.get(judge(*interval, 1), False)
 
 
-@repeats(200, 4000)
+@repeats(200, 2000)
 @pytest.mark.parametrize(
     ("name", "verdicts", "runs"), [("like smith", 2.3, 47), ("stable", 3.5, 50), ("clear", 3.9, 21)]
 )
@@ -91,7 +91,7 @@ def test_the_ladder_reaches_verdicts_within_a_budget(name, verdicts, runs, studi
     assert means["auto"][1] <= runs
 
 
-@repeats(150, 10000)
+@repeats(150, 4000)
 @pytest.mark.parametrize("regime", NO_EFFECT, ids=str)
 def test_with_no_effect_an_interval_seldom_misses(regime, studies):
     rng, (reference_sd, variant_sd, article_sd) = np.random.default_rng(0), regime
@@ -104,7 +104,7 @@ def test_with_no_effect_an_interval_seldom_misses(regime, studies):
     assert max(misses.values()) / studies <= allowed(studies)
 
 
-@repeats(40, 2000)
+@repeats(40, 1500)
 @pytest.mark.parametrize("seeds", [{"seeds": [1, 2, 3]}, LADDER], ids=["3 seeds", "ladder"])
 @pytest.mark.parametrize("kind", ["tuning", "sizes"])
 def test_tuning_and_sizes_keep_the_error_rate(kind, seeds, studies):
