@@ -168,3 +168,22 @@ def test_a_study_folder_of_format_1_still_opens_and_reports(tmp_path):
     contrasts = [(each["variant"], each["paired"]) for each in found["contrasts"]]
     assert contrasts == [("match", False), ("short", True)]
     assert all(each["verdict"] for each in found["contrasts"])
+
+
+def test_a_study_folder_of_format_2_opens_whole():
+    study = StudyFolder(ROOT / "fixtures/study-v2").read()
+    results = analyse(study)
+    assert (len(study.records), study.problems, len(study.slicings)) == (20, [], 1)
+    assert [(each.size, each.stopped) for each in results.all_contrasts] == [
+        (8, "decided"),
+        (12, "decided"),
+    ]
+    assert sum(each.verdict is not None for each in results.comparisons) == 10
+    assert results.variants[1].setting == {"trainer.optimizer.lr": 0.01}
+    assert results.variants[1].prediction_ratio == pytest.approx(1.13, abs=0.01)
+
+
+@pytest.mark.parametrize(("name", "records"), [("slice", 9), ("smith", 21), ("wu", 33)])
+def test_the_committed_studies_keep_their_released_records(name, records):
+    study = StudyFolder(ROOT / "results" / name).read()
+    assert (sum(run.seed <= 3 for run in study.records), study.problems) == (records, [])

@@ -1,8 +1,10 @@
-"""LaTeX tables that fit one column of a two-column page, with captions that say what they are."""
+"""LaTeX tables for a two-column page, with captions that say what they are."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator
+from itertools import product
 
-from more_itertools import map_reduce
+from more_itertools import chunked, map_reduce, padded
 
 from qafeatures.evaluation.verdicts import Verdict
 from qafeatures.study.report import methods, phrases
@@ -24,11 +26,20 @@ _LATEX = str.maketrans(
     }
 )
 _MARKS = {Verdict.HELPS: r"\uparrow", Verdict.HURTS: r"\downarrow", Verdict.NEGLIGIBLE: r"\approx"}
-_DIFFERENCE = r"\multicolumn{2}{c}{$\Delta$%s [95\%% CI]}"
-#: A difference and its interval.
-_PAIR = r"r@{\hspace{2pt}}l"
+#: The widths of Computer Modern's characters, a little over, in ems. Any other is a digit's.
+_EMS = dict.fromkeys(".[]", 0.3) | dict.fromkeys("+-AEFMN", 0.8) | {",": 0.48, "^": 1.1, " ": 0}
+_DIGIT, _GUTTER, _PAIRS_HEADING = 0.54, 0.75, 7.2
 
 Cells = Callable[[VariantResult], list[str]]
+
+
+class _Verbatim(str):
+    """A whole line of the table."""
+
+
+#: A row's cells, or a heading that spans the table.
+Line = list[str] | str
+_RULE = _Verbatim(r"\midrule")
 
 
 def escape(text: str) -> str:
@@ -56,34 +67,32 @@ def latex(results: Results) -> str:
         f"Scores on {escape(methods.describe_set(results, judged))}, as means over "
         f"{'$n$ seeds' if counted else phrases.counted(counts.pop(), 'seed')}. {method}"
     )
-    # Each score takes about 2.3 em, and the difference with its interval 8.6.
-    width = 9.2 + 2.3 * len(measures) + 1.5 * counted
-    layout = rf"p{{\dimexpr\columnwidth-{width:.1f}em\relax}}{'r' * len(headings)}{_PAIR}"
-    header = [["", *headings, _DIFFERENCE % "F1"]]
-    return _table(layout, header, _body(results, cells, len(headings) + 3), caption)
+    return _table(headings, ["F1"], list(_body(results, cells)), caption)
 
 
 def latex_by_set(results: Results) -> str:
-    """The differences in F1 and EM on every test set, with the sets one under another."""
+    """The differences in F1 and EM across the page, with the test sets two abreast."""
     manifest = results.study.manifest
-    body: list[str] = []
-    for found in manifest.test_sets:
+    names = [found.name for found in manifest.test_sets]
+    abreast = min(2, len(names))
+    body: list[Line] = []
+    for band in chunked(names, abreast):
 
-        def cells(variant: VariantResult, name: str = found.name) -> list[str]:
-            on_set = {c.metric: c for c in results.comparisons_of(variant.row) if c.set == name}
-            return [cell for metric in METRICS for cell in _difference(on_set.get(metric))]
+        def cells(variant: VariantResult, band: list[str] = band) -> list[str]:
+            found = {(c.set, c.metric): c for c in results.comparisons_of(variant.row)}
+            wanted = product(padded(band, "", abreast), METRICS)
+            return [cell for key in wanted for cell in _difference(found.get(key))]
 
-        title = escape(methods.describe_set(results, found.name))
-        body += [r"\midrule"] * bool(body) + [_heading(rf"\textbf{{{title}}}", 5)]
-        body += _body(results, cells, 5, references=False)
+        titles = (escape(phrases.label(manifest, name)) for name in band)
+        spans = "".join(rf" & \multicolumn{{4}}{{c}}{{\textbf{{{title}}}}}" for title in titles)
+        body += [_RULE] * bool(body) + [_Verbatim(rf"{spans} \\")]
+        body += _body(results, cells, references=False)
     primary = escape(phrases.label(manifest, manifest.verdict_set.name))
     caption = (
         f"Differences on every test set. F1 on {primary} is the primary comparison, and the rest "
         f"are a family of their own. {_method(results, None)}"
     )
-    layout = rf"p{{\dimexpr\columnwidth-18.4em\relax}}{_PAIR * 2}"
-    header = [["", *(_DIFFERENCE % MEASURES[metric] for metric in METRICS)]]
-    return _table(layout, header, body, caption)
+    return _table([], [MEASURES[metric] for metric in METRICS] * abreast, body, caption, wide=True)
 
 
 def _method(results: Results, family: int | None) -> str:
@@ -107,23 +116,20 @@ def _method(results: Results, family: int | None) -> str:
     )
 
 
-def _body(results: Results, cells: Cells, span: int, references: bool = True) -> Iterator[str]:
+def _body(results: Results, cells: Cells, references: bool = True) -> Iterator[Line]:
     """By size, and then by reference where there are several. `references` keeps baselines in."""
     manifest = results.study.manifest
     several = len({variant.reference for variant in manifest.variants} - {None}) > 1
     for size in manifest.every_size:
         if size:
-            yield from [r"\midrule"] * (references and size != manifest.sizes[0])
-            yield _heading(rf"\textbf{{{size:,}}} training questions", span)
+            yield from [_RULE] * (references and size != manifest.sizes[0])
+            yield rf"\textbf{{{size:,}}} training questions"
         shown = (v for v in results.all_variants if v.size == size and (references or v.reference))
         for reference, variants in map_reduce(shown, lambda variant: variant.reference).items():
             if reference and several:
-                yield _heading(
-                    rf"\emph{{against {escape(phrases.label(manifest, reference))}}}", span
-                )
+                yield rf"\emph{{against {escape(phrases.label(manifest, reference))}}}"
             for variant in variants:
-                name = escape(phrases.label(manifest, variant.name))
-                yield _line([rf"\raggedright\hangindent=1em\hspace{{0pt}}{name}", *cells(variant)])
+                yield [escape(phrases.label(manifest, variant.name)), *cells(variant)]
 
 
 def _difference(found: Comparison | None) -> list[str]:
@@ -134,27 +140,47 @@ def _difference(found: Comparison | None) -> list[str]:
     return [f"${found.difference:+z.1f}$", ends + (rf"\,${mark}$" if mark else "")]
 
 
-def _heading(text: str, span: int) -> str:
-    return _line([rf"\multicolumn{{{span}}}{{@{{}}p{{\columnwidth}}@{{}}}}{{\raggedright {text}}}"])
+def _table(
+    scores: list[str], differences: list[str], body: list[Line], caption: str, wide: bool = False
+) -> str:
+    """The names wrap within whatever the figures leave of the column, or if `wide` of the page."""
+    rows = [line[1:] for line in body if isinstance(line, list)]
+    blank = [*scores, *[""] * 2 * len(differences)]
+    widths = [max(map(_width, column)) for column in zip(blank, *rows, strict=True)]
+    pairs = map(sum, chunked(widths[len(scores) :], 2))
+    taken = sum(widths[: len(scores)]) + sum(max(_PAIRS_HEADING, pair + 0.3) for pair in pairs)
+    taken += _GUTTER * len(scores + differences)
+    layout = "r" * len(scores) + r"r@{\hspace{2pt}}l" * len(differences)
+    spanning = rf"\multicolumn{{{len(widths) + 1}}}{{@{{}}l}}"
+    names = rf"\dimexpr\linewidth-{taken:.1f}em\relax"
+    environment = "table*" if wide else "table"
 
+    def written(line: Line) -> str:
+        if isinstance(line, list):
+            return rf"\raggedright\hangindent=1em\hspace{{0pt}}{' & '.join(line)} \\"
+        return line if isinstance(line, _Verbatim) else rf"{spanning}{{{line}}} \\"
 
-def _line(cells: Iterable[str]) -> str:
-    return " & ".join(cells) + r" \\"
-
-
-def _table(layout: str, header: Sequence[Sequence[str]], body: Iterable[str], caption: str) -> str:
+    paired = (rf"\multicolumn{{2}}{{c@{{}}}}{{$\Delta${name} [95\% CI]}}" for name in differences)
     lines = [
         r"% Needs \usepackage{booktabs}.",
-        r"\begin{table}[t]",
-        r"\centering\footnotesize\setlength{\tabcolsep}{2pt}",
-        rf"\begin{{tabular}}{{@{{}}{layout}@{{}}}}",
+        rf"\begin{{{environment}}}[t]",
+        r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
+        rf"\begin{{tabular}}{{@{{}}p{{{names}}}{layout}@{{}}}}",
         r"\toprule",
-        *map(_line, header),
-        r"\midrule",
-        *body,
+        " & ".join(["", *scores, *paired]) + r" \\",
+        _RULE,
+        *map(written, body),
         r"\bottomrule",
         r"\end{tabular}",
         rf"\caption{{{caption.strip()}}}",
-        r"\end{table}",
+        rf"\end{{{environment}}}",
     ]
     return "\n".join(lines) + "\n"
+
+
+def _width(cell: str) -> float:
+    """In ems, of a cell of figures."""
+    marked = re.sub(r"\\,\$\\\w+\$", "^", cell)
+    plain = re.sub(r"\\scriptsize|[{}$]", "", marked)
+    scale = 0.9 if "scriptsize" in cell else 1
+    return scale * sum(_EMS.get(character, _DIGIT) for character in plain)
