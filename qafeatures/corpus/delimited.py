@@ -18,6 +18,7 @@ _DELIMITERS = "\t,;|"
 _HEADER_SEARCH_LINES = 50
 #: An unclosed quote is read to the end of the file, so many of them take quadratic time.
 _MAX_BROKEN_QUOTES = 100
+_SENTENCE = re.compile(r"\S \S|[?？]")
 _UNPAIRED = 'the quotes do not pair up; inside a quoted cell, write a quote as ""'
 
 FindRoles = Callable[[tuple[str, ...]], Roles]
@@ -135,17 +136,19 @@ def _rows(path: Path, lines: list[str], header: Header) -> Rows:
 
 def _are_rows(lines: list[str], header: Header) -> bool:
     """Whether these lines, which quotes have joined into one row, are each a row themselves."""
+    delimiter, asked = header.delimiter, header.roles.get("question")
+    column = header.names.index(asked[0]) if asked else None
 
     def is_row(line: str) -> bool:
-        # Prose has commas too, but seldom one straight after a question mark.
-        if f"?{header.delimiter}" in line:
-            return True
-        cells = line.split("\t")
-        if header.delimiter != "\t" or len(cells) != len(header.names):
+        cells = line.split(delimiter)
+        spare = len(cells) - len(header.names)
+        if delimiter == "\t":
+            # A table that was pasted into a passage has tabs too, but no sentence in that column.
+            return not spare and (column is None or bool(_SENTENCE.search(cells[column])))
+        # Prose has commas too, but with a space after them.
+        if column is None or spare < 0 or (f"?{delimiter} " in line and not header.spaced):
             return False
-        # A table that was pasted into a passage has tabs too, but no sentence in that column.
-        asked = header.roles.get("question")
-        return not asked or bool(re.search(r"\S \S|[?？]", cells[header.names.index(asked[0])]))
+        return any(cells[place].rstrip().endswith("?") for place in (column, column + spare))
 
     found = [is_row(line) for line in lines if line.strip(f"{header.delimiter} \r\n")]
     return is_row(lines[0]) and sum(found) > max(1, len(found) / 2)

@@ -79,6 +79,24 @@ def test_a_passage_of_several_lines_may_hold_delimiters(labels, delimiter):
     assert labels(text.replace(",", delimiter), "sheet.csv") == [(27, 30)]
 
 
+@pytest.mark.parametrize("delimiter", ",;\t")
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"title": "How do I pay?", "context": "Fees\nAsk Ivo.", "question": "Who?"},
+        {"context": "Al, who asked why?, left.\nAsk Ivo.", "question": "Who?"},
+        {"question": "Who?", "context": "So, is it?, he said.\nOr not?, said Al.\nAsk Ivo."},
+        {"question": "Who?", "context": "Fees\nAsk Ivo.", "follow-up": "And then?"},
+    ],
+    ids=str,
+)
+def test_question_marks_do_not_break_up_a_passage_of_several_lines(read, row, delimiter):
+    file = io.StringIO()
+    csv.writer(file, delimiter=delimiter).writerows([[*row, "answer"], [*row.values(), "Ivo"]])
+    [example] = read(file.getvalue(), "sheet.csv")
+    assert (example.passage, example.answer_texts) == (row["context"], ("Ivo",))
+
+
 def test_numpys_empty_lists_are_no_answer(labels):
     assert labels("context,question,answers.text,start\nIvo.,Why?,[],[]\n", "sheet.csv") == [None]
 
