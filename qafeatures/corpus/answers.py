@@ -14,9 +14,11 @@ from qafeatures.corpus.record import Fault, quote
 
 # As a spreadsheet or pandas may print a whole number: 1204, 1,204, 1 204, 1204.0 or 1204,00.
 _WRITTEN_OFFSET = re.compile(r"([+-]?(?:\d{1,3}(?:[,.'\s]\d{3}){1,3}|\d{1,12}))(?:[.,]0{1,2})?")
-_PRINTED_PAIR = re.compile(r"\((\d{1,12}), ?\d+\)")
+_PRINTED_PAIR = re.compile(r"\((\d{1,12}), ?\d+\)|(\d{1,12}) ?[-–:] ?\d+")
 #: For `#REF!` and the like. Negative, so the answer is placed by its text and counts as repaired.
 _UNREADABLE_OFFSET = -2
+#: In a row, these names may mean anything.
+_PLACE_IN_AN_ANSWER = ("position", "pos", "location", "loc", "range", "from")
 _TRUE = {"true", "yes", "y", "1", "1.0"}
 _FALSE = {"false", "no", "n", "0", "0.0"}
 
@@ -89,6 +91,8 @@ def _from_object(answer: dict[str, Any], outer: Offset) -> list[Answer]:
         return [Answer(_text(text), start)]
     roles = find_roles(tuple(answer), passage_known=True)
     own = find_offset(answer, roles)
+    if not own.name and (name := find_name(answer, *_PLACE_IN_AN_ANSWER)):
+        own = find_offset(answer, {"position": (name,)})
     if "answers" in roles:
         return parse_answers(answer[roles["answers"][0]], own if own.name else outer)
     inner = find_name(answer, "value", "span", "spantext")
@@ -118,7 +122,7 @@ def parse_start(span: object) -> int | None:
     if isinstance(span, list | tuple) and len(span) > 1:
         return parse_start(span[0])
     if isinstance(span, str) and (pair := _PRINTED_PAIR.fullmatch(span.strip())):
-        return int(pair[1])
+        return int(pair[1] or pair[2])
     return _offset(span)
 
 

@@ -3,34 +3,20 @@
 import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from itertools import product
 
 #: For each role that is present, the names that may hold it, from the most to the least telling.
 Roles = Mapping[str, tuple[str, ...]]
-
-
-def _joined(*parts: str) -> str:
-    """Every name made of one word from each part, where `_` stands for no word."""
-    return " ".join(map("".join, product(*map(str.split, parts)))).replace("_", "")
 
 
 _NAMES = {
     "id": "id qid questionid qasid exampleid uid",
     "title": "title documenttitle articletitle documentid docid",
     "passage": "context passage paragraph contexts passages document text "
-    + _joined("context passage paragraph document", "text"),
+    "contexttext passagetext paragraphtext documenttext",
     "question": "question questions questiontext query",
     "answers": "answers answer answertext answerstext goldanswer correctanswer expectedanswer "
     "groundtruth answertexts goldanswers origanswertext",
     "offset": "answerstart answersanswerstart answerstarts answeroffset startchar start offset",
-    # Under these names some tools count characters and others tokens.
-    "position": _joined(
-        "answer answers ans span char character token _",
-        "start begin offset span",
-        "char character index idx pos position offset token _",
-        "_ s",
-    )
-    + " answerposition answerpos charposition offsetsindocument offsetsincontext",
     "metadata": "metadata meta",
     "is_impossible": "isimpossible impossible unanswerable isunanswerable",
     "features": "features",
@@ -47,6 +33,13 @@ _PREDICTION_NAMES = {
     "no_answer_probability": "noanswerprobability",
     "error": "error",
 }
+#: The role "position" goes by any run of these words that tells a place, such as `start_char_idx`.
+#: Under such names some tools count characters and others tokens.
+_POSITION = re.compile(
+    r"(?=.*(?:start|begin|offset|span)|(?:ans|char).*(?:index|idx|pos|loc|range))"
+    r"(?:(?:a|ans|answer|gold|label|span|char|character|tok|token|word|start|starting|begin"
+    r"|beginning|offset|index|idx|pos|position|loc|location|range|indocument|incontext)s?)+"
+)
 _DIGITS = re.compile(r"\d+")
 
 
@@ -87,10 +80,24 @@ def _match(names: tuple[str, ...], table: dict[str, dict[str, int]]) -> dict[str
     return roles
 
 
+def _is_named(plain: str, role: str) -> bool:
+    if role == "position":
+        return plain not in _RANKS["offset"] and bool(_POSITION.fullmatch(plain))
+    return plain in _RANKS[role]
+
+
+def _doubt(name: str) -> tuple[bool, ...]:
+    """Puts first the names that speak of characters, and last those that speak of tokens."""
+    plain = plain_name(name)
+    return "char" not in plain, "tok" in plain or "word" in plain, "start" not in plain
+
+
 @lru_cache(maxsize=256)
 def find_roles(names: tuple[str, ...], passage_known: bool = False) -> Roles:
     """The roles among one row's or one object's names. `passage_known` is for those inside one."""
     roles = _match(names, _RANKS)
+    positions = (name for name in names if _is_named(plain_name(name), "position"))
+    roles["position"] = tuple(sorted(positions, key=_doubt))
     roles["numbered"] = tuple(name for name in names if number_of(name, "answers"))
     if passage_known and "id" in roles:  # MRQA scores by `qid`, and keeps its source's `id` too
         roles["id"] = tuple(sorted(roles["id"], key=lambda name: plain_name(name) != "qid"))
@@ -116,6 +123,6 @@ def number_of(name: object, *roles: str) -> str | None:
     """The number in a name such as `answer 2` or `answer_2_start`, if the rest is a role's name."""
     plain = plain_name(name)
     number = _DIGITS.search(plain)
-    if number and any(_DIGITS.sub("", plain) in _RANKS[role] for role in roles):
+    if number and any(_is_named(_DIGITS.sub("", plain), role) for role in roles):
         return number[0]
     return None
