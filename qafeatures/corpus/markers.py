@@ -33,9 +33,13 @@ def is_appended(text: str, passage: str) -> bool:
     """Whether this marker was added after the passage's last sentence."""
     if not looks_like_marker(text) or not (passage := passage.rstrip()).endswith(text.strip()):
         return False
-    before = passage[: -len(text.strip())].rstrip()
-    # "Who rang? Unknown." is part of its passage.
-    return is_sentinel(text) or (before.endswith(".") and text.strip()[-1] != ".")
+    if is_sentinel(text):
+        return True
+    # "Who rang? Unknown." and "Allergies were checked. None" are prose.
+    word = text.strip()
+    capitalised = word[0].isupper() and word[1:].islower()
+    is_prose = word.endswith(".") or (capitalised and "answer" not in word)
+    return not is_prose and passage[: -len(word)].rstrip().endswith((".", "!", "?", '"', "”"))
 
 
 def is_typed(text: str, offset: int | None, passage: str) -> bool:
@@ -43,7 +47,7 @@ def is_typed(text: str, offset: int | None, passage: str) -> bool:
     if not looks_like_marker(text):
         return False
     if offset is not None and offset >= 0 and passage.startswith(text, offset):
-        return False
+        return offset == 0 and is_sentinel(text)  # some data sets put it in front
     if is_sentinel(text):
         return True
     # An offset into the passage shows that someone marked a span there.

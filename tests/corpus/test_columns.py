@@ -125,6 +125,8 @@ def test_a_column_that_is_blank_throughout_is_not_yet_labelled(save):
         ("CANNOTANSWER", " CANNOTANSWER", 0),
         ("ANSWERNOTFOUND", " ANSWERNOTFOUND\n", 0),
         ("[No answer]", " [No answer]", 0),
+        ("unknown", " unknown", 0),
+        ("UNANSWERABLE", "” UNANSWERABLE", 0),
         ("CANNOTANSWER", "", 1),
         ("N/A", "", 1),
         ("No answer.", "", 1),
@@ -147,6 +149,11 @@ def test_a_markers_words_are_an_answer_where_the_passage_means_them(save):
     )
     assert labels(path) == [(8, 17), (26, 33)]
     assert "not in the passage" in labels(save({"answer": "None", "answer_start": 30}))[0]
+    assert labels(save({"answer": "None"}, passage="Allergies were checked. None")) == [(24, 28)]
+
+
+def test_a_marker_in_front_of_the_passage_is_no_answer(save):
+    assert labels(save({"answer": "NOANSWER", "start": 0}, passage=f"NOANSWER {PASSAGE}")) == [None]
 
 
 def test_two_answer_columns_that_differ_are_refused_until_one_is_named(save):
