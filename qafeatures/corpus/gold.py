@@ -3,13 +3,45 @@
 import os
 from collections.abc import Sequence
 
+from qafeatures.corpus.answers import parse_answers
+from qafeatures.corpus.cells import is_blank
 from qafeatures.corpus.example import Example
+from qafeatures.corpus.labels import means_no_answer
+from qafeatures.corpus.markers import is_appended
+from qafeatures.corpus.record import Fault, Record
 from qafeatures.errors import UserError
+
+_HIDDEN = (
+    "the answer is empty in every row, as when labels are hidden or not yet filled in; if no "
+    "question has an answer, say so with is_impossible"
+)
+
+
+def unlabel_if_hidden(records: Sequence[Record]) -> None:
+    """Where none of several questions has an answer, an empty one does not mean unanswerable."""
+    if not all(record.answers is None or _is_empty(record) for record in records):
+        return
+    empty = [each for each in records if each.answers is not None and is_blank(each.is_impossible)]
+    if len(empty) > 1:
+        for record in empty:
+            record.answers, record.unlabelled = None, _HIDDEN
+
+
+def _is_empty(record: Record) -> bool:
+    """A blank, an empty list or a placeholder such as "?". An appended marker is a label."""
+    passage = str(record.passage)
+    try:
+        answers = parse_answers(record.answers)
+    except Fault:
+        return False
+    return all(
+        means_no_answer(each, passage) and not is_appended(each.text, passage) for each in answers
+    )
 
 
 def lacks_gold(example: Example) -> bool:
     """Whether the file gives neither an answer nor the label "no answer"."""
-    return bool(example.rejection) and not example.answer_texts
+    return bool(example.rejection) and not any(example.answer_texts)
 
 
 def require_gold(examples: Sequence[Example], path: str | os.PathLike[str]) -> None:

@@ -1,4 +1,4 @@
-"""Rules that need all of a file's records at once."""
+"""Joining the rows that give one question's answers."""
 
 from collections import defaultdict
 
@@ -31,17 +31,3 @@ def merge_repeats(records: list[Record]) -> list[Record]:
             continue
         merged.update(map(id, others))
     return [record for record in records if id(record) not in merged]
-
-
-def unlabel_if_all_blank(records: list[Record]) -> None:
-    """An answer column that is blank in every row has yet to be filled in."""
-    if any(not is_blank(record.answers) for record in records):
-        return
-    blank = [record for record in records if record.answers is not None]
-    if len(blank) > 1:
-        for record in blank:
-            record.answers = None
-            record.unlabelled = (
-                "the answer is blank in every row; if no question has an answer, say so with a "
-                "column is_impossible"
-            )

@@ -9,8 +9,9 @@ from qafeatures.corpus.answer_columns import RivalAnswers
 from qafeatures.corpus.checking import check_records
 from qafeatures.corpus.columns import Columns
 from qafeatures.corpus.example import Example
+from qafeatures.corpus.gold import unlabel_if_hidden
 from qafeatures.corpus.json_layouts import read_json, read_values
-from qafeatures.corpus.merging import merge_repeats, unlabel_if_all_blank
+from qafeatures.corpus.merging import merge_repeats
 from qafeatures.corpus.parquet import read_parquet
 from qafeatures.corpus.record import Record, quote
 from qafeatures.corpus.sheets import REQUIRED, read_sheet
@@ -60,7 +61,7 @@ def read_records(
             f"{path} has no column or key {quote(missing[0])}. The unused ones are "
             f"{quote(columns.ignored())}."
         )
-    unlabel_if_all_blank(records)
+    unlabel_if_hidden(records)
     return merge_repeats(records)
 
 

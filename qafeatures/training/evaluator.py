@@ -52,6 +52,8 @@ def check_gold(examples: Sequence[Example], path: Path) -> None:
             "scored as unanswerable. `qafeatures check` lists them.",
             file=sys.stderr,
         )
+    if not any(example.answer_texts for example in examples):
+        print(f"{path}: no question has an answer, so abstaining scores 100.", file=sys.stderr)
 
 
 @Evaluator.register("simple", exist_ok=True)

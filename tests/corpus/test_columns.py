@@ -6,7 +6,7 @@ import json
 
 import pytest
 
-from qafeatures.corpus import Columns, read_examples, summarize
+from qafeatures.corpus import Columns, read_examples, require_gold, summarize
 from qafeatures.errors import UserError
 
 PASSAGE = "Ola rowed to Vik on Friday, sold the herring, and was back at sea by Friday."
@@ -114,9 +114,20 @@ def test_an_unrelated_column_leaves_a_blank_answer_alone(save):
     ]
 
 
-def test_a_column_that_is_blank_throughout_is_not_yet_labelled(save):
-    assert all("blank in every row" in each for each in labels(save(*[{"answer": ""}] * 2)))
-    assert labels(save(*[{"answer": "", "is_impossible": True}] * 2)) == [None, None]
+@pytest.mark.parametrize(
+    "hidden", ["", [], {"text": [], "answer_start": []}, [{"text": "", "answer_start": -1}], "?"]
+)
+def test_a_file_with_no_answer_at_all_is_not_labelled(save, hidden):
+    path = save(*[{"answers": hidden}] * 2)
+    with pytest.raises(UserError, match=r"no gold answers.*empty in every row.*is_impossible"):
+        require_gold(read_examples(path), path)
+    assert labels(save(*[{"answers": hidden, "is_impossible": True}] * 2)) == [None, None]
+
+
+def test_empty_texts_beside_offsets_are_no_gold_answers(save):
+    path = save(*[{"answers": [{"text": "", "answer_start": 0}]}] * 2)
+    with pytest.raises(UserError, match="no gold answers"):
+        require_gold(read_examples(path), path)
 
 
 @pytest.mark.parametrize(

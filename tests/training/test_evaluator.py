@@ -3,7 +3,14 @@ import json
 import pytest
 from allennlp.commands.evaluate import evaluate_from_archive
 
+from qafeatures.corpus import Example
+from qafeatures.training.evaluator import check_gold
 from tests.tiny import DATA, train
+
+
+def test_a_file_of_unanswerable_questions_alone_is_pointed_out(capsys):
+    check_gold([Example("a", "Al sat.", "Why?")], "dev.json")
+    assert "abstaining scores 100" in capsys.readouterr().err
 
 
 def test_the_loss_is_the_same_at_any_batch_size(tmp_path):
