@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from qafeatures.corpus import workbook
-from qafeatures.corpus.cells import is_blank
+from qafeatures.corpus.cells import is_blank, unpack
 from qafeatures.corpus.delimited import NoHeader, read_table
 from qafeatures.corpus.ids import make_unique, parse_id
 from qafeatures.corpus.markers import is_sentinel
@@ -73,7 +73,15 @@ def _rows(path: Path, text: str) -> Iterator[tuple[str, object]]:
         elif any(cell.strip() for cell in cells[len(names) :]):
             yield f"line {number}", Fault(f"put quotes around an answer with {header.delimiter!r}")
         else:
-            yield f"line {number}", dict(zip(names, cells + [""] * len(names), strict=False))
+            values = map(_candidates, cells + [""] * len(names))
+            yield f"line {number}", dict(zip(names, values, strict=False))
+
+
+def _candidates(cell: str) -> object:
+    """The ranked candidates or the object that a cell prints. An answer such as `[12]` is text."""
+    value = unpack(cell)
+    items = value if isinstance(value, list) else [value]
+    return value if all(isinstance(item, str | dict) for item in items) else cell
 
 
 def _is_line(value: dict[str, object]) -> bool:

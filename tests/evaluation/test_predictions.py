@@ -82,6 +82,18 @@ def test_other_tools_predictions(tmp_path, text):
     assert read_predictions(tmp_path / "answers") == {"a": Prediction("Oslo"), "b": Prediction("")}
 
 
+def test_a_sheet_may_print_ranked_candidates(tmp_path):
+    path = tmp_path / "answers.tsv"
+    cells = ["['Oslo', 'Vik']", "{'answer': 'Oslo', 'score': 0.9}", "[]", "[1, 2]"]
+    path.write_text("id\tanswer\n" + "".join(f"{n}\t{cell}\n" for n, cell in enumerate(cells)))
+    assert [each.answer for each in read_predictions(path).values()] == [
+        "Oslo",
+        "Oslo",
+        "",
+        "[1, 2]",
+    ]
+
+
 def test_a_sheet_of_predictions_has_probabilities_and_faults(tmp_path):
     path = tmp_path / "answers.csv"
     path.write_text("id,answer,no_answer_probability\na,Oslo,0.25\nb,,\n")
