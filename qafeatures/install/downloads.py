@@ -1,7 +1,6 @@
 """Fetching SQuAD and GloVe. A file gets its name only once it is whole and checked."""
 
 import errno
-import hashlib
 import os
 import shutil
 import zipfile
@@ -10,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from qafeatures.errors import UserError
-from qafeatures.files import atomic_path
+from qafeatures.files import atomic_path, file_hash
 
 TIMEOUT_SECONDS = 30
 CHUNK_BYTES = 1 << 16
@@ -136,8 +135,7 @@ def _stream(remote: RemoteFile, path: Path) -> None:
 
 def _is_intact(path: Path, remote: RemoteFile) -> bool:
     if remote.sha256:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest() == remote.sha256
+        return file_hash(path) == remote.sha256
     print(f"Checking {remote.name} ...", flush=True)
     try:
         with zipfile.ZipFile(path) as archive:
