@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from typing import Any
 
 #: For each role that is present, the names that may hold it, from the most to the least telling.
 Roles = Mapping[str, tuple[str, ...]]
@@ -63,6 +64,13 @@ def plain_name(name: object) -> str:
 def find_name(names: Iterable[str], *wanted: str) -> str | None:
     """The first of `names` that is one of the plain names `wanted`."""
     return next((name for name in names if plain_name(name) in wanted), None)
+
+
+def lower_keys(value: Any) -> Any:
+    """A tool's nested objects with their keys in lower case, as its adapter matches them."""
+    if isinstance(value, dict):
+        return {str(key).lower(): lower_keys(each) for key, each in value.items()}
+    return list(map(lower_keys, value)) if isinstance(value, list) else value
 
 
 def find_given(names: Iterable[str], given: str) -> str | None:

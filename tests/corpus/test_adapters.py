@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import json
+import re
 
 import pytest
 
@@ -61,6 +62,20 @@ def test_doccanos_spans(labels):
     *found, category = labels(lines(*(TASK | {"id": i} | each for i, each in enumerate(spans))))
     assert found == [(29, 33), (29, 33), None]
     assert 'named "answers"' in category
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        {"data": TASK, "annotations": [{"result": [{"value": WREN}]}]},
+        TASK | {"pick": [WREN], "annotator": 4, "annotation_id": 7},
+        TASK | {"entities": [{"start_offset": 29, "end_offset": 33}]},
+        TASK | {"detected_answers": [{"text": "wren", "char_spans": [[29, 32]]}]},
+    ],
+)
+def test_a_tools_keys_may_be_in_capitals(labels, task):
+    text = re.sub(r'"\w+":', lambda key: key[0].upper(), json.dumps([task]))
+    assert labels(text) == [(29, 33)]
 
 
 @pytest.mark.parametrize("extra", [{"entities": [[4, 8, "BIRD"]]}, {"annotations": []}])

@@ -5,7 +5,7 @@ from typing import Any
 
 from qafeatures.corpus.answers import cut_answer
 from qafeatures.corpus.cells import unpack
-from qafeatures.corpus.names import find_name, find_roles
+from qafeatures.corpus.names import find_name, find_roles, lower_keys
 from qafeatures.corpus.record import Found
 
 KEYS = ("label", "labels", "entities", "annotations")
@@ -16,7 +16,7 @@ def answers(row: Mapping[str, Any], passage: object) -> Found | None:
     # Beside an answer column, such spans are something else, such as the passage's entities.
     if key is None or not find_name(row, "text") or roles.keys() & {"answers", "numbered"}:
         return None
-    spans = unpack(row[key])
+    spans = lower_keys(unpack(row[key]))
     if not isinstance(spans, list):
         return None
     found = []

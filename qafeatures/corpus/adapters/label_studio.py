@@ -5,7 +5,7 @@ from typing import Any
 
 from qafeatures.corpus.answers import Answer, cut_answer, parse_answers
 from qafeatures.corpus.cells import is_blank, unpack
-from qafeatures.corpus.names import find_name, find_roles
+from qafeatures.corpus.names import find_name, find_roles, lower_keys
 from qafeatures.corpus.record import Fault, Found
 
 _FULL = ("annotations", "completions")
@@ -25,7 +25,7 @@ def flatten(task: Mapping[str, Any]) -> dict[str, Any] | None:
 
 def answers(row: Mapping[str, Any], passage: object) -> Found | None:
     full, annotation = find_name(row, *_FULL), find_name(row, "annotationid")
-    if full and (results := _results(row[full])) is not None:
+    if full and (results := _results(lower_keys(row[full]))) is not None:
         annotated, regions = bool(results), {full: _regions(results)}
     elif annotation and find_name(row, "annotator"):
         # The spans stand under whatever name the project's form gave them.
@@ -68,7 +68,7 @@ def _regions(results: list[object]) -> list[object]:
 def _span_columns(row: Mapping[str, Any]) -> dict[str, list[object]]:
     found = {}
     for key, cell in row.items():
-        match unpack(cell):
+        match lower_keys(unpack(cell)):
             case [{"start": _, "end": _, "labels": _}, *_] as spans:
                 found[key] = list(spans)
     return found

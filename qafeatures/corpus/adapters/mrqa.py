@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from qafeatures.corpus.answers import Answer, Spelling, parse_answers
-from qafeatures.corpus.names import find_name
+from qafeatures.corpus.names import find_name, lower_keys
 from qafeatures.corpus.record import Found
 
 KEYS = ("detectedanswers",)
@@ -16,7 +16,7 @@ def answers(row: Mapping[str, Any], passage: object) -> Found | None:
     key, others = find_name(row, *KEYS), find_name(row, "answers")
     if key is None or (not row[key] and others):
         return None
-    detected = row[key]
+    detected = lower_keys(row[key])
     match detected:
         case {"text": [*texts], "char_spans": [*spans]}:  # Hugging Face's copy turns it inside out
             detected = [
