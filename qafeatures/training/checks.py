@@ -51,8 +51,8 @@ def check_config(params: Params, require_files: bool = True) -> None:
     _check_keys(config)
     _check_devices(config)
     _check_evaluation(config)
-    embedders = config["model"].get("text_field_embedder", {}).get("token_embedders", {})
-    indexers = config["dataset_reader"].get("token_indexers", {})
+    embedders = _members(config, "model.text_field_embedder.token_embedders")
+    indexers = _members(config, "dataset_reader.token_indexers")
     _check_stock_transformers(indexers, embedders)
     _check_features(indexers, embedders)
     with _as_setup_error(), _quiet():
@@ -104,9 +104,27 @@ def _check_keys(config: dict[str, Any]) -> None:
     for key in ("dataset_reader", "model", "data_loader", "trainer", "train_data_path"):
         if config.get(key) is None:
             raise SetupError(f"The config has no {key}.")
+    for key in ("data_loader", "trainer"):
+        _section(config, key)
     for key in ("dataset_reader", "model"):
         if not (isinstance(config[key], dict) and "type" in config[key]):
             raise SetupError(f"The config's {key} has no type. {_PLUS.format(key)}")
+
+
+def _section(config: dict[str, Any], place: str) -> dict[str, Any]:
+    """The object at a dotted place, which is empty if it is absent."""
+    for name in place.split("."):
+        config = config.get(name, {})
+        if not isinstance(config, dict):
+            raise SetupError(f"{name} must be an object, such as {{type: ...}}, not {config!r}.")
+    return config
+
+
+def _members(config: dict[str, Any], place: str) -> dict[str, Any]:
+    members = _section(config, place)
+    if null := [name for name, each in members.items() if each is None]:
+        raise SetupError(f"{place}.{null[0]} cannot be null. Take the feature out of the config.")
+    return members
 
 
 def _check_names(place: str, given: Iterable[str], known: Collection[str]) -> None:

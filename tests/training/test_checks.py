@@ -22,6 +22,8 @@ EMBEDDER = "model.text_field_embedder."
         ({"dataset_reader.token_indexers.pos": {"type": "pos"}}, "pos must be in both"),
         ({EMBEDDER + "hidden_size": 1}, "no room for words"),
         ({EMBEDDER + "fusion": "wide"}, "narrow, project, widen"),
+        ({EMBEDDER + "token_embedders.exact_match": None}, "exact_match cannot be null"),
+        ({"dataset_reader.token_indexers": None}, "token_indexers must be an object"),
         ({"model.precision": "fp16"}, "auto, fp32, bf16"),
         ({"train_path": "a.csv"}, '"train_path".*"train_data_path"'),
         ({"validation_dataset_reader.max_instance": 3}, "max_instance"),
