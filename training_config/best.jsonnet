@@ -11,6 +11,7 @@ local features = import 'lib/features.libsonnet';
 + {
   train_data_path: 'data/train-v1.1.json',
   validation_data_path: 'data/squad1/dev.json',
+  dataset_reader+: { tokenizer: 'blank:en' },  // which cuts footnote marks from their words
   data_loader+: { batch_size: 48, padding_noise: 0.05 },
   model+: {
     type: 'layered_reader',
