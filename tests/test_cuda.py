@@ -9,11 +9,13 @@ from allennlp.models import load_archive
 from allennlp.nn.util import move_to_device
 from allennlp.predictors import Predictor
 
+from tests.encoders.tiny_encoders import BuiltEncoder, save_encoder, train_encoder
 from tests.tiny import ALLENNLP, DATA, Built, config, read_lines, train
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 MODELS = ["bidaf/exact_lemma", "bidaf/pos_embed_6", "fastqa/weissenborn", "best"]
+ENCODER_FEATURES = "features.exact_match() + features.weighted_match()"
 
 
 def answers(archive, device, precision="fp32"):
@@ -52,6 +54,26 @@ def test_training_picks_the_gpu_and_its_archive_predicts_anywhere(name, tmp_path
     overrides = {"trainer.cuda_device": None, "model.precision": "auto"}
     run = train(name, tmp_path / "run", overrides)
     assert "training_gpu_0_memory_MB" in json.loads((run / "metrics.json").read_text())
+    on_cpu, on_gpu = (answers(run / "model.tar.gz", device) for device in (-1, 0))
+    assert [x["score"] for x in on_gpu] == pytest.approx([x["score"] for x in on_cpu], abs=5e-3)
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 5e-3), ("bf16", 0.2)])
+@pytest.mark.parametrize("kind", ["bert", "distilbert", "roberta", "xlm-roberta"])
+def test_an_encoders_logits_equal_the_cpus(kind, precision, tolerance, tmp_path):
+    overrides = {"model.windows": {"size": 40, "overlap": 4}}
+    built = BuiltEncoder(save_encoder(tmp_path, kind), overrides, ENCODER_FEATURES)
+    expected = built.model(**built.batch())["span_start_logits"]
+    built.model.precision = precision
+    actual = built.model.cuda()(**move_to_device(built.batch(), 0))["span_start_logits"]
+    torch.testing.assert_close(actual.cpu(), expected, atol=tolerance, rtol=0)
+
+
+def test_an_encoder_trains_on_the_gpu_and_its_archive_predicts_anywhere(tmp_path):
+    overrides = {"trainer.cuda_device": 0, "model.precision": "auto"}
+    run = train_encoder(
+        save_encoder(tmp_path / "encoder"), tmp_path / "run", overrides, ENCODER_FEATURES
+    )
     on_cpu, on_gpu = (answers(run / "model.tar.gz", device) for device in (-1, 0))
     assert [x["score"] for x in on_gpu] == pytest.approx([x["score"] for x in on_cpu], abs=5e-3)
 

@@ -71,9 +71,12 @@ class EncoderReader(SpanModel):
             raise SetupError("model.windows.size leaves no room for a question beside the overlap.")
 
     @classmethod
-    def _load(cls, config: Params, serialization_dir: str | os.PathLike, *args: Any) -> Model:  # type: ignore[override]
+    def _load(
+        cls, config: Params, serialization_dir: str | os.PathLike, *args: Any, **kwargs: Any
+    ) -> Model:
+        """The encoder is rebuilt from the archive, whatever has become of the one that it names."""
         config["model"]["encoder"].update(stored_keys(serialization_dir))
-        return super()._load(config, serialization_dir, *args)
+        return super()._load(config, serialization_dir, *args, **kwargs)
 
     def read_passages(
         self, passage: TextFieldTensors, question: TextFieldTensors, metadata: Sequence[Metadata]

@@ -9,6 +9,7 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -40,7 +41,7 @@ class _Layer:
     dropouts: tuple[float, float, float]
 
 
-def _bert_layer(layer: torch.nn.Module) -> _Layer:
+def _bert_layer(layer: Any) -> _Layer:
     heads, attended = layer.attention.self, layer.attention.output
     return _Layer(
         (heads.query, heads.key, heads.value),
@@ -54,7 +55,7 @@ def _bert_layer(layer: torch.nn.Module) -> _Layer:
     )
 
 
-def _distilbert_layer(layer: torch.nn.Module) -> _Layer:
+def _distilbert_layer(layer: Any) -> _Layer:
     heads = layer.attention
     return _Layer(
         (heads.q_lin, heads.k_lin, heads.v_lin),
@@ -106,6 +107,9 @@ class PackedReader:
     def forget(self) -> None:
         """Call this when the weights may have changed."""
         self._kept = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_kept": {}}  # a copy has weights of its own
 
     def __call__(self, vectors: Tensor, types: Tensor, lengths: Sequence[int]) -> Tensor:
         dtype = torch.bfloat16 if torch.is_autocast_enabled("cpu") else vectors.dtype
@@ -161,7 +165,10 @@ class PackedReader:
             # The fused kernel has no dropout, and in bf16 its gradient is four times slower.
             mask = window.new_zeros(1, len(window))
             mask[:, length:] = -math.inf
-            return functional.scaled_dot_product_attention(*sides[:, None], mask)[0].transpose(0, 1)
+            query, key, value = sides.unsqueeze(1)
+            return functional.scaled_dot_product_attention(query, key, value, mask)[0].transpose(
+                0, 1
+            )
         query, key, value = sides.contiguous()
         scores = (query * query.size(2) ** -0.5) @ key.mT  # (heads, size, size)
         scores.detach()[..., length:] = -math.inf  # the softmax then passes these no gradient

@@ -49,7 +49,8 @@ class _Linear(torch.autograd.Function):
         for_inputs = gradient @ weight if ctx.needs_input_grad[0] else None
         if not any(ctx.needs_input_grad[1:]):
             return for_inputs, None, None
-        return for_inputs, _outer(gradient, inputs), sum(rows.sum(0) for rows in _blocks(gradient))
+        for_bias = torch.stack([rows.sum(0) for rows in _blocks(gradient)]).sum(0)
+        return for_inputs, _outer(gradient, inputs), for_bias
 
 
 def _outer(left: Tensor, right: Tensor) -> Tensor:

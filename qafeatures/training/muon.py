@@ -81,7 +81,9 @@ class Muon(Optimizer):
                 "weight_decay": weight_decay,
             },
         )
-        self._matrices = {value: _count_matrices(name, value) for name, value in model_parameters}
+        self._matrices: dict[Tensor, int] = {
+            value: _count_matrices(name, value) for name, value in model_parameters
+        }
 
     def leave_tables_to_adam(self, model: torch.nn.Module) -> None:
         """An optimiser is given only names. The model also shows tables with any other name."""

@@ -1,9 +1,7 @@
 """Time qafeatures beside its peers on real SQuAD 1.1, and print the results as Markdown."""
 
 import argparse
-import json
 import os
-import random
 import subprocess
 import sys
 import tempfile
@@ -13,50 +11,27 @@ from pathlib import Path
 
 import torch
 
-from qafeatures.corpus import Example, read_examples
+from qafeatures.corpus import read_examples
 from qafeatures.models.hardware import describe_device, has_native_bf16
 from scripts.benchmarks import jobs
-from scripts.benchmarks.measuring import Measurements
-from scripts.benchmarks.systems import Setting, ours, peer
+from scripts.benchmarks.measuring import HEADER, Measurements
+from scripts.benchmarks.samples import draw, parse_with_data, write_squad
+from scripts.benchmarks.systems import FEATURES, Setting, ours, peer
 
 TRANSFORMER = "distilbert/distilbert-base-cased-distilled-squad"
-FEATURES = "features.exact_match() + features.lemma_match() + features.pos(6)"
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
-    parser.add_argument("--train", default="data/train-v1.1.json")
-    parser.add_argument("--dev", default="data/dev-v1.1.json")
+    parser = argparse.ArgumentParser(
+        prog="scripts/benchmark",
+        description=__doc__,
+        epilog="`scripts/benchmark encoder` times the encoder.",
+    )
     parser.add_argument("--vectors", default="spacy:en_core_web_lg")
     parser.add_argument("--archive", help=f"a trained model, to set beside {TRANSFORMER}")
     parser.add_argument("--questions", type=int, default=2000, help="in the timed epoch")
     parser.add_argument("--rounds", type=int, default=1, help="of the peer's slow epoch")
-    parser.add_argument("--cuda-device", type=int, default=0 if torch.cuda.is_available() else -1)
-    args = parser.parse_args()
-    for path in (args.train, args.dev):
-        if not Path(path).exists():
-            parser.exit(1, f"error: {path} is missing. Run `qafeatures download squad1`.\n")
-    return args
-
-
-def write_squad(target: Path, examples: list[Example]) -> None:
-    """In the official layout, which is all that the stock reader takes."""
-    questions: dict[str, list[dict]] = {}
-    for example in examples:
-        start, end = example.label or (0, 0)
-        texts = [example.passage[start:end], *example.answer_texts[1:]]
-        answers = [{"text": text, "answer_start": example.passage.find(text)} for text in texts]
-        answers[0]["answer_start"] = start
-        question = {"id": example.id, "question": example.question, "answers": answers}
-        questions.setdefault(example.passage, []).append(question)
-    paragraphs = [{"context": passage, "qas": qas} for passage, qas in questions.items()]
-    target.write_text(json.dumps({"data": [{"title": "all", "paragraphs": paragraphs}]}))
-
-
-def draw(source: str, target: Path, count: int) -> str:
-    """Questions from all over the file, in no order, so that few share a passage."""
-    write_squad(target, random.Random(0).sample(read_examples(source), count))
-    return str(target)
+    return parse_with_data(parser)
 
 
 def measure(args: argparse.Namespace, scratch: Path) -> Measurements:
@@ -128,9 +103,7 @@ def start_up(*command: str, request: str = "") -> float:
 def report(args: argparse.Namespace, taken: Measurements) -> None:
     median, spread = taken.median, taken.spread
     print(f"{describe_device(args.cuda_device)}; torch {torch.__version__}\n")
-    print(
-        "| Work | Ours, s | Peer, s | Times as fast | Peak GB, ours / peer |\n|---|---|---|---|---|"
-    )
+    print(HEADER)
     for work, name, other in [
         ("Training Smith's baseline, fp32", "smith", "peer"),
         ("The same in bf16", "bf16", "peer"),

@@ -13,6 +13,9 @@ from functools import partial
 from scripts.benchmarks.turns import Turn
 
 Job = Callable[[], dict[str, float]]
+HEADER = (
+    "| Work | Ours, s | Peer, s | Times as fast | Peak GB, ours / peer |\n|---|---|---|---|---|"
+)
 
 # A process of its own gives each job its own peak memory, and keeps our allocator and denormal
 # settings from the peer. The server imports the libraries once.

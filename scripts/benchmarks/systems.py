@@ -9,6 +9,7 @@ from allennlp.common.params import evaluate_snippet, with_overrides
 
 CONFIGS = Path(__file__).resolve().parents[2] / "training_config"
 WORDS = "model.text_field_embedder.token_embedders.tokens."
+FEATURES = "features.exact_match() + features.lemma_match() + features.pos(6)"
 
 
 @dataclass(frozen=True)
@@ -22,23 +23,27 @@ class Setting:
     device: int
 
 
-def ours(setting: Setting, features: str = "{}", **model: Any) -> dict[str, Any]:
+def shipped(name: str, features: str, overrides: dict[str, Any]) -> dict[str, Any]:
+    """A shipped config plus a jsonnet expression, for one epoch with no callbacks."""
     source = (
         f"local features = import {json.dumps(str(CONFIGS / 'lib/features.libsonnet'))};"
-        f"(import {json.dumps(str(CONFIGS / 'bidaf/baseline.jsonnet'))}) + {features}"
+        f"(import {json.dumps(str(CONFIGS / f'{name}.jsonnet'))}) + {features}"
     )
+    overrides = {"trainer.num_epochs": 1, "trainer.callbacks": []} | overrides
+    return with_overrides(json.loads(evaluate_snippet("", source)), overrides)
+
+
+def ours(setting: Setting, features: str = "{}", **model: Any) -> dict[str, Any]:
     overrides = {
         "train_data_path": setting.train_sample,
         "validation_data_path": setting.dev_sample,
         "dataset_reader.filters": {},  # the peer has none
         WORDS + "pretrained_file": setting.vectors,
         WORDS + "max_words": 0,  # as the peer, only the training words
-        "trainer.num_epochs": 1,
         "trainer.cuda_device": setting.device,
-        "trainer.callbacks": [],
     }
     overrides |= {f"model.{key}": value for key, value in ({"precision": "fp32"} | model).items()}
-    return with_overrides(json.loads(evaluate_snippet("", source)), overrides)
+    return shipped("bidaf/baseline", features, overrides)
 
 
 def peer(setting: Setting, mask_lstms: bool = True) -> dict[str, Any]:
