@@ -128,13 +128,11 @@ class EncoderReader(SpanModel):
             return {}
         # A row of the table is a blank, the passage's words, and the question's.
         tokens, asked = text_mask(passage).size(1), text_mask(question).size(1)
-        places = [
-            np.where(
-                each.question_words == NO_WORD, each.passage_words, tokens + each.question_words
-            )
-            + (1 + row * (1 + tokens + asked))
-            for row, each in enumerate(layouts)
-        ]
+        places = []
+        for row, layout in enumerate(layouts):
+            in_question = layout.question_words != NO_WORD
+            words = np.where(in_question, tokens + layout.question_words, layout.passage_words)
+            places.append(row * (1 + tokens + asked) + 1 + words)
         rows = send(np.concatenate(places))
         tables = (
             functional.pad(torch.cat(pair, dim=1), (0, 0, 1, 0)).flatten(0, 1)
@@ -184,10 +182,8 @@ def _word_logits(logits: Tensor, layouts: Sequence[Layout], send: Send) -> Tenso
         for side, pooling in enumerate((layout.starts, layout.ends)):
             place = row, slice(len(pooling.positions)), side
             index = start + pooling.positions, side, pooling.depths
-            sources[place], absent[place] = (
-                np.ravel_multi_index(index, logits.shape),
-                ~pooling.present,
-            )
+            sources[place] = np.ravel_multi_index(index, logits.shape)
+            absent[place] = ~pooling.present
     # Unlike plain indexing, `index_select` sums its gradient in the same order on any threads.
     pooled = logits.flatten().index_select(0, send(sources.ravel())).view(shape)
     return pooled.masked_fill(send(absent), IMPOSSIBLE).logsumexp(dim=3)

@@ -166,9 +166,8 @@ class PackedReader:
             mask = window.new_zeros(1, len(window))
             mask[:, length:] = -math.inf
             query, key, value = sides.unsqueeze(1)
-            return functional.scaled_dot_product_attention(query, key, value, mask)[0].transpose(
-                0, 1
-            )
+            (mixed,) = functional.scaled_dot_product_attention(query, key, value, mask)
+            return mixed.transpose(0, 1)
         query, key, value = sides.contiguous()
         scores = (query * query.size(2) ** -0.5) @ key.mT  # (heads, size, size)
         scores.detach()[..., length:] = -math.inf  # the softmax then passes these no gradient
