@@ -39,7 +39,6 @@ class Agenda:
         done = sum(run in study.records for run in asked)
         selection = study.manifest.selection_set.name
         self.tally = Tally(len(asked), done, [job for job, _ in first], selection)
-        self.tally.open_ended = self._adaptive
 
     @property
     def is_done(self) -> bool:
@@ -78,7 +77,8 @@ class Agenda:
         self.standing = Standing(self._study)
         for job, _ in self._jobs_of(self.standing.wanted()):
             self._expect(job)
-        self.tally.open_ended = self._adaptive and not self.is_done
+        tuning = not all(each.ended for each in self.standing.tunings.values())
+        self.tally.open_ended = (tuning or self._study.manifest.ladder) and not self.is_done
         print(self.tally.note(finished), flush=True)
         if not self.is_done:
             self._show_intervals()
