@@ -7,6 +7,7 @@ process's own. So whatever else the machine is doing bears little on either, and
 import random
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import cycle, islice
 from typing import cast
 
@@ -20,8 +21,7 @@ from qafeatures.study.execution.worker import enter, load_predictor
 from qafeatures.study.planning.jobs import CPU, Job, Scoring
 from qafeatures.study.storage.records import Timing
 
-#: The first is a warm-up.
-_ROUNDS = 5
+_ROUNDS = 4
 #: A round takes passages until it has this many characters, each with a few of its questions.
 _CHARACTERS, _QUESTIONS_A_PASSAGE = 6000, 5
 
@@ -30,13 +30,16 @@ def time_row(key: str, models: Sequence[tuple[Job, Scoring]], path: str) -> Timi
     """`models` are the row's and, if it has one, its reference's."""
     enter(models[0][0], threads=1)
     predictors = [load_predictor(job, scoring, CPU) for job, scoring in models]
-    warm_up, *rounds = _rounds(read_examples(path))
-    for predictor in predictors:
-        _seconds(predictor, warm_up)
+    rounds = list(_rounds(read_examples(path)))
     seconds = dict.fromkeys(predictors, 0.0)
-    for number, examples in enumerate(rounds):
-        # The first to read a word leaves it in the tokenizer's cache, so each goes first as often.
-        for predictor in predictors[:: 1 if number % 2 else -1]:
+    for examples in rounds:
+        # The tokenizer and the tagger remember words, which would spare whoever came second. So
+        # both meet the words first in other texts, as a process that has run for a while has.
+        others = [
+            replace(e, passage=f"{e.passage} So", question=f"{e.question} So") for e in examples
+        ]
+        for predictor in predictors:
+            _seconds(predictor, others)
             seconds[predictor] += _seconds(predictor, examples)
     ours, *theirs = (1000 * each / sum(map(len, rounds)) for each in seconds.values())
     return Timing(
