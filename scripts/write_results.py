@@ -1,6 +1,6 @@
-"""Rebuild the studies' tables and curves in docs/results.md: python scripts/write_results.py
+"""Rebuild the studies' tables and plots in the manual: python scripts/write_results.py
 
-The page marks each table with the folder whose records it shows. The words around it are left
+A page marks each table with the folder whose records it shows. The words around it are left
 alone, so reread them when a verdict changes.
 """
 
@@ -11,10 +11,12 @@ from pathlib import Path
 
 from qafeatures.study.report import phrases, plots, write_report
 from qafeatures.study.statistics.analysis import Contrast, Results, VariantResult, analyse
+from qafeatures.study.statistics.comparisons import EARLY
 from qafeatures.study.storage.folder import StudyFolder
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGE = ROOT / "docs/results.md"
+PAGES = (PAGE, ROOT / "docs/worked-study.md")
 BLOCK = re.compile(r"(?P<mark><!-- results/(?P<study>\w+) -->\n).*?(?=<!-- end -->)", re.DOTALL)
 
 #: Dev EM and F1 after full training. Smith's are on SQuAD 2.0, and the others on 1.1.
@@ -30,8 +32,15 @@ PUBLISHED = {
     },
     "wu": {"wu": "50.6 / 64.6", "weissenborn": "65.5 / 74.9"},
 }
-#: The studies whose learning curves the page shows, and the one whose report the README does.
-DRAWN, PICTURED = ("smith", "wu"), "wu"
+#: Each plot in the manual: its study, and its name there.
+DRAWN = {
+    "smith-curves.svg": ("smith", "f1-by-examples"),
+    "wu-curves.svg": ("wu", "f1-by-examples"),
+    "sentence-sizes.svg": ("sentence", "sizes"),
+}
+#: The study whose report the README shows.
+PICTURED = "wu"
+WORDED = ("Variant", "Against", "Verdict", "Stopped", "Early F1")
 #: The report's full width in pixels. In a narrower window its tables scroll sideways.
 PAGE_WIDTH = 1216
 
@@ -42,18 +51,21 @@ def read(study: str) -> Results:
 
 def table(study: str) -> str:
     results = read(study)
-    rows = [cells(study, results, variant) for variant in results.variants]
+    rows = [cells(study, results, variant) for variant in results.all_variants]
     headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
-    rule = ["---" if name in ("Variant", "Against", "Verdict") else "--:" for name in headings]
+    rule = ["---" if name in WORDED else "--:" for name in headings]
     lines = [headings, rule, *([row[heading] for heading in headings] for row in rows)]
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
 def cells(study: str, results: Results, variant: VariantResult) -> dict[str, str]:
     scores = variant.scores.get(results.study.manifest.verdict_set.name)
-    contrast = results.contrast_of(variant.name)
+    contrast = results.contrast_of(*variant.row)
+    early = [each for each in results.comparisons_of(variant.row) if each.metric == EARLY]
+    ladder = results.study.manifest.ladder
     return {
         "Variant": f"`{variant.name}`",
+        "Size": f"{variant.size:,}" if variant.size else "",
         "Seeds": str(len(variant.seeds)),
         "EM": phrases.spread(scores["em"]) if scores else "",
         "F1": phrases.spread(scores["f1"]) if scores else "",
@@ -61,6 +73,10 @@ def cells(study: str, results: Results, variant: VariantResult) -> dict[str, str
         "Difference in F1": phrases.signed(contrast.difference) if contrast else "",
         "95% interval": phrases.interval(contrast) if contrast else "",
         "Verdict": phrases.verdict(contrast) if contrast else "",
+        "Stopped": phrases.stopped(contrast).removeprefix("stopped ")
+        if contrast and ladder
+        else "",
+        "Early F1": "".join(phrases.outcome(each).partition(": ")[2] for each in early),
         "Examples to catch up": catching_up(contrast) if contrast and study == "smith" else "",
         "Published EM / F1": PUBLISHED.get(study, {}).get(variant.name, ""),
     }
@@ -102,10 +118,10 @@ def main() -> None:
     if args.picture and not chromium:
         parser.error("--picture needs chromium on PATH")
 
-    PAGE.write_text(with_current_tables(PAGE.read_text("utf-8")), "utf-8")
-    for study in DRAWN:
-        curves = plots.draw(read(study))["f1-by-examples"]
-        PAGE.with_name(f"{study}-curves.svg").write_text(curves.wide, "utf-8")
+    for page in PAGES:
+        page.write_text(with_current_tables(page.read_text("utf-8")), "utf-8")
+    for file, (study, plot) in DRAWN.items():
+        PAGE.with_name(file).write_text(plots.draw(read(study))[plot].wide, "utf-8")
     if args.picture:
         photograph(PICTURED, PAGE.with_name("report.png"), chromium)
 

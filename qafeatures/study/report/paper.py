@@ -109,7 +109,7 @@ def _method(results: Results, family: int | None) -> str:
     ]
     closed = ", on the seeds at which that comparison stopped" * manifest.ladder
     return (
-        rf"$\Delta$ is against {against if len(references) == 1 else 'the row named above it'}"
+        rf"$\Delta$ is against {against if len(references) == 1 else 'the row named in italics'}"
         f"{closed}. "
         rf"Intervals {phrases.listed(clauses)}. $\uparrow$~helps; $\downarrow$~hurts; "
         rf"$\approx$~within $\pm{manifest.margin:g}$."

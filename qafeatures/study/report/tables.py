@@ -19,6 +19,9 @@ HEADINGS = (
 )
 ALIGNMENT = "lrrrrrlrrl"
 
+#: The page gives these a table of their own, so that the verdicts stay in view.
+COSTS = ("Parameters", "Trained on", "Prediction")
+
 _MARKDOWN = str.maketrans({mark: f"\\{mark}" for mark in string.punctuation})
 
 Format = Callable[[str], str]
