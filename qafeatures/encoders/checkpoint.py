@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import transformers
-from safetensors import SafetensorError
 from tokenizers import Tokenizer
 from tokenizers.models import WordLevel
 from tokenizers.processors import BertProcessing
@@ -45,10 +44,7 @@ def load_checkpoint(name: str, with_weights: bool) -> Checkpoint:
     folder = Path(name) if stored else encoder_folder(name, download=True)
     with _loading(name):
         config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
-        if (
-            config.is_encoder_decoder
-            or type(config) not in transformers.MODEL_FOR_QUESTION_ANSWERING_MAPPING
-        ):
+        if not _is_plain_encoder(config):
             raise _unfit(name, config.model_type)
         config.num_labels = 2  # a start and an end, whatever a classifier had
         if with_weights:
@@ -83,6 +79,15 @@ def stand_in() -> Checkpoint:
     return Checkpoint(AutoModelForQuestionAnswering.from_config(config), tokenizer, has_head=False)
 
 
+def _is_plain_encoder(config: transformers.PretrainedConfig) -> bool:
+    """Every position must see every other, which in Longformer takes a mask that we do not give."""
+    return (
+        not (config.is_encoder_decoder or config.is_decoder or config.model_type == "longformer")
+        and type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING
+        and type(config) in transformers.MODEL_FOR_QUESTION_ANSWERING_MAPPING
+    )
+
+
 def _tokenizer(folder: Path) -> Tokenizer:
     tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
     if not tokenizer.is_fast:
@@ -104,7 +109,9 @@ def _loading(name: str) -> Iterator[None]:
     transformers.logging.set_verbosity_error()
     try:
         yield
-    except (OSError, ValueError, RuntimeError, ImportError, SafetensorError) as error:
+    except SetupError:
+        raise
+    except Exception as error:  # the tokenizers library raises this very class
         cause = str(error).strip().partition("\n")[0]
         raise SetupError(f"The encoder {name} cannot be loaded: {cause}") from None
     finally:

@@ -5,11 +5,13 @@ meet by character offsets alone. So a word may have several pieces, share one wi
 or have none.
 """
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from tokenizers import Tokenizer
+from tokenizers import Regex, Tokenizer, pre_tokenizers
+from tokenizers.models import Unigram
 
 from qafeatures.errors import SetupError
 
@@ -92,6 +94,8 @@ class Cutter:
         tokenizer.no_truncation()
         tokenizer.no_padding()
         tokenizer.encode_special_tokens = True  # "[SEP]" in a passage is only text
+        if isinstance(tokenizer.model, Unigram):
+            _part_special_names(tokenizer)
         self.tokenizer = tokenizer
         self.frame = _frame(tokenizer)
 
@@ -100,6 +104,15 @@ class Cutter:
         if not len(encoding):  # nothing but characters that the tokenizer drops
             return align(self.frame.ids[0][:1], np.zeros((1, 2), np.int64), word_offsets)
         return align(np.array(encoding.ids), np.array(encoding.offsets), word_offsets)
+
+
+def _part_special_names(tokenizer: Tokenizer) -> None:
+    """SentencePiece also has "</s>" as an ordinary piece, so its first character is cut off."""
+    names = [each.content for each in tokenizer.get_added_tokens_decoder().values() if each.special]
+    firsts = "|".join(f"{re.escape(name[0])}(?={re.escape(name[1:])})" for name in names)
+    if firsts:
+        steps = [tokenizer.pre_tokenizer, pre_tokenizers.Split(Regex(firsts), "isolated")]
+        tokenizer.pre_tokenizer = pre_tokenizers.Sequence([step for step in steps if step])
 
 
 def _frame(tokenizer: Tokenizer) -> Frame:

@@ -1,5 +1,6 @@
 """The files that `model.encoder.name` stands for: a folder's, or a hub model's."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -75,8 +76,16 @@ def _lacking(folder: Path) -> str | None:
         CONFIG_FILE: (folder / CONFIG_FILE).exists(),
         "tokenizer": _matching(folder, _VOCABULARIES),
         "PyTorch weights": _weights(folder),
+        "whole set of shards": _is_whole(_weights(folder)),
     }
     return next((part for part, found in parts.items() if not found), None)
+
+
+def _is_whole(weights: list[Path]) -> bool:
+    """A download may have stopped between shards, whose names say how many there are."""
+    totals = [int(found[1]) for file in weights if (found := re.search(r"-of-(\d+)\.", file.name))]
+    has_index = any(file.suffix == ".json" for file in weights)
+    return has_index == bool(totals) and all(total == len(totals) for total in totals)
 
 
 def _weights(folder: Path) -> list[Path]:

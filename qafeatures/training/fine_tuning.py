@@ -66,6 +66,8 @@ def starting_point(archive: str, params: Params, run: str) -> Iterator[Weights]:
         if _has_encoder(model):
             model["encoder"].update(stored_keys(source))
         embedder, before = model.get(_EMBEDDER, {}), trained.get(_EMBEDDER, {})
+        if feature_names(before) and embedder.get("at", "input") != before.get("at", "input"):
+            raise _different(archive, [f"model.{_EMBEDDER}.at"])
         new = feature_names(embedder) - feature_names(before)
         if embedder.get("type") == "fused" and (added := {*new, *read_added(source)}):
             write_text(asset_path(run, ADDED_FILE), json.dumps(sorted(added)) + "\n")
@@ -104,6 +106,8 @@ def model_outline(config: Mapping[str, Any], require_files: bool) -> dict[str, A
     model = deepcopy(config["model"])
     fine_tuning, embedder = config.get(FINE_TUNE_KEY), model.get(_EMBEDDER)
     if _has_encoder(model):
+        if "load_weights" in model["encoder"]:  # it would train on whatever was in memory
+            raise SetupError("model.encoder.load_weights is set by qafeatures itself. Remove it.")
         name = model["encoder"].get("name")
         model["encoder"] |= outline_keys(name, require_files, unread=bool(fine_tuning))
     elif fine_tuning and isinstance(embedder, dict) and embedder.get("type") == "fused":

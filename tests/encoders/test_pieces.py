@@ -83,7 +83,7 @@ def test_the_words_of_one_piece_start_and_end_at_their_own_depths():
     assert layout.ends.depths[layout.ends.present].tolist() == [2, 1, 0]
 
 
-@pytest.mark.parametrize("cutter", CUTTERS[:2])  # SentencePiece has them as ordinary pieces too
+@pytest.mark.parametrize("cutter", CUTTERS)
 def test_a_special_tokens_name_in_a_text_is_only_text(cutter):
     separator = cutter.frame.ids[4][0]
     assert separator not in cut(cutter, "a [SEP] b </s> c").ids

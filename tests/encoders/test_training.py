@@ -5,11 +5,14 @@ import shutil
 
 import pytest
 import torch
+from allennlp.common import Params
 from allennlp.models import load_archive
 from allennlp.predictors import Predictor
 from allennlp.training.optimizers import Optimizer
 
 from qafeatures.corpus import read_examples
+from qafeatures.errors import SetupError
+from qafeatures.training.fine_tuning import model_outline, starting_point
 from qafeatures.training.optimizers import EncoderAdam, WarmUpAndDecay
 from qafeatures.training.trainer import CurveTrainer
 from tests.encoders.tiny_encoders import BuiltEncoder, encoder_config, save_encoder, train_encoder
@@ -147,3 +150,16 @@ def test_fine_tuning_adds_a_feature_and_reads_no_encoder_but_the_archives(encode
     before = lines_of(first)
     shutil.rmtree(first)
     assert lines_of(second / "model.tar.gz") == [pytest.approx(line, abs=1e-6) for line in before]
+
+
+def test_fine_tuning_cannot_move_trained_features(tmp_path):
+    archive = str(ROOT / "fixtures/archive-v2-encoder/model.tar.gz")
+    model = {"type": "encoder_reader", "encoder": {}, "text_field_embedder": {"at": "head"}}
+    with pytest.raises(SetupError, match=r"text_field_embedder\.at"):
+        starting_point(archive, Params({"model": model}), str(tmp_path)).__enter__()
+
+
+def test_a_config_cannot_leave_the_weights_unloaded():
+    model = {"type": "encoder_reader", "encoder": {"name": "any", "load_weights": False}}
+    with pytest.raises(SetupError, match="load_weights"):
+        model_outline({"model": model}, require_files=False)

@@ -11,7 +11,9 @@ from tests.tiny import ROOT, train
 def test_the_manuals_example_trains_and_reaches_the_model(tmp_path, monkeypatch):
     manual = (ROOT / "docs" / "features.md").read_text(encoding="utf-8")
     section = manual.partition("## Adding your own")[2]
-    code, line, more_code = re.findall(r"```\w+\n(.*?)```", section, re.S)
+    code, line = re.findall(r"```\w+\n(.*?)```", section, re.S)
+    worked = (ROOT / "docs" / "worked-study.md").read_text(encoding="utf-8")
+    (more_code,) = re.findall(r"```python\n(.*?)```", worked, re.S)
     line += "+ features.add('overlap', {type: 'overlap'})"
     (tmp_path / "my_features.py").write_text(code + more_code)
     (tmp_path / ".allennlp_plugins").write_text("my_features\n")
