@@ -86,16 +86,13 @@ class Agenda:
     def _jobs_of(self, runs: dict[Run, str]) -> list[tuple[Job, str]]:
         """Those that are not running, each cut down to the runs that have yet to end."""
         jobs = {self._jobs[run].folder: (self._jobs[run], why) for run, why in runs.items()}
-        return [
-            (
-                replace(
-                    job, scorings=[s for s in job.scorings if not self.standing.has_ended(s.run)]
-                ),
-                why,
-            )
-            for folder, (job, why) in jobs.items()
-            if folder not in self._running
-        ]
+        waiting = (each for folder, each in jobs.items() if folder not in self._running)
+        return [(self._remainder(job), why) for job, why in waiting]
+
+    def _remainder(self, job: Job) -> Job:
+        return replace(
+            job, scorings=[s for s in job.scorings if not self.standing.has_ended(s.run)]
+        )
 
     def _guess(self) -> tuple[Job, str] | None:
         unused = self._guessed - {self._jobs[run].folder for run in self.standing.asked()}

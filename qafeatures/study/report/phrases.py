@@ -73,10 +73,9 @@ def opposition(results: Results, contrast: Contrast) -> str:
 
 def trained_on(variant: VariantResult) -> str:
     questions, examples = variant.training_questions, variant.training_examples
-    if not (questions and examples):
-        return f"{examples:,} examples" if examples else ""
-    passes = f" × {examples / questions:.3g}" if examples != questions else ""
-    return f"{questions:,} questions{passes}"
+    if questions and examples and questions != examples:
+        return f"{questions:,} questions × {examples / questions:.3g}"
+    return f"{examples:,} examples" if examples else ""
 
 
 def cost(variant: VariantResult) -> str:
