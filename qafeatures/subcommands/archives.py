@@ -14,7 +14,7 @@ from typing import Any
 from allennlp.common.params import evaluate_snippet
 from allennlp.models.archival import CONFIG_NAME, get_weights_path, load_archive
 
-from qafeatures.errors import SetupError
+from qafeatures.errors import SetupError, check_probability
 from qafeatures.models.hardware import choose_device
 from qafeatures.training.checked import NAMES
 from qafeatures.training.checkpointer import check_weights
@@ -36,6 +36,9 @@ def checked_model(args: argparse.Namespace) -> Iterator[None]:
         changed = overridden(config, args.overrides)
         if config.get("type") in NAMES:
             check_top_level(changed.keys() - config.keys())
+            model = changed.get("model")
+            if isinstance(model, dict) and (key := "no_answer_threshold") in model:
+                check_probability(f"model.{key}", model[key])
     try:
         yield
     except Exception as error:

@@ -190,3 +190,9 @@ def test_a_setup_error_does_not_stop_an_event_loop():
 
     (error,) = asyncio.run(gather())
     assert isinstance(error, UserError)
+
+
+def test_evaluate_refuses_a_threshold_before_it_reads_its_file(allennlp, archive, tmp_path):
+    (tmp_path / "unreadable.json").write_text("{")
+    overrides = '{"model.no_answer_threshold": 50}'
+    assert "from 0 to 1" in allennlp("evaluate", archive, "unreadable.json", "-o", overrides)
