@@ -55,8 +55,10 @@ def checked_config(config: Config) -> Config:
 def probe_predictor(config: Config) -> None:
     """Have a user's own predictor answer one question, with an untrained model."""
     predictor = _own_predictor(Model.resolve_class_name(config["model"]["type"])[0])
+    if not predictor:
+        return
     reader = DatasetReader.from_params(Params(deepcopy(config["dataset_reader"])))
-    if not predictor or not isinstance(reader, QuestionReader):
+    if not isinstance(reader, QuestionReader):
         return
     instances, params = reader.examples_to_instances([_PROBE]), Params(deepcopy(config["model"]))
     remove_keys_from_params(params, ["pretrained_file"])

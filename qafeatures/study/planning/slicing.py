@@ -17,6 +17,7 @@ from qafeatures.study.planning.jobs import Config
 from qafeatures.study.slices import Slice
 from qafeatures.study.storage.manifest import Manifest
 from qafeatures.study.storage.questions import Slicing
+from qafeatures.training.checks import configuration_fault
 
 #: A table with more columns than this cannot be read, and its groups are mostly noise.
 MAX_GROUPS = 30
@@ -31,7 +32,7 @@ def build_slices(entries: Sequence[str | Config]) -> dict[str, Slice]:
         try:
             made = Slice.from_params(Params(params))
         except (ConfigurationError, TypeError) as error:
-            cause = str(error).partition(" You should either use")[0]
+            cause = configuration_fault(error)
             raise UserError(
                 f"the slice {name!r} cannot be built: {cause} Register a subclass of "
                 "qafeatures.study.slices.Slice, and name its package with --include-package."

@@ -24,7 +24,7 @@ def write_report(folder: str | os.PathLike[str], data: Path | None = None) -> Re
     """`data` is the verdict set's file, if it no longer lies where the manifest says."""
     results = analyse(StudyFolder(folder).read())
     changes = samples.find_changes(results, data)
-    breakdowns = break_down(results.study)
+    breakdowns = break_down(results.study, results.standing)
     figures, paragraph = plots.draw(results), methods.paragraph(results)
     files = {
         "results.json": json.dumps(export.as_json(results, breakdowns), indent=2) + "\n",

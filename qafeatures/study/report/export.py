@@ -45,13 +45,13 @@ def as_json(results: Results, breakdowns: Sequence[Breakdown]) -> dict[str, Any]
         ],
         "training_data": {name: each.model_dump() for name, each in manifest.training.items()},
         "breakdowns": [asdict(breakdown) for breakdown in breakdowns],
-        **provenance(results.study),
+        **provenance(results.study, results.standing),
     }
 
 
-def provenance(study: Study) -> dict[str, Any]:
+def provenance(study: Study, standing: Standing | None = None) -> dict[str, Any]:
     """The data, software and compute behind the results."""
-    records, asked = study.records.values(), Standing(study).asked()
+    records, asked = study.records.values(), (standing or Standing(study)).asked()
     return {
         "evaluation_sets": [
             {

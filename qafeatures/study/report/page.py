@@ -37,7 +37,7 @@ def render(
         notes=notes.caveats(results),
         methods=methods.paragraph(results),
         describe_setting=describe_setting,
-        **export.provenance(results.study),
+        **export.provenance(results.study, results.standing),
     )
     return phrases.printable(page) + "\n"
 

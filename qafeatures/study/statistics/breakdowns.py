@@ -40,9 +40,9 @@ class Breakdown:
     differences: dict[str, dict[str, Gap]] = field(default_factory=dict)
 
 
-def break_down(study: Study) -> list[Breakdown]:
+def break_down(study: Study, standing: Standing | None = None) -> list[Breakdown]:
     """On the verdict set, at the largest size."""
-    manifest, standing = study.manifest, Standing(study)
+    manifest, standing = study.manifest, standing or Standing(study)
     set_name = manifest.verdict_set.name
     documents = np.array(study.questions[set_name].documents)
     rows = [Row(variant.name, manifest.largest_size) for variant in manifest.variants]
