@@ -8,6 +8,13 @@ from types import ModuleType
 
 #: Below `qafeatures`: each old module, then the module that it now is, then any that took a part.
 MODULES = {
+    "data.preparation": ["text.preparation"],
+    "features.frequency": ["features.indexers"],
+    "features.match": ["features.indexers"],
+    "features.precomputed": ["features.indexers"],
+    "features.spelling": ["features.indexers", "features.embedders", "values.spelling"],
+    "features.tags": ["features.indexers", "values.tags"],
+    "features.words": ["features.indexers", "values.words"],
     "study.analysis": ["study.statistics.analysis", "study.statistics.scores"],
     "study.breakdowns": ["study.statistics.breakdowns"],
     "study.cluster": ["study.execution.cluster", "study.execution.slurm"],
@@ -35,6 +42,9 @@ MODULES = {
     "study.runner": ["study.execution.conductor"],
     "study.schema": ["study.planning.schema"],
     "study.subcommand": ["subcommands.study"],
+    "text.annotator": ["data.annotators", "text.tagger"],
+    "text.nltk_annotator": ["data.annotators"],
+    "text.spacy_annotator": ["data.annotators"],
 }
 #: By old module: each old name, and its new one.
 NAMES = {

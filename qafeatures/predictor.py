@@ -18,6 +18,7 @@ from qafeatures.data.reader import QuestionReader
 from qafeatures.errors import SetupError, check_probability
 from qafeatures.models.span_model import SpanModel
 from qafeatures.modules.side_by_side import two_at_a_time
+from qafeatures.spans.lines import check_options
 
 #: A large request is sorted by length and run this many questions at a time.
 BATCH_SIZE = {"cpu": 12, "cuda": 256}
@@ -48,10 +49,7 @@ class AnswerPredictor(Predictor):
             raise SetupError(f"The predictor takes threshold and top_k, not {', '.join(unknown)}.")
         if threshold is None:
             check_probability("model.no_answer_threshold", model.no_answer_threshold)
-        else:
-            check_probability("threshold", threshold)
-        if top_k is not None and not (isinstance(top_k, int) and top_k >= 1):
-            raise SetupError(f"top_k must be a whole number of at least 1, not {top_k!r}.")
+        check_options(threshold, top_k)
         self._reader = dataset_reader
         self._options: dict[str, Any] = {"no_answer_threshold": threshold, "top_k": top_k}
 

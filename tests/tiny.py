@@ -16,9 +16,9 @@ from allennlp.models import Model
 
 import qafeatures.plugin  # noqa: F401
 from qafeatures.corpus import Example, read_examples
+from qafeatures.data.annotators import NltkAnnotator
 from qafeatures.data.fields import collate
 from qafeatures.errors import MissingPiece
-from qafeatures.text.nltk_annotator import NltkAnnotator
 
 ROOT = Path(__file__).parent.parent
 CONFIGS = ROOT / "training_config"

@@ -1,17 +1,17 @@
 """An Instance's fields, under the names and keys that allennlp-models' readers use."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
 from allennlp.data import Instance, Token, Vocabulary
 from allennlp.data.fields import IndexField, MetadataField, TextField
 
-from qafeatures.corpus import Example
-from qafeatures.data.indexer import Counts, FeatureIndexer, Pair, checked_values
+from qafeatures.data.indexer import FeatureIndexer
 from qafeatures.text.annotated import AnnotatedText
+from qafeatures.text.pair import Metadata, Pair
+from qafeatures.values.feature import Counts, checked_values
 
 #: The label of a question with no answer span. torch's losses, and so stock models, skip it.
 NO_SPAN = -100
@@ -79,42 +79,6 @@ def _tokens(text: AnnotatedText) -> list[Token]:
             text.words, text.offsets.tolist(), *layers, strict=True
         )
     ]
-
-
-@dataclass(frozen=True, eq=False)
-class Metadata(Mapping[str, Any]):
-    """What a model knows of a question beside its tensors. Stock models read it as a dict."""
-
-    example: Example
-    pair: Pair
-    #: The first and last token of the label, if there is one.
-    span: tuple[int, int] | None
-    #: The question's place in its file.
-    position: int = 0
-
-    @cached_property
-    def _stock(self) -> dict[str, Any]:
-        passage = self.pair.passage
-        return {
-            "id": self.example.id,
-            "original_passage": self.example.passage,
-            "token_offsets": passage.once(Metadata, None, passage.offsets.tolist),
-            "passage_tokens": passage.words,
-            "question_tokens": self.pair.question.words,
-            "answer_texts": list(self.example.answer_texts),
-        }
-
-    def __getitem__(self, key: str) -> Any:
-        return self._stock[key]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._stock)
-
-    def __len__(self) -> int:
-        return len(self._stock)
-
-    def to_json(self) -> dict[str, Any]:
-        return self._stock
 
 
 def make_instance(metadata: Metadata) -> Instance:

@@ -7,8 +7,8 @@ from typing import Optional
 from allennlp.common import FromParams
 
 from qafeatures.corpus import Example
-from qafeatures.data.fields import Metadata
 from qafeatures.errors import SetupError
+from qafeatures.text.pair import Metadata
 
 
 class Filters(FromParams):

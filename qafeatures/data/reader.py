@@ -18,17 +18,16 @@ from more_itertools import chunked, divide
 
 from qafeatures.archive_format import check_format
 from qafeatures.corpus import Example, parse_request, read_examples, require_gold, summarize
+from qafeatures.data.annotators import Annotator, SpacyAnnotator
 from qafeatures.data.fields import PairTextField, make_instance, metadata_of
 from qafeatures.data.filters import Filters
 from qafeatures.data.indexer import FeatureIndexer, expect_widths
-from qafeatures.data.preparation import CHUNK, Normalization, Preparer
 from qafeatures.data.selection import PATIENCE, Sampler, Selection
 from qafeatures.errors import SetupError, UserError, check_choice
 from qafeatures.locations import cache_directory
 from qafeatures.text.annotated import LAYERS, AnnotatedText
-from qafeatures.text.annotator import Annotator
 from qafeatures.text.cache import AnnotationCache
-from qafeatures.text.spacy_annotator import SpacyAnnotator
+from qafeatures.text.preparation import CHUNK, Normalization, Preparer
 from qafeatures.text.tokenizer import PipelineTokenizer, Tokenizer
 
 #: The keys that decide what a model sees. An evaluation reader inherits them.

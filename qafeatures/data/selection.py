@@ -9,9 +9,9 @@ from allennlp.common.tqdm import Tqdm
 from more_itertools import chunked
 
 from qafeatures.corpus import Example
-from qafeatures.data.fields import Metadata
 from qafeatures.data.filters import Filters
-from qafeatures.data.preparation import CHUNK, Preparer
+from qafeatures.text.pair import Metadata
+from qafeatures.text.preparation import CHUNK, Preparer
 
 #: The seconds that pass before a progress bar appears.
 PATIENCE = 5

@@ -2,8 +2,8 @@
 
 from allennlp.common import FromParams
 
-from qafeatures.data.stretches import Window, cover, stretch_around
 from qafeatures.errors import SetupError
+from qafeatures.spans.windows import Window, cover, stretch_around
 
 
 class Windows(FromParams):

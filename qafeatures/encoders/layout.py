@@ -14,8 +14,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from qafeatures.data.stretches import cover, stretch_around
 from qafeatures.encoders.pieces import NO_WORD, Frame, Numbers, Pieces
+from qafeatures.spans.windows import cover, stretch_around
 
 #: A word's start is pooled from this many of its first pieces, and its end from its last.
 POOLED = 8

@@ -20,7 +20,6 @@ from more_itertools import constrained_batches
 from torch import Tensor
 from torch.nn import functional
 
-from qafeatures.data.fields import Metadata
 from qafeatures.data.windows import Windows
 from qafeatures.encoders.encoder import Encoder, stored_keys
 from qafeatures.encoders.features import EncoderFeatures
@@ -34,6 +33,7 @@ from qafeatures.models.span_model import SpanModel
 from qafeatures.modules.decoding import IMPOSSIBLE
 from qafeatures.modules.fusion import text_mask, word_ids
 from qafeatures.text.annotated import AnnotatedText
+from qafeatures.text.pair import Metadata
 
 #: About the spread of GloVe's values, which the pair features were designed for.
 _VECTOR_SPREAD = 0.4

@@ -7,10 +7,10 @@ from allennlp.data import Vocabulary
 
 from qafeatures.corpus import Example
 from qafeatures.data.fields import metadata_of
-from qafeatures.data.indexer import checked_values
 from qafeatures.data.reader import QuestionReader
 from qafeatures.features.marks import features_of
 from qafeatures.features.summary import NEIGHBOURS, summarize_features
+from qafeatures.values.feature import checked_values
 
 _LEGEND = f"""\
 tokens, gold, near: the marked share of all passage tokens, of the gold answers' tokens, and of the

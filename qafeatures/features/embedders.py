@@ -5,10 +5,11 @@ from typing import Optional
 
 import torch
 from allennlp.modules import TokenEmbedder
+from allennlp.modules.seq2vec_encoders import CnnEncoder
 from torch import Tensor
 
-from qafeatures.data.indexer import FeatureError
-from qafeatures.features.tags import ENTITY_TYPES, PENN_TAGS
+from qafeatures.values.feature import FeatureError
+from qafeatures.values.tags import ENTITY_TYPES, PENN_TAGS
 
 
 @TokenEmbedder.register("values")
@@ -60,3 +61,20 @@ class PosEmbedder(CategoryEmbedder):
 class EntityEmbedder(CategoryEmbedder):
     def __init__(self, embedding_dim: Optional[int] = None) -> None:
         super().__init__(len(ENTITY_TYPES.split()), embedding_dim)
+
+
+@TokenEmbedder.register("byte_cnn")
+class ByteCnn(TokenEmbedder):
+    """A convolution of width 5 over a word's bytes, max-pooled."""
+
+    def __init__(self, num_filters: int = 50, embedding_dim: int = 16) -> None:
+        super().__init__()
+        self.embedding = torch.nn.Embedding(256, embedding_dim, padding_idx=0)
+        self.encoder = CnnEncoder(embedding_dim, num_filters, ngram_filter_sizes=(5,))
+
+    def get_output_dim(self) -> int:
+        return self.encoder.get_output_dim()
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        words = self.embedding(tokens.flatten(0, 1))  # (batch * tokens, bytes, embedding)
+        return self.encoder(words, None).unflatten(0, tokens.shape[:2])

@@ -6,9 +6,11 @@ import numpy as np
 from allennlp.data import Instance, Vocabulary
 from numpy.typing import NDArray
 
-from qafeatures.data.fields import Metadata, metadata_of
-from qafeatures.data.indexer import FeatureIndexer, checked_values
+from qafeatures.data.fields import metadata_of
+from qafeatures.data.indexer import FeatureIndexer
 from qafeatures.data.reader import QuestionReader
+from qafeatures.text.pair import Metadata
+from qafeatures.values.feature import checked_values
 
 
 def features_of(reader: QuestionReader) -> dict[str, FeatureIndexer]:

@@ -1,56 +1,32 @@
-"""The control: a feature's values, dealt out to the wrong tokens.
+"""The shuffled control, for an indexer and for a pair feature."""
 
-It has the feature's width, parameters and distribution but none of its information. Each
-question has its own order, and has the same one every time that it is seen.
-"""
-
-import zlib
 from collections.abc import Sequence
 
-import numpy as np
 import torch
 from allennlp.common import Lazy
-from allennlp.data import TokenIndexer, Vocabulary
+from allennlp.data import TokenIndexer
 from numpy.typing import NDArray
 from torch import Tensor
 
-from qafeatures.data.indexer import Counts, FeatureIndexer, Pair, checked_values
+from qafeatures.data.indexer import FeatureIndexer
 from qafeatures.errors import SetupError
 from qafeatures.features.pair import PairFeature, Words
-from qafeatures.text.annotated import AnnotatedText
-from qafeatures.text.annotator import Annotator
+from qafeatures.values.shuffled import Shuffled
 
 _PRIME = 2**31 - 1
 
 
 @TokenIndexer.register("shuffled")
-class ShuffledIndexer(FeatureIndexer):
+class ShuffledIndexer(Shuffled, FeatureIndexer):
+    indexer: FeatureIndexer
+
     def __init__(self, indexer: TokenIndexer) -> None:
-        super().__init__()
         if not isinstance(indexer, FeatureIndexer) or indexer.emits_mask:
             raise SetupError("Only a FeatureIndexer other than the words can be shuffled.")
-        self.indexer = indexer
-        self.layers, self.needs = indexer.layers, indexer.needs
-
-    def count(self, text: AnnotatedText, counter: Counts) -> None:
-        self.indexer.count(text, counter)
-
-    def pair_values(self, text: AnnotatedText, pair: Pair, vocabulary: Vocabulary) -> NDArray:
-        values = checked_values(self.indexer, text, pair, vocabulary)
-        seed = zlib.crc32(f"{pair.question.text}\0{text.text}".encode())
-        return values[np.random.default_rng(seed).permutation(len(values))]
-
-    def check_annotator(self, annotator: Annotator) -> None:
-        self.indexer.check_annotator(annotator)
-
-    def expect_width(self, width: int) -> None:
-        self.indexer.expect_width(width)
+        super().__init__(indexer)
 
     def pad(self, rows: Sequence[NDArray], length: int) -> dict[str, Tensor]:
         return self.indexer.pad(rows, length)
-
-    def display(self, values: NDArray, vocabulary: Vocabulary) -> list[str]:
-        return self.indexer.display(values, vocabulary)
 
 
 @PairFeature.register("shuffled")

@@ -12,11 +12,13 @@ from more_itertools import flatten, map_reduce
 from numpy.typing import NDArray
 
 from qafeatures.corpus import Example
-from qafeatures.data.fields import Metadata, make_instance
-from qafeatures.data.indexer import FeatureIndexer, checked_values
+from qafeatures.data.fields import make_instance
+from qafeatures.data.indexer import FeatureIndexer
 from qafeatures.data.reader import QuestionReader
 from qafeatures.errors import UserError
 from qafeatures.features.marks import features_of, is_flag, marked_answers, passage_values
+from qafeatures.text.pair import Metadata
+from qafeatures.values.feature import checked_values
 
 #: An answer's neighbours are this many tokens on each side of it.
 NEIGHBOURS = 3

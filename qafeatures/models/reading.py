@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.nn import functional
 from torch.utils._pytree import tree_map
 
-from qafeatures.data.stretches import Window
 from qafeatures.models.hardware import send
+from qafeatures.spans.windows import Window
 
 #: Tokens read at once outside training. More only fall out of the processor's cache.
 CHUNK_TOKENS = {"cpu": 1 << 13, "cuda": 1 << 17}
@@ -52,9 +52,8 @@ def read_windows(
         reading = read(*_cut(passage, question, chunk, device))
         states = torch.cat([reading.start_logits.unsqueeze(2), reading.end_states], dim=2)
         for (row, window), state in zip(chunk, states, strict=True):
-            first, last = window.own_start - window.start, window.own_end - window.start
             nulls[row].append(state[:offset])
-            owned[row].append(state[offset + first : offset + last])
+            owned[row].append(state[window.kept(offset)])
     rows = [torch.cat([_weakest(null), *kept]) for null, kept in zip(nulls, owned, strict=True)]
     # The gradient of `pad_sequence` copies the whole batch once for each row.
     tokens = max(map(len, rows))

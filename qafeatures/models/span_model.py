@@ -13,16 +13,17 @@ from torch import Tensor
 from torch.nn import functional
 from torch.utils._pytree import tree_map
 
-from qafeatures.data.fields import NO_SPAN, Metadata
+from qafeatures.data.fields import NO_SPAN
 from qafeatures.data.windows import Windows
 from qafeatures.errors import SetupError, check_choice
 from qafeatures.evaluation.squad import SCORINGS
-from qafeatures.models.answers import answer_lines
 from qafeatures.models.hardware import PRECISIONS, keep_freed_memory, send, uses_bf16
 from qafeatures.models.metric import AnswerScores
 from qafeatures.models.reading import Reading, read_windows
-from qafeatures.modules.decoding import IMPOSSIBLE, SpanDecoder
+from qafeatures.modules.decoding import IMPOSSIBLE, SpanDecoder, on_host
 from qafeatures.modules.fusion import text_mask
+from qafeatures.spans.lines import find_candidates, write_lines
+from qafeatures.text.pair import Metadata
 
 #: oneDNN compiles and keeps kernels for each shape, so lengths are rounded up to fewer shapes.
 LENGTH_STEP = 8
@@ -81,7 +82,15 @@ class SpanModel(Model):
         """The outputs for a stretch of each passage's tokens, and those stretches."""
         stretches = self._stretches(metadata)
         windows = [self.windows.cover(*stretch) for stretch in stretches]
-        return read_windows(self._read_text, passage, question, windows, self.null_token), stretches
+        reading = read_windows(self._read_rounded, passage, question, windows, self.null_token)
+        return reading, stretches
+
+    def read_text(self, passage: TextFieldTensors, question: TextFieldTensors) -> Reading:
+        """Embed and `read` one window of each passage."""
+        passage_vectors, question_vectors = self.embedder.embed_pair(passage, question)
+        passage_vectors, passage_mask = self._add_null(passage_vectors, text_mask(passage))
+        question_vectors, question_mask = self._add_null(question_vectors, text_mask(question))
+        return self.read(passage_vectors, question_vectors, passage_mask, question_mask)
 
     def end_logits(self, end_states: Tensor, starts: Tensor | None) -> Tensor:
         """(batch, tokens) logits. A conditional end is given each row's start."""
@@ -120,13 +129,15 @@ class SpanModel(Model):
             return outputs
 
         threshold = self.no_answer_threshold if no_answer_threshold is None else no_answer_threshold
-        lines = self._answer(start_logits, end_logits, metadata, threshold, top_k)
+        span_ends = end_logits if self.conditional_end else end_logits(None)
+        found = find_candidates(self.decoder, *on_host(start_logits, span_ends), self.null_token)
+        lines = write_lines(*found, metadata, threshold, top_k)
         if "loss" in outputs:
             for line, each in zip(lines, metadata, strict=True):
                 self.scores(line.get("answer"), each.example.answer_texts, each.example.document)
         outputs |= {"prediction": lines, "span_start_logits": start_logits}
         if not self.conditional_end:
-            outputs["span_end_logits"] = end_logits(None)
+            outputs["span_end_logits"] = span_ends
         return outputs
 
     def get_metrics(self, reset: bool = False) -> dict[str, float]:
@@ -149,13 +160,9 @@ class SpanModel(Model):
     def _draws(self, count: int) -> list[float]:
         return torch.rand(count, dtype=torch.float64, device="cpu").tolist()
 
-    def _read_text(self, passage: TextFieldTensors, question: TextFieldTensors) -> Reading:
+    def _read_rounded(self, passage: TextFieldTensors, question: TextFieldTensors) -> Reading:
         tokens = text_mask(passage).size(1) + self.null_token
-        passage, question = tree_map(self._round_length, (passage, question))
-        passage_vectors, question_vectors = self.embedder.embed_pair(passage, question)
-        passage_vectors, passage_mask = self._add_null(passage_vectors, text_mask(passage))
-        question_vectors, question_mask = self._add_null(question_vectors, text_mask(question))
-        reading = self.read(passage_vectors, question_vectors, passage_mask, question_mask)
+        reading = self.read_text(*tree_map(self._round_length, (passage, question)))
         return Reading(reading.start_logits[:, :tokens], reading.end_states[:, :tokens])
 
     def _round_length(self, values: Tensor) -> Tensor:
@@ -180,24 +187,3 @@ class SpanModel(Model):
         if question.span:
             return True
         return self.null_token and not (example.rejection or example.label)
-
-    def _answer(
-        self,
-        start_logits: Tensor,
-        end_logits: partial[Tensor],
-        metadata: Sequence[Metadata],
-        threshold: float,
-        top_k: int | None,
-    ) -> list[dict[str, Any]]:
-        offset = int(self.null_token)
-        null_scores = torch.full_like(start_logits[:, 0], -torch.inf)
-        if self.null_token:
-            nulls = torch.zeros_like(null_scores, dtype=torch.long)
-            null_scores = start_logits[:, 0] + end_logits(nulls)[:, 0]
-        candidates = self.decoder(
-            start_logits[:, offset:],
-            (lambda starts: end_logits(starts + offset)[:, offset:])
-            if self.conditional_end
-            else end_logits(None)[:, offset:],
-        )
-        return answer_lines(candidates, null_scores, metadata, threshold, top_k)

@@ -22,12 +22,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from qafeatures.archive_format import ASSETS, asset_path
-from qafeatures.data.indexer import UNKNOWN_ID
 from qafeatures.errors import SetupError
-from qafeatures.features.words import spellings
 from qafeatures.locations import cache_directory
 from qafeatures.modules.vector_files import Vectors, read_vectors
 from qafeatures.modules.vector_tables import DAMAGE, Table, load_table, save_table
+from qafeatures.values.feature import UNKNOWN_ID
+from qafeatures.values.words import spellings
 
 #: The row of a word that has no vector, and so gets zeros.
 NO_ROW = -1

@@ -4,7 +4,7 @@ from allennlp.predictors import Predictor
 
 from qafeatures.data.reader import QuestionReader
 from qafeatures.errors import SetupError
-from qafeatures.features.tags import PosIndexer
+from qafeatures.features.indexers import PosIndexer
 from tests.data.test_reader import labels, make_reader
 from tests.tiny import PRETRAINED, Built, train, write_questions
 

@@ -5,7 +5,7 @@ import pytest
 from allennlp.models import load_archive
 
 from qafeatures.errors import SetupError
-from qafeatures.features.gazetteer import GazetteerIndexer
+from qafeatures.features.indexers import GazetteerIndexer
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.tokenizer import tokenize
 from tests.tiny import ROOT, train

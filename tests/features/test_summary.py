@@ -5,13 +5,16 @@ from allennlp.data import Vocabulary
 
 from qafeatures.corpus import Example, ValueSpan
 from qafeatures.data.reader import QuestionReader
-from qafeatures.features.frequency import TermFrequencyIndexer
+from qafeatures.features.indexers import (
+    ByteIndexer,
+    ExactMatchIndexer,
+    PrecomputedIndexer,
+    ShapeIndexer,
+    TermFrequencyIndexer,
+    WordIndexer,
+)
 from qafeatures.features.marks import marks_gold
-from qafeatures.features.match import ExactMatchIndexer
-from qafeatures.features.precomputed import PrecomputedIndexer
-from qafeatures.features.spelling import ByteIndexer, ShapeIndexer
 from qafeatures.features.summary import draw_sample, summarize_features
-from qafeatures.features.words import WordIndexer
 
 PASSAGE = "Long ago the old mill was sold to Ann Lee by the Town council of Harrow Beck for Ale ."
 START, END = PASSAGE.index("Ann"), PASSAGE.index(" by")

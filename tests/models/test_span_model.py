@@ -161,4 +161,4 @@ def test_a_step_stays_on_its_device_and_reads_no_value(built, size):
         with pytest.raises(NotImplementedError, match="meta") as transfer:
             model.eval()(**batch)
     assert loss.device.type == "meta"
-    assert "one transfer" in str(transfer.traceback.filter(lambda e: e.name == "answer_lines")[-1])
+    assert "on_host" in [entry.name for entry in transfer.traceback]

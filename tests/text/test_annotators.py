@@ -1,9 +1,8 @@
 import pytest
 
+from qafeatures.data.annotators import NltkAnnotator, SpacyAnnotator
 from qafeatures.errors import SetupError
-from qafeatures.text import annotator as base
-from qafeatures.text.nltk_annotator import NltkAnnotator
-from qafeatures.text.spacy_annotator import SpacyAnnotator
+from qafeatures.text import tagger as base
 from tests.tiny import require_nltk
 
 

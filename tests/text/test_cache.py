@@ -4,8 +4,8 @@ from contextlib import closing
 
 import pytest
 
+from qafeatures.data.annotators import SpacyAnnotator
 from qafeatures.text.cache import AnnotationCache
-from qafeatures.text.spacy_annotator import SpacyAnnotator
 
 TEXTS = ["The dogs kept running.", "Who ran?"]
 

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qafeatures.data.preparation import Normalization
 from qafeatures.text.annotated import AnnotatedText
+from qafeatures.text.preparation import Normalization
 from qafeatures.text.tokenizer import PipelineTokenizer, tokenize
 
 

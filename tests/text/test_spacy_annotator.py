@@ -6,13 +6,12 @@ from allennlp.models import load_archive
 from spacy.lookups import Lookups
 from spacy.training import Example
 
+from qafeatures.data.annotators import SpacyAnnotator
 from qafeatures.data.reader import QuestionReader
 from qafeatures.errors import SetupError
-from qafeatures.features.match import LemmaMatchIndexer
+from qafeatures.features.indexers import EntityIndexer, LemmaMatchIndexer, PosIndexer
 from qafeatures.features.shuffled import ShuffledIndexer
-from qafeatures.features.tags import EntityIndexer, PosIndexer
 from qafeatures.text.cache import AnnotationCache
-from qafeatures.text.spacy_annotator import SpacyAnnotator
 from tests.text.test_annotators import annotate
 from tests.tiny import train
 

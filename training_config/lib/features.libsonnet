@@ -16,6 +16,8 @@
     self.add('uncased_match', { type: 'exact_match', cased: false, question_value: question_value }),
   lemma_match(question_value=0)::
     self.add('lemma_match', { type: 'lemma_match', question_value: question_value }),
+  // Marks both sides, and needs no tagger.
+  stem_match():: self.add('stem_match', { type: 'stem_match' }),
 
   // The passage's sentence that shares most with the question.
   best_sentence():: self.add('best_sentence', { type: 'best_sentence' }),
@@ -40,6 +42,10 @@
   term_frequency():: self.add('term_frequency', { type: 'term_frequency' }),
   shape(embedding_dim=8)::
     self.add('shape', { type: 'shape' }, { type: 'embedding', vocab_namespace: 'shapes', embedding_dim: embedding_dim }),
+  // A trained vector for each of the commonest words, beside its frozen one.
+  common_words(count=1000, embedding_dim=16)::
+    self.add('common_words', { type: 'lowercase_words' }, { type: 'embedding', vocab_namespace: 'common_words', embedding_dim: embedding_dim })
+    + { vocabulary+: { max_vocab_size+: { common_words: count } } },
   characters(num_filters=50)::
     self.add('characters', { type: 'word_bytes' }, { type: 'byte_cnn', num_filters: num_filters }),
   // The values that the data gives under "features": {name: [[start, end, value], ...]}.

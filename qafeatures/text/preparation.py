@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from qafeatures.corpus import Example
-from qafeatures.data.fields import Metadata
-from qafeatures.data.indexer import Pair
 from qafeatures.text.annotated import AnnotatedText
-from qafeatures.text.annotator import Annotator
 from qafeatures.text.cache import AnnotationCache
+from qafeatures.text.pair import Metadata, Pair
+from qafeatures.text.tagger import Tagger
 from qafeatures.text.tokenizer import Tokenizer
 
 #: Questions annotated, and written to the cache, at a time.
@@ -36,7 +35,7 @@ class Preparer:
 
     def __init__(
         self,
-        annotator: Annotator,
+        annotator: Tagger,
         layers: Collection[str],
         normalize: Normalization,
         cache: AnnotationCache | None,

@@ -9,8 +9,8 @@ from spacy.parts_of_speech import IDS as UNIVERSAL_TAGS
 from spacy.tokens import Doc, Token
 
 from qafeatures.errors import SetupError
-from qafeatures.text.annotator import Annotator, Columns
 from qafeatures.text.pipelines import BLANK_PREFIX, Pipeline
+from qafeatures.text.tagger import Columns, Tagger
 
 _MAKERS = {"tag": "tagger", "lemma": "lemmatizer", "entity": "entity recogniser"}
 _ATTRIBUTES = {"tag": "token.tag", "entity": "doc.ents"}
@@ -18,8 +18,7 @@ _ATTRIBUTES = {"tag": "token.tag", "entity": "doc.ents"}
 _TAGGING = {"tagger", "morphologizer", "attribute_ruler", "lemmatizer", "trainable_lemmatizer"}
 
 
-@Annotator.register("spacy")
-class SpacyAnnotator(Annotator):
+class SpacyTagger(Tagger):
     """`pipeline` is a name or a path. A bare lemma is the word's lemma as a noun, as in WordNet."""
 
     def __init__(self, pipeline: str = "en_core_web_sm", lemma_mode: str = "with_pos") -> None:

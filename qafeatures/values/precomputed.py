@@ -1,15 +1,17 @@
 """Users' own values, given as character spans in the data file or the prediction line."""
 
 import numpy as np
-from allennlp.data import TokenIndexer, Vocabulary
 from numpy.typing import NDArray
 
-from qafeatures.data.indexer import FeatureIndexer, Pair
 from qafeatures.text.annotated import AnnotatedText
+from qafeatures.text.pair import Pair
+from qafeatures.values.feature import (
+    Feature,
+    Vocabulary,
+)
 
 
-@TokenIndexer.register("precomputed")
-class PrecomputedIndexer(FeatureIndexer):
+class Precomputed(Feature):
     """A passage token takes the value of the last span that touches it. All others are 0."""
 
     def __init__(self, name: str) -> None:

@@ -1,10 +1,9 @@
-"""What annotators share: the tokens, the cache, and running only the layers that are needed."""
+"""What taggers share: the tokens, the cache, and running only the layers that are needed."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-from allennlp.common import Registrable
 from more_itertools import chunked
 
 from qafeatures.errors import check_choice
@@ -18,14 +17,12 @@ MAX_TAGGED_TOKENS = 1000
 Columns = dict[str, list[str]]
 
 
-class Annotator(Registrable):
+class Tagger:
     """Adds lemmas, part-of-speech tags and entity types to tokens.
 
     `lemma_mode` is `with_pos`, where the tag decides the lemma ("running" gives "run" as a verb),
     or `bare`, where the word alone does.
     """
-
-    default_implementation = "spacy"
 
     def __init__(self, lemma_mode: str = "with_pos") -> None:
         check_choice("lemma_mode", lemma_mode, ("with_pos", "bare"))

@@ -1,12 +1,15 @@
-"""The words themselves, as ids for `qafeatures.modules.word_vectors`."""
+"""The words themselves, as ids."""
 
 from collections.abc import Sequence
 
-from allennlp.data import TokenIndexer, Vocabulary
 from numpy.typing import NDArray
 
-from qafeatures.data.indexer import UNKNOWN_ID, CategoryIndexer
 from qafeatures.text.annotated import AnnotatedText
+from qafeatures.values.feature import (
+    UNKNOWN_ID,
+    Category,
+    Vocabulary,
+)
 
 
 def spellings(word: str) -> tuple[str, ...]:
@@ -14,8 +17,7 @@ def spellings(word: str) -> tuple[str, ...]:
     return word, word.lower(), word.capitalize(), word.upper()
 
 
-@TokenIndexer.register("words")
-class WordIndexer(CategoryIndexer):
+class WordIds(Category):
     """A word outside the vocabulary takes the id of its first other spelling that is inside."""
 
     emits_mask = True
@@ -33,3 +35,13 @@ class WordIndexer(CategoryIndexer):
             found = (known[form] for form in spellings(text.words[position]) if form in known)
             ids[position] = next(found, UNKNOWN_ID)
         return ids
+
+
+class LowercaseWords(Category):
+    """Ids for a trained embedding. `vocabulary.max_vocab_size` keeps it to the commonest."""
+
+    def __init__(self, namespace: str = "common_words") -> None:
+        super().__init__(namespace)
+
+    def categories(self, text: AnnotatedText) -> Sequence[str]:
+        return text.lowercase_words

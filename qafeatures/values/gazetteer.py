@@ -10,15 +10,17 @@ from pathlib import Path
 from typing import Optional
 
 import numpy as np
-from allennlp.data import TokenIndexer, Vocabulary
 from numpy.typing import NDArray
 
 from qafeatures.archive_format import asset_path
 from qafeatures.corpus.source import decode_text, read_bytes
-from qafeatures.data.indexer import FeatureIndexer
 from qafeatures.errors import MissingPiece, SetupError, UserError
 from qafeatures.files import write_text
 from qafeatures.text.annotated import AnnotatedText
+from qafeatures.values.feature import (
+    Feature,
+    Vocabulary,
+)
 
 #: Of the copy in a run's assets.
 FORMAT_VERSION = 1
@@ -26,8 +28,7 @@ _QUOTED = re.compile(r'"[^"]*"')
 _PLAIN_MARKS = str.maketrans("‘’“”‐–", "''\"\"--", "\ufeff\u200b\u00ad")
 
 
-@TokenIndexer.register("gazetteer")
-class GazetteerIndexer(FeatureIndexer):
+class Gazetteer(Feature):
     """An entry matches whole tokens. The run keeps a copy of the list, which its archive uses."""
 
     def __init__(

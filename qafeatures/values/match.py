@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 
 import numpy as np
-from allennlp.data import TokenIndexer, Vocabulary
 from numpy.typing import NDArray
 
-from qafeatures.data.indexer import FeatureIndexer, Pair
 from qafeatures.text.annotated import AnnotatedText
+from qafeatures.text.pair import Pair
+from qafeatures.values.feature import (
+    Feature,
+    Vocabulary,
+)
 
 
-class MatchIndexer(FeatureIndexer):
+class Match(Feature):
     """`question_value` is the flag on question tokens: 0 for Smith and 1 for FastQA."""
 
     def __init__(self, question_value: float = 0.0) -> None:
@@ -28,8 +31,7 @@ class MatchIndexer(FeatureIndexer):
         return np.frombuffer(bytes(map(asked.__contains__, self.forms(text))), bool)
 
 
-@TokenIndexer.register("exact_match")
-class ExactMatchIndexer(MatchIndexer):
+class ExactMatch(Match):
     def __init__(self, cased: bool = True, question_value: float = 0.0) -> None:
         super().__init__(question_value)
         self.cased = cased
@@ -38,8 +40,7 @@ class ExactMatchIndexer(MatchIndexer):
         return text.words if self.cased else text.lowercase_words
 
 
-@TokenIndexer.register("lemma_match")
-class LemmaMatchIndexer(MatchIndexer):
+class LemmaMatch(Match):
     layers = ("lemma",)
 
     def forms(self, text: AnnotatedText) -> Sequence[str]:

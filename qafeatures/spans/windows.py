@@ -1,4 +1,4 @@
-"""Which parts of a long passage are read. It counts words or pieces alike, and needs no torch.
+"""Which parts of a long passage are read. It counts words or pieces alike.
 
 Each token is owned by the one window in which it lies furthest from a cut edge. A model's
 outputs for the owned tokens, set end to end, are its outputs for the whole passage.
@@ -16,6 +16,10 @@ class Window:
     end: int
     own_start: int
     own_end: int
+
+    def kept(self, before: int) -> slice:
+        """The owned tokens among the window's outputs, which have `before` others in front."""
+        return slice(before + self.own_start - self.start, before + self.own_end - self.start)
 
 
 def cover(start: int, end: int, size: int, overlap: int) -> list[Window]:

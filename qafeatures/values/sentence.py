@@ -8,15 +8,17 @@ import math
 from collections import defaultdict
 
 import numpy as np
-from allennlp.data import TokenIndexer, Vocabulary
 from numpy.typing import NDArray
 
-from qafeatures.data.indexer import FeatureIndexer, Pair
 from qafeatures.text.annotated import AnnotatedText
+from qafeatures.text.pair import Pair
+from qafeatures.values.feature import (
+    Feature,
+    Vocabulary,
+)
 
 
-@TokenIndexer.register("best_sentence")
-class BestSentenceIndexer(FeatureIndexer):
+class BestSentence(Feature):
     """Marks the first of the best sentences, and none where no word is shared."""
 
     def pair_values(self, text: AnnotatedText, pair: Pair, vocabulary: Vocabulary) -> NDArray:

@@ -8,13 +8,12 @@ from nltk.stem import WordNetLemmatizer
 from nltk.tag import PerceptronTagger
 
 from qafeatures.errors import MissingPiece, SetupError
-from qafeatures.text.annotator import Annotator, Columns
+from qafeatures.text.tagger import Columns, Tagger
 
 _WORDNET_CLASSES = {"J": "a", "V": "v", "R": "r"}
 
 
-@Annotator.register("nltk")
-class NltkAnnotator(Annotator):
+class NltkTagger(Tagger):
     """A bare lemma is WordNet's for the word as written: "Dogs" and "running" stay so."""
 
     def signature(self, layer: str) -> str:

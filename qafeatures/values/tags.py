@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 
 import numpy as np
-from allennlp.data import TokenIndexer, Vocabulary
 from numpy.typing import NDArray
 
-from qafeatures.data.indexer import CategoryIndexer, FeatureIndexer
 from qafeatures.errors import SetupError
 from qafeatures.text.annotated import AnnotatedText
-from qafeatures.text.annotator import Annotator
+from qafeatures.text.tagger import Tagger
+from qafeatures.values.feature import (
+    Category,
+    Feature,
+    Vocabulary,
+)
 
 #: The 45 tags of NLTK's perceptron tagger.
 PENN_TAGS = (
@@ -27,7 +30,7 @@ ENTITY_TYPES = (
 )
 
 
-class LayerIndexer(FeatureIndexer):
+class ListedLabels(Feature):
     """Numbers a layer's values from 1. Padding and values outside the list are 0."""
 
     def __init__(self, layer: str, names: Sequence[str], aliases: dict[str, str]) -> None:
@@ -37,7 +40,7 @@ class LayerIndexer(FeatureIndexer):
         self._ids = {name: number for number, name in enumerate(names, 1)}
         self._ids |= {alias: self._ids[name] for alias, name in aliases.items()}
 
-    def check_annotator(self, annotator: Annotator) -> None:
+    def check_annotator(self, annotator: Tagger) -> None:
         lost = sorted(set(annotator.known_labels(self._layer)) - self._ids.keys() - _NO_TAG)
         if len(lost) > 1:  # a single one is still told from the rest, by its id of 0
             kind = "tags" if self._layer == "tag" else "entities"
@@ -54,20 +57,17 @@ class LayerIndexer(FeatureIndexer):
         return [self._names[number] for number in values]
 
 
-@TokenIndexer.register("pos")
-class PosIndexer(LayerIndexer):
+class Pos(ListedLabels):
     def __init__(self) -> None:
         super().__init__("tag", PENN_TAGS.split(), SPACY_TAGS)
 
 
-@TokenIndexer.register("entity")
-class EntityIndexer(LayerIndexer):
+class Entity(ListedLabels):
     def __init__(self) -> None:
         super().__init__("entity", ENTITY_TYPES.split(), {})
 
 
-@TokenIndexer.register("layer")
-class OwnLabelIndexer(CategoryIndexer):
+class OwnLabels(Category):
     """A layer's values as the annotator gives them, numbered by the training data."""
 
     def __init__(self, layer: str, namespace: str) -> None:

@@ -1,0 +1,1 @@
+"""From a model's logits to answer lines, with no torch: windows, decoding and scores."""

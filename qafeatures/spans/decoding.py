@@ -1,0 +1,73 @@
+"""From start and end logits to scored answer spans.
+
+Candidate (k, d) is the span from token `starts[k]` to d tokens later, and its score is the start
+logit plus the end logit: the logarithm of p(start)·p(end), up to a constant. Only a band of
+`max_answer_tokens` ends is looked at, so the cost is linear in the passage's length.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Optional
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qafeatures.errors import SetupError
+
+IMPOSSIBLE = -1e30
+
+#: (batch, tokens) logits or, where the end depends on the start, a function from (batch,) starts
+#: to such log probabilities.
+EndLogits = NDArray | Callable[[NDArray], NDArray]
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Spans of passage tokens. One whose score is at most `IMPOSSIBLE` does not exist."""
+
+    starts: NDArray  # (batch, candidates)
+    ends: NDArray  # (batch, candidates), inclusive
+    scores: NDArray  # (batch, candidates)
+
+
+class Decoder:
+    """`beam` tries only that many starts. With `independent`, the best start and the best end are
+    taken as they come, and an end before the start gives no answer."""
+
+    def __init__(
+        self, max_answer_tokens: int = 15, beam: Optional[int] = None, independent: bool = False
+    ) -> None:
+        if max_answer_tokens < 1 or (beam is not None and beam < 1):
+            raise SetupError("decoder.max_answer_tokens and decoder.beam must be at least 1.")
+        self.max_answer_tokens, self.beam, self.independent = max_answer_tokens, beam, independent
+
+    def candidates(self, start_logits: NDArray, end_logits: EndLogits) -> Candidates:
+        """Logits are `IMPOSSIBLE` at padding. An end that depends on the start needs a `beam`."""
+        batch, tokens = start_logits.shape
+        rows = np.arange(batch)[:, None, None]
+        beam = 1 if self.independent else self.beam
+        if beam is None:
+            starts = np.broadcast_to(np.arange(tokens), start_logits.shape)
+        else:
+            starts = np.argsort(-start_logits, axis=1, kind="stable")[:, :beam]
+        if callable(end_logits):
+            end_scores = np.stack([end_logits(start) for start in starts.T], axis=1)
+        else:
+            end_scores = np.broadcast_to(end_logits[:, None], (*starts.shape, tokens))
+
+        starts = starts[..., None]  # (batch, starts, 1)
+        if self.independent:
+            ends = end_scores.argmax(axis=2, keepdims=True)
+        else:
+            ends = starts + np.arange(min(self.max_answer_tokens, tokens))
+        places = rows, np.arange(starts.shape[1])[:, None], np.minimum(ends, tokens - 1)
+        scores = start_logits[rows, starts] + end_scores[places]
+        scores[(ends >= tokens) | (ends < starts)] = IMPOSSIBLE
+        columns = np.broadcast_to(starts, ends.shape), ends, scores
+        return Candidates(*(column.reshape(batch, -1) for column in columns))
+
+
+def log_total(logits: NDArray) -> NDArray:
+    """The logarithm of the sum of the exponentials, over the last axis."""
+    largest = logits.max(axis=-1)
+    return largest + np.log(np.exp(logits - largest[..., None]).sum(axis=-1))

@@ -1,0 +1,1 @@
+"""The values of each built-in feature, computed with no AllenNLP."""

@@ -1,0 +1,44 @@
+"""The control: a feature's values, dealt out to the wrong tokens.
+
+It has the feature's width, parameters and distribution but none of its information. Each
+question has its own order, and has the same one every time that it is seen.
+"""
+
+import zlib
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qafeatures.text.annotated import AnnotatedText
+from qafeatures.text.pair import Pair
+from qafeatures.text.tagger import Tagger
+from qafeatures.values.feature import (
+    Counts,
+    Feature,
+    Vocabulary,
+    checked_values,
+)
+
+
+class Shuffled(Feature):
+    def __init__(self, indexer: Feature) -> None:
+        super().__init__()
+        self.indexer = indexer
+        self.layers, self.needs = indexer.layers, indexer.needs
+
+    def count(self, text: AnnotatedText, counter: Counts) -> None:
+        self.indexer.count(text, counter)
+
+    def pair_values(self, text: AnnotatedText, pair: Pair, vocabulary: Vocabulary) -> NDArray:
+        values = checked_values(self.indexer, text, pair, vocabulary)
+        seed = zlib.crc32(f"{pair.question.text}\0{text.text}".encode())
+        return values[np.random.default_rng(seed).permutation(len(values))]
+
+    def check_annotator(self, annotator: Tagger) -> None:
+        self.indexer.check_annotator(annotator)
+
+    def expect_width(self, width: int) -> None:
+        self.indexer.expect_width(width)
+
+    def display(self, values: NDArray, vocabulary: Vocabulary) -> list[str]:
+        return self.indexer.display(values, vocabulary)
