@@ -13,12 +13,18 @@ from collections.abc import Sequence
 from qafeatures import __version__
 from qafeatures.errors import UserError
 
+#: What this package imports from the training stack, which a plain install leaves out.
+TRAINING_MODULES = frozenset(
+    {"allennlp", "allennlp_models", "torch", "transformers", "_jsonnet"}
+    | {"joblib", "nltk", "onnx", "onnxscript", "psutil", "threadpoolctl"}
+)
+
 
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="qafeatures",
-        description="Set up, check data, score and run feature studies. "
-        "Train and predict with `allennlp`.",
+        description="Answer questions, check data, score and run feature studies. "
+        "Train with `allennlp`.",
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
@@ -40,5 +46,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return args.run(args) or 0
     except (UserError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
+        fault = str(error)
+    except ModuleNotFoundError as error:
+        missing = (error.name or "").partition(".")[0]
+        if missing not in TRAINING_MODULES:
+            raise
+        fault = f"this needs the training stack, and {missing} is missing. Run `qafeatures setup`."
+    print(f"error: {fault}", file=sys.stderr)
+    return 1

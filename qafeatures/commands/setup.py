@@ -1,4 +1,4 @@
-"""Install AllenNLP and the language data into this environment.
+"""Install the training stack and the language data, or with --reader only what `ask` needs.
 
 What is already there is left alone, so it is safe to run again.
 """
@@ -11,6 +11,17 @@ from qafeatures.install.sources import SOURCES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    stack = parser.add_mutually_exclusive_group()
+    stack.add_argument(
+        "--reader",
+        action="store_true",
+        help="install only what `ask` and `serve` need: spaCy's pipelines, and no PyTorch",
+    )
+    stack.add_argument(
+        "--gpu",
+        action="store_true",
+        help="take PyTorch's default build even if this machine has no GPU, as on a login node",
+    )
     parser.add_argument(
         "--vectors",
         action="store_true",
@@ -29,19 +40,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    _ensure(
-        f"allennlp and allennlp-models {packages.ALLENNLP_VERSION}",
-        packages.has_allennlp(),
-        packages.install_allennlp,
-    )
     nltk_data.make_private(nltk_data.data_folder())  # an earlier set-up may have left it open
-    _ensure(
-        "the Punkt folder that keeps allennlp off the network",
-        nltk_data.has_punkt_folder(),
-        nltk_data.make_punkt_folder,
-    )
+    if not args.reader:
+        _ensure_training(args.gpu)
     _ensure_pipeline(spacy_pipelines.SMALL, args.source)
-    if args.vectors:
+    if args.vectors or args.reader:
         _ensure_pipeline(spacy_pipelines.LARGE, args.source)
     if args.nltk:
         _ensure(
@@ -49,8 +52,29 @@ def run(args: argparse.Namespace) -> None:
             nltk_data.has_tagger_and_wordnet(),
             lambda: nltk_data.install_tagger_and_wordnet(args.source),
         )
-    packages.check_torchvision()
+    if not args.reader:
+        packages.check_torchvision()
     print("Set-up is complete.")
+
+
+def _ensure_training(gpu: bool) -> None:
+    from qafeatures.install import training_stack
+
+    _ensure(
+        f"PyTorch and the rest of the extra `{training_stack.EXTRA}`",
+        training_stack.has_training_stack(),
+        lambda: training_stack.install_training_stack(gpu),
+    )
+    _ensure(
+        f"allennlp and allennlp-models {packages.ALLENNLP_VERSION}",
+        packages.has_allennlp(),
+        packages.install_allennlp,
+    )
+    _ensure(
+        "the Punkt folder that keeps allennlp off the network",
+        nltk_data.has_punkt_folder(),
+        nltk_data.make_punkt_folder,
+    )
 
 
 def _ensure_pipeline(name: str, source: str) -> None:

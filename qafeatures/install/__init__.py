@@ -1,1 +1,1 @@
-"""Getting what a run needs: AllenNLP, language data, starter files and data sets."""
+"""Getting what a run needs: the training stack, language data, starter files and data sets."""

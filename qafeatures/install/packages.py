@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from qafeatures.errors import UserError
+from qafeatures.install.installer import install
 
 ALLENNLP_VERSION = "2.10.1"
 ALLENNLP_WHEELS = {
@@ -25,12 +26,10 @@ def installed_version(name: str) -> str:
 
 
 def pip_install(what: str, *arguments: str) -> None:
-    """Run `pip install --no-deps`. `what` names the package in an error."""
-    command = [sys.executable, "-m", "pip", "install", "--no-deps", "--quiet", *arguments]
-    if subprocess.run(command).returncode:
+    """Install with `--no-deps`. `what` names the package in an error."""
+    if not install("--no-deps", "--quiet", *arguments):
         raise UserError(
-            f"pip could not install {what}. Mend the cause that it gives above (an environment "
-            "without pip needs `python -m ensurepip`), then run this command again."
+            f"could not install {what}. Mend the cause given above, then run this command again."
         )
 
 

@@ -14,18 +14,21 @@ SOURCES = ("auto", "makers", "conda-forge")
 PROBE_SECONDS = 5
 
 
-def use_makers(source: str, url: str) -> bool:
-    """Whether to use the makers' downloader, which starts by fetching `url`.
-
-    Behind a firewall that drops packets those downloaders wait for minutes, so `auto` asks first.
-    """
+def answers(url: str) -> bool:
+    """Ask first, since behind a firewall that drops packets a downloader waits for minutes."""
     import requests
 
+    try:
+        return requests.head(url, timeout=PROBE_SECONDS).ok
+    except requests.RequestException:
+        return False
+
+
+def use_makers(source: str, url: str) -> bool:
+    """Whether to download from the makers, whose site has `url`."""
     if source != "auto":
         return source == "makers"
-    try:
-        requests.head(url, timeout=PROBE_SECONDS).raise_for_status()
-    except requests.RequestException:
+    if not answers(url):
         print("  The makers' site does not answer, so trying conda-forge.", flush=True)
         return False
     return True

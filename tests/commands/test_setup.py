@@ -5,13 +5,15 @@ import pytest
 
 from qafeatures.commands import main
 from qafeatures.errors import UserError
-from qafeatures.install import nltk_data, packages, spacy_pipelines
+from qafeatures.install import nltk_data, packages, spacy_pipelines, training_stack
 
 
 @pytest.fixture
 def installed(monkeypatch, tmp_path):
     """An empty environment, as the list of what gets installed into it."""
     log = []
+    monkeypatch.setattr(training_stack, "has_training_stack", lambda: "train" in log)
+    monkeypatch.setattr(training_stack, "install_training_stack", lambda _: log.append("train"))
     monkeypatch.setattr(packages, "has_allennlp", lambda: "allennlp" in log)
     monkeypatch.setattr(packages, "install_allennlp", lambda: log.append("allennlp"))
     monkeypatch.setattr(spacy_pipelines, "has_pipeline", lambda name: name in log)
@@ -28,8 +30,16 @@ def installed(monkeypatch, tmp_path):
 def test_each_piece_is_installed_once_and_large_ones_only_on_request(installed, flags, extras):
     assert main(["setup", *flags]) == 0
     assert main(["setup", *flags]) == 0
-    assert installed == ["allennlp", "en_core_web_sm", *extras]
+    assert installed == ["train", "allennlp", "en_core_web_sm", *extras]
     assert nltk_data.has_punkt_folder()
+
+
+def test_the_reader_needs_no_training_stack_which_can_follow(installed):
+    assert main(["setup", "--reader"]) == 0
+    assert installed == ["en_core_web_sm", "en_core_web_lg"]
+    assert not nltk_data.has_punkt_folder()
+    assert main(["setup"]) == 0
+    assert installed[2:] == ["train", "allennlp"]
 
 
 def test_a_folder_that_nltk_would_refuse_is_mended(installed, tmp_path):
@@ -46,7 +56,7 @@ def test_a_failure_is_one_line_and_keeps_what_was_done(installed, monkeypatch, c
     monkeypatch.setattr(spacy_pipelines, "install_pipeline", fail)
     assert main(["setup", "--source", "makers"]) == 1
     assert capsys.readouterr().err == "error: no en_core_web_sm at makers\n"
-    assert installed == ["allennlp"]
+    assert installed == ["train", "allennlp"]
 
 
 def test_after_setup_allennlp_starts_with_no_network_error_or_warning(tmp_path):

@@ -1,5 +1,7 @@
 import hashlib
+import sys
 import zipfile
+from types import SimpleNamespace
 
 import pytest
 
@@ -54,6 +56,16 @@ def test_a_wheel_with_another_hash_is_refused(site, archived_digest):
 def test_an_unpacked_pipeline_becomes_a_wheel_that_pip_installs(site, tmp_path):
     write_package(tmp_path / "cache" / "build" / "site-packages", "en_toy", spacy_pipelines.VERSION)
     packages.pip_install("en_toy", str(spacy_pipelines.pack_wheel(tmp_path / "cache", "en_toy")))
+    assert (site / "en_toy" / "model" / "weights").read_text() == "0.5"
+
+
+def test_a_pipeline_comes_from_its_makers_release(site, tmp_path, server, monkeypatch):
+    release = tmp_path / f"en_toy-{spacy_pipelines.VERSION}"
+    write_package(release, "en_toy", spacy_pipelines.VERSION)
+    spacy_pipelines.pack_wheel(release, "en_toy")
+    about = SimpleNamespace(__download_url__=server.rstrip("/"))
+    monkeypatch.setitem(sys.modules, "spacy", SimpleNamespace(about=about))
+    spacy_pipelines.install_pipeline("en_toy", "auto")
     assert (site / "en_toy" / "model" / "weights").read_text() == "0.5"
 
 

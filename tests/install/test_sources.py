@@ -1,7 +1,4 @@
 import socket
-import threading
-from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
@@ -9,28 +6,14 @@ from qafeatures.errors import UserError
 from qafeatures.install import sources
 
 
-@pytest.fixture(autouse=True)
-def no_proxy(monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
+def test_auto_prefers_makers_that_answer(server):
+    assert sources.use_makers("auto", server)
+    assert not sources.use_makers("auto", server + "blocked")
 
 
-@pytest.fixture
-def makers(tmp_path):
-    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
-    with HTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/"
-        server.shutdown()
-
-
-def test_auto_prefers_makers_that_answer(makers):
-    assert sources.use_makers("auto", makers)
-    assert not sources.use_makers("auto", makers + "blocked")
-
-
-def test_a_named_source_is_obeyed(makers):
-    assert not sources.use_makers("conda-forge", makers)
-    assert sources.use_makers("makers", makers + "blocked")
+def test_a_named_source_is_obeyed(server):
+    assert not sources.use_makers("conda-forge", server)
+    assert sources.use_makers("makers", server + "blocked")
 
 
 def test_auto_gives_up_on_makers_that_never_reply(monkeypatch, capsys):

@@ -1,0 +1,102 @@
+"""Running pip, or uv in its place, on the environment that this Python belongs to.
+
+The scripts run this module before any dependency is there, so it needs only the standard library:
+
+    python -m qafeatures.install.installer --editable .
+"""
+
+import ast
+import importlib
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from importlib.util import find_spec
+
+from qafeatures.errors import UserError
+
+#: uv reads none of pip's settings. Each has here the variable that tells uv the same.
+UV_VARIABLES = {
+    "cert": "SSL_CERT_FILE",
+    "constraint": "UV_CONSTRAINT",
+    "default-timeout": "UV_HTTP_TIMEOUT",
+    "extra-index-url": "UV_EXTRA_INDEX_URL",
+    "find-links": "UV_FIND_LINKS",
+    "index-url": "UV_INDEX_URL",
+    "timeout": "UV_HTTP_TIMEOUT",
+    "trusted-host": "UV_INSECURE_HOST",
+}
+#: Settings that in themselves have no bearing on what is installed, or from where.
+HARMLESS = {
+    "config-file",
+    "disable-pip-version-check",
+    "progress-bar",
+    "require-virtualenv",
+    "root-user-action",
+}
+
+
+def install(*arguments: str) -> bool:
+    """Whether the install worked. `arguments` are those that pip and uv both take."""
+    for command, variables in _installers(many="--no-deps" not in arguments):
+        if not subprocess.run([*command, *arguments], env={**os.environ, **variables}).returncode:
+            importlib.invalidate_caches()
+            return True
+    return False
+
+
+def _installers(many: bool) -> Iterator[tuple[list[str], Mapping[str, str]]]:
+    """Commands to try in turn.
+
+    uv is far quicker on `many` packages. pip follows it, knowing more of logins and certificates.
+    """
+    uv_install = ["pip", "install", "--python", sys.executable]
+    if find_spec("pip"):
+        if many and find_spec("uv") and (variables := uv_variables(pip_settings())):
+            yield [sys.executable, "-m", "uv", *uv_install], variables
+        # Once AllenNLP is in, pip would list its stale pins as conflicts on every install.
+        yield [sys.executable, "-m", "pip", "install", "--no-warn-conflicts"], {}
+    elif uv := shutil.which("uv"):
+        yield [uv, *uv_install], {}
+    else:
+        raise UserError(
+            "this environment has no pip, and uv is not on PATH. "
+            "Run `python -m ensurepip`, then this command again."
+        )
+
+
+def pip_settings() -> dict[str, str]:
+    """What `pip install` would take from pip's files and variables."""
+    command = [sys.executable, "-m", "pip", "config", "list"]
+    lines = subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
+    settings = {}
+    for section in ("global.", "install.", ":env:."):  # each overrides those before it
+        for line in lines:
+            name, _, quoted = line.partition("=")
+            if name.startswith(section) and (value := ast.literal_eval(quoted)):
+                settings[name.removeprefix(section)] = value
+    return settings
+
+
+def uv_variables(settings: Mapping[str, str]) -> dict[str, str] | None:
+    """The variables under which uv chooses as pip would, or None if a setting has no such."""
+    # pip takes the best version on any index, where uv would stop at the first that has the name.
+    variables = {"UV_NO_CONFIG": "1", "UV_INDEX_STRATEGY": "unsafe-best-match"}
+    for name, value in settings.items():
+        if name in UV_VARIABLES:
+            separator = "," if name == "find-links" else " "
+            variables[UV_VARIABLES[name]] = separator.join(value.split())
+        elif name not in HARMLESS:
+            return None
+    return variables
+
+
+def is_offline() -> bool:
+    """Whether the installer has been told to use no index."""
+    switch = pip_settings().get("no-index") if find_spec("pip") else os.environ.get("UV_OFFLINE")
+    return (switch or "").lower() in ("1", "on", "t", "true", "y", "yes")
+
+
+if __name__ == "__main__":
+    sys.exit(not install(*sys.argv[1:]))
