@@ -5,7 +5,7 @@ local features = import '../lib/features.libsonnet';
 
 {
   description: 'A small BiDAF without pretrained vectors, with and without the exact-match flag.',
-  base: import '../lib/small.libsonnet',
+  base: (import '../lib/small.libsonnet') + { trainer+: { num_epochs: 3 } },
   variants: { exact_match: features.exact_match() },
   seeds: [1, 2, 3],
   held_out: { test: 'sample_data/test.json' },
