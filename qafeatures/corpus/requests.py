@@ -1,9 +1,13 @@
-"""A prediction's input line. Nothing here raises, so one bad line never ends a job."""
+"""A prediction's input. A bad line becomes an example with an error, so it never ends a job."""
 
+import codecs
 import contextlib
+import io
 import json
 import re
-from typing import Any
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
 
 from qafeatures.corpus import limits
 from qafeatures.corpus.checking import check_passage, check_question
@@ -12,11 +16,12 @@ from qafeatures.corpus.ids import parse_id
 from qafeatures.corpus.names import find_roles
 from qafeatures.corpus.precomputed import parse_features
 from qafeatures.corpus.record import Fault, quote
-from qafeatures.corpus.source import decode_line
+from qafeatures.corpus.source import decode_line, decode_text
+from qafeatures.errors import UserError
 
 #: Carries the cause from `decode_request` to `parse_request`, past AllenNLP's batching.
 _UNREADABLE = "__unreadable__"
-_WHOLE_FILE = ". For a sheet or another data file, add --use-dataset-reader"
+_WHOLE_FILE = ". For a sheet or another data file, add --use-dataset-reader, or use `ask --data`"
 _LEADING_ID = re.compile(r'\s*\{\s*"id"\s*:\s*("(?:[^"\\]|\\.){0,200}"|-?\d{1,30}(?=\s*,))')
 
 
@@ -57,6 +62,31 @@ def parse_request(obj: object) -> Example:
     except Fault as fault:
         return Example(question_id, "", "", rejection=str(fault), error=str(fault))
     return Example(question_id, passage, question, features=features)
+
+
+def read_requests(stream: BinaryIO, name: str) -> Iterator[Example]:
+    """The example for each line that is not blank, as it comes."""
+    text = io.TextIOWrapper(stream, encoding="utf-8-sig")
+    try:
+        yield from (parse_request(decode_request(line)) for line in text if not line.isspace())
+    except UnicodeDecodeError:
+        raise UserError(f"{name} is not UTF-8 text. Save it as UTF-8 JSON lines.") from None
+    finally:
+        if not stream.closed:
+            text.detach()
+
+
+def read_passage(stream: BinaryIO, name: str) -> str:
+    """A whole text, with its line ends as they are. No more is read than the limit could hold."""
+    most = 4 * limits.MAX_PASSAGE_CHARACTERS + len(codecs.BOM_UTF8)
+    content = stream.read(most + 1)
+    if len(content) > most:
+        raise UserError(
+            f"{name} is over the limit of {limits.MAX_PASSAGE_CHARACTERS:,} characters."
+        )
+    if b"\0" in content or content.startswith(b"%PDF"):
+        raise UserError(f"{name} is not UTF-8 text. Save it as plain text, in UTF-8.")
+    return decode_text(Path(name), content)
 
 
 def _salvage_id(line: str) -> object:

@@ -38,7 +38,7 @@ class EncoderFeatures(FeatureEmbedder):
         self.at = at
         self._take_features(token_embedders, pair_features, word_dim)
         self._output_dim = word_dim if at == "input" else state_dim
-        self.zero_start = ZeroStart(self._widths(), self._output_dim)
+        self.zero_start = ZeroStart(self.widths(), self._output_dim)
 
     def get_output_dim(self) -> int:
         return self._output_dim

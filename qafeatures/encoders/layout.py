@@ -46,6 +46,16 @@ class Layout:
     starts: Pooling
     ends: Pooling
 
+    @property
+    def firsts(self) -> Numbers:
+        """Each window's first position."""
+        return np.cumsum([0, *self.lengths[:-1]])
+
+    def feature_rows(self, passage_words: int) -> Numbers:
+        """Each position's row in a table of a blank, the passage's words, and the question's."""
+        asked = self.question_words != NO_WORD
+        return 1 + np.where(asked, passage_words + self.question_words, self.passage_words)
+
 
 def longest_question(frame: Frame, size: int, overlap: int) -> int:
     """A question is cut to half of what is free, so that windows still advance."""

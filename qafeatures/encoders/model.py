@@ -25,13 +25,13 @@ from qafeatures.encoders.encoder import Encoder, stored_keys
 from qafeatures.encoders.features import EncoderFeatures
 from qafeatures.encoders.layout import POOLED, Layout, lay_out, longest_question, training_stretch
 from qafeatures.encoders.padded import send_array
-from qafeatures.encoders.pieces import NO_WORD, Pieces
+from qafeatures.encoders.pieces import Pieces
 from qafeatures.errors import SetupError
 from qafeatures.features.pair import Words
 from qafeatures.models.reading import CHUNK_TOKENS, Reading
 from qafeatures.models.span_model import SpanModel
 from qafeatures.modules.decoding import IMPOSSIBLE
-from qafeatures.modules.fusion import text_mask, word_ids
+from qafeatures.modules.fusion import Values, text_mask, word_ids
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.pair import Metadata
 
@@ -126,22 +126,16 @@ class EncoderReader(SpanModel):
         for_passage, for_question = self.embedder.values(passage, question, sides)
         if not for_passage:
             return {}
-        # A row of the table is a blank, the passage's words, and the question's.
         tokens, asked = text_mask(passage).size(1), text_mask(question).size(1)
-        places = []
-        for row, layout in enumerate(layouts):
-            in_question = layout.question_words != NO_WORD
-            words = np.where(in_question, tokens + layout.question_words, layout.passage_words)
-            places.append(row * (1 + tokens + asked) + 1 + words)
+        places = [
+            row * (1 + tokens + asked) + layout.feature_rows(tokens)
+            for row, layout in enumerate(layouts)
+        ]
         rows = send(np.concatenate(places))
-        tables = (
-            functional.pad(torch.cat(pair, dim=1), (0, 0, 1, 0)).flatten(0, 1)
-            for pair in zip(for_passage.values(), for_question.values(), strict=True)
-        )
-        return {name: t.index_select(0, rows) for name, t in zip(for_passage, tables, strict=True)}
+        tables = feature_tables(for_passage, for_question)
+        return {name: each.flatten(0, 1).index_select(0, rows) for name, each in tables.items()}
 
     def _words(self, field: TextFieldTensors, texts: Sequence[AnnotatedText], send: Send) -> Words:
-        """A word's vector is the mean of its pieces', at a fixed length, and is not trained."""
         mask = text_mask(field)
         ids, counts = zip(*(self._pieces(text).by_word() for text in texts), strict=True)
         padded = np.concatenate([np.pad(each, (0, mask.size(1) - len(each))) for each in counts])
@@ -150,8 +144,7 @@ class EncoderReader(SpanModel):
             self.encoder.table.weight.detach(),
             send(padded.cumsum() - padded),
         )
-        vectors = _VECTOR_SPREAD * functional.layer_norm(vectors, vectors.shape[1:])
-        return Words(word_ids(field), vectors.unflatten(0, mask.shape), mask)
+        return mean_pieces_as_words(field, vectors.unflatten(0, mask.shape))
 
     def _read_pieces(
         self, layouts: Sequence[Layout], features: dict[str, Tensor], send: Send
@@ -165,14 +158,34 @@ class EncoderReader(SpanModel):
         for chunk in constrained_batches(lengths, limit, get_len=int, strict=False):
             part = slice(start, start := start + sum(chunk))
             values = {name: each[part] for name, each in features.items()}
-            vectors = self.encoder.table(ids[part])
-            if self.embedder.at == "input":
-                vectors = self.embedder.zero_start(vectors, values)
-            states = self.encoder(vectors, types[part], chunk).float()
-            if self.embedder.at == "head":
-                states = self.embedder.zero_start(states, values)
-            logits.append(self.encoder.point(states))
+            encode = partial(self.encoder, types=types[part], lengths=chunk)
+            logits.append(self.piece_logits(self.encoder.table(ids[part]), values, encode))
         return torch.cat(logits)
+
+    def piece_logits(
+        self, vectors: Tensor, values: Values, encode: Callable[[Tensor], Tensor]
+    ) -> Tensor:
+        """(positions, 2, depths), from the pieces' vectors and their features' values."""
+        if self.embedder.at == "input":
+            vectors = self.embedder.zero_start(vectors, values)
+        states = encode(vectors).float()
+        if self.embedder.at == "head":
+            states = self.embedder.zero_start(states, values)
+        return self.encoder.point(states)
+
+
+def mean_pieces_as_words(field: TextFieldTensors, means: Tensor) -> Words:
+    """A word's vector is the mean of its pieces', at a fixed length, and is not trained."""
+    vectors = _VECTOR_SPREAD * functional.layer_norm(means, means.shape[2:])
+    return Words(word_ids(field), vectors, text_mask(field))
+
+
+def feature_tables(for_passage: Values, for_question: Values) -> Values:
+    """Each feature's rows, as `Layout.feature_rows` counts them."""
+    return {
+        name: functional.pad(torch.cat([values, for_question[name]], dim=1), (0, 0, 1, 0))
+        for name, values in for_passage.items()
+    }
 
 
 def _word_logits(logits: Tensor, layouts: Sequence[Layout], send: Send) -> Tensor:
@@ -193,7 +206,7 @@ def _null_logits(logits: Tensor, layouts: Sequence[Layout], send: Send) -> Tenso
     """Most windows rightly find no answer, so the one least sure of that speaks for the passage."""
     most = max(len(layout.lengths) for layout in layouts)
     firsts = [
-        np.resize(start + np.cumsum([0, *layout.lengths[:-1]]), most)  # repeated to fill the row
+        np.resize(start + layout.firsts, most)  # repeated to fill the row
         for layout, start in zip(layouts, _starts(layouts), strict=True)
     ]
     nulls = logits.index_select(0, send(np.concatenate(firsts))).view(len(layouts), most, 2)

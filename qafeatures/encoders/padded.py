@@ -16,14 +16,17 @@ def read_padded(
     steps = np.arange(max(lengths))
     inside = steps < sizes  # (windows, longest)
     sources = send_array(((sizes.cumsum(0) - sizes + steps) * inside).ravel(), vectors.device)
-    inputs = {
-        "inputs_embeds": vectors.index_select(0, sources).unflatten(0, inside.shape),
-        "attention_mask": send_array(inside.astype(np.int64), vectors.device),
-    }
-    if getattr(body.config, "type_vocab_size", 0) > 1:
-        inputs["token_type_ids"] = types[sources].view(inside.shape)
-    states = body(**inputs)[0].flatten(0, 1)
+    rows = vectors.index_select(0, sources).unflatten(0, inside.shape)
+    mask = send_array(inside.astype(np.int64), vectors.device)
+    states = read_rows(body, rows, types[sources].view(inside.shape), mask).flatten(0, 1)
     return states.index_select(0, send_array(np.flatnonzero(inside), vectors.device))
+
+
+def read_rows(body: PreTrainedModel, vectors: Tensor, types: Tensor, mask: Tensor | None) -> Tensor:
+    """One window in each row. With no mask, there is no padding."""
+    typed = getattr(body.config, "type_vocab_size", 0) > 1
+    more = {"token_type_ids": types} if typed else {}
+    return body(inputs_embeds=vectors, attention_mask=mask, **more)[0]
 
 
 def send_array(values: np.ndarray, device: torch.device) -> Tensor:

@@ -5,6 +5,7 @@ start ∝ v·ReLU(W·[hⱼ, z, hⱼ∘z])
 end   ∝ v·ReLU(W·[hⱼ, z, hⱼ∘z]), or, given the start s, v·ReLU(W·[hⱼ, z, hⱼ∘z, hₛ, hⱼ∘hₛ])
 """
 
+from collections.abc import Iterable
 from typing import Any, Optional
 
 import torch
@@ -91,7 +92,9 @@ class FastQa(SpanModel):
             return super().end_logits(end_states, starts)
         passage, for_end = end_states.chunk(2, dim=2)
         at_start = passage[torch.arange(len(starts), device=starts.device), starts].unsqueeze(1)
-        chunks = zip(passage.split(_END_CHUNK, 1), for_end.split(_END_CHUNK, 1), strict=True)
+        chunks: Iterable[tuple[Tensor, Tensor]] = [(passage, for_end)]
+        if not torch.compiler.is_exporting():  # a graph cannot have a varying number of them
+            chunks = zip(passage.split(_END_CHUNK, 1), for_end.split(_END_CHUNK, 1), strict=True)
         logits = [self.end((rest + self.given_start(h, at_start)).relu()) for h, rest in chunks]
         return torch.cat(logits, dim=1)[..., 0]
 

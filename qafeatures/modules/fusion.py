@@ -65,7 +65,7 @@ class FeatureEmbedder(TextFieldEmbedder):
             {name: feature.construct(word_dim=word_dim) for name, feature in pairs}
         )
 
-    def _widths(self) -> dict[str, int]:
+    def widths(self) -> dict[str, int]:
         modules: dict = dict(self.features)
         modules |= {_PAIR + name: each for name, each in self.pair_features.items()}
         return {name: module.get_output_dim() for name, module in modules.items()}
@@ -113,7 +113,7 @@ class FusedEmbedder(FeatureEmbedder):
 
         if added is None:
             added = read_added(serialization_dir) if serialization_dir else []
-        widths = self._widths()
+        widths = self.widths()
         extra = sum(width for name, width in widths.items() if name not in added)
         if fusion == "narrow" and extra >= hidden_size:
             raise SetupError(

@@ -23,6 +23,8 @@ from qafeatures.files import atomic_path
 
 Table = NDArray[np.float16]
 
+#: The row of a word that has no vector, and so gets zeros.
+NO_ROW = -1
 #: What `load_table` raises when a file is missing or damaged.
 DAMAGE = (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile)
 _CHUNK = 1 << 20

@@ -25,12 +25,10 @@ from qafeatures.archive_format import ASSETS, asset_path
 from qafeatures.errors import SetupError
 from qafeatures.locations import cache_directory
 from qafeatures.modules.vector_files import Vectors, read_vectors
-from qafeatures.modules.vector_tables import DAMAGE, Table, load_table, save_table
+from qafeatures.modules.vector_tables import DAMAGE, NO_ROW, Table, load_table, save_table
 from qafeatures.values.feature import UNKNOWN_ID
 from qafeatures.values.words import spellings
 
-#: The row of a word that has no vector, and so gets zeros.
-NO_ROW = -1
 #: Vectors are refused if they cover a smaller share of the training text's running words.
 LEAST_COVERAGE = 0.02
 
@@ -53,6 +51,7 @@ class WordVectors(TokenEmbedder):
         serialization_dir: Optional[str] = None,
     ) -> None:
         super().__init__()
+        self.namespace = vocab_namespace
         self.embedding: torch.nn.Embedding | None = None
         saved = asset_path(serialization_dir or "", f"vectors-{vocab_namespace}.npz")
         if pretrained_file:
@@ -72,6 +71,10 @@ class WordVectors(TokenEmbedder):
 
     def get_output_dim(self) -> int:
         return self._table.size(1) if self.embedding is None else self.embedding.embedding_dim
+
+    def arrays(self) -> tuple[NDArray, Table]:
+        """Each id's row, and the pretrained table."""
+        return self._rows.numpy(force=True), self._table.numpy(force=True)
 
     def forward(self, tokens: Tensor, mask: Tensor | None = None) -> Tensor:
         if self.embedding is not None:

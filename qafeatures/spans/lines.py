@@ -15,6 +15,7 @@ import numpy as np
 from more_itertools import unique_everseen
 from numpy.typing import NDArray
 
+from qafeatures.corpus import Example
 from qafeatures.errors import SetupError, check_probability
 from qafeatures.spans.decoding import IMPOSSIBLE, Candidates, Decoder, EndLogits, log_total
 from qafeatures.text.pair import Metadata
@@ -57,7 +58,7 @@ def write_lines(
     lines = []
     for row, question in enumerate(metadata):
         if question.example.error:
-            lines.append({"id": question.example.id, "error": question.example.error})
+            lines.append(error_line(question.example))
             continue
         spans = candidates.starts[row], candidates.ends[row], scores[row] - totals[row]
         best, null = scores[row].argmax(), null_scores[row]
@@ -74,6 +75,10 @@ def write_lines(
             line["top_answers"] = _distinct(_ranked(question, scores[row], *spans), top_k)
         lines.append(line)
     return lines
+
+
+def error_line(example: Example) -> Line:
+    return {"id": example.id, "error": example.error}
 
 
 def _span(question: Metadata, first: int, last: int, log_probability: float) -> Line:

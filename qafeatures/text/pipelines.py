@@ -13,7 +13,7 @@ from qafeatures.files import content_hash
 
 #: As in "blank:de": a language's rules for tokens, which come with spaCy, and no components.
 BLANK_PREFIX = "blank:"
-_COMMANDS = {"en_core_web_sm": "qafeatures setup", "en_core_web_lg": "qafeatures setup --vectors"}
+_COMMANDS = dict.fromkeys(("en_core_web_sm", "en_core_web_lg"), "qafeatures setup --reader")
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,13 @@ def pipeline_directory(name: str) -> Path:
             return config.parent
     if not name.isidentifier():
         raise MissingPiece(f"There is no spaCy pipeline in the folder {name}. Check the path.")
-    command = _COMMANDS.get(name, f"python -m spacy download {name}")
-    raise MissingPiece(f"The spaCy pipeline {name} is not installed. Run `{command}`.")
+    raise MissingPiece(
+        f"The spaCy pipeline {name} is not installed. Run `{install_command(name)}`."
+    )
+
+
+def install_command(name: str) -> str:
+    return _COMMANDS.get(name, f"python -m spacy download {name}")
 
 
 def pipeline_version(name: str) -> str:

@@ -27,7 +27,7 @@ _READER_NAMES = ("questions", "qafeatures.plugin.QuestionReader")
 
 @TrainModel.register("checked")
 class CheckedTraining(TrainModel):
-    """Takes the stock top-level keys, and `fine_tune_from`, an archive or a run folder."""
+    """Takes the stock top-level keys, and `fine_tune_from`: an archive, a run or a reader."""
 
     @classmethod
     def from_params(  # type: ignore[override]

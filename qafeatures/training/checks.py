@@ -23,8 +23,10 @@ from qafeatures.data.reader import inherit_keys
 from qafeatures.errors import MissingPiece, SetupError, check_probability
 from qafeatures.models.span_model import SpanModel
 from qafeatures.modules.vector_files import vector_width
+from qafeatures.runtime.shipped import reader_path
 from qafeatures.training.checkpointer import check_weights
 from qafeatures.training.fine_tuning import FINE_TUNE_KEY, model_outline
+from qafeatures.training.starting_points import linked_vectors
 
 DATA_KEYS = ("train_data_path", "validation_data_path", "test_data_path")
 SEED_KEYS = ("random_seed", "numpy_seed", "pytorch_seed")
@@ -61,11 +63,14 @@ def check_config(params: Params, require_files: bool = True) -> None:
         for reader in Params(config["dataset_reader"], "dataset_reader."), validation:
             with _unless(require_files):
                 DatasetReader.from_params(reader.duplicate())
-        for path in filter(None, map(config.get, (*DATA_KEYS, FINE_TUNE_KEY))):
+        for path in filter(None, map(config.get, DATA_KEYS)):
             with _unless(require_files):
                 _check_file(path)
-        if config.get(FINE_TUNE_KEY):
-            check_weights(get_weights_path(config[FINE_TUNE_KEY]))
+        if start := config.get(FINE_TUNE_KEY):
+            with _unless(require_files):
+                _check_file(str(reader_path(start)))
+                linked_vectors(start)
+            check_weights(get_weights_path(start))
         for embedder in embedders.values():
             source = embedder.pop("pretrained_file", None)
             if source and embedder.get("type") == "word_vectors" and not config.get(FINE_TUNE_KEY):

@@ -1,19 +1,16 @@
-"""Starting a run from a trained archive: its vocabulary, its word vectors and its weights.
+"""Starting a run from a trained model: its vocabulary, its word vectors and its weights.
 
 A feature that the archive lacks is added from a zero start, so the run begins as that model.
 """
 
 import json
-import shutil
-import tarfile
 import tempfile
-import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
 from pathlib import Path
-from typing import Any
+from typing import Any, Union
 
 import torch
 from allennlp.common import Params
@@ -26,8 +23,11 @@ from qafeatures.archive_format import asset_path, check_format
 from qafeatures.encoders.encoder import outline_keys, stored_keys
 from qafeatures.errors import SetupError
 from qafeatures.files import write_text
-from qafeatures.modules.fusion import ADDED_FILE, FeatureEmbedder, feature_names, read_added
+from qafeatures.modules.fusion import ADDED_FILE, WORDS, FeatureEmbedder, feature_names, read_added
 from qafeatures.modules.vector_tables import carry_over
+from qafeatures.runtime.manifest import is_export
+from qafeatures.runtime.shipped import reader_path
+from qafeatures.training.starting_points import as_run_folder, linked_vectors
 
 FINE_TUNE_KEY = "fine_tune_from"
 _EMBEDDER = "text_field_embedder"
@@ -39,7 +39,10 @@ Weights = dict[str, torch.Tensor]
 class _FineTuningVocabulary(Vocabulary):
     @classmethod
     def from_files_and_new_features(
-        cls, instances: Iterable[Instance], directory: str
+        cls,
+        instances: Iterable[Instance],
+        directory: str,
+        max_vocab_size: Union[int, dict[str, int], None] = None,
     ) -> Vocabulary:
         """The saved namespaces as they are, since weights depend on them, and any new ones."""
         vocabulary = Vocabulary.from_files(directory)
@@ -47,7 +50,8 @@ class _FineTuningVocabulary(Vocabulary):
         for instance in instances:
             instance.count_vocab_items(counts)
         new = counts.keys() - vocabulary.get_namespaces()
-        vocabulary.extend_from_vocab(Vocabulary({name: counts[name] for name in sorted(new)}))
+        counted = {name: counts[name] for name in sorted(new)}
+        vocabulary.extend_from_vocab(Vocabulary(counted, max_vocab_size=max_vocab_size))  # type: ignore[arg-type]
         return vocabulary
 
 
@@ -55,7 +59,7 @@ class _FineTuningVocabulary(Vocabulary):
 def starting_point(archive: str, params: Params, run: str) -> Iterator[Weights]:
     """Yield the weights. While the block lasts, `params` builds a model that they fit."""
     with tempfile.TemporaryDirectory() as scratch:
-        source = Path(archive) if Path(archive).is_dir() else _unpack(archive, Path(scratch))
+        source = as_run_folder(archive, Path(scratch))
         if not (Path(get_weights_path(source)).exists() and (source / CONFIG_NAME).exists()):
             raise SetupError(f"{archive} holds no trained model. Name a model.tar.gz.")
         check_format(source)
@@ -72,10 +76,12 @@ def starting_point(archive: str, params: Params, run: str) -> Iterator[Weights]:
         if embedder.get("type") == "fused" and (added := {*new, *read_added(source)}):
             write_text(asset_path(run, ADDED_FILE), json.dumps(sorted(added)) + "\n")
         _drop_vector_files(model, but=new)
-        params["vocabulary"] = {
-            "type": "with_new_namespaces" if new else "from_files",
-            "directory": str(source / "vocabulary"),
-        }
+        if vectors := linked_vectors(archive):
+            embedder["token_embedders"][WORDS]["pretrained_file"] = vectors
+        sizes = (params.pop("vocabulary", None) or {}).get("max_vocab_size", None)
+        params["vocabulary"] = {"type": "from_files", "directory": str(source / "vocabulary")}
+        if new or is_export(reader_path(archive)):  # an export may have left out the words
+            params["vocabulary"].update({"type": "with_new_namespaces", "max_vocab_size": sizes})
         yield torch.load(get_weights_path(source), map_location="cpu")
 
 
@@ -133,21 +139,3 @@ def _different(archive: str, places: list[str]) -> SetupError:
         "can add features, but cannot remove them or change sizes: build the config on that run's "
         f"config.json and leave those alone, or remove {FINE_TUNE_KEY} to train from scratch."
     )
-
-
-def _unpack(archive: str, folder: Path) -> Path:
-    """Only files, and only inside `folder`. Python before 3.11.4 has no filter that does that."""
-    try:
-        with tarfile.open(archive) as packed:
-            for member in packed:
-                target = (folder / member.name).resolve()
-                plain = member.isdir() or member.isfile() or member.islnk()
-                if not (plain and target.is_relative_to(folder.resolve())):
-                    raise SetupError(f"{archive} is not a model archive: it holds {member.name}.")
-                if content := packed.extractfile(member):
-                    target.parent.mkdir(parents=True, exist_ok=True)
-                    with target.open("wb") as file:
-                        shutil.copyfileobj(content, file)
-    except (tarfile.TarError, EOFError, KeyError, zlib.error) as error:
-        raise SetupError(f"{archive} is not a whole model archive: {error}") from None
-    return folder

@@ -9,6 +9,7 @@ from qafeatures.encoders.source import encoder_files
 from qafeatures.errors import UserError
 from qafeatures.files import content_hash, file_hash
 from qafeatures.modules.vector_files import SPACY_PREFIX
+from qafeatures.runtime.shipped import reader_path
 from qafeatures.text.pipelines import pipeline_directory
 from qafeatures.training.fine_tuning import FINE_TUNE_KEY
 
@@ -68,7 +69,7 @@ def find_inputs(config: Config, download: bool = False) -> Inputs:
             return value
         role = _ROLES.get(key, key)
         try:
-            inputs.paths[role] = _locate(value)
+            inputs.paths[role] = reader_path(value) if key == FINE_TUNE_KEY else _locate(value)
         except UserError as error:
             inputs.faults.append(str(error))
         return f"<{role}>"

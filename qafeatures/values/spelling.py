@@ -1,5 +1,6 @@
 """Features of how a word is written: its shape and its characters."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,6 +17,8 @@ from qafeatures.values.feature import (
 #: A word is cut or padded to this many bytes, so that its vector never depends on its batch.
 WORD_BYTES = 16
 
+_shape = functools.lru_cache(1 << 16)(word_shape)
+
 
 class Shape(Category):
     """spaCy's word shape: "Oslo" is Xxxx, and "1914" is dddd."""
@@ -24,7 +27,7 @@ class Shape(Category):
         super().__init__(namespace)
 
     def categories(self, text: AnnotatedText) -> Sequence[str]:
-        return [word_shape(word) for word in text.words]
+        return list(map(_shape, text.words))
 
 
 class WordBytes(Feature):

@@ -1,0 +1,1 @@
+"""Turning a trained model into a reader that answers without PyTorch."""

@@ -1,0 +1,72 @@
+"""Where the model that a user names lies on disk. Finding it takes no torch."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from qafeatures.encoders.source import CONFIG_FILE, encoder_folder
+from qafeatures.errors import MissingPiece, SetupError
+from qafeatures.runtime.shipped import NAMES
+from qafeatures.study.statistics.standing import Standing
+from qafeatures.study.storage.folder import StudyFolder
+from qafeatures.study.storage.manifest import Row
+from qafeatures.study.storage.records import RunRecord
+
+#: The keys of `model` in which a rescored variant may differ from the one that was trained.
+_DECODING_DEFAULTS = {"decoder": None, "no_answer_threshold": 0.5}
+
+
+def locate(name: str) -> Path:
+    """An archive, a folder, or a hub model's folder, which is downloaded if need be."""
+    path = Path(name).expanduser()
+    if is_study(path):
+        raise SetupError(f"{name} is a study. Choose a row with `qafeatures export --variant`.")
+    if path.exists():
+        return path
+    if not (name.endswith(".gz") or (path.parts[1:] and Path(path.parts[0]).exists())):
+        with suppress(MissingPiece):
+            return encoder_folder(name, download=True)
+    raise MissingPiece(
+        f"{name} is no file or folder, no shipped reader ({', '.join(NAMES)}), and no checkpoint "
+        "that the Hugging Face hub gave. Check the name."
+    )
+
+
+def is_study(path: Path) -> bool:
+    return StudyFolder(path).manifest_path.is_file()
+
+
+def is_checkpoint(path: Path) -> bool:
+    """A run folder's config has the same name as transformers'."""
+    with suppress(OSError, ValueError):
+        return "model_type" in json.loads((path / CONFIG_FILE).read_bytes())
+    return False
+
+
+def study_row(path: Path, variant: str | None) -> tuple[Path, dict[str, Any], str]:
+    """The run folder of the variant's best seed on the selection set, at the largest size; the
+    variant's own way of decoding; and that choice in words."""
+    folder = StudyFolder(path)
+    study = folder.read()
+    manifest, standing = study.manifest, Standing(study)
+    names = [each.name for each in manifest.variants]
+    if variant is None or variant not in names:
+        raise SetupError(f"{path} is a study. Give --variant, as one of: {', '.join(names)}.")
+    row = Row(variant, manifest.largest_size)
+    runs = {run.seed: folder.run_path(run) for run in standing.runs(standing.side(row))}
+    kept = [each for each in standing.records(row) if (runs[each.run.seed] / "best.th").exists()]
+    if not kept:
+        raise MissingPiece(
+            f"No finished run of {variant} has its weights in {path / 'runs'}. Records alone hold "
+            "no model: run the study into a new folder, and export from there."
+        )
+
+    def f1(record: RunRecord) -> float:
+        scores = record.answers[manifest.selection_set.name].f1
+        return sum(scores) / len(scores)
+
+    best = max(kept, key=f1)
+    decoding = {key: best.config["model"].get(key, v) for key, v in _DECODING_DEFAULTS.items()}
+    choice = f"Seed {best.run.seed} of {row} is the best of {len(kept)} on the selection set."
+    return runs[best.run.seed], decoding, choice

@@ -1,0 +1,47 @@
+"""From whatever names a reader to one that is ready to answer."""
+
+import importlib.util
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from qafeatures.errors import MissingPiece
+from qafeatures.runtime.manifest import is_export
+from qafeatures.runtime.shipped import NAMES, reader_path
+
+if TYPE_CHECKING:
+    from qafeatures.runtime.reader import Reader
+
+
+def load_for_command(model: str, threads: int | None, packages: Sequence[str] = ()) -> "Reader":
+    """For a process that does nothing else. spaCy imports PyTorch wherever that is installed,
+    which takes longer than all the rest of the start, so here it does not find it."""
+    if model in NAMES and "torch" not in sys.modules:
+        sys.modules["torch"] = None  # type: ignore[assignment]
+        try:
+            importlib.import_module("spacy")
+        finally:
+            del sys.modules["torch"]
+    return load_reader(model, threads, packages)
+
+
+def load_reader(
+    model: str | os.PathLike[str], threads: int | None = None, packages: Sequence[str] = ()
+) -> "Reader":
+    """`packages` are imported before an archive is opened, for the user's own classes."""
+    from qafeatures.runtime.reader import Reader
+
+    folder = reader_path(model if isinstance(model, str) else Path(model))
+    if is_export(folder):
+        return Reader(folder, threads)
+    if not all(map(importlib.util.find_spec, ("allennlp", "onnxscript"))):
+        raise MissingPiece(
+            f"{model} is neither {' nor '.join(NAMES)} nor a folder from `qafeatures export`. "
+            "An archive, a run folder or a Hugging Face checkpoint needs the training stack: "
+            "run `qafeatures setup`."
+        )
+    from qafeatures.export.cache import exported
+
+    return Reader(exported(os.fspath(model), packages), threads)

@@ -1,0 +1,1 @@
+"""Answering with an exported reader, on ONNX Runtime and with no PyTorch."""

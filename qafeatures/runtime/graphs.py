@@ -1,0 +1,35 @@
+"""A graph in ONNX Runtime. It reads one window at a time, so no answer depends on a batch."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import onnxruntime
+from numpy.typing import NDArray
+
+from qafeatures.runtime.manifest import damaged
+
+#: By name, with no batch axis.
+Arrays = Mapping[str, NDArray]
+
+
+class Graph:
+    def __init__(self, path: Path, threads: int = 1) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.log_severity_level = 3  # errors
+        options.enable_mem_pattern = False  # it plans for each shape, and few come twice
+        try:
+            self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        except Exception as error:  # ONNX Runtime's errors have no other base
+            raise damaged(path, error) from None
+        self.inputs = [each.name for each in self._session.get_inputs()]
+
+    def __call__(self, arrays: Arrays) -> list[NDArray]:
+        """Takes those of `arrays` that the graph reads."""
+        outputs = self._session.run(None, {name: arrays[name][None] for name in self.inputs})
+        return [output[0] for output in outputs]
+
+
+def named(side: str, arrays: Arrays, tokens: slice = slice(None)) -> dict[str, NDArray]:
+    """A text's arrays as a graph's inputs, such as "passage.exact_match.tokens"."""
+    return {f"{side}.{name}": values[tokens] for name, values in arrays.items()}

@@ -1,0 +1,107 @@
+"""From raw text to a graph's inputs, through the code that training uses."""
+
+import threading
+from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
+
+from numpy.typing import NDArray
+
+from qafeatures.corpus import Example
+from qafeatures.errors import MissingPiece
+from qafeatures.runtime.manifest import Manifest, read_namespaces
+from qafeatures.text.annotated import AnnotatedText
+from qafeatures.text.pair import Metadata, Pair
+from qafeatures.text.preparation import Normalization, Preparer
+from qafeatures.text.spacy_tagger import SpacyTagger
+from qafeatures.text.tagger import Tagger
+from qafeatures.text.tokenizer import PipelineTokenizer, Tokenizer
+from qafeatures.values.catalogue import build_feature
+from qafeatures.values.feature import Feature, Vocabulary, checked_values, model_type
+
+#: The name of the words' own indexer, and of the one array that each of our features gives.
+WORDS = "tokens"
+#: Beside it, the words' vectors.
+VECTORS = "tokens.vectors"
+
+_ONE_TAGGING_AT_A_TIME = threading.Lock()
+
+
+class SavedVocabulary:
+    _oov_token = "@@UNKNOWN@@"
+
+    def __init__(self, namespaces: dict[str, list[str]]) -> None:
+        self._tokens = namespaces
+        self._ids = {
+            name: {token: number for number, token in enumerate(tokens)}
+            for name, tokens in namespaces.items()
+        }
+
+    def get_token_to_index_vocabulary(self, namespace: str) -> dict[str, int]:
+        return self._ids[namespace]
+
+    def get_token_from_index(self, index: int, namespace: str) -> str:
+        return self._tokens[namespace][index]
+
+
+class Inputs:
+    def __init__(self, folder: Path, manifest: Manifest) -> None:
+        self._keys = keys = manifest.text
+        namespaces = read_namespaces(folder)
+        self.features: dict[str, Feature] = {
+            name: build_feature(config, folder)
+            for name, config in keys.token_indexers.items()
+            if name not in manifest.own.features
+        }
+        self.vocabulary: Vocabulary
+        self._own = None
+        if manifest.own.modules:
+            try:
+                from qafeatures.runtime.own_code import OwnParts
+            except ModuleNotFoundError as error:
+                raise MissingPiece(
+                    f"This reader runs code from {', '.join(manifest.own.modules)}, which needs "
+                    f"the training stack ({error}). Run `qafeatures setup`."
+                ) from None
+            self._own = OwnParts(folder, manifest, namespaces)
+            self.features |= self._own.features
+            self.vocabulary = self._own.vocabulary
+        else:
+            self.vocabulary = SavedVocabulary(namespaces)
+        self._tagger = (self._own and self._own.annotator) or _tagger(keys.annotator)
+        for layer in keys.layers:
+            self._tagger.signature(layer)
+        self._tokenizer = PipelineTokenizer(keys.tokenizer) if keys.tokenizer else Tokenizer()
+        self._threads = threading.local()
+
+    def prepare(self, examples: Sequence[Example]) -> list[Metadata]:
+        """The last passage that this thread saw is not annotated again."""
+        keys = self._keys
+        if not hasattr(self._threads, "prepare"):
+            normalize = Normalization(keys.lowercase, keys.drop_punctuation)
+            self._threads.prepare = Preparer(
+                self._tagger, keys.layers, normalize, None, self._tokenizer
+            )
+        with _ONE_TAGGING_AT_A_TIME if keys.layers else nullcontext():
+            questions = self._threads.prepare(list(enumerate(examples)))
+        self._threads.prepare.keep_only(example.passage for example in examples[-1:])
+        return questions
+
+    def arrays(self, text: AnnotatedText, pair: Pair) -> dict[str, NDArray]:
+        """For one side of the pair, by feature and key, as in "exact_match.tokens"."""
+        arrays = self._own.stock_arrays(text, pair) if self._own else {}
+        for name, feature in self.features.items():
+            values = checked_values(feature, text, pair, self.vocabulary)
+            arrays[f"{name}.{WORDS}"] = values.astype(model_type(values))
+        return arrays
+
+
+def _tagger(config: dict) -> Tagger:
+    keys = dict(config)
+    if keys.pop("type") == "spacy":
+        return SpacyTagger(**keys)
+    try:
+        from qafeatures.text.nltk_tagger import NltkTagger
+    except ModuleNotFoundError:
+        raise MissingPiece("This reader tags with NLTK. Run `qafeatures setup --nltk`.") from None
+    return NltkTagger(**keys)

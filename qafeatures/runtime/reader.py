@@ -1,0 +1,125 @@
+"""A trained reader, ready to answer."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from more_itertools import constrained_batches
+
+from qafeatures.corpus import Example, parse_request
+from qafeatures.errors import SetupError
+from qafeatures.runtime.calls import QuestionError, requests_of, result_of
+from qafeatures.runtime.inputs import Inputs
+from qafeatures.runtime.manifest import read_manifest
+from qafeatures.runtime.marks import Marks, find_marks
+from qafeatures.runtime.pieces import PieceNetwork
+from qafeatures.runtime.words import Each, WordNetwork
+from qafeatures.spans.decoding import Decoder
+from qafeatures.spans.lines import Line, check_options, error_line, find_candidates, write_lines
+from qafeatures.text.pair import Metadata
+
+#: With more threads than this, they mostly wait for Python's share of the work.
+_MOST_DEFAULT_THREADS = 4
+#: Questions are annotated together, and held in memory, up to these numbers.
+_CHUNK_QUESTIONS, _CHUNK_CHARACTERS = 256, 500_000
+
+
+class Reader:
+    """An exported reader. Threads may share one. `qafeatures.load` also finds others by name."""
+
+    def __init__(self, folder: str | os.PathLike[str], threads: int | None = None) -> None:
+        if threads is not None and not (isinstance(threads, int) and threads >= 1):
+            raise SetupError(f"threads must be a whole number of at least 1, not {threads!r}.")
+        self.folder = Path(folder)
+        self.threads = threads or min(os.cpu_count() or 1, _MOST_DEFAULT_THREADS)
+        self.manifest = manifest = read_manifest(self.folder)
+        self._inputs = Inputs(self.folder, manifest)
+        self._network = (
+            WordNetwork(self.folder, manifest, self._inputs)
+            if manifest.kind == "words"
+            else PieceNetwork(self.folder, manifest, self._inputs, self.threads)
+        )
+
+    def __call__(
+        self,
+        question: Any = None,
+        context: Any = None,
+        *,
+        top_k: int = 1,
+        threshold: float | None = None,
+        handle_impossible_answer: bool | None = None,
+        max_answer_len: int | None = None,
+    ) -> Any:
+        """`{"score", "start", "end", "answer", "no_answer_probability"}`, or a list for a list.
+
+        Give a question and a context, lists of them, or `{"question", "context"}` dicts. Raises
+        QuestionError, a ValueError, for one that cannot be read. docs/asking.md has the options.
+        """
+        requests, many = requests_of(question, context)
+        if threshold is None and handle_impossible_answer is not None:
+            own = self.manifest.no_answer_threshold
+            threshold = (own if own < 1 else 0.5) if handle_impossible_answer else 1
+        examples = [parse_request(request) for request in requests]
+        _require_sound((example.error for example in examples), many)
+        lines = list(
+            self.answer(examples, threshold, None if top_k == 1 else top_k, max_answer_len)
+        )
+        _require_sound((line.get("error") for line in lines), many)
+        results = [result_of(line, top_k) for line in lines]
+        return results if many else results[0]
+
+    def answer(
+        self,
+        examples: Iterable[Example],
+        threshold: float | None = None,
+        top_k: int | None = None,
+        max_answer_tokens: int | None = None,
+    ) -> Iterator[Line]:
+        """An output line for each example, in order, as `allennlp predict` gives them."""
+        check_options(threshold, top_k)
+        manifest = self.manifest
+        limit = manifest.no_answer_threshold if threshold is None else threshold
+        longest = {} if max_answer_tokens is None else {"max_answer_tokens": max_answer_tokens}
+        decoder = Decoder(**manifest.decoder | longest)
+
+        def line(question: Metadata, each: Each = map) -> Line:
+            if question.example.error:
+                return error_line(question.example)
+            logits = self._network(question.pair, each)
+            found = find_candidates(decoder, *logits, manifest.null_token)
+            return write_lines(*found, [question], limit, top_k)[0]
+
+        for chunk in _chunks(examples):
+            questions = self._inputs.prepare(chunk)
+            with self._workers() as each:
+                lines = list(each(line, questions)) if chunk[1:] else [line(questions[0], each)]
+            yield from lines
+
+    def marks(self, example: Example) -> Marks:
+        """What each feature gives each token of the passage."""
+        (question,) = self._inputs.prepare([example])
+        _require_sound([question.example.error], many=False)
+        return find_marks(question.pair, self._inputs.features, self._inputs.vocabulary)
+
+    @contextmanager
+    def _workers(self) -> Iterator[Each]:
+        if self.threads == 1 or self._network.shares_threads:
+            yield map
+            return
+        with ThreadPoolExecutor(self.threads) as pool:
+            yield lambda function, items: (pool.map if len(items) > 1 else map)(function, items)
+
+
+def _chunks(examples: Iterable[Example]) -> Iterator[Sequence[Example]]:
+    return constrained_batches(
+        examples, _CHUNK_CHARACTERS, _CHUNK_QUESTIONS, lambda e: len(e.passage), strict=False
+    )
+
+
+def _require_sound(errors: Iterable[str | None], many: bool) -> None:
+    for place, error in enumerate(errors):
+        if error:
+            raise QuestionError(f"Item {place} of the list: {error}" if many else error)

@@ -1,0 +1,22 @@
+"""The readers that come with the package."""
+
+from pathlib import Path
+
+from qafeatures.runtime.manifest import LinkedVectors, read_manifest
+
+#: The first is the default.
+NAMES = ("squad1", "squad2")
+
+
+def reader_path(name: str | Path) -> Path:
+    """A shipped reader's folder, or else the path. Write ./squad1 for a folder of that name."""
+    return Path(__file__).parents[1] / "readers" / name if name in NAMES else Path(name)
+
+
+def check_vectors() -> None:
+    """Raise MissingPiece unless the readers' word vectors are installed, and are the right ones."""
+    from qafeatures.runtime.vectors import check_link
+
+    for name in NAMES:
+        if isinstance(vectors := read_manifest(reader_path(name)).vectors, LinkedVectors):
+            check_link(vectors)

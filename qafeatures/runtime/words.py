@@ -1,0 +1,82 @@
+"""An exported network that reads word vectors: BiDAF, FastQA or the layered one."""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qafeatures.runtime.graphs import Arrays, Graph, named
+from qafeatures.runtime.inputs import VECTORS, Inputs
+from qafeatures.runtime.manifest import END_GRAPH, READ_GRAPH, LinkedVectors, Manifest
+from qafeatures.runtime.vectors import PipelineTable, SavedTable, WordTable, check_link
+from qafeatures.spans.decoding import EndLogits, log_total
+from qafeatures.spans.windows import Window, cover
+from qafeatures.text.pair import Pair
+
+#: `map`, perhaps over several threads.
+Each = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
+
+
+class WordNetwork:
+    #: Its steps are too small to share, so threads take whole questions or windows.
+    shares_threads = False
+
+    def __init__(self, folder: Path, manifest: Manifest, inputs: Inputs) -> None:
+        self._manifest, self._inputs = manifest, inputs
+        self._words: WordTable | None = None
+        if isinstance(manifest.vectors, LinkedVectors):
+            check_link(manifest.vectors)
+            self._words = PipelineTable(manifest.vectors.pipeline)
+        elif manifest.vectors is not None:
+            self._words = SavedTable(folder, manifest.vectors)
+        self._read, self._end = Graph(folder / READ_GRAPH), Graph(folder / END_GRAPH)
+
+    def __call__(self, pair: Pair, each: Each) -> tuple[NDArray, EndLogits]:
+        """The logits of a batch of one."""
+        passage, question = (self._side(pair, side) for side in ("passage", "question"))
+        asked = question(slice(None))
+
+        def read(window: Window) -> list[NDArray]:
+            return self._read({**passage(slice(window.start, window.end)), **asked})
+
+        manifest = self._manifest
+        windows = cover(0, len(pair.passage), manifest.window_size, manifest.window_overlap)
+        starts, states = self._merge(windows, each(read, windows))
+        if not manifest.conditional_end:
+            return starts[None], self._end({"end_states": states})[0][None]
+
+        def end_logits(start: NDArray) -> NDArray:
+            (logits,) = self._end({"end_states": states, "starts": start[0]})
+            return (logits - log_total(logits))[None]
+
+        return starts[None], end_logits
+
+    def _side(self, pair: Pair, side: str) -> Callable[[slice], Arrays]:
+        """Gives the inputs for some of its tokens. Vectors are wide, so they wait until then."""
+        text, words = getattr(pair, side), self._words
+        arrays = self._inputs.arrays(text, pair)
+        if words is None:
+            return lambda tokens: named(side, arrays, tokens)
+        rows = words.rows(text, arrays)
+        return lambda tokens: (
+            named(side, arrays, tokens) | named(side, {VECTORS: words.vectors(rows[tokens])})
+        )
+
+    def _merge(self, windows: Sequence[Window], outputs: Iterable[list[NDArray]]) -> list[NDArray]:
+        """The null token takes the outputs of the window that is least sure of no answer."""
+        if len(windows) == 1:
+            return next(iter(outputs))
+        null = int(self._manifest.null_token)
+        merged: list[NDArray] = []
+        for window, parts in zip(windows, outputs, strict=True):
+            weakest = not merged or parts[0][0] < merged[0][0]
+            merged = merged or [
+                np.empty((null + windows[-1].end, *part.shape[1:]), part.dtype) for part in parts
+            ]
+            for whole, part in zip(merged, parts, strict=True):
+                whole[null + window.own_start : null + window.own_end] = part[window.kept(null)]
+                if weakest:
+                    whole[:null] = part[:null]
+        return merged

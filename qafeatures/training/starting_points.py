@@ -1,0 +1,83 @@
+"""What `fine_tune_from` may name, each brought into the form of a run folder."""
+
+import shutil
+import tarfile
+import zlib
+from pathlib import Path
+
+import numpy as np
+import torch
+from allennlp.models.archival import CONFIG_NAME
+
+from qafeatures.archive_format import ASSETS
+from qafeatures.errors import SetupError
+from qafeatures.modules.vector_files import SPACY_PREFIX
+from qafeatures.modules.vector_tables import DAMAGE
+from qafeatures.runtime.manifest import (
+    TRAINING_CONFIG,
+    TRAINING_WEIGHTS,
+    LinkedVectors,
+    damaged,
+    is_export,
+    read_manifest,
+    read_namespaces,
+)
+from qafeatures.runtime.own_code import restore_vocabulary
+from qafeatures.runtime.shipped import reader_path
+from qafeatures.runtime.vectors import check_link
+
+
+def as_run_folder(name: str, scratch: Path) -> Path:
+    """`name` is a shipped reader, an export, an archive or a run folder."""
+    path = reader_path(name)
+    if is_export(path):
+        return _unpack_export(path, scratch)
+    return path if path.is_dir() else unpack_archive(name, scratch)
+
+
+def linked_vectors(name: str) -> str | None:
+    """The `pretrained_file` of an export that holds no word vectors itself."""
+    path = reader_path(name)
+    if not (is_export(path) and isinstance(link := read_manifest(path).vectors, LinkedVectors)):
+        return None
+    check_link(link)
+    return SPACY_PREFIX + link.pipeline
+
+
+def _unpack_export(export: Path, folder: Path) -> Path:
+    read_manifest(export)
+    if not (export / TRAINING_CONFIG).exists():
+        raise SetupError(
+            f"{export} has no weights to train. Name the archive that it came from, or export "
+            "that again with --trainable."
+        )
+    shutil.copyfile(export / TRAINING_CONFIG, folder / CONFIG_NAME)
+    if (export / ASSETS).exists():
+        shutil.copytree(export / ASSETS, folder / ASSETS)
+    restore_vocabulary(read_namespaces(export)).save_to_files(str(folder / "vocabulary"))
+    try:
+        with np.load(export / TRAINING_WEIGHTS) as saved:
+            weights = {name: torch.from_numpy(values) for name, values in saved.items()}
+    except DAMAGE as error:
+        raise damaged(export / TRAINING_WEIGHTS, error) from None
+    widened = {name: w.float() if w.is_floating_point() else w for name, w in weights.items()}
+    torch.save(widened, folder / "weights.th")
+    return folder
+
+
+def unpack_archive(archive: str, folder: Path) -> Path:
+    """Only files, and only inside `folder`. Python before 3.11.4 has no filter that does that."""
+    try:
+        with tarfile.open(archive) as packed:
+            for member in packed:
+                target = (folder / member.name).resolve()
+                plain = member.isdir() or member.isfile() or member.islnk()
+                if not (plain and target.is_relative_to(folder.resolve())):
+                    raise SetupError(f"{archive} is not a model archive: it holds {member.name}.")
+                if content := packed.extractfile(member):
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    with target.open("wb") as file:
+                        shutil.copyfileobj(content, file)
+    except (tarfile.TarError, EOFError, KeyError, zlib.error) as error:
+        raise SetupError(f"{archive} is not a whole model archive: {error}") from None
+    return folder
