@@ -52,7 +52,11 @@ def run(args: argparse.Namespace) -> None:
             nltk_data.has_tagger_and_wordnet(),
             lambda: nltk_data.install_tagger_and_wordnet(args.source),
         )
-    if not args.reader:
+    if args.reader:
+        from qafeatures.runtime import shipped
+
+        shipped.check_vectors()
+    else:
         packages.check_torchvision()
     print("Set-up is complete.")
 

@@ -6,6 +6,7 @@ import pytest
 from qafeatures.commands import main
 from qafeatures.errors import UserError
 from qafeatures.install import nltk_data, packages, spacy_pipelines, training_stack
+from qafeatures.runtime import shipped
 
 
 @pytest.fixture
@@ -20,6 +21,7 @@ def installed(monkeypatch, tmp_path):
     monkeypatch.setattr(spacy_pipelines, "install_pipeline", lambda name, _: log.append(name))
     monkeypatch.setattr(nltk_data, "has_tagger_and_wordnet", lambda: "nltk" in log)
     monkeypatch.setattr(nltk_data, "install_tagger_and_wordnet", lambda _: log.append("nltk"))
+    monkeypatch.setattr(shipped, "check_vectors", lambda: log.append("checked"))
     monkeypatch.setattr(nltk_data, "data_folder", lambda: tmp_path)
     return log
 
@@ -36,10 +38,10 @@ def test_each_piece_is_installed_once_and_large_ones_only_on_request(installed, 
 
 def test_the_reader_needs_no_training_stack_which_can_follow(installed):
     assert main(["setup", "--reader"]) == 0
-    assert installed == ["en_core_web_sm", "en_core_web_lg"]
+    assert installed == ["en_core_web_sm", "en_core_web_lg", "checked"]
     assert not nltk_data.has_punkt_folder()
     assert main(["setup"]) == 0
-    assert installed[2:] == ["train", "allennlp"]
+    assert installed[3:] == ["train", "allennlp"]
 
 
 def test_a_folder_that_nltk_would_refuse_is_mended(installed, tmp_path):
