@@ -14,18 +14,18 @@ import torch
 from qafeatures.corpus import read_examples
 from qafeatures.models.hardware import describe_device, has_native_bf16
 from scripts.benchmarks import jobs
+from scripts.benchmarks.distilbert import NAME as TRANSFORMER
 from scripts.benchmarks.measuring import HEADER, Measurements
 from scripts.benchmarks.samples import draw, parse_with_data, write_squad
 from scripts.benchmarks.systems import FEATURES, Setting, ours, peer
-
-TRANSFORMER = "distilbert/distilbert-base-cased-distilled-squad"
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="scripts/benchmark",
         description=__doc__,
-        epilog="`scripts/benchmark encoder` times the encoder.",
+        epilog="`scripts/benchmark reader` times the shipped reader, and "
+        "`scripts/benchmark encoder` an encoder.",
     )
     parser.add_argument("--vectors", default="spacy:en_core_web_lg")
     parser.add_argument("--archive", help=f"a trained model, to set beside {TRANSFORMER}")
@@ -35,7 +35,7 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def measure(args: argparse.Namespace, scratch: Path) -> Measurements:
-    device, taken = args.cuda_device, Measurements()
+    device, taken = args.cuda_device, Measurements(preload=[jobs.__name__])
     samples = (
         draw(args.train, scratch / "train.json", args.questions),
         draw(args.dev, scratch / "dev.json", args.questions // 8),

@@ -40,7 +40,7 @@ def measure(args: argparse.Namespace, scratch: Path) -> Measurements:
         }
         return shipped("encoder", features, overrides | more)
 
-    taken = Measurements()
+    taken = Measurements(preload=[jobs.__name__])
     native = has_native_bf16(torch.device("cpu" if args.cuda_device < 0 else args.cuda_device))
     for precision in ("fp32", "bf16") if native else ("fp32",):
         # As the peer does, train every weight and fill a whole window.

@@ -9,8 +9,9 @@ from transformers import AutoModelForQuestionAnswering, AutoTokenizer
 
 from qafeatures.corpus import Example, read_examples
 from qafeatures.encoders.source import encoder_folder
-from scripts.benchmarks.jobs import Config, Figures, timed
-from scripts.benchmarks.turns import Turn, TurnClock
+from scripts.benchmarks.jobs import Config, timed
+from scripts.benchmarks.measuring import Figures, Turn
+from scripts.benchmarks.turns import TurnClock
 
 
 class PlainLoop:

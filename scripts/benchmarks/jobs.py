@@ -18,10 +18,10 @@ from more_itertools import chunked
 
 import qafeatures.plugin  # noqa: F401
 from qafeatures.corpus import Example, read_examples
-from qafeatures.evaluation.squad import score_answer
-from scripts.benchmarks.turns import Turn, TurnClock
+from scripts.benchmarks.measuring import Figures, Turn
+from scripts.benchmarks.samples import mean_f1
+from scripts.benchmarks.turns import TurnClock
 
-Figures = dict[str, float]
 Config = dict[str, Any]
 
 
@@ -145,6 +145,4 @@ def _accuracy(answer: Callable[[list[dict]], list[dict]], path: str) -> Figures:
     requests = list(map(_request, examples))
     answer(requests[-2:])
     seconds = timed(lambda: lines.extend(answer(requests)))
-    pairs = zip(lines, examples, strict=True)
-    f1 = sum(score_answer(line["answer"], example.answer_texts).f1 for line, example in pairs)
-    return {"seconds": seconds, "f1": 100 * f1 / len(examples)}
+    return {"seconds": seconds, "f1": mean_f1([line["answer"] for line in lines], examples)}

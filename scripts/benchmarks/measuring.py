@@ -6,33 +6,45 @@ import resource
 import statistics
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
 from functools import partial
+from threading import Barrier, Semaphore
 
-from scripts.benchmarks.turns import Turn
-
-Job = Callable[[], dict[str, float]]
+Figures = dict[str, float]
+Job = Callable[[], Figures]
 HEADER = (
     "| Work | Ours, s | Peer, s | Times as fast | Peak GB, ours / peer |\n|---|---|---|---|---|"
 )
 
 # A process of its own gives each job its own peak memory, and keeps our allocator and denormal
-# settings from the peer. The server imports the libraries once.
+# settings from the peer.
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["scripts.benchmarks.jobs"])
 
 
-def _run(job: Job) -> dict[str, float]:
+@dataclass(frozen=True)
+class Turn:
+    both_ready: Barrier
+    mine: Semaphore
+    theirs: Semaphore
+
+
+def peak_gb(who: int = resource.RUSAGE_SELF) -> float:
+    return resource.getrusage(who).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+
+
+def _run(job: Job) -> Figures:
     with open(os.devnull, "w") as nowhere:
         os.dup2(nowhere.fileno(), sys.stderr.fileno())  # progress bars
     figures = job()
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return figures | {"gb": peak / (1e9 if sys.platform == "darwin" else 1e6)}
+    return {"gb": peak_gb()} | figures
 
 
 class Measurements:
-    def __init__(self) -> None:
+    def __init__(self, preload: Sequence[str] = ()) -> None:
+        """The modules in `preload` are imported once for all jobs, and count in each's memory."""
+        _CONTEXT.set_forkserver_preload(list(preload))
         self.values: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
 
     def take(self, jobs: Mapping[str, Job], rounds: int = 1) -> None:
@@ -42,7 +54,7 @@ class Measurements:
                 with ProcessPoolExecutor(1, _CONTEXT) as process:
                     self._record(name, process.submit(_run, job).result())
 
-    def take_in_turns(self, pair: Mapping[str, Callable[[Turn], dict[str, float]]]) -> None:
+    def take_in_turns(self, pair: Mapping[str, Callable[[Turn], Figures]]) -> None:
         with _CONTEXT.Manager() as shared, ProcessPoolExecutor(2, _CONTEXT) as processes:
             ready, first, second = shared.Barrier(2), shared.Semaphore(1), shared.Semaphore(0)
             turns = Turn(ready, first, second), Turn(ready, second, first)
@@ -50,7 +62,7 @@ class Measurements:
             for name, figures in zip(pair, processes.map(_run, jobs), strict=True):
                 self._record(name, figures)
 
-    def _record(self, name: str, figures: dict[str, float]) -> None:
+    def _record(self, name: str, figures: Figures) -> None:
         for key, value in figures.items():
             self.values[name][key].append(value)
         shown = ", ".join(f"{key} {value:.2f}" for key, value in figures.items())

@@ -5,22 +5,15 @@ hardly drifts, so runs that take turns can be compared to a few percent.
 """
 
 import time
-from dataclasses import dataclass
-from threading import Barrier, Semaphore
 from typing import Any
 
 import torch
 from allennlp.training import TrainerCallback
 
+from scripts.benchmarks.measuring import Turn
+
 #: How long to wait for the other run, which may have failed.
 PATIENCE_SECONDS = 600
-
-
-@dataclass(frozen=True)
-class Turn:
-    both_ready: Barrier
-    mine: Semaphore
-    theirs: Semaphore
 
 
 class TurnClock(TrainerCallback):
