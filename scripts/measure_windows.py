@@ -1,66 +1,62 @@
-"""Measure what windows cost: python scripts/measure_windows.py ARCHIVE DEV_FILE
+"""Measure what windows cost a reader: python scripts/measure_windows.py DEV_FILE
 
-A sample of questions is answered on its own passages and on those of its whole article, joined.
-Then one passage of 10,000 and of 100,000 tokens is timed.
+A sample of questions is answered on its own passages and on those of its whole article, joined,
+with the reader's own windows and with others.
 """
 
 import argparse
 import random
-import resource
-import time
+import shutil
+import tempfile
 from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
 
-from allennlp.models import load_archive
-
-import qafeatures.plugin  # noqa: F401
-from qafeatures.corpus import read_examples
-from qafeatures.data.windows import Windows
+import qafeatures
+from qafeatures.corpus import Example, read_examples
 from qafeatures.evaluation.squad import score_answer
-from qafeatures.predictor import AnswerPredictor
+from qafeatures.runtime.manifest import MANIFEST_FILE
+from qafeatures.runtime.reader import Reader
+
+
+def f1_with_windows(reader: Reader, size: int, overlap: int, examples: list[Example]) -> float:
+    manifest = reader.manifest.model_copy(update={"window_size": size, "window_overlap": overlap})
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = shutil.copytree(reader.folder, Path(scratch, "reader"))
+        (folder / MANIFEST_FILE).write_text(manifest.model_dump_json(), encoding="utf-8")
+        lines = Reader(folder, reader.threads).answer(examples, threshold=1)
+        pairs = zip(lines, examples, strict=True)
+        total = sum(score_answer(line["answer"], each.answer_texts).f1 for line, each in pairs)
+    return 100 * total / len(examples)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("archive")
     parser.add_argument("dev")
-    parser.add_argument("--questions", type=int, default=150)
+    parser.add_argument("--model", default="squad1", help="whatever `qafeatures.load` takes")
+    parser.add_argument("--questions", type=int, default=300)
+    parser.add_argument("--threads", type=int)
     args = parser.parse_args()
-    archive = load_archive(args.archive)
-    predictor = AnswerPredictor(archive.model, archive.validation_dataset_reader, threshold=1)
-    examples = read_examples(args.dev)
-    passages = defaultdict(dict)
+    reader, examples = qafeatures.load(args.model, args.threads), read_examples(args.dev)
+    passages: dict[str, dict[str, None]] = defaultdict(dict)
     for example in examples:
         passages[example.document][example.passage] = None
     articles = {title: "\n\n".join(each) for title, each in passages.items()}
 
-    text = "\n\n".join(articles.values())
-    offsets = archive.dataset_reader.annotator.tokenize([text[:700_000]], None)[0].offsets
-    for tokens in (10_000, 100_000):
-        start = time.perf_counter()
-        predictor.predict(examples[0].question, text[: offsets[tokens - 1, 1]])
-        seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF)
-        print(f"{tokens} tokens: {seconds:.1f} s, peak {peak.ru_maxrss / 1e6:.2f} GB", flush=True)
-
     drawn = sorted(random.Random(0).sample(range(len(examples)), args.questions))
-    sample = [examples[index] for index in drawn]
-    for name, joined, windows in [
-        ("own passage, whole", False, Windows(10**6)),
-        ("own passage, windows of 100 overlapping by 32", False, Windows(100, 32)),
-        ("article, whole", True, Windows(10**6)),
-        ("article, default windows", True, Windows()),
+    own = [examples[index] for index in drawn]
+    joined = [replace(example, passage=articles[example.document]) for example in own]
+    size, overlap = reader.manifest.window_size, reader.manifest.window_overlap
+    print("| Text | Windows, size and overlap | F1 |\n|---|---|--:|")
+    # No article is read whole: self-attention's memory grows with the square of a window.
+    for text, sample, windows in [
+        ("Its own passage", own, (size, overlap)),
+        ("Its own passage", own, (100, 32)),
+        ("Its article", joined, (size, overlap)),
+        ("Its article", joined, (4 * size, overlap)),
     ]:
-        archive.model.windows = windows
-        lines = predictor.predict_batch_json(
-            [
-                {"question": e.question, "passage": articles[e.document] if joined else e.passage}
-                for e in sample
-            ]
-        )
-        pairs = zip(lines, sample, strict=True)
-        total = sum(
-            score_answer(line["answer"], example.answer_texts).f1 for line, example in pairs
-        )
-        print(f"{name}: F1 {100 * total / len(sample):.1f}", flush=True)
+        f1 = f1_with_windows(reader, *windows, sample)
+        print(f"| {text} | {windows[0]:,} and {windows[1]} | {f1:.1f} |", flush=True)
 
 
 if __name__ == "__main__":
