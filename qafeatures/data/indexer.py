@@ -53,7 +53,7 @@ class FeatureIndexer(Feature, TokenIndexer):
                 f"{type(self).__name__} gave a token values of shape {shapes[0]} in one text and "
                 f"{shapes[-1]} in another. Give every token the same number of values."
             ) from None
-        padded = np.zeros(mask.shape + joined.shape[1:], model_type(joined))
+        padded: NDArray = np.zeros(mask.shape + joined.shape[1:], model_type(joined))
         padded[mask] = joined
         tensors = {"tokens": torch.from_numpy(padded)}
         if self.emits_mask:

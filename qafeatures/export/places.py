@@ -1,6 +1,7 @@
 """Where the model that a user names lies on disk. Finding it takes no torch."""
 
 import json
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -8,9 +9,10 @@ from typing import Any
 from qafeatures.encoders.source import CONFIG_FILE, encoder_folder
 from qafeatures.errors import MissingPiece, SetupError
 from qafeatures.runtime.shipped import NAMES
+from qafeatures.study.planning.jobs import CODE, model_key
 from qafeatures.study.statistics.standing import Standing
 from qafeatures.study.storage.folder import StudyFolder
-from qafeatures.study.storage.manifest import Row
+from qafeatures.study.storage.manifest import Row, Run
 from qafeatures.study.storage.records import RunRecord
 
 #: The keys of `model` in which a rescored variant may differ from the one that was trained.
@@ -54,8 +56,13 @@ def study_row(path: Path, variant: str | None) -> tuple[Path, dict[str, Any], st
     if variant is None or variant not in names:
         raise SetupError(f"{path} is a study. Give --variant, as one of: {', '.join(names)}.")
     row = Row(variant, manifest.largest_size)
-    runs = {run.seed: folder.run_path(run) for run in standing.runs(standing.side(row))}
-    kept = [each for each in standing.records(row) if (runs[each.run.seed] / "best.th").exists()]
+    runs = {
+        record.run.seed: run
+        for record in standing.records(standing.side(row))
+        for run in _run_folders(folder, record)
+        if (run / "best.th").exists()
+    }
+    kept = [record for record in standing.records(row) if record.run.seed in runs]
     if not kept:
         raise MissingPiece(
             f"No finished run of {variant} has its weights in {path / 'runs'}. Records alone hold "
@@ -70,3 +77,12 @@ def study_row(path: Path, variant: str | None) -> tuple[Path, dict[str, Any], st
     decoding = {key: best.config["model"].get(key, v) for key, v in _DECODING_DEFAULTS.items()}
     choice = f"Seed {best.run.seed} of {row} is the best of {len(kept)} on the selection set."
     return runs[best.run.seed], decoding, choice
+
+
+def _run_folders(folder: StudyFolder, record: RunRecord) -> Iterator[Path]:
+    """A run that is older than the hashes of the user's code lies under a key without them."""
+    hashes = record.data_hashes
+    older = {role: digest for role, digest in hashes.items() if not role.startswith(CODE)}
+    for each in (older, hashes) if record.code_assumed else (hashes,):
+        key = model_key(record.config, each)
+        yield folder.run_path(Run(variant=record.run.variant, seed=record.run.seed, key=key))

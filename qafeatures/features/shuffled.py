@@ -48,8 +48,10 @@ class ShuffledPairFeature(PairFeature):
 
 def _shuffle(values: Tensor, mask: Tensor, seeds: Tensor | int) -> Tensor:
     """Sorts positions by a hash, which unlike a generator does not depend on the batch."""
-    keys = (torch.arange(mask.size(1), device=mask.device) * 1_000_003 + seeds) % _PRIME
+    positions = torch.arange(mask.size(1), device=mask.device)
+    keys = (positions * 1_000_003 + seeds) % _PRIME
     for _ in range(3):
         keys = (keys * keys + 48_271 * keys + 12_345) % _PRIME
-    order = keys.masked_fill(~mask, _PRIME).argsort(dim=1, stable=True)
+    # Ties go by position. ONNX has no stable sort.
+    order = (keys.masked_fill(~mask, _PRIME) * mask.size(1) + positions).argsort(dim=1)
     return values.gather(1, order.unsqueeze(2).expand_as(values))

@@ -7,7 +7,7 @@ import hashlib
 import json
 import logging
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -135,6 +135,11 @@ def _count(source: str) -> tuple[int, int]:
     return path.with_name("key2row").stat().st_size // 13, len(np.load(path, mmap_mode="r"))
 
 
+def is_listed(word: str, row: int, row_of: Callable[[str], int | None]) -> bool:
+    """Not if it would find the same row of a spaCy pipeline through its lower case."""
+    return word == word.lower() or row_of(word.lower()) != row
+
+
 def _spacy_blocks(path: Path, rows: dict[str, int]) -> Iterator[NDArray]:
     from spacy.strings import StringStore
     from spacy.vectors import Vectors as SpacyVectors
@@ -142,6 +147,5 @@ def _spacy_blocks(path: Path, rows: dict[str, int]) -> Iterator[NDArray]:
     strings = StringStore().from_disk(path.with_name("strings.json"))
     keys = SpacyVectors(strings=strings).from_disk(path.parent, exclude=["vectors"]).key2row
     every = {strings[key]: row for key, row in keys.items()}
-    # A spelling that would find the same row through its lower case need not be listed.
-    rows |= {w: row for w, row in every.items() if w == w.lower() or every.get(w.lower()) != row}
+    rows |= {word: row for word, row in every.items() if is_listed(word, row, every.get)}
     yield from in_blocks(np.load(path, mmap_mode="r"))

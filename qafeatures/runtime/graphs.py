@@ -13,11 +13,14 @@ Arrays = Mapping[str, NDArray]
 
 
 class Graph:
-    def __init__(self, path: Path, threads: int = 1) -> None:
+    """One that is given whole passages, of any length, should not keep its memory for reuse."""
+
+    def __init__(self, path: Path, threads: int = 1, keep_memory: bool = True) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 3  # errors
         options.enable_mem_pattern = False  # it plans for each shape, and few come twice
+        options.enable_cpu_mem_arena = keep_memory
         try:
             self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
         except Exception as error:  # ONNX Runtime's errors have no other base

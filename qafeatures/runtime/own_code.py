@@ -2,6 +2,7 @@
 
 import importlib
 from pathlib import Path
+from typing import Any
 
 from allennlp.common import Params
 from allennlp.common.util import push_python_path
@@ -25,7 +26,8 @@ class OwnParts:
         for module in manifest.own.modules:
             _import(module)
         self.vocabulary = restore_vocabulary(namespaces)
-        keys, extras = manifest.text, {"serialization_dir": str(folder)}
+        keys = manifest.text
+        extras: dict[str, Any] = {"serialization_dir": str(folder)}
         indexers = {
             name: TokenIndexer.from_params(Params(keys.token_indexers[name]).duplicate(), **extras)
             for name in manifest.own.features

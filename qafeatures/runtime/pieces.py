@@ -39,7 +39,9 @@ class PieceNetwork:
             raise damaged(path, error) from None
         self._cut = Cutter(tokenizer)
         self._read = Graph(folder / READ_GRAPH, threads)
-        self._features = Graph(folder / FEATURES_GRAPH) if "features" in self._read.inputs else None
+        self._features = None
+        if "features" in self._read.inputs:
+            self._features = Graph(folder / FEATURES_GRAPH, keep_memory=False)
 
     def __call__(self, pair: Pair, each: Each) -> tuple[NDArray, EndLogits]:
         """The logits of a batch of one."""
@@ -50,7 +52,7 @@ class PieceNetwork:
 
         def read(window: slice) -> NDArray:
             vectors = self._table[layout.ids[window]].astype(np.float32, copy=False)
-            inputs = {"vectors": vectors, "types": layout.types[window]}
+            inputs: dict[str, NDArray] = {"vectors": vectors, "types": layout.types[window]}
             if features is not None:
                 inputs["features"] = features[rows[window]]
             return self._read(inputs)[0]
@@ -73,7 +75,7 @@ class PieceNetwork:
     def _feature_table(self, pair: Pair) -> NDArray | None:
         if self._features is None:
             return None
-        inputs = {}
+        inputs: dict[str, NDArray] = {}
         for side, text in ("passage", pair.passage), ("question", pair.question):
             arrays = self._inputs.arrays(text, pair)
             if f"{side}.{VECTORS}" in self._features.inputs:

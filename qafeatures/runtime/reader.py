@@ -82,8 +82,10 @@ class Reader:
         check_options(threshold, top_k)
         manifest = self.manifest
         limit = manifest.no_answer_threshold if threshold is None else threshold
-        longest = {} if max_answer_tokens is None else {"max_answer_tokens": max_answer_tokens}
-        decoder = Decoder(**manifest.decoder | longest)
+        keys = dict(manifest.decoder)
+        if max_answer_tokens is not None:
+            keys["max_answer_tokens"] = max_answer_tokens
+        decoder = Decoder(**keys)
 
         def line(question: Metadata, each: Each = map) -> Line:
             if question.example.error:

@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 import srsly
 from numpy.typing import NDArray
-from spacy.strings import get_string_id  # type: ignore[attr-defined]
+from spacy.strings import get_string_id
 
 from qafeatures.archive_format import asset_path
 from qafeatures.errors import MissingPiece
 from qafeatures.files import file_hash, write_text
 from qafeatures.locations import cache_directory
+from qafeatures.modules.vector_files import is_listed
 from qafeatures.modules.vector_tables import DAMAGE, NO_ROW, load_table
 from qafeatures.runtime.graphs import Arrays
 from qafeatures.runtime.inputs import WORDS
@@ -65,11 +66,16 @@ class PipelineTable(WordTable):
         return text.once(self, None, lambda: np.fromiter(map(self.row, text.words), np.int64))
 
     def row(self, word: str) -> int:
-        if (row := self._rows.get(get_string_id(word))) is not None:
+        if (row := self._row_as_written(word)) is not None:
             return row
-        # An archive lists "five" but not "Five", and so has no row for "ﬁve" with its ligature.
-        keys = (get_string_id(form) for form in spellings(word) if form.lower() == word.lower())
-        return next((self._rows[key] for key in keys if key in self._rows), NO_ROW)
+        for form in spellings(word):
+            row = self._row_as_written(form)
+            if row is not None and is_listed(form, row, self._row_as_written):
+                return row
+        return NO_ROW
+
+    def _row_as_written(self, word: str) -> int | None:
+        return self._rows.get(get_string_id(word))
 
 
 def check_link(link: LinkedVectors) -> None:

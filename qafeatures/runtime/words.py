@@ -31,7 +31,8 @@ class WordNetwork:
             self._words = PipelineTable(manifest.vectors.pipeline)
         elif manifest.vectors is not None:
             self._words = SavedTable(folder, manifest.vectors)
-        self._read, self._end = Graph(folder / READ_GRAPH), Graph(folder / END_GRAPH)
+        self._read = Graph(folder / READ_GRAPH)
+        self._end = Graph(folder / END_GRAPH, keep_memory=False)
 
     def __call__(self, pair: Pair, each: Each) -> tuple[NDArray, EndLogits]:
         """The logits of a batch of one."""

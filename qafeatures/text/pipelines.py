@@ -13,7 +13,7 @@ from qafeatures.files import content_hash
 
 #: As in "blank:de": a language's rules for tokens, which come with spaCy, and no components.
 BLANK_PREFIX = "blank:"
-_COMMANDS = dict.fromkeys(("en_core_web_sm", "en_core_web_lg"), "qafeatures setup --reader")
+_COMMANDS = {"en_core_web_sm": "qafeatures setup", "en_core_web_lg": "qafeatures setup --reader"}
 
 
 @dataclass(frozen=True)

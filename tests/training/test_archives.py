@@ -54,8 +54,8 @@ def test_a_newer_archive_is_refused_before_its_unknown_keys_are(tmp_path):
 
 def test_the_fine_tuning_config_starts_from_the_archive_and_uses_long_passages(archive, tmp_path):
     shipped = (CONFIGS / "fine_tune.jsonnet").read_text()
-    mine = shipped.replace("../runs/quickstart", archive.parent.as_posix())
-    mine = mine.replace("runs/quickstart", archive.parent.as_posix())
+    mine = shipped.replace("readers/squad1.jsonnet", (archive.parent / "config.json").as_posix())
+    mine = mine.replace("'squad1'", f"'{archive.as_posix()}'")
     (tmp_path / "mine.jsonnet").write_text(mine.replace("'lib/", f"'{CONFIGS.as_posix()}/lib/"))
     answer = "a zebra " * 20 + "ran"
     data = write_questions(tmp_path / "q.jsonl", [("So it was. " * 400 + answer, "What?", answer)])
