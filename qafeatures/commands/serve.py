@@ -1,0 +1,54 @@
+"""Serve a reader: a page to try it on, and POST /answer for programs."""
+
+import argparse
+from contextlib import suppress
+from pathlib import Path
+
+from qafeatures.errors import check_probability
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "model", nargs="?", default="squad1", help="as for `ask --model` (default: squad1)"
+    )
+    parser.add_argument(
+        "--port", type=int, default=8000, metavar="N", help="0 picks a free one (default: 8000)"
+    )
+    parser.add_argument(
+        "--host",
+        default="127.0.0.1",
+        help="the address to listen on (default: 127.0.0.1, this machine only)",
+    )
+    parser.add_argument(
+        "--allow-host",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="a name by which clients reach the server, other than localhost or an IP address",
+    )
+    parser.add_argument(
+        "--threshold",
+        type=float,
+        metavar="P",
+        help="abstain when no_answer_probability is above this (default: the reader's own)",
+    )
+    parser.add_argument("--threads", type=int, metavar="N", help="(default: up to 4)")
+    parser.add_argument("--include-package", action="append", default=[], metavar="PACKAGE")
+
+
+def run(args: argparse.Namespace) -> None:
+    if args.threshold is not None:
+        check_probability("threshold", args.threshold)
+    with suppress(KeyboardInterrupt):
+        from qafeatures.loading import load_for_command
+        from qafeatures.serving.server import Server, listen
+
+        # The port is taken first, since a reader may take minutes to export.
+        with listen(args.host, args.port) as listener:
+            reader = load_for_command(args.model, args.threads, args.include_package)
+            # Not before, or it would import spaCy, and spaCy PyTorch.
+            from qafeatures.serving.app import build_app
+
+            name = Path(args.model).name or args.model
+            app = build_app(reader, name, args.threshold, [args.host, *args.allow_host])
+            Server(app, name).run([listener])

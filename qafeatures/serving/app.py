@@ -1,0 +1,106 @@
+"""The routes."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from starlette.applications import Starlette
+from starlette.datastructures import QueryParams
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from qafeatures.corpus.requests import _WHOLE_FILE, decode_request, parse_request
+from qafeatures.errors import UserError, check_choice
+from qafeatures.runtime.reader import Reader
+from qafeatures.serving.guard import Guard
+from qafeatures.serving.lanes import Lanes
+from qafeatures.serving.replies import refusal, reply
+from qafeatures.spans.lines import check_options
+
+_PAGE = Path(__file__).with_name("page")
+#: Named here, since Windows' registry may call a script plain text, which no browser will run.
+_MEDIA_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
+_OPTIONS: dict[str, Callable[[str], Any]] = {"threshold": float, "top_k": int}
+
+
+def build_app(
+    reader: Reader, name: str, threshold: float | None = None, hosts: Iterable[str] = ()
+) -> Starlette:
+    """`hosts` are the names that it answers to, beside localhost and IP addresses."""
+    lanes = Lanes(reader.threads)
+    if threshold is None:
+        threshold = reader.manifest.no_answer_threshold
+
+    async def answer(request: Request, with_marks: bool = False) -> Response:
+        options = {"threshold": threshold} | _options(request.query_params)
+        return await lanes.run(request, partial(_read, reader, options, with_marks))
+
+    async def describe(request: Request) -> Response:
+        return reply({"name": name, "threshold": threshold})
+
+    return Starlette(
+        routes=[
+            Route("/answer", answer, methods=["POST"]),
+            Route("/marks", partial(answer, with_marks=True), methods=["POST"]),
+            Route("/reader", describe),
+            *(_file_route(path) for path in _PAGE.iterdir() if path.suffix in _MEDIA_TYPES),
+        ],
+        middleware=[Middleware(Guard, hosts)],
+        exception_handlers=dict.fromkeys(
+            (HTTPException, UserError, ClientDisconnect, Exception), _refuse
+        ),
+    )
+
+
+def _read(reader: Reader, options: dict[str, Any], with_marks: bool, body: bytearray) -> Response:
+    try:
+        example = parse_request(decode_request(body.decode()))
+    except UnicodeDecodeError:
+        raise UserError("the request is not UTF-8 text") from None
+    try:
+        (line,) = reader.answer([example], **options)
+    except UserError as error:  # a feature's, say
+        line = {"id": example.id, "error": str(error)}
+    if "error" in line:  # less the advice on flags, which a request has none of
+        return reply(line | {"error": line["error"].removesuffix(_WHOLE_FILE)}, 400)
+    return reply(line | {"marks": vars(reader.marks(example))} if with_marks else line)
+
+
+def _options(query: QueryParams) -> dict[str, Any]:
+    options = {}
+    for key, text in query.items():
+        check_choice("An option", key, _OPTIONS)
+        try:
+            options[key] = _OPTIONS[key](text)
+        except ValueError:
+            options[key] = text  # for `check_options` to refuse in its own words
+    check_options(options.get("threshold"), options.get("top_k"))
+    return options
+
+
+def _file_route(path: Path) -> Route:
+    content = path.read_bytes()
+
+    async def send(request: Request) -> Response:
+        return Response(content, media_type=_MEDIA_TYPES[path.suffix])
+
+    return Route("/" if path.name == "index.html" else f"/{path.name}", send)
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        hint = ". The page is at /, and questions go to POST /answer"
+        cause = error.detail + hint if error.status_code in (404, 405) else error.detail
+        return refusal(error.status_code, cause, error.headers)
+    if isinstance(error, UserError | ClientDisconnect):
+        return refusal(400, str(error))
+    return refusal(500, "the reader failed. The server's standard error has the cause")

@@ -1,0 +1,10 @@
+export const byId = (id) => document.getElementById(id);
+
+export const count = (number) => number.toLocaleString("en");
+
+/** Strings among the children become text nodes, so nothing is ever parsed as HTML. */
+export function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}

@@ -1,0 +1,71 @@
+"""The listening socket, and how the server starts and stops."""
+
+import errno
+import ipaddress
+import os
+import signal
+import socket
+import sys
+from types import FrameType
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from qafeatures.errors import SetupError
+
+
+def listen(host: str, port: int) -> socket.socket:
+    if not 0 <= port <= 65535:
+        raise SetupError(f"--port must be from 0 to 65535, not {port}.")
+    if not host:  # which a socket takes for every address, and an unset variable gives
+        raise SetupError("--host is empty. Give an address, such as 127.0.0.1.")
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host.strip("[]"), port), family=family)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise SetupError(
+                f"Port {port} is in use. Choose another with --port, or a free one with --port 0."
+            ) from None
+        cause = str(error.strerror).partition(" (while")[0]
+        raise SetupError(
+            f"Cannot listen on {host}, port {port}: {cause}. Check --host and --port."
+        ) from None
+    # Connections inherit this. Without it, each reply's body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def address_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
+
+
+class Server(uvicorn.Server):
+    """Prints one line when it is ready, and otherwise only what went wrong."""
+
+    def __init__(self, app: ASGIApp, name: str) -> None:
+        super().__init__(uvicorn.Config(app, log_level="warning", lifespan="off", ws="none"))
+        self._name = name
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        for listener in sockets or ():
+            if not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
+                _tell("warning: other machines can use this server, and it asks for no password.")
+            print(f"Serving {self._name} at {address_of(listener)}", flush=True)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        if self.server_state.tasks:
+            _tell("Finishing the requests in progress. Press Ctrl-C again to stop now.")
+        await super().shutdown(sockets)
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        if self.should_exit and sig == signal.SIGINT:
+            # A thread that is reading cannot be stopped, and an ordinary exit would wait for it.
+            os._exit(128 + sig)
+        super().handle_exit(sig, frame)
+
+
+def _tell(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
