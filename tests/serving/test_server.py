@@ -89,14 +89,14 @@ def test_the_defaults():
 def test_a_port_in_use_is_found_before_the_reader_is_loaded(capsys):
     with listen("127.0.0.1", 0) as taken:
         port = taken.getsockname()[1]
-        assert main(["serve", "no-such-reader", "--port", str(port)]) == 1
+        assert main(["serve", str(EXPORT / "squad3"), "--port", str(port)]) == 1
     assert capsys.readouterr().err.startswith(f"error: Port {port} is in use.")
 
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["./squad3"], "squad3"),
+        ([str(EXPORT / "squad3")], "squad3 is no file or folder"),
         (["--port", "70000"], "from 0 to 65535"),
         (["--host", ""], "--host is empty"),
         (["--threshold", "2"], "from 0 to 1"),
