@@ -1,11 +1,13 @@
 """Exact match, F1 and AvNA over every question."""
 
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 import torch
 from allennlp.common.util import is_distributed
 from allennlp.training.metrics import Metric
+from more_itertools import flatten
 
 from qafeatures.evaluation.squad import score_answer
 
@@ -18,25 +20,39 @@ class AnswerScores(Metric):
         self._scoring = scoring
         self._sums = [0.0] * 4  # exact match, F1, AvNA and the count of questions
         self._articles: list[tuple[str, float]] = []
-        #: As of the last reset: each article's sum of F1 and its questions, in order of name.
-        self.by_article: dict[str, list[float]] = {}
+        self._answerable: list[tuple[str, float]] = []
+        #: As of the last reset: each article's sum of F1 and its questions, in order of name. If
+        #: only some had answers, "answerable" holds the same for those, with abstaining turned off.
+        self.by_article: dict[str, Any] = {}
 
     def __call__(  # type: ignore[override]
-        self, answer: str | None, gold: tuple[str, ...], article: str = ""
+        self,
+        answer: str | None,
+        gold: tuple[str, ...],
+        article: str = "",
+        forced: str | None = None,
     ) -> None:
+        """`forced` is the answer with abstaining turned off."""
         score = score_answer(answer, gold, self._scoring)
         self._sums = [total + part for total, part in zip(self._sums, (*score, 1), strict=True)]
         self._articles.append((article, 100 * score.f1))
+        if gold:
+            read = score if answer else score_answer(forced, gold, self._scoring)
+            self._answerable.append((article, 100 * read.f1))
 
     def get_metric(self, reset: bool = False) -> dict[str, float]:
         sums = self._sums
         if reset:
-            everyone: list = [(sums, self._articles)]
+            everyone: list = [(sums, self._articles, self._answerable)]
             if is_distributed():
                 everyone *= torch.distributed.get_world_size()
                 torch.distributed.all_gather_object(everyone, everyone[0])
-            sums = np.sum([each for each, _ in everyone], axis=0).tolist()
-            self.by_article = _by_article([pair for _, each in everyone for pair in each])
+            each_sums, *scores = zip(*everyone, strict=True)
+            sums = np.sum(each_sums, axis=0).tolist()
+            articles, answerable = (list(flatten(each)) for each in scores)
+            self.by_article = _by_article(articles)
+            if 0 < len(answerable) < len(articles):
+                self.by_article["answerable"] = _by_article(answerable)
             self.reset()
         *totals, questions = sums
         if not questions:
@@ -46,10 +62,10 @@ class AnswerScores(Metric):
         return {**dict(zip(("em", "f1", "avna"), means, strict=True)), "_questions": questions}
 
     def reset(self) -> None:
-        self._sums, self._articles = [0.0] * 4, []
+        self._sums, self._articles, self._answerable = [0.0] * 4, [], []
 
 
-def _by_article(scores: list[tuple[str, float]]) -> dict[str, list[float]]:
+def _by_article(scores: list[tuple[str, float]]) -> dict[str, Any]:
     groups = defaultdict(list)
     for article, f1 in sorted(scores):
         groups[article].append(f1)

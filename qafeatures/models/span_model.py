@@ -27,6 +27,8 @@ from qafeatures.text.pair import Metadata
 
 #: oneDNN compiles and keeps kernels for each shape, so lengths are rounded up to fewer shapes.
 LENGTH_STEP = 8
+#: The threshold that no probability exceeds.
+NEVER_ABSTAIN = 1.0
 
 
 class SpanModel(Model):
@@ -133,8 +135,11 @@ class SpanModel(Model):
         found = find_candidates(self.decoder, *on_host(start_logits, span_ends), self.null_token)
         lines = write_lines(*found, metadata, threshold, top_k)
         if "loss" in outputs:
-            for line, each in zip(lines, metadata, strict=True):
-                self.scores(line.get("answer"), each.example.answer_texts, each.example.document)
+            abstained = any(line.get("answer") == "" for line in lines)
+            forced = write_lines(*found, metadata, NEVER_ABSTAIN, None) if abstained else lines
+            for line, span, each in zip(lines, forced, metadata, strict=True):
+                gold, article = each.example.answer_texts, each.example.document
+                self.scores(line.get("answer"), gold, article, span.get("answer"))
         outputs |= {"prediction": lines, "span_start_logits": start_logits}
         if not self.conditional_end:
             outputs["span_end_logits"] = span_ends
