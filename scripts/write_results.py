@@ -11,7 +11,8 @@ from pathlib import Path
 
 from qafeatures.study.report import phrases, plots, write_report
 from qafeatures.study.statistics.analysis import Contrast, Results, VariantResult, analyse
-from qafeatures.study.statistics.comparisons import EARLY
+from qafeatures.study.statistics.comparisons import EARLY, EARLY_ANSWERABLE
+from qafeatures.study.statistics.scores import ANSWERABLE
 from qafeatures.study.storage.folder import StudyFolder
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -40,7 +41,10 @@ DRAWN = {
 }
 #: The study whose report the README shows.
 PICTURED = "wu"
-WORDED = ("Variant", "Against", "Verdict", "Stopped", "Early F1")
+WORDED = (
+    *("Variant", "Against", "Verdict", "Stopped", "Early F1"),
+    *("Difference in answerable F1", "Difference in AvNA", "Early answerable F1"),
+)
 #: The report's full width in pixels. In a narrower window its tables scroll sideways.
 PAGE_WIDTH = 1216
 
@@ -51,7 +55,17 @@ def read(study: str) -> Results:
 
 def table(study: str) -> str:
     results = read(study)
-    rows = [cells(study, results, variant) for variant in results.all_variants]
+    text = markdown([cells(study, results, variant) for variant in results.all_variants])
+    judged = results.study.manifest.verdict_set.name
+    if any(ANSWERABLE in variant.scores.get(judged, ()) for variant in results.all_variants):
+        second = markdown([abstaining_cells(results, each) for each in results.all_variants])
+        text += (
+            f"\n{second}\nAlways abstaining scores {results.always_abstaining[judged]:.2f} F1.\n"
+        )
+    return text
+
+
+def markdown(rows: list[dict[str, str]]) -> str:
     headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
     rule = ["---" if name in WORDED else "--:" for name in headings]
     lines = [headings, rule, *([row[heading] for heading in headings] for row in rows)]
@@ -61,7 +75,6 @@ def table(study: str) -> str:
 def cells(study: str, results: Results, variant: VariantResult) -> dict[str, str]:
     scores = variant.scores.get(results.study.manifest.verdict_set.name)
     contrast = results.contrast_of(*variant.row)
-    early = [each for each in results.comparisons_of(variant.row) if each.metric == EARLY]
     ladder = results.study.manifest.ladder
     return {
         "Variant": f"`{variant.name}`",
@@ -76,10 +89,31 @@ def cells(study: str, results: Results, variant: VariantResult) -> dict[str, str
         "Stopped": phrases.stopped(contrast).removeprefix("stopped ")
         if contrast and ladder
         else "",
-        "Early F1": "".join(phrases.outcome(each).partition(": ")[2] for each in early),
+        "Early F1": outcome(results, variant, EARLY),
         "Examples to catch up": catching_up(contrast) if contrast and study == "smith" else "",
         "Published EM / F1": PUBLISHED.get(study, {}).get(variant.name, ""),
     }
+
+
+def abstaining_cells(results: Results, variant: VariantResult) -> dict[str, str]:
+    """A second table, for a study that is judged on unanswerable questions too."""
+    scores = variant.scores.get(results.study.manifest.verdict_set.name, {})
+    return {
+        "Variant": f"`{variant.name}`",
+        "Size": f"{variant.size:,}" if variant.size else "",
+        "Thresholds": phrases.thresholds(variant),
+        "Answerable F1": phrases.spread(scores[ANSWERABLE]) if ANSWERABLE in scores else "",
+        "Difference in answerable F1": outcome(results, variant, ANSWERABLE),
+        "AvNA": phrases.spread(scores["avna"]) if scores else "",
+        "Difference in AvNA": outcome(results, variant, "avna"),
+        "Early answerable F1": outcome(results, variant, EARLY_ANSWERABLE),
+    }
+
+
+def outcome(results: Results, variant: VariantResult, metric: str) -> str:
+    """On the verdict set, which comes first, or for learning speed on the selection set."""
+    found = [each for each in results.comparisons_of(variant.row) if each.metric == metric]
+    return phrases.outcome(found[0]).rpartition(": ")[2] if found else ""
 
 
 def catching_up(contrast: Contrast) -> str:

@@ -48,7 +48,7 @@ def is_checkpoint(path: Path) -> bool:
 
 def study_row(path: Path, variant: str | None) -> tuple[Path, dict[str, Any], str]:
     """The run folder of the variant's best seed on the selection set, at the largest size; the
-    variant's own way of decoding; and that choice in words."""
+    run's own way of decoding; and that choice in words."""
     folder = StudyFolder(path)
     study = folder.read()
     manifest, standing = study.manifest, Standing(study)
@@ -76,6 +76,9 @@ def study_row(path: Path, variant: str | None) -> tuple[Path, dict[str, Any], st
     best = max(kept, key=f1)
     decoding = {key: best.config["model"].get(key, v) for key, v in _DECODING_DEFAULTS.items()}
     choice = f"Seed {best.run.seed} of {row} is the best of {len(kept)} on the selection set."
+    if best.chosen_threshold is not None:
+        decoding["no_answer_threshold"] = best.chosen_threshold
+        choice += f" That set chose {best.chosen_threshold:.3g} as its no-answer threshold."
     return runs[best.run.seed], decoding, choice
 
 

@@ -30,7 +30,10 @@ from qafeatures.corpus import read_examples
 from qafeatures.errors import UserError
 from qafeatures.files import write_text
 from qafeatures.models.hardware import choose_device, describe_device, flush_denormals
+from qafeatures.models.span_model import NEVER_ABSTAIN
+from qafeatures.predictor import AnswerPredictor
 from qafeatures.study.execution.isolation import describe
+from qafeatures.study.execution.thresholds import best_threshold, score_at
 from qafeatures.study.planning.jobs import CPU, TRAINED_FILE, Job, Outcomes, Scoring
 from qafeatures.study.planning.own_code import code_hashes, import_packages
 from qafeatures.study.storage.records import Answers, CurvePoint, RunRecord, score_lines
@@ -131,14 +134,7 @@ def _train(job: Job, device: int) -> None:
 def _record(job: Job, scoring: Scoring, device: int) -> RunRecord:
     started = time.perf_counter()
     predictor = load_predictor(job, scoring, device)
-    model, reader = predictor._model, predictor._dataset_reader
-
-    def answer(path: str) -> Answers:
-        chunks = chunked(reader.read(path), _QUESTIONS_AT_A_TIME)
-        lines = (line for chunk in chunks for line in predictor.predict_batch_instance(chunk))
-        return score_lines(read_examples(path), lines, getattr(model, "scoring", "squad"))
-
-    answers = {each.name: answer(each.path) for each in job.evaluation_sets}
+    answers, threshold = _answer(job, predictor)
     scored = {each.sha256 for each in job.evaluation_sets}
     _check_unchanged(job, (role for role, digest in job.hashes.items() if digest in scored))
 
@@ -147,13 +143,35 @@ def _record(job: Job, scoring: Scoring, device: int) -> RunRecord:
         run=scoring.run,
         config=scoring.portable,
         data_hashes=job.hashes,
-        parameters=sum(each.numel() for each in model.parameters() if each.requires_grad),
+        parameters=sum(p.numel() for p in predictor._model.parameters() if p.requires_grad),
         examples=curve[-1].examples if curve else 0,
         minutes=curve[-1].minutes if curve else (time.perf_counter() - started) / 60,
         curve=curve,
         answers=answers,
+        chosen_threshold=threshold if job.choose_threshold else None,
         **json.loads((job.folder / TRAINED_FILE).read_text(encoding="utf-8")),
     )
+
+
+def _answer(job: Job, predictor: Predictor) -> tuple[dict[str, Answers], float | None]:
+    """Each set's scores, and their threshold. A user's own predictor abstains in its own way."""
+    model: Any = predictor._model
+    scoring, threshold = getattr(model, "scoring", "squad"), None
+    if type(predictor) is AnswerPredictor:
+        threshold, model.no_answer_threshold = model.no_answer_threshold, NEVER_ABSTAIN
+    answers = {}
+    for each in sorted(job.evaluation_sets, key=lambda each: each.role != "selection"):
+        chunks = chunked(predictor._dataset_reader.read(each.path), _QUESTIONS_AT_A_TIME)
+        lines = [line for chunk in chunks for line in predictor.predict_batch_instance(chunk)]
+        examples = read_examples(each.path)
+        if job.choose_threshold and each.role == "selection":
+            threshold = best_threshold(examples, lines, scoring)
+        answers[each.name] = (
+            score_lines(examples, lines, scoring)
+            if threshold is None
+            else score_at(threshold, examples, lines, scoring)
+        )
+    return answers, threshold
 
 
 def _read_curve(job: Job) -> list[CurvePoint]:
@@ -166,7 +184,9 @@ def _read_curve(job: Job) -> list[CurvePoint]:
         point = {key: value for key, value in line.items() if key in CurvePoint.model_fields}
         if not math.isfinite(point["loss"]):
             point["loss"] = None
-        curve.append(CurvePoint.model_validate(point | {"articles": sums.get(point["examples"])}))
+        if articles := sums.get(point["examples"]):
+            point |= {"answerable": articles.pop("answerable", None), "articles": articles}
+        curve.append(CurvePoint.model_validate(point))
     return curve
 
 

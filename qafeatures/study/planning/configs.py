@@ -52,6 +52,14 @@ def checked_config(config: Config) -> Config:
     return config
 
 
+def require_our_predictor(config: Config) -> None:
+    """A user's own may abstain by any rule, so a study cannot choose its threshold."""
+    if predictor := _own_predictor(Model.resolve_class_name(config["model"]["type"])[0]):
+        raise UserError(
+            f'`choose_threshold` needs the predictor "answers", and not {predictor.__name__}.'
+        )
+
+
 def probe_predictor(config: Config) -> None:
     """Have a user's own predictor answer one question, with an untrained model."""
     predictor = _own_predictor(Model.resolve_class_name(config["model"]["type"])[0])

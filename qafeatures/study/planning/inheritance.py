@@ -32,7 +32,8 @@ def _heir(record: RunRecord, job: Job, scoring: Scoring, may_assume: bool) -> Ru
     held_out = {role: digest for role, digest in theirs.items() if role.startswith(HELD_OUT)}
     ignored = (HELD_OUT, CODE) if assumed and may_assume else (HELD_OUT,)
     kept = {role: digest for role, digest in job.hashes.items() if not role.startswith(ignored)}
-    if scoring_key(scoring.portable, job.portable, kept | held_out) != record.run.key:
+    key = scoring_key(scoring.portable, job.portable, kept | held_out, job.choose_threshold)
+    if key != record.run.key:
         return None
     names = {digest: role.removeprefix(HELD_OUT) for role, digest in held_out.items()}
     answers = {

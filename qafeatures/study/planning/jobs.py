@@ -50,6 +50,7 @@ class Job:
     packages: list[str]
     #: The trained config without paths or a device. It and `hashes` make the keys.
     portable: Config = field(default_factory=dict)
+    choose_threshold: bool = False
 
     @property
     def log(self) -> Path:
@@ -95,6 +96,9 @@ def model_key(portable: Config, hashes: Mapping[str, str]) -> str:
     return run_key(portable, {k: v for k, v in hashes.items() if not k.startswith(HELD_OUT)})
 
 
-def scoring_key(portable: Config, trained: Config, hashes: Mapping[str, str]) -> str:
+def scoring_key(
+    portable: Config, trained: Config, hashes: Mapping[str, str], choose_threshold: bool = False
+) -> str:
     """The key of a run with the config `portable`, which decodes the model of `trained`."""
-    return run_key(portable, {**hashes, "model": model_key(trained, hashes)})
+    chosen = {"threshold": "best_f1"} if choose_threshold else {}
+    return run_key(portable, {**hashes, **chosen, "model": model_key(trained, hashes)})

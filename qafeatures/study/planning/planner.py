@@ -15,7 +15,12 @@ from allennlp.common import Params
 from qafeatures.errors import UserError
 from qafeatures.models.hardware import choose_device
 from qafeatures.study.planning import recipes
-from qafeatures.study.planning.configs import checked_config, describe_variants, probe_predictor
+from qafeatures.study.planning.configs import (
+    checked_config,
+    describe_variants,
+    probe_predictor,
+    require_our_predictor,
+)
 from qafeatures.study.planning.definition import Definition
 from qafeatures.study.planning.jobs import (
     CPU,
@@ -102,6 +107,7 @@ def _design(study: StudyFile, variants: list[Variant]) -> Design:
     seeds, ladder = study.every_seed, study.seeds is None
     design = Design(
         **study.model_dump(include=shared),
+        choose_threshold=study.choose_threshold,
         variants=variants,
         seeds=seeds,
         ladder=ladder,
@@ -129,6 +135,8 @@ def _recipes(
     for name, config in configs.items():
         with _about(name):
             recipes.check_variant(design, base, config)
+            if design.choose_threshold:
+                require_our_predictor(config)
             settings = {
                 place: checked_config(recipes.tuned(config, setting))
                 for place, setting in enumerate(design.grid)
@@ -173,7 +181,7 @@ def _jobs(
             if name == trained or not tuning:
                 recipe = found[name, setting]
                 own = for_run(recipe.inputs.portable)
-                key = scoring_key(own, portable, hashes)
+                key = scoring_key(own, portable, hashes, manifest.choose_threshold)
                 run = Run(variant=name, seed=seed, key=key, size=size, setting=setting)
                 scorings.append(Scoring(run, recipe.config["model"], own, name != trained))
         yield Job(
@@ -188,6 +196,7 @@ def _jobs(
             directory=Path.cwd(),
             packages=list(packages),
             portable=portable,
+            choose_threshold=manifest.choose_threshold,
         )
 
 

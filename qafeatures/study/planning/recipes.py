@@ -13,14 +13,13 @@ from qafeatures.study.storage.manifest import Design
 from qafeatures.training.checks import SEED_KEYS
 
 _SIZE_KEYS = ("dataset_reader.max_instances", "dataset_reader.sample_seed")
+_THRESHOLD = "model.no_answer_threshold"
 _STUDYS_OWN = (*SEED_KEYS, "trainer.cuda_device", "validation_data_path")
 
 
 def check_variant(design: Design, base: Config, config: Config) -> None:
-    """Refuse a variant whose change `tune` or `sizes` would silently undo."""
-    owned = dict.fromkeys(_SIZE_KEYS if design.sizes else (), "sizes")
-    owned |= dict.fromkeys(design.tune, "tune")
-    for key, owner in owned.items():
+    """Refuse a variant whose change a key of the study would silently undo."""
+    for key, owner in (_decided(design) | dict.fromkeys(design.tune, "tune")).items():
         if _value(config, key) != _value(base, key):
             raise UserError(f"it sets {key}, which `{owner}` decides for every variant alike.")
     if design.sizes and _value(config, "data_loader.type") != "length_buckets":
@@ -29,7 +28,7 @@ def check_variant(design: Design, base: Config, config: Config) -> None:
 
 def check_tuned_keys(design: Design) -> None:
     for key in design.tune:
-        if key in _STUDYS_OWN or (design.sizes and key in _SIZE_KEYS):
+        if key in _STUDYS_OWN or key in _decided(design):
             raise UserError(f"{key} cannot be tuned, since the study itself decides it.")
 
 
@@ -53,6 +52,12 @@ def for_run(config: Config, design: Design, size: int | None, seed: int) -> Conf
         "data_loader": config["data_loader"] | repeating,
         "validation_data_loader": config.get("validation_data_loader") or config["data_loader"],
     }
+
+
+def _decided(design: Design) -> dict[str, str]:
+    """The config's keys that a key of the study decides, each with that key."""
+    owned = dict.fromkeys(_SIZE_KEYS if design.sizes else (), "sizes")
+    return owned | ({_THRESHOLD: "choose_threshold"} if design.choose_threshold else {})
 
 
 def _value(config: Config, key: str) -> Any:

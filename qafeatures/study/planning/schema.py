@@ -77,6 +77,7 @@ class StudyFile(_Keys):
     margin: Score = 1.0
     target: Score | None = None
     learning_at: PositiveInt | None = None
+    choose_threshold: bool = False
     sizes: list[PositiveInt] | None = None
     min_updates: NonNegativeInt = 300
     tune: dict[Name, Annotated[list[Any], Field(min_length=1)]] | None = None

@@ -31,6 +31,12 @@ def survey(manifest: Manifest, plan: Plan, sliced: bool) -> tuple[Manifest, list
         raise UserError(
             f"{manifest.verdict_set.path} has one question, and an interval needs more."
         )
+    selection = manifest.selection_set
+    if manifest.choose_threshold and all(one.answer_texts for one in examples[selection.name]):
+        raise UserError(
+            f"`choose_threshold` needs unanswerable questions in the selection set, and "
+            f"{selection.path} has none."
+        )
     _check_held_out(manifest, examples, {str(job.paths["train"]) for job in plan.jobs})
 
     counter = _Counter()

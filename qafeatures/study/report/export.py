@@ -27,6 +27,8 @@ def as_json(results: Results, breakdowns: Sequence[Breakdown]) -> dict[str, Any]
         "family": manifest.family,
         "ladder": manifest.ladder,
         "max_runs": manifest.max_runs,
+        "choose_threshold": manifest.choose_threshold,
+        "always_abstaining": results.always_abstaining,
         "notes": notes.caveats(results),
         "contrasts": [asdict(contrast) for contrast in results.contrasts],
         "variants": [asdict(variant) for variant in results.variants],
@@ -95,6 +97,7 @@ def _describe_run(study: Study, run: Run) -> dict[str, Any]:
             **run.model_dump(),
             "status": "finished",
             "f1": f1,
+            "threshold": record.chosen_threshold,
             **record.model_dump(include=kept),
         }
     if run in study.failures:

@@ -7,8 +7,9 @@ from qafeatures import __version__
 from qafeatures.study.report import phrases
 from qafeatures.study.report.phrases import counted
 from qafeatures.study.statistics.analysis import Results
-from qafeatures.study.statistics.comparisons import EARLY
+from qafeatures.study.statistics.comparisons import EARLY, EARLY_ANSWERABLE
 from qafeatures.study.statistics.ladder import LOOKS, RUNGS
+from qafeatures.study.statistics.scores import ANSWERABLE
 
 
 def paragraph(results: Results) -> str:
@@ -48,6 +49,11 @@ def _training(results: Results) -> Iterator[str]:
     read = [min(whole, reader.get("max_instances") or whole) for reader in readers]
     part = f"{_range(read)} questions of " if min(read, default=whole) < whole else ""
     yield f"Checkpoints were selected on {part}{selection}."
+    if chosen := phrases.thresholds(*results.all_variants):
+        yield (
+            f"Each run's no-answer threshold ({chosen}) was the one with the best F1 on all of "
+            "that set, and was then used on every set."
+        )
     if manifest.tune:
         grid = phrases.listed(
             f"{key} in {{{', '.join(map(json.dumps, values))}}}"
@@ -98,10 +104,18 @@ def _intervals(results: Results) -> Iterator[str]:
         f"Exact match{f' and the scores on {phrases.listed(others)}' if others else ''} "
         f"{'are' if others else 'is'} secondary, and corrected as a separate family."
     )
-    if any(found.metric == EARLY and found.verdict for found in results.comparisons):
+    metrics = {found.metric for found in results.comparisons if found.verdict}
+    if ANSWERABLE in metrics:
+        yield (
+            "That family also has answer-versus-no-answer accuracy, and F1 on the answerable "
+            "questions with abstaining turned off."
+        )
+    if EARLY in metrics:
+        also = ", both with abstaining and, on the answerable questions, without"
         yield (
             "Learning speed, another such family, is F1 on the selection set at the last "
-            f"validation within {manifest.learning_at:,} training examples."
+            f"validation within {manifest.learning_at:,} training examples"
+            f"{also * (EARLY_ANSWERABLE in metrics)}."
         )
 
 

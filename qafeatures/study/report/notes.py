@@ -7,7 +7,8 @@ from more_itertools import map_reduce
 from qafeatures.evaluation.verdicts import FEW_ARTICLES
 from qafeatures.study.report import phrases
 from qafeatures.study.statistics.analysis import Results
-from qafeatures.study.statistics.comparisons import EARLY
+from qafeatures.study.statistics.comparisons import EARLY, SPEEDS
+from qafeatures.study.statistics.scores import ANSWERABLE
 from qafeatures.study.statistics.tuning import describe_setting, edge_keys
 from qafeatures.study.storage.manifest import Manifest
 
@@ -18,6 +19,7 @@ def caveats(results: Results) -> list[str]:
         *_rows(results),
         *_runs(results),
         *_test_data(results),
+        *_abstaining(results),
         *left_out(results.study.manifest),
         *_learning(results),
         *_tuning(results),
@@ -93,9 +95,10 @@ def _runs(results: Results) -> Iterator[str]:
 def _test_data(results: Results) -> Iterator[str]:
     chosen = results.study.manifest.verdict_set
     if chosen.role == "selection":
+        also = " and the no-answer thresholds" * results.study.manifest.choose_threshold
         yield (
             "No set is held out. The verdicts come from the questions that also chose the "
-            "checkpoints, which flatters the scores."
+            f"checkpoints{also}, which flatters the scores."
         )
     articles = len(set(results.study.questions[chosen.name].documents))
     if articles == 1:
@@ -104,9 +107,26 @@ def _test_data(results: Results) -> Iterator[str]:
         yield f"The verdicts rest on only {articles} articles, so the intervals are rough."
 
 
+def _abstaining(results: Results) -> Iterator[str]:
+    judged = results.study.manifest.verdict_set.name
+    if rows := [str(v.row) for v in results.all_variants if v.clear_of_abstaining is False]:
+        yield (
+            f"Always abstaining scores {results.always_abstaining[judged]:.2f} F1 on {judged}, and "
+            f"{phrases.listed(rows)} {'is' if len(rows) == 1 else 'are'} not clear of that. "
+            "Such an F1 says little about how well a model reads."
+        )
+    compared = {found.row for found in results.all_contrasts if found.difference is not None}
+    blank = (c for c in results.comparisons if c.metric == ANSWERABLE and c.difference is None)
+    if any((found.variant, found.size) in compared for found in blank):
+        yield (
+            "Answerable F1 is missing where a run's record has no scores with abstaining turned "
+            "off. Delete an older record to have its run scored again."
+        )
+
+
 def _learning(results: Results) -> Iterator[str]:
     early = [found for found in results.comparisons if found.metric == EARLY]
-    if not all(found.covers_articles for found in early):
+    if not all(found.covers_articles for found in results.comparisons if found.metric in SPEEDS):
         yield (
             "Some curves have no sums by article, so their intervals for learning speed cover the "
             "seeds alone. They leave out the sample of questions, and hold for this selection set."

@@ -10,7 +10,7 @@ from qafeatures.study.report.plots import Plot
 from qafeatures.study.report.samples import Changes
 from qafeatures.study.statistics.analysis import Results
 from qafeatures.study.statistics.breakdowns import Breakdown
-from qafeatures.study.statistics.scores import MEASURES
+from qafeatures.study.statistics.scores import MEASURES, NAMES
 from qafeatures.study.statistics.tuning import describe_setting
 
 
@@ -32,6 +32,7 @@ def render(
         plots=plots,
         changes=changes,
         measures=MEASURES,
+        measure_names=NAMES,
         tables=tables,
         phrases=phrases,
         notes=notes.caveats(results),

@@ -48,7 +48,8 @@ def escape(text: str) -> str:
 
 def latex(results: Results) -> str:
     """The scores and verdicts on the primary set."""
-    judged = results.study.manifest.verdict_set.name
+    manifest = results.study.manifest
+    judged = manifest.verdict_set.name
     measures = [each for each in MEASURES if each != "avna" or results.has_unanswerable]
     counts = {len(variant.seeds) for variant in results.all_variants}
     counted = len(counts) > 1
@@ -62,10 +63,12 @@ def latex(results: Results) -> str:
         ]
 
     headings = ["$n$"] * counted + [MEASURES[measure] for measure in measures]
-    method = _method(results, results.study.manifest.family)
+    method = _method(results, manifest.family)
+    selection = escape(phrases.label(manifest, manifest.selection_set.name))
+    chosen = f", each with its best no-answer threshold on {selection}" * manifest.choose_threshold
     caption = (
         f"Scores on {escape(methods.describe_set(results, judged))}, as means over "
-        f"{'$n$ seeds' if counted else phrases.counted(counts.pop(), 'seed')}. {method}"
+        f"{'$n$ seeds' if counted else phrases.counted(counts.pop(), 'seed')}{chosen}. {method}"
     )
     return _table(headings, ["F1"], list(_body(results, cells)), caption)
 

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from qafeatures.evaluation.verdicts import Verdict
 from qafeatures.study.statistics.analysis import Contrast, Results, Spread, VariantResult
 from qafeatures.study.statistics.breakdowns import Gap
-from qafeatures.study.statistics.comparisons import EARLY, Comparison
+from qafeatures.study.statistics.comparisons import SPEEDS, Comparison
 from qafeatures.study.statistics.ladder import RUNGS, Stop
+from qafeatures.study.statistics.scores import NAMES
 from qafeatures.study.storage.manifest import Design
 
 #: Control characters and halves of characters, which XML, UTF-8 or a terminal cannot take.
@@ -54,10 +55,10 @@ def so_far(contrast: Contrast) -> str:
 
 
 def measure(found: Comparison) -> str:
-    if found.metric != EARLY:
-        return f"{found.metric.upper()} on {found.set}"
+    if found.metric not in SPEEDS:
+        return f"{NAMES[found.metric]} on {found.set}"
     when = f" after {found.examples:,} examples" if found.examples else ""
-    return f"F1{when} on the selection set"
+    return f"{NAMES[SPEEDS[found.metric]]}{when} on the selection set"
 
 
 def outcome(found: Comparison) -> str:
@@ -76,6 +77,12 @@ def trained_on(variant: VariantResult) -> str:
     if questions and examples and questions != examples:
         return f"{questions:,} questions × {examples / questions:.3g}"
     return f"{examples:,} examples" if examples else ""
+
+
+def thresholds(*variants: VariantResult) -> str:
+    """The range of those that were chosen."""
+    chosen = sorted(each for variant in variants for each in variant.thresholds)
+    return " to ".join(dict.fromkeys(f"{each:.3g}" for each in chosen[:1] + chosen[-1:]))
 
 
 def cost(variant: VariantResult) -> str:

@@ -54,8 +54,10 @@ def caption(results: Results, name: Format = str) -> str:
     budget = f", after training on {trained.pop()}" if len(trained) == 1 else ""
     on = name(phrases.one_line(results.study.manifest.verdict_set.name))
     closed = ", from the seeds compared when their rows stopped" * results.study.manifest.ladder
+    chosen = phrases.thresholds(*results.all_variants)
     return (
         f"Mean ± standard deviation over the seeds, on {on}{budget}. Differences are in F1{closed}."
+        + f" The selection set chose each run's no-answer threshold: {chosen}." * bool(chosen)
     )
 
 

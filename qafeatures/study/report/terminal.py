@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from qafeatures.study.report import notes, phrases
 from qafeatures.study.statistics.analysis import Results, VariantResult
+from qafeatures.study.statistics.scores import ANSWERABLE
 from qafeatures.study.statistics.tuning import describe_setting
 
 
@@ -13,6 +14,8 @@ def terminal_summary(results: Results) -> str:
     for variant in results.all_variants:
         first, *details = map(phrases.one_line, _describe(results, variant))
         lines += [f"  {first}", *(f"      {line}" for line in details)]
+    if floor := results.always_abstaining.get(manifest.verdict_set.name):
+        lines.append(f"  Always abstaining scores {floor:.2f}.")
     lines += [f"note: {phrases.one_line(note)}" for note in notes.caveats(results)]
     return "\n".join(lines)
 
@@ -31,9 +34,14 @@ def _describe(results: Results, variant: VariantResult) -> Iterator[str]:
     if contrast and contrast.verdict:
         alone = f"; {phrases.alone(contrast)}" if manifest.family > 1 else ""
         yield f"{phrases.stopped(contrast)}{alone}"
+    if scores and ANSWERABLE in scores:
+        answerable, avna = (phrases.spread(scores[each]) for each in (ANSWERABLE, "avna"))
+        yield f"Answerable F1, with abstaining turned off: {answerable}; AvNA: {avna}"
     for found in results.comparisons_of(variant.row):
         if found.verdict and not found.primary:
             yield phrases.outcome(found)
+    if variant.thresholds:
+        yield f"no-answer threshold, chosen on the selection set: {phrases.thresholds(variant)}"
     if variant.setting:
         yield f"tuned to {describe_setting(variant.setting)}"
     if cost := phrases.cost(variant):

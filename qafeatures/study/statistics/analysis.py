@@ -1,11 +1,12 @@
 """A study's results: each variant's scores, and a verdict on each contrast with a reference."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from qafeatures.evaluation.intervals import difference
+from qafeatures.evaluation.intervals import Floats, difference
 from qafeatures.evaluation.verdicts import Verdict, judge, seeds_needed
+from qafeatures.study.statistics.abstaining import always_abstaining, is_clear_of_abstaining
 from qafeatures.study.statistics.comparisons import (
-    EARLY,
+    SPEEDS,
     Comparison,
     level,
     secondary_comparisons,
@@ -13,7 +14,7 @@ from qafeatures.study.statistics.comparisons import (
 from qafeatures.study.statistics.ladder import Stop
 from qafeatures.study.statistics.learning import Race, race
 from qafeatures.study.statistics.normality import looks_far_from_normal
-from qafeatures.study.statistics.scores import MEASURES, article_scores, question_scores
+from qafeatures.study.statistics.scores import ANSWERABLE, MEASURES, article_scores, question_scores
 from qafeatures.study.statistics.standing import Standing
 from qafeatures.study.storage.folder import Study
 from qafeatures.study.storage.keys import run_key
@@ -49,6 +50,10 @@ class VariantResult:
     prediction_ms: float | None = None
     prediction_ratio: float | None = None
     far_from_normal: bool = False
+    #: Each seed's, where the selection set chose them.
+    thresholds: list[float] = field(default_factory=list)
+    #: On the verdict set. None if that has no unanswerable question.
+    clear_of_abstaining: bool | None = None
 
     @property
     def row(self) -> Row:
@@ -105,6 +110,10 @@ class Results:
         """Of the verdict set. Without any, AvNA says nothing."""
         return 0 in self.study.questions[self.study.manifest.verdict_set.name].answer_lengths
 
+    @property
+    def always_abstaining(self) -> dict[str, float]:
+        return always_abstaining(self.study)
+
     def contrast_of(self, variant: str, size: int | None = None) -> Contrast | None:
         row = Row(variant, size or self.study.manifest.largest_size)
         return next((found for found in self.all_contrasts if found.row == row), None)
@@ -112,9 +121,13 @@ class Results:
     def comparisons_of(self, row: Row) -> list[Comparison]:
         return [found for found in self.comparisons if (found.variant, found.size) == row]
 
+    def comparison(self, row: Row, set_name: str, metric: str) -> Comparison | None:
+        found = (c for c in self.comparisons_of(row) if (c.set, c.metric) == (set_name, metric))
+        return next(found, None)
+
     def opposed(self, row: Row) -> list[Comparison]:
         """A final score on which the row helps and one on which it hurts, if it has both."""
-        final = [found for found in reversed(self.comparisons_of(row)) if found.metric != EARLY]
+        final = [c for c in reversed(self.comparisons_of(row)) if c.metric not in SPEEDS]
         firsts = {found.verdict: found for found in final}
         both = [firsts[verdict] for verdict in (Verdict.HELPS, Verdict.HURTS) if verdict in firsts]
         return both if len(both) == 2 else []
@@ -152,16 +165,18 @@ def _summarize(standing: Standing, row: Row) -> VariantResult:
     study, manifest = standing.study, standing.study.manifest
     variant, records = manifest.variant(row.variant), standing.records(row)
 
-    def spread(set_name: str, measure: str) -> Spread:
-        runs = question_scores(records, set_name, measure).mean(axis=1)
+    def spread(runs: Floats) -> Spread:
         sd = float(runs.std(ddof=1)) if len(runs) > 1 else None
         return Spread(float(runs.mean()), sd, runs.tolist())
 
     scores = {
-        name: {measure: spread(name, measure) for measure in MEASURES}
+        name: {each: spread(question_scores(records, name, each).mean(axis=1)) for each in MEASURES}
         for name in study.questions
         if records
     }
+    for name in scores:
+        if len(answerable := article_scores(study, records, name, ANSWERABLE).runs):
+            scores[name][ANSWERABLE] = spread(answerable)
     trained = standing.records(standing.side(row))
     tuning = standing.tunings.get(standing.side(row))
     timing = study.timings.get(row.variant)
@@ -184,6 +199,8 @@ def _summarize(standing: Standing, row: Row) -> VariantResult:
         prediction_ratio=timing.milliseconds / against if timing and against else None,
         far_from_normal=bool(scores)
         and looks_far_from_normal(scores[manifest.verdict_set.name]["f1"].runs),
+        thresholds=[r.chosen_threshold for r in records if r.chosen_threshold is not None],
+        clear_of_abstaining=is_clear_of_abstaining(study, records),
     )
 
 

@@ -1,4 +1,4 @@
-"""The verdicts beside the primary one: other test sets, EM, and learning speed.
+"""The verdicts beside the primary one: other test sets, other measures, and learning speed.
 
 None of them steers the ladder. Learning speed is corrected as one family, and the rest as another.
 On the ladder their seed counts were chosen by a correlated score, so they pay for its looks too.
@@ -9,14 +9,18 @@ from dataclasses import dataclass, replace
 
 from qafeatures.evaluation.intervals import Difference, difference
 from qafeatures.evaluation.verdicts import Verdict, corrected_alpha, judge
+from qafeatures.study.statistics.abstaining import further_metrics
 from qafeatures.study.statistics.ladder import LOOKS
 from qafeatures.study.statistics.learning import early_lead
-from qafeatures.study.statistics.scores import article_scores
+from qafeatures.study.statistics.scores import ANSWERABLE, article_scores
 from qafeatures.study.statistics.standing import Standing
+from qafeatures.study.storage.folder import Study
 from qafeatures.study.storage.manifest import Design, Row
 
 METRICS = ("f1", "em")
-EARLY = "early_f1"
+EARLY, EARLY_ANSWERABLE = "early_f1", "early_answerable_f1"
+#: Each metric of learning speed, and the measure that it reads from the curves.
+SPEEDS = {EARLY: "f1", EARLY_ANSWERABLE: ANSWERABLE}
 
 
 @dataclass(frozen=True)
@@ -55,21 +59,32 @@ def secondary_comparisons(standing: Standing, row: Row) -> Iterator[Comparison]:
         verdict = judge(low, high, manifest.margin)
         return replace(blank, difference=found.estimate, low=low, high=high, verdict=verdict)
 
-    _primary, *cells = [(each.name, metric) for each in manifest.test_sets for metric in METRICS]
+    _primary, *cells = [
+        (each.name, metric)
+        for each in manifest.test_sets
+        for metric in (*METRICS, *further_metrics(study, each.name))
+    ]
     for set_name, metric in cells:
         blank = Comparison(*names, set_name, metric, row.size)
         first, second = (article_scores(study, side, set_name, metric) for side in (ours, theirs))
-        if has_spread and len(first.weights) > 1:
-            yield judged(difference(first, second, paired), blank, manifest.family * len(cells))
-        elif seeds:
-            yield replace(blank, difference=float(first.runs.mean() - second.runs.mean()))
-        else:
+        if not (len(first.means) and len(second.means)):
             yield blank
+        elif has_spread and len(first.weights) > 1:
+            yield judged(difference(first, second, paired), blank, manifest.family * len(cells))
+        else:
+            yield replace(blank, difference=float(first.runs.mean() - second.runs.mean()))
 
     # A row that only decodes differently has no curve of its own.
     if manifest.learning_at and all(record.curve for record in (*ours, *theirs)):
-        early = Comparison(*names, manifest.selection_set.name, EARLY, row.size)
-        if has_spread and (lead := early_lead(ours, theirs, manifest.learning_at, paired)):
-            early = replace(early, examples=lead.examples, covers_articles=lead.covers_articles)
-            early = judged(lead.difference, early, manifest.family)
-        yield early
+        speeds, at = _speeds(study), manifest.learning_at
+        for metric in speeds:
+            early = Comparison(*names, manifest.selection_set.name, metric, row.size)
+            if has_spread and (lead := early_lead(ours, theirs, at, paired, SPEEDS[metric])):
+                early = replace(early, examples=lead.examples, covers_articles=lead.covers_articles)
+                early = judged(lead.difference, early, manifest.family * len(speeds))
+            yield early
+
+
+def _speeds(study: Study) -> list[str]:
+    points = (point for record in study.records.values() for point in record.curve)
+    return [*SPEEDS] if any(point.answerable for point in points) else [EARLY]

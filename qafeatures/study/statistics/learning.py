@@ -9,6 +9,7 @@ import numpy as np
 
 from qafeatures.evaluation import intervals
 from qafeatures.evaluation.intervals import ArticleScores, Difference, Floats
+from qafeatures.study.statistics.scores import ANSWERABLE
 from qafeatures.study.storage.records import CurvePoint, RunRecord
 
 
@@ -61,18 +62,23 @@ class EarlyLead:
 
 
 def early_lead(
-    variant: Sequence[RunRecord], reference: Sequence[RunRecord], examples: int, paired: bool
+    variant: Sequence[RunRecord],
+    reference: Sequence[RunRecord],
+    examples: int,
+    paired: bool,
+    measure: str = "f1",
 ) -> EarlyLead | None:
-    """None if some run was not validated by then. Each side needs two runs or more."""
+    """None if some run had no such score by then. Each side needs two runs or more."""
     found = [point_at(record, examples) for record in (*variant, *reference)]
-    points = [point for point in found if point]
+    points = [point for point in found if point and getattr(point, measure) is not None]
     if len(points) < len(found):
         return None
     split, latest = len(variant), max(point.examples for point in points)
-    sums = [point.articles for point in points if point.articles]
+    kept = (point.answerable if measure == ANSWERABLE else point.articles for point in points)
+    sums = [each for each in kept if each]
     sizes = {tuple(each.questions) for each in sums}
     if len(sums) < len(points) or len(sizes) > 1 or len(sums[0].questions) < 2:
-        f1 = np.array([point.f1 for point in points])
+        f1 = np.array([getattr(point, measure) for point in points])
         return EarlyLead(intervals.seed_difference(f1[:split], f1[split:], paired), latest, False)
     questions = np.array(sums[0].questions)
     means = np.array([each.f1_sums for each in sums]) / questions
@@ -136,7 +142,8 @@ def _median(costs: Sequence[float | None]) -> float | None:
 
 def band(records: Sequence[RunRecord], measure: str) -> Band | None:
     """Runs are lined up by examples seen. Each counts from its first validation to its last."""
-    curves = [record.curve for record in records if record.curve]
+    scored = ([p for p in record.curve if getattr(p, measure) is not None] for record in records)
+    curves = [curve for curve in scored if curve]
     if not curves:
         return None
     grid = np.unique([float(point.examples) for curve in curves for point in curve])

@@ -81,6 +81,8 @@ class Design(Stored):
     contrasts: NonNegativeInt | None = None
     primary: str | None = None
     learning_at: PositiveInt | None = None
+    #: Whether the selection set chooses each run's no-answer threshold.
+    choose_threshold: bool = False
     #: From the smallest.
     sizes: list[PositiveInt] = []
     #: With `sizes`, the fewest optimiser steps that a run takes.

@@ -11,22 +11,29 @@ from qafeatures.evaluation.squad import score_answer
 from qafeatures.study.storage.fields import Flags, Hash, Minutes, Score, Stored, require_same_length
 from qafeatures.study.storage.manifest import Run
 
+_F1s = list[Annotated[int | float, Field(ge=0, le=100)]]
+
 
 class Answers(Stored):
     """One run's results on one evaluation set, in the order of its `Questions`."""
 
     em: Flags
-    f1: list[Annotated[int | float, Field(ge=0, le=100)]]
+    f1: _F1s
     avna: Flags
     #: The answer is `passage[start:start + length]`. Both are 0 where none was given.
     starts: list[NonNegativeInt]
     lengths: list[NonNegativeInt]
     #: The positions of the questions that gave an error. They count as wrong.
     errors: list[NonNegativeInt] = []
+    #: F1 with abstaining turned off, where the set has unanswerable questions. Older records, and
+    #: those of a user's own predictor, lack it.
+    forced_f1: _F1s | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         require_same_length(self.em, self.f1, self.avna, self.starts, self.lengths)
+        if self.forced_f1 is not None:
+            require_same_length(self.f1, self.forced_f1)
         return self
 
 
@@ -53,6 +60,13 @@ class CurvePoint(Stored):
     loss: float | None = None
     #: Format 1 did not keep these.
     articles: ArticleSums | None = None
+    #: The same for the answerable questions with abstaining turned off, where some are not.
+    answerable: ArticleSums | None = None
+
+    @property
+    def answerable_f1(self) -> float | None:
+        sums = self.answerable
+        return sum(sums.f1_sums) / sum(sums.questions) if sums else None
 
 
 class RunRecord(Stored):
@@ -78,6 +92,8 @@ class RunRecord(Stored):
     peak_memory: NonNegativeInt | None = None
     #: Whether the run is older than the hashes of the user's code, and was given them on trust.
     code_assumed: bool = False
+    #: The no-answer threshold behind `answers`, if the selection set chose it and not the config.
+    chosen_threshold: Annotated[float, Field(ge=0, le=1)] | None = None
 
 
 class Failure(Stored):

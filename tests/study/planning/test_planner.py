@@ -158,6 +158,12 @@ def test_a_file_that_changes_during_a_study_gives_no_record(tmp_path):
             {},
             "`sizes` decides",
         ),
+        (
+            "choose_threshold: true, variants: { a: { 'model.no_answer_threshold': 0.2 } }",
+            {},
+            "`choose_threshold` decides",
+        ),
+        ("choose_threshold: true", {"tune": {"model.no_answer_threshold": [0]}}, "cannot be tuned"),
         ("slices: ['absent']", {}, "slice 'absent' cannot be built"),
         ("", {"trainer": {"type": "gradient_descent", "optimizer": "adam"}}, "learning curves"),
         (MATCH, {"trainr.num_epochs": 1}, "trainr.num_epochs"),
@@ -174,6 +180,7 @@ def test_a_fault_is_named_before_anything_runs(tmp_path, more, overrides, messag
     [
         ("quickstart", 2, {}),
         ("smith", 9, {}),
+        ("smith2", 2, {}),
         ("features", 17, {}),
         ("wu", 12, {"switch_decoding"}),
         ("smith_one_epoch", 7, {}),

@@ -55,7 +55,7 @@ def test_questions_are_described():
 
 
 def test_lines_are_scored_in_the_order_of_the_questions():
-    assert score_lines(EXAMPLES, LINES).model_dump() == {
+    assert score_lines(EXAMPLES, LINES).model_dump(exclude_none=True) == {
         "em": "1010",
         "f1": [100, 66.6667, 100, 0],
         "avna": "1110",

@@ -15,12 +15,14 @@ from qafeatures.study.report.plots.forest import forest, forest_by_set
 from qafeatures.study.report.plots.sizes import by_size
 from qafeatures.study.report.plots.style import COLUMN, NARROW, STYLE, WIDE
 from qafeatures.study.statistics.analysis import Results
+from qafeatures.study.statistics.scores import ANSWERABLE
 
 #: Each plot of curves: its measure, and what it is drawn against.
 _CURVES = {
     "f1-by-examples": ("f1", "examples"),
     "f1-by-minutes": ("f1", "minutes"),
     "avna-by-examples": ("avna", "examples"),
+    "answerable-f1-by-examples": (ANSWERABLE, "examples"),
 }
 NAMES = {"forest", "sets", "sizes", *_CURVES}
 

@@ -21,7 +21,7 @@ from qafeatures.study.report.plots.style import (
 )
 from qafeatures.study.statistics.analysis import Results
 from qafeatures.study.statistics.learning import Band, band
-from qafeatures.study.statistics.scores import MEASURES
+from qafeatures.study.statistics.scores import NAMES
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def _side_by_side(panels: Sequence[Panel], measure: str, cost: str, width: float
         if panel.target is not None:
             axes.axhline(panel.target, color=INK, linewidth=0.7, linestyle=(0, (4, 3)))
         legend(axes, lines, labels, loc=(0, 1.01), ncols=2)
-        _dress(axes, MEASURES[measure] if number % columns == 0 else "", cost)
+        _dress(axes, NAMES[measure] if number % columns == 0 else "", cost)
     if first:
         first.set_xlim(left=0)
     return figure
@@ -98,7 +98,7 @@ def _together(results: Results, measure: str, cost: str) -> Figure:
         lines += axes.plot(x, curve.mean, linewidth=1, markersize=2.5, **look)
     names = [wrap(display(results.study.manifest, name, COLUMN), 22) for name in bands]
     legend(figure, lines, names, loc="outside upper center", ncols=2)
-    _dress(axes, MEASURES[measure], cost)
+    _dress(axes, NAMES[measure], cost)
     axes.set_xlim(left=0)
     return figure
 
