@@ -4,5 +4,5 @@
   fine_tune_from: 'squad1',  // or 'squad2', if some of your questions have no answer
   train_data_path: 'data/mine/train.json',
   validation_data_path: 'data/mine/dev.json',
-  model+: { no_answer_threshold: 0.5 },
+  model+: { teacher: null, no_answer_threshold: 0.5 },
 }

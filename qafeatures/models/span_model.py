@@ -20,6 +20,7 @@ from qafeatures.evaluation.squad import SCORINGS
 from qafeatures.models.hardware import PRECISIONS, keep_freed_memory, send, uses_bf16
 from qafeatures.models.metric import AnswerScores
 from qafeatures.models.reading import Reading, read_windows
+from qafeatures.models.teacher import Teacher
 from qafeatures.modules.decoding import IMPOSSIBLE, SpanDecoder, on_host
 from qafeatures.modules.fusion import text_mask
 from qafeatures.spans.lines import find_candidates, write_lines
@@ -54,6 +55,7 @@ class SpanModel(Model):
         precision: str = "auto",
         regularizer: Optional[RegularizerApplicator] = None,
         scoring: str = "squad",
+        teacher: Optional[Teacher] = None,
     ) -> None:
         super().__init__(vocab, regularizer)  # type: ignore[arg-type]
         if not isinstance(text_field_embedder, TextFieldEmbedder.by_name(self.embedder_type)):  # type: ignore[arg-type]
@@ -69,6 +71,7 @@ class SpanModel(Model):
         self.windows = windows or Windows()
         self.precision = precision
         self.scoring = scoring
+        self.teacher = teacher
         self.scores = AnswerScores(scoring)
         keep_freed_memory()
 
@@ -124,6 +127,9 @@ class SpanModel(Model):
             losses = functional.cross_entropy(start_logits, labels[:, 0], reduction="none")
             ends = end_logits(labels[:, 0])
             losses = losses + functional.cross_entropy(ends, labels[:, 1], reduction="none")
+            if self.teacher and self.training:
+                logits = torch.stack([start_logits, ends], dim=1)[..., int(self.null_token) :]
+                losses = self.teacher.mix(losses, logits, metadata, stretches, self.conditional_end)
             labelled = send([self._is_labelled(each) for each in metadata], device)
             outputs["labelled"] = labelled.sum()
             outputs["loss"] = (losses * labelled).sum() / outputs["labelled"].clamp(min=1)

@@ -73,6 +73,7 @@ def test_installed_vectors_are_linked_checked_and_fine_tuned_from(tmp_path, monk
     expected = Predictor.from_path(run / "model.tar.gz").predict_json(request)["score"]
     assert reader(request)["score"] == pytest.approx(expected, rel=1e-3)
     keys |= {"fine_tune_from": str(folder), "trainer.optimizer.lr": 1e-9, PRETRAINED: None}
+    keys["model.teacher"] = None
     tuned = train("readers/squad1", tmp_path / "tuned", keys)
     found = Predictor.from_path(tuned / "model.tar.gz").predict_json(request)["score"]
     assert found == pytest.approx(expected, rel=0.01)

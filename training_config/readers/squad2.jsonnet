@@ -1,11 +1,12 @@
 // The shipped reader squad2: the same trunk, trained on with unanswerable questions too.
-//
-//   qafeatures download squad2
-//   qafeatures split data/dev-v2.0.json -o data/squad2
-//   allennlp train training_config/readers/squad2.jsonnet -s runs/squad2
+// docs/readers.md has the whole recipe.
 (import 'squad1.jsonnet') + {
-  train_data_path: 'data/train-v2.0.json',
+  train_data_path: 'data/taught/train-v2.0.json',
   validation_data_path: 'data/squad2/dev.json',
-  model+: { no_answer_threshold: 0.5 },
+  model+: {
+    teacher+: { weight: 0.3 },  // it knows nothing of abstaining
+    no_answer_threshold: 0.5,
+    windows+: { max_training_tokens: 143 },
+  },
   trainer+: { num_epochs: 3 },
 }

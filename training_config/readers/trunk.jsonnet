@@ -1,9 +1,6 @@
 // What both shipped readers start from. It reads 79 tokens around each answer, which is quick, and
 // stops with the rate still high. No feature needs a tagger, which would double the time to answer.
-//
-//   qafeatures download squad1 && qafeatures setup --vectors
-//   qafeatures split data/dev-v1.1.json -o data/squad1
-//   allennlp train training_config/readers/trunk.jsonnet -s runs/trunk
+// docs/readers.md has the whole recipe.
 local features = import '../lib/features.libsonnet';
 
 (import '../lib/base.libsonnet')

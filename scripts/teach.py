@@ -1,0 +1,94 @@
+"""Add a teacher's probabilities to training files, for `model.teacher`.
+
+python scripts/teach.py data/train-v1.1.json data/train-v2.0.json -o data/taught
+
+A question that stands in several of the files is read once. One with no answer is left as it is.
+"""
+
+import argparse
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from more_itertools import chunked
+from tqdm import tqdm
+
+from qafeatures.corpus import Example, read_examples
+from qafeatures.data.fields import collate
+from qafeatures.export.places import locate
+from qafeatures.export.sources import Trained, open_source
+from qafeatures.files import write_text
+from qafeatures.spans.windows import stretch_around
+
+TEACHER = "distilbert/distilbert-base-cased-distilled-squad"
+#: The teacher reads about this much of a passage, around the answer, which halves its time.
+CHARACTERS = 460
+#: How many of the likeliest starts, and of the likeliest ends, are kept.
+KEPT = 16
+LOGITS = {"teacher_start": "span_start_logits", "teacher_end": "span_end_logits"}
+
+
+def excerpt(example: Example) -> tuple[int, Example]:
+    """Where it begins, and the example with only that much of its passage, in whole words."""
+    passage = example.passage
+    middle = sum(example.label) // 2
+    start = max(0, min(middle - CHARACTERS // 2, len(passage) - CHARACTERS, example.label[0]))
+    end = passage.find(" ", max(start + CHARACTERS, example.label[1]))
+    start = passage.rfind(" ", 0, start) + 1
+    return start, replace(example, passage=passage[start : end if end > 0 else None], label=None)
+
+
+@torch.no_grad()
+def opinions(teacher: Trained, examples: Iterable[Example]) -> Iterator[dict]:
+    """Each example's precomputed features: the probability of a word to start or end the answer."""
+    teacher.model.precision = "auto"
+    for some in chunked(map(excerpt, examples), 8):
+        instances = teacher.dataset_reader.examples_to_instances([each for _, each in some])
+        for instance in instances:
+            instance.index_fields(teacher.model.vocab)
+        batch = collate(instances)
+        outputs = teacher.model(batch["question"], batch["passage"], batch["metadata"])
+        for row, question in enumerate(batch["metadata"]):
+            offsets, found = (question.pair.passage.offsets + some[row][0]).tolist(), {}
+            for name, key in LOGITS.items():
+                logits = outputs[key][row, int(teacher.model.null_token) :][: len(offsets)]
+                best = logits.softmax(0).topk(min(KEPT, len(offsets)))
+                words = zip(best.indices.tolist(), best.values.tolist(), strict=True)
+                found[name] = [[*offsets[word], float(f"{p:.3g}")] for word, p in words]
+            yield found
+
+
+def key_of(example: Example) -> tuple:
+    return example.passage, example.question, example.label
+
+
+def write_taught(source: Path, folder: Path, taught: dict[tuple, dict]) -> None:
+    """`source` has SQuAD's layout, which `qafeatures convert` gives any file."""
+    by_id = {example.id: taught.get(key_of(example)) for example in read_examples(source)}
+    squad = json.loads(source.read_bytes())
+    for article in squad["data"]:
+        for paragraph in article["paragraphs"]:
+            for question in paragraph["qas"]:
+                if found := by_id.get(question["id"]):
+                    question["features"] = question.get("features", {}) | found
+    write_text(folder / source.name, json.dumps(squad) + "\n")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("files", type=Path, nargs="+", help="training files in SQuAD's layout")
+    parser.add_argument("-o", "--output", type=Path, required=True, help="a folder")
+    parser.add_argument("--teacher", default=TEACHER, help="a checkpoint, or an encoder's archive")
+    args = parser.parse_args()
+    examples = {key_of(e): e for file in args.files for e in read_examples(file) if e.label}
+    with open_source(locate(args.teacher)) as teacher:
+        found = tqdm(opinions(teacher, examples.values()), "teaching", len(examples))
+        taught = dict(zip(examples, found, strict=True))
+    for file in args.files:
+        write_taught(file, args.output, taught)
+
+
+if __name__ == "__main__":
+    main()
