@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from qafeatures.errors import MissingPiece
-from qafeatures.runtime.manifest import is_export
+from qafeatures.runtime.manifest import Manifest, is_export, read_manifest
 from qafeatures.runtime.shipped import NAMES, reader_path
 
 if TYPE_CHECKING:
@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 def load_for_command(model: str, threads: int | None, packages: Sequence[str] = ()) -> "Reader":
     """For a process that does nothing else. spaCy imports PyTorch wherever that is installed,
     which takes longer than all the rest of the start, so here it does not find it."""
-    if model in NAMES and "torch" not in sys.modules:
+    folder = reader_path(model)
+    if is_export(folder) and _is_plain(read_manifest(folder)) and "torch" not in sys.modules:
         sys.modules["torch"] = None  # type: ignore[assignment]
         try:
             importlib.import_module("spacy")
@@ -45,3 +46,10 @@ def load_reader(
     from qafeatures.export.cache import exported
 
     return Reader(exported(os.fspath(model), packages), threads)
+
+
+def _is_plain(manifest: Manifest) -> bool:
+    """Whether it surely needs no PyTorch. A user's own spaCy pipeline may."""
+    text = manifest.text
+    pipelines = {text.tokenizer or "", text.annotator.get("pipeline", "")} - {"", "en_core_web_sm"}
+    return not manifest.own.modules and all(name.startswith("blank:") for name in pipelines)

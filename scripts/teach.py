@@ -20,7 +20,6 @@ from qafeatures.data.fields import collate
 from qafeatures.export.places import locate
 from qafeatures.export.sources import Trained, open_source
 from qafeatures.files import write_text
-from qafeatures.spans.windows import stretch_around
 
 TEACHER = "distilbert/distilbert-base-cased-distilled-squad"
 #: The teacher reads about this much of a passage, around the answer, which halves its time.

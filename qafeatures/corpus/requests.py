@@ -21,7 +21,9 @@ from qafeatures.errors import UserError
 
 #: Carries the cause from `decode_request` to `parse_request`, past AllenNLP's batching.
 _UNREADABLE = "__unreadable__"
-_WHOLE_FILE = ". For a sheet or another data file, add --use-dataset-reader, or use `ask --data`"
+WHOLE_FILE_ADVICE = (
+    ". For a sheet or another data file, add --use-dataset-reader, or use `ask --data`"
+)
 _LEADING_ID = re.compile(r'\s*\{\s*"id"\s*:\s*("(?:[^"\\]|\\.){0,200}"|-?\d{1,30}(?=\s*,))')
 
 
@@ -37,7 +39,7 @@ def decode_request(line: str) -> dict[str, Any]:
         if not isinstance(value, dict):
             raise Fault(f"expected a JSON object, not {quote(value)}")
     except Fault as fault:
-        hint = "" if line.lstrip().startswith('{"') else _WHOLE_FILE
+        hint = "" if line.lstrip().startswith('{"') else WHOLE_FILE_ADVICE
         return {"id": _salvage_id(line), _UNREADABLE: f"the line is unreadable: {fault}{hint}"}
     return value
 
@@ -53,7 +55,7 @@ def parse_request(obj: object) -> Example:
         if _UNREADABLE in obj:
             raise Fault(str(obj[_UNREADABLE]).encode(errors="replace").decode())
         if given.get("question") is None and given.keys() & {"data", "qas"}:
-            raise Fault(f"the line holds more than a question{_WHOLE_FILE}")
+            raise Fault(f"the line holds more than a question{WHOLE_FILE_ADVICE}")
         if given.get("passage") is None:
             raise Fault('the passage is missing: give it as "passage" or "context"')
         passage = check_passage(given["passage"])

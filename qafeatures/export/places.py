@@ -26,7 +26,8 @@ def locate(name: str) -> Path:
         raise SetupError(f"{name} is a study. Choose a row with `qafeatures export --variant`.")
     if path.exists():
         return path
-    if not (name.endswith(".gz") or (path.parts[1:] and Path(path.parts[0]).exists())):
+    is_path = name.startswith((".", "/", "~")) or name.endswith(".gz")
+    if not (is_path or ("/" in name and Path(path.parts[0]).exists())):
         with suppress(MissingPiece):
             return encoder_folder(name, download=True)
     raise MissingPiece(

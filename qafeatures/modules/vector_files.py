@@ -7,7 +7,7 @@ import hashlib
 import json
 import logging
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +23,7 @@ from qafeatures.modules.vector_tables import (
     DAMAGE,
     Table,
     in_blocks,
+    is_listed,
     load_table,
     save_table,
     stream_table,
@@ -133,11 +134,6 @@ def _count(source: str) -> tuple[int, int]:
         return words, words
     # Each entry is a 9-byte hash and a row number of up to 5 bytes.
     return path.with_name("key2row").stat().st_size // 13, len(np.load(path, mmap_mode="r"))
-
-
-def is_listed(word: str, row: int, row_of: Callable[[str], int | None]) -> bool:
-    """Not if it would find the same row of a spaCy pipeline through its lower case."""
-    return word == word.lower() or row_of(word.lower()) != row
 
 
 def _spacy_blocks(path: Path, rows: dict[str, int]) -> Iterator[NDArray]:

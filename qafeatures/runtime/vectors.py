@@ -13,8 +13,7 @@ from qafeatures.archive_format import asset_path
 from qafeatures.errors import MissingPiece
 from qafeatures.files import file_hash, write_text
 from qafeatures.locations import cache_directory
-from qafeatures.modules.vector_files import is_listed
-from qafeatures.modules.vector_tables import DAMAGE, NO_ROW, load_table
+from qafeatures.modules.vector_tables import DAMAGE, NO_ROW, is_listed, load_table
 from qafeatures.runtime.graphs import Arrays
 from qafeatures.runtime.inputs import WORDS
 from qafeatures.runtime.manifest import LinkedVectors, damaged

@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from qafeatures.corpus.requests import _WHOLE_FILE, decode_request, parse_request
+from qafeatures.corpus.requests import WHOLE_FILE_ADVICE, decode_request, parse_request
 from qafeatures.errors import UserError, check_choice
 from qafeatures.runtime.reader import Reader
 from qafeatures.serving.guard import Guard
@@ -71,7 +71,7 @@ def _read(reader: Reader, options: dict[str, Any], with_marks: bool, body: bytea
     except UserError as error:  # a feature's, say
         line = {"id": example.id, "error": str(error)}
     if "error" in line:  # less the advice on flags, which a request has none of
-        return reply(line | {"error": line["error"].removesuffix(_WHOLE_FILE)}, 400)
+        return reply(line | {"error": line["error"].removesuffix(WHOLE_FILE_ADVICE)}, 400)
     return reply(line | {"marks": vars(reader.marks(example))} if with_marks else line)
 
 
