@@ -1,4 +1,4 @@
-// A reader built for accuracy, from word vectors and features alone. See docs/results.md.
+// The layered model with spaCy's tags and entities, and no teacher. See also readers/.
 //
 //   qafeatures download squad1 glove
 //   qafeatures split data/dev-v1.1.json -o data/squad1

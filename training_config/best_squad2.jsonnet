@@ -1,4 +1,4 @@
-// Teaches the best reader to abstain, by fine-tuning runs/best on SQuAD 2.0.
+// Teaches best.jsonnet to abstain, by fine-tuning runs/best on SQuAD 2.0.
 //
 //   qafeatures download squad2
 //   qafeatures split data/dev-v2.0.json -o data/squad2

@@ -9,6 +9,7 @@ from qafeatures.encoders.source import encoder_files
 from qafeatures.errors import UserError
 from qafeatures.files import content_hash, file_hash
 from qafeatures.modules.vector_files import SPACY_PREFIX
+from qafeatures.runtime.manifest import TRAINING_CONFIG
 from qafeatures.runtime.shipped import reader_path
 from qafeatures.text.pipelines import pipeline_directory
 from qafeatures.training.fine_tuning import FINE_TUNE_KEY
@@ -69,7 +70,7 @@ def find_inputs(config: Config, download: bool = False) -> Inputs:
             return value
         role = _ROLES.get(key, key)
         try:
-            inputs.paths[role] = reader_path(value) if key == FINE_TUNE_KEY else _locate(value)
+            inputs.paths[role] = _starting_point(value) if key == FINE_TUNE_KEY else _locate(value)
         except UserError as error:
             inputs.faults.append(str(error))
         return f"<{role}>"
@@ -85,6 +86,12 @@ def _is_path(key: str, value: str) -> bool:
         # A package's name means the same on every machine.
         return Path(value).exists() or not value.isidentifier()
     return (key in _ROLES or key.endswith(_PATH_KEYS)) and value != "" and "://" not in value
+
+
+def _starting_point(value: str) -> Path:
+    """An export is known by what it trains from, so that a new model card changes no run's key."""
+    path = reader_path(value)
+    return (path / TRAINING_CONFIG).parent if (path / TRAINING_CONFIG).exists() else path
 
 
 def _locate(value: str) -> Path:
