@@ -1,6 +1,7 @@
 """Errors that the user can mend. Each message gives the cause and the fix."""
 
 from collections.abc import Collection
+from numbers import Integral, Real
 
 
 class UserError(Exception):
@@ -26,5 +27,10 @@ def check_choice(key: str, value: object, choices: Collection[str]) -> None:
 
 
 def check_probability(key: str, value: object) -> None:
-    if not (isinstance(value, int | float) and 0 <= value <= 1):
+    if not (isinstance(value, Real) and 0 <= float(value) <= 1):
         raise SetupError(f"{key} must be a number from 0 to 1, not {value!r}.")
+
+
+def check_count(key: str, value: object) -> None:
+    if not (isinstance(value, Integral) and int(value) >= 1):
+        raise SetupError(f"{key} must be a whole number of at least 1, not {value!r}.")

@@ -60,3 +60,10 @@ def content_hash(path: Path) -> str:
     files = (each for each in path.rglob("*") if each.is_file() and each.name != ".lock")
     listing = sorted((each.relative_to(path).as_posix(), file_hash(each)) for each in files)
     return hashlib.sha256(json.dumps(listing).encode()).hexdigest()
+
+
+def looks_like_a_path(name: str) -> bool:
+    """As opposed to a name on a model hub, which may have a slash too."""
+    if name.startswith((".", "/", "~")) or name.endswith(".gz"):
+        return True
+    return "/" in name and Path(name.partition("/")[0]).exists()

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from qafeatures.errors import MissingPiece
+from qafeatures.files import looks_like_a_path
 from qafeatures.runtime.manifest import Manifest, is_export, read_manifest
 from qafeatures.runtime.shipped import NAMES, reader_path
 
@@ -37,6 +38,8 @@ def load_reader(
     folder = reader_path(model if isinstance(model, str) else Path(model))
     if is_export(folder):
         return Reader(folder, threads)
+    if not folder.exists() and looks_like_a_path(os.fspath(model)):
+        raise MissingPiece(f"{model} is no file or folder. Check the path.")
     if not all(map(importlib.util.find_spec, ("allennlp", "onnxscript"))):
         raise MissingPiece(
             f"{model} is neither {' nor '.join(NAMES)} nor a folder from `qafeatures export`. "

@@ -58,10 +58,15 @@ def run(args: argparse.Namespace) -> None:
         (line,) = reader.answer([example], *options)
         if "error" in line:
             raise UserError(f"{line['error']}.")
-        return _print_json([line]) if args.json else _print_for_a_person(line)
+        return _print_json([line]) if args.json else _print_for_a_person(line, args.top_k)
     if args.data is not None:
         examples = read_examples(args.data)
         reader = load_for_command(args.model, args.threads, args.include_package)
+        if absent := reader.precomputed - {name for each in examples for name in each.features}:
+            raise UserError(
+                f'No question in {args.data} has the precomputed feature "{min(absent)}", which '
+                'this reader needs. Give it under "features".'
+            )
         return _print_json(reader.answer(examples, *options))
     with _open(args.lines) as stream:
         reader = load_for_command(args.model, args.threads, args.include_package)
@@ -101,10 +106,10 @@ def _print_json(lines: Iterable[dict[str, Any]]) -> None:
         print(json.dumps(line), flush=True)
 
 
-def _print_for_a_person(line: dict[str, Any]) -> None:
+def _print_for_a_person(line: dict[str, Any], top_k: int | None) -> None:
     rows = [_plain(line["answer"]) or _NO_ANSWER]
     if "top_answers" in line:
-        spans = line["top_answers"] if line["answer"] else [line, *line["top_answers"]]
+        spans = line["top_answers"] if line["answer"] else [line, *line["top_answers"]][:top_k]
         rows = [f"{each['score']:.3f}  {_plain(each['answer']) or _NO_ANSWER}" for each in spans]
     encoding = sys.stdout.encoding or "utf-8"
     print("\n".join(rows).encode(encoding, "backslashreplace").decode(encoding))

@@ -34,11 +34,11 @@ def run(args: argparse.Namespace) -> None:
     from qafeatures.errors import check_probability
     from qafeatures.export.places import is_study, locate, study_row
     from qafeatures.runtime.manifest import is_export
-    from qafeatures.runtime.shipped import reader_path
+    from qafeatures.runtime.shipped import NAMES, reader_path
 
     if args.output.exists() and (args.output.is_file() or any(args.output.iterdir())):
         raise UserError(f"{args.output} is in use. Name a new or empty folder.")
-    if is_export(reader_path(args.source)):
+    if is_export(Path(args.source) if Path(args.source).exists() else reader_path(args.source)):
         raise UserError(
             f"{args.source} is an exported reader already. Give it to `qafeatures ask`."
         )
@@ -61,7 +61,8 @@ def run(args: argparse.Namespace) -> None:
     with open_source(place, args.include_package, decoding) as trained:
         manifest = write_reader(trained, args.output, options)
     size = sum(path.stat().st_size for path in args.output.rglob("*") if path.is_file())
-    print(f"Wrote {args.output} ({size / 1e6:.1f} MB). Give it to `qafeatures ask --model`.")
+    shown = f"./{args.output}" if str(args.output) in NAMES else args.output
+    print(f"Wrote {shown} ({size / 1e6:.1f} MB). Give it to `qafeatures ask --model`.")
     for need in _needs(manifest):
         print(f"Wherever it answers, it needs {need}.")
 
@@ -78,9 +79,12 @@ def _needs(manifest: "Manifest") -> Iterator[str]:
         yield "NLTK, with its tagger and WordNet"
     elif text.layers and not own.annotator:
         yield f"the spaCy pipeline {text.annotator.get('pipeline', 'en_core_web_sm')}, for its tags"
+    for keys in text.token_indexers.values():
+        if (inner := keys.get("indexer", keys)).get("type") == "precomputed":
+            yield f'the precomputed feature "{inner["name"]}" on each input line'
     if own.modules:
         parts = ", ".join([*own.features, *(["the annotator"] if own.annotator else [])])
         yield (
-            f"the module {' and '.join(own.modules)}, for {parts}, and whatever that imports. "
-            "That takes in AllenNLP and PyTorch"
+            f"the module {' and '.join(own.modules)}, for {parts}, and whatever that imports or "
+            "reads. That takes in AllenNLP and PyTorch"
         )

@@ -24,6 +24,7 @@ _UNREADABLE = "__unreadable__"
 WHOLE_FILE_ADVICE = (
     ". For a sheet or another data file, add --use-dataset-reader, or use `ask --data`"
 )
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")
 _LEADING_ID = re.compile(r'\s*\{\s*"id"\s*:\s*("(?:[^"\\]|\\.){0,200}"|-?\d{1,30}(?=\s*,))')
 
 
@@ -68,11 +69,16 @@ def parse_request(obj: object) -> Example:
 
 def read_requests(stream: BinaryIO, name: str) -> Iterator[Example]:
     """The example for each line that is not blank, as it comes."""
-    text = io.TextIOWrapper(stream, encoding="utf-8-sig")
+    text = io.TextIOWrapper(stream, encoding="utf-8-sig", errors="surrogateescape")
     try:
-        yield from (parse_request(decode_request(line)) for line in text if not line.isspace())
-    except UnicodeDecodeError:
-        raise UserError(f"{name} is not UTF-8 text. Save it as UTF-8 JSON lines.") from None
+        for number, line in enumerate(text, 1):
+            if "\0" in line and number == 1:
+                raise UserError(f"{name} is not UTF-8 text. Save it as UTF-8 JSON lines.")
+            if _STRAY_BYTE.search(line):
+                fault = f"line {number} is not UTF-8 text. Save the file as UTF-8"
+                yield parse_request({"id": _salvage_id(line), _UNREADABLE: fault})
+            elif not line.isspace():
+                yield parse_request(decode_request(line))
     finally:
         if not stream.closed:
             text.detach()

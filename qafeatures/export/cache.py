@@ -13,16 +13,20 @@ from qafeatures.export.places import locate
 from qafeatures.locations import cache_directory
 from qafeatures.runtime.manifest import FORMAT_VERSION, is_export
 
+_MODEL_FILES = ("*config.json", "tokenizer.json", "best.th", "weights.th", "*.safetensors", "*.bin")
+
 
 def exported(name: str, packages: Sequence[str] = ()) -> Path:
     """Each place has one export, which is made again when the model there changes."""
     place = locate(name).resolve()
-    files = (
-        sorted(path for path in place.iterdir() if path.is_file()) if place.is_dir() else [place]
-    )
+    files = [place]
+    if place.is_dir():  # the weights and the configs, and not what a user keeps beside them
+        files = sorted(path for pattern in _MODEL_FILES for path in place.glob(pattern))
     stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     home = cache_directory() / "readers" / _key(place)
     folder = home / _key((stamps, __version__, FORMAT_VERSION))
+    if is_export(folder):  # with no lock, since the cache may be read-only
+        return folder
     with FileLock(home.with_suffix(".lock")):
         if not is_export(folder):
             from qafeatures.export.sources import open_source

@@ -8,6 +8,7 @@ from typing import Any
 
 from qafeatures.encoders.source import CONFIG_FILE, encoder_folder
 from qafeatures.errors import MissingPiece, SetupError
+from qafeatures.files import looks_like_a_path
 from qafeatures.runtime.shipped import NAMES
 from qafeatures.study.planning.jobs import CODE, model_key
 from qafeatures.study.statistics.standing import Standing
@@ -26,8 +27,7 @@ def locate(name: str) -> Path:
         raise SetupError(f"{name} is a study. Choose a row with `qafeatures export --variant`.")
     if path.exists():
         return path
-    is_path = name.startswith((".", "/", "~")) or name.endswith(".gz")
-    if not (is_path or ("/" in name and Path(path.parts[0]).exists())):
+    if not looks_like_a_path(name):
         with suppress(MissingPiece):
             return encoder_folder(name, download=True)
     raise MissingPiece(

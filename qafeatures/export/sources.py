@@ -21,6 +21,7 @@ from qafeatures.data.reader import QuestionReader, inherit_keys
 from qafeatures.errors import SetupError
 from qafeatures.export.places import is_checkpoint
 from qafeatures.models.span_model import SpanModel
+from qafeatures.modules.decoding import SpanDecoder
 from qafeatures.training.checkpointer import check_weights
 from qafeatures.training.checks import configuration_fault
 from qafeatures.training.starting_points import unpack_archive
@@ -83,9 +84,24 @@ def _from_run(run: Path, shown: Path, decoding: Mapping[str, Any]) -> Trained:
     dataset_reader = archive.validation_dataset_reader
     if not (isinstance(archive.model, SpanModel) and isinstance(dataset_reader, QuestionReader)):
         raise SetupError(f"{shown} has one of AllenNLP's stock models. Use `allennlp predict`.")
+    _refuse_own_steps(archive.model, dataset_reader, shown)
     text = Params(config.get("validation_dataset_reader") or {})
     inherit_keys(text, config["dataset_reader"])
     return Trained(archive.model, dataset_reader, model_keys, text.as_dict(quiet=True), run)
+
+
+def _refuse_own_steps(model: SpanModel, dataset_reader: QuestionReader, shown: Path) -> None:
+    """An export would answer without them, and so differently."""
+    own = {
+        "dataset reader": type(dataset_reader) is not QuestionReader,
+        "predictor": model.default_predictor != SpanModel.default_predictor,
+        "decoder": type(model.decoder) is not SpanDecoder,
+    }
+    if parts := [part for part, is_own in own.items() if is_own]:
+        raise SetupError(
+            f"{shown} has its own {' and '.join(parts)}, which an export cannot hold. "
+            "Use `allennlp predict`."
+        )
 
 
 def _from_checkpoint(place: Path, scratch: Path, decoding: Mapping[str, Any]) -> Trained:

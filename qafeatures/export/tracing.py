@@ -3,7 +3,8 @@
 import logging
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
+from io import StringIO
 from pathlib import Path
 
 import onnx
@@ -59,7 +60,7 @@ def trace(
         reason = str(cause).strip().partition("\n")[0][:300]
         raise SetupError(
             f"torch cannot export this model ({reason}). A module of your own must not branch on "
-            "a tensor's values, nor loop over its tokens."
+            "a tensor's values, nor loop over its tokens, and its LSTMs must be dense_bilstm."
         ) from error
     assert program is not None
     graph = program.model.graph
@@ -150,7 +151,8 @@ def _quiet() -> Iterator[None]:
     before = logging.root.manager.disable
     logging.disable(logging.ERROR)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        # On a failure, torch prints its graphs.
+        with warnings.catch_warnings(action="ignore"), redirect_stderr(StringIO()):
             yield
     finally:
         logging.disable(before)

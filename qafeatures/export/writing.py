@@ -4,6 +4,7 @@ import json
 import math
 import shutil
 import tempfile
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from qafeatures.export.sources import Trained
 from qafeatures.export.text import describe_text, link_vectors
 from qafeatures.export.tracing import quantize
 from qafeatures.files import write_text
+from qafeatures.models.span_model import SpanModel
 from qafeatures.modules.fusion import WORDS
 from qafeatures.modules.word_vectors import WordVectors
 from qafeatures.runtime.manifest import (
@@ -30,7 +32,6 @@ from qafeatures.runtime.manifest import (
     TRAINING_CONFIG,
     TRAINING_WEIGHTS,
     VOCABULARY_FILE,
-    LinkedVectors,
     Manifest,
 )
 from qafeatures.runtime.reader import Reader
@@ -53,8 +54,9 @@ class Options:
 
 def write_reader(trained: Trained, target: Path, options: Options | None = None) -> Manifest:
     """Uses up `trained.model`. `target` must be absent or empty."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(".partial", f".{target.name}.", target.parent) as scratch:
+    beside = target if target.exists() else target.parent  # it may be all that can be written to
+    beside.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(".partial", f".{target.name}.", beside) as scratch:
         folder = Path(scratch, "reader")
         with torch.no_grad():
             manifest = _write(trained, folder, options or Options())
@@ -72,32 +74,26 @@ def _write(trained: Trained, folder: Path, options: Options) -> Manifest:
         _write_weights(trained, folder)
     expected = model(**_batch(trained, _PROBE), no_answer_threshold=1, top_k=1)["prediction"][0]
     text, own = describe_text(trained)
-    vectors: LinkedVectors | str | None = None
-    batch = _batch(trained, _TRACED)
-    namespaces = model.vocab.get_namespaces()
+    table = _pretrained_table(model)
     if isinstance(model, EncoderReader):
-        inputs = write_piece_graphs(model, batch, options.int8, folder)
+        inputs = write_piece_graphs(model, _batch(trained, _TRACED), options.int8, folder)
     else:
-        words = model.embedder.words
-        outside = type(words) is WordVectors and words.embedding is None
-        inputs = write_word_graphs(model, batch, outside, folder)
-        vectors = words.namespace if outside else None
-    needs_ids = own.modules or any(name.endswith(f".{WORDS}.tokens") for name in inputs)
-    if vectors and not (needs_ids or options.copy_vectors):
-        vectors = link_vectors(trained, words) or vectors
-    if not (needs_ids or isinstance(vectors, str)):
-        dropped = text.token_indexers.pop(WORDS).get("namespace", WORDS)
-        if f'"{dropped}"' not in json.dumps(text.token_indexers):
-            namespaces.discard(dropped)
-    _copy_assets(trained.folder, folder, f"vectors-{words.namespace}.*" if _linked(vectors) else "")
-    tokens = {name: _tokens(model, name) for name in sorted(namespaces)}
-    write_text(folder / VOCABULARY_FILE, json.dumps(tokens, indent=0) + "\n")
+        inputs = write_word_graphs(model, _batch(trained, _TRACED), table is not None, folder)
+
+    # The words' vocabulary is large, and is kept only for whatever reads their ids.
+    reads_ids = own.modules or any(name.endswith(f".{WORDS}.tokens") for name in inputs)
+    may_link = table and not (reads_ids or options.copy_vectors)
+    link = link_vectors(trained, table) if may_link else None
+    if not reads_ids and (link or not table):
+        del text.token_indexers[WORDS]
+    _write_vocabulary(trained, text.token_indexers, folder)
+    _copy_assets(trained.folder, folder, f"vectors-{table.namespace}.*" if table and link else "")
     manifest = Manifest(
         kind="pieces" if isinstance(model, EncoderReader) else "words",
         int8=options.int8,
         text=text,
         own=own,
-        vectors=vectors,
+        vectors=link or (table.namespace if table else None),
         null_token=model.null_token,
         conditional_end=model.conditional_end,
         no_answer_threshold=model.no_answer_threshold,
@@ -112,8 +108,10 @@ def _write(trained: Trained, folder: Path, options: Options) -> Manifest:
     return manifest
 
 
-def _linked(vectors: object) -> bool:
-    return isinstance(vectors, LinkedVectors)
+def _pretrained_table(model: SpanModel) -> WordVectors | None:
+    """The words' frozen table, which stays outside the graph."""
+    words = getattr(model.embedder, "words", None)
+    return words if type(words) is WordVectors and words.embedding is None else None
 
 
 def _batch(trained: Trained, example: Example) -> dict[str, Any]:
@@ -123,9 +121,20 @@ def _batch(trained: Trained, example: Example) -> dict[str, Any]:
     return {key: batch[key] for key in ("question", "passage", "metadata")}
 
 
-def _tokens(model: Any, namespace: str) -> list[str]:
-    by_id = model.vocab.get_index_to_token_vocabulary(namespace)
-    return [by_id[number] for number in range(len(by_id))]
+def _write_vocabulary(trained: Trained, kept: Collection[str], folder: Path) -> None:
+    """Without the namespaces that only the indexers outside `kept` read."""
+    vocabulary, indexers = trained.model.vocab, trained.dataset_reader.token_indexers
+    read = {name: _namespace(indexer) for name, indexer in indexers.items()}
+    unused = set(read.values()) - {read[name] for name in kept}
+    tokens = {
+        name: [token for _, token in sorted(vocabulary.get_index_to_token_vocabulary(name).items())]
+        for name in sorted(vocabulary.get_namespaces() - unused)
+    }
+    write_text(folder / VOCABULARY_FILE, json.dumps(tokens, indent=0) + "\n")
+
+
+def _namespace(indexer: object) -> str | None:
+    return getattr(getattr(indexer, "indexer", indexer), "namespace", None)  # it may be shuffled
 
 
 def _copy_assets(run: Path, folder: Path, but: str) -> None:

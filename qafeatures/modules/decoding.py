@@ -10,7 +10,7 @@ from torch import Tensor
 
 from qafeatures.spans.decoding import IMPOSSIBLE, Candidates, Decoder, EndLogits
 
-__all__ = ["IMPOSSIBLE", "Candidates", "SpanDecoder", "on_host"]
+__all__ = ["IMPOSSIBLE", "Candidates", "SpanDecoder"]
 
 TensorLogits = Tensor | Callable[[Tensor], Tensor]
 
@@ -18,12 +18,12 @@ TensorLogits = Tensor | Callable[[Tensor], Tensor]
 class SpanDecoder(Decoder, FromParams):
     def __call__(self, start_logits: Tensor, end_logits: TensorLogits) -> Candidates:
         """`candidates`, from tensors and as tensors."""
-        found = self.candidates(*on_host(start_logits, end_logits))
+        found = self.candidates(*_on_host(start_logits, end_logits))
         columns: Any = (torch.tensor(c, device=start_logits.device) for c in vars(found).values())
         return Candidates(*columns)
 
 
-def on_host(start_logits: Tensor, end_logits: TensorLogits) -> tuple[NDArray, EndLogits]:
+def _on_host(start_logits: Tensor, end_logits: TensorLogits) -> tuple[NDArray, EndLogits]:
     starts = start_logits.numpy(force=True)
     if isinstance(end_logits, Tensor):
         return starts, end_logits.numpy(force=True)

@@ -13,6 +13,8 @@ class QuestionError(UserError, ValueError):
 
 def requests_of(question: object, context: object) -> tuple[list[dict], bool]:
     """The input lines of a call, and whether it asked for a list."""
+    if isinstance(question, Mapping) and isinstance(_listed(question.get("question")), list):
+        question, context = question["question"], question.get("context")  # a batch of a data set
     question, context = _listed(question), _listed(context)
     if context is None:  # the first argument has both
         items = question if isinstance(question, list) else [question]

@@ -10,7 +10,7 @@ from typing import Any
 from more_itertools import constrained_batches
 
 from qafeatures.corpus import Example, parse_request
-from qafeatures.errors import SetupError
+from qafeatures.errors import check_count
 from qafeatures.runtime.calls import QuestionError, requests_of, result_of
 from qafeatures.runtime.inputs import Inputs
 from qafeatures.runtime.manifest import read_manifest
@@ -31,10 +31,10 @@ class Reader:
     """An exported reader. Threads may share one. `qafeatures.load` also finds others by name."""
 
     def __init__(self, folder: str | os.PathLike[str], threads: int | None = None) -> None:
-        if threads is not None and not (isinstance(threads, int) and threads >= 1):
-            raise SetupError(f"threads must be a whole number of at least 1, not {threads!r}.")
+        if threads is not None:
+            check_count("threads", threads)
         self.folder = Path(folder)
-        self.threads = threads or min(os.cpu_count() or 1, _MOST_DEFAULT_THREADS)
+        self.threads = threads or min(_cores(), _MOST_DEFAULT_THREADS)
         self.manifest = manifest = read_manifest(self.folder)
         self._inputs = Inputs(self.folder, manifest)
         self._network = (
@@ -43,12 +43,21 @@ class Reader:
             else PieceNetwork(self.folder, manifest, self._inputs, self.threads)
         )
 
+    def __reduce__(self) -> tuple[type, tuple]:
+        """Another process opens the folder again."""
+        return Reader, (self.folder.absolute(), self.threads)
+
+    @property
+    def precomputed(self) -> set[str]:
+        """The names of the features whose values it takes from its input."""
+        return {name for feature in self._inputs.features.values() for name in feature.needs}
+
     def __call__(
         self,
         question: Any = None,
         context: Any = None,
         *,
-        top_k: int = 1,
+        top_k: int | None = 1,
         threshold: float | None = None,
         handle_impossible_answer: bool | None = None,
         max_answer_len: int | None = None,
@@ -58,6 +67,7 @@ class Reader:
         Give a question and a context, lists of them, or `{"question", "context"}` dicts. Raises
         QuestionError, a ValueError, for one that cannot be read. docs/asking.md has the options.
         """
+        top_k = 1 if top_k is None else top_k
         requests, many = requests_of(question, context)
         if threshold is None and handle_impossible_answer is not None:
             own = self.manifest.no_answer_threshold
@@ -84,6 +94,7 @@ class Reader:
         limit = manifest.no_answer_threshold if threshold is None else threshold
         keys = dict(manifest.decoder)
         if max_answer_tokens is not None:
+            check_count("The longest answer", max_answer_tokens)
             keys["max_answer_tokens"] = max_answer_tokens
         decoder = Decoder(**keys)
 
@@ -91,13 +102,15 @@ class Reader:
             if question.example.error:
                 return error_line(question.example)
             logits = self._network(question.pair, each)
-            found = find_candidates(decoder, *logits, manifest.null_token)
+            found = find_candidates(decoder.candidates, *logits, manifest.null_token)
             return write_lines(*found, [question], limit, top_k)[0]
 
         for chunk in _chunks(examples):
             questions = self._inputs.prepare(chunk)
             with self._workers() as each:
-                lines = list(each(line, questions)) if chunk[1:] else [line(questions[0], each)]
+                # Threads take whole questions or, if there is only one, its windows.
+                alone = len(questions) == 1
+                lines = [line(questions[0], each)] if alone else list(each(line, questions))
             yield from lines
 
     def marks(self, example: Example) -> Marks:
@@ -113,6 +126,10 @@ class Reader:
             return
         with ThreadPoolExecutor(self.threads) as pool:
             yield lambda function, items: (pool.map if len(items) > 1 else map)(function, items)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _chunks(examples: Iterable[Example]) -> Iterator[Sequence[Example]]:

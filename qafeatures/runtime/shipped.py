@@ -10,7 +10,9 @@ NAMES = ("squad1", "squad2")
 
 def reader_path(name: str | Path) -> Path:
     """A shipped reader's folder, or else the path. Write ./squad1 for a folder of that name."""
-    return Path(__file__).parents[1] / "readers" / name if name in NAMES else Path(name)
+    return (
+        Path(__file__).parents[1] / "readers" / name if name in NAMES else Path(name).expanduser()
+    )
 
 
 def check_vectors() -> None:

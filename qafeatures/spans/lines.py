@@ -6,7 +6,7 @@ model abstains exactly when that is likelier than every span.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from operator import itemgetter
 from typing import Any
@@ -16,8 +16,8 @@ from more_itertools import unique_everseen
 from numpy.typing import NDArray
 
 from qafeatures.corpus import Example
-from qafeatures.errors import SetupError, check_probability
-from qafeatures.spans.decoding import IMPOSSIBLE, Candidates, Decoder, EndLogits, log_total
+from qafeatures.errors import check_count, check_probability
+from qafeatures.spans.decoding import IMPOSSIBLE, Candidates, log_total
 from qafeatures.text.pair import Metadata
 
 Line = dict[str, Any]
@@ -27,23 +27,25 @@ def check_options(threshold: object, top_k: object) -> None:
     """Either may be None."""
     if threshold is not None:
         check_probability("threshold", threshold)
-    if top_k is not None and not (isinstance(top_k, int) and top_k >= 1):
-        raise SetupError(f"top_k must be a whole number of at least 1, not {top_k!r}.")
+    if top_k is not None:
+        check_count("top_k", top_k)
 
 
 def find_candidates(
-    decoder: Decoder, start_logits: NDArray, end_logits: EndLogits, null_token: bool
-) -> tuple[Candidates, NDArray]:
-    """The spans, and each row's score for abstaining. A null token is position 0."""
+    decode: Callable[[Any, Any], Candidates], start_logits: Any, end_logits: Any, null_token: bool
+) -> tuple[Candidates, Any]:
+    """The spans, and each row's score for abstaining. A null token is position 0.
+
+    `decode` is `Decoder.candidates` for arrays, or a `SpanDecoder` for tensors.
+    """
     if not null_token:
-        return decoder.candidates(start_logits, end_logits), np.full(len(start_logits), -np.inf)
-    ends: EndLogits
+        return decode(start_logits, end_logits), start_logits[:, 0] - math.inf
     if callable(end_logits):
         at_null = end_logits(np.zeros(len(start_logits), np.int64))
-        ends = lambda starts: end_logits(starts + 1)[:, 1:]  # noqa: E731
+        spans = decode(start_logits[:, 1:], lambda starts: end_logits(starts + 1)[:, 1:])
     else:
-        at_null, ends = end_logits, end_logits[:, 1:]
-    return decoder.candidates(start_logits[:, 1:], ends), start_logits[:, 0] + at_null[:, 0]
+        at_null, spans = end_logits, decode(start_logits[:, 1:], end_logits[:, 1:])
+    return spans, start_logits[:, 0] + at_null[:, 0]
 
 
 def write_lines(

@@ -23,10 +23,9 @@ from qafeatures.data.reader import inherit_keys
 from qafeatures.errors import MissingPiece, SetupError, check_probability
 from qafeatures.models.span_model import SpanModel
 from qafeatures.modules.vector_files import vector_width
-from qafeatures.runtime.shipped import reader_path
 from qafeatures.training.checkpointer import check_weights
 from qafeatures.training.fine_tuning import FINE_TUNE_KEY, model_outline
-from qafeatures.training.starting_points import linked_vectors
+from qafeatures.training.starting_points import find_starting_point, linked_vectors
 
 DATA_KEYS = ("train_data_path", "validation_data_path", "test_data_path")
 SEED_KEYS = ("random_seed", "numpy_seed", "pytorch_seed")
@@ -68,7 +67,7 @@ def check_config(params: Params, require_files: bool = True) -> None:
                 _check_file(path)
         if start := config.get(FINE_TUNE_KEY):
             with _unless(require_files):
-                _check_file(str(reader_path(start)))
+                _check_file(str(find_starting_point(start)))
                 linked_vectors(start)
             check_weights(get_weights_path(start))
         for embedder in embedders.values():

@@ -15,6 +15,7 @@ from typing import Any, Union
 import torch
 from allennlp.common import Params
 from allennlp.common.params import remove_keys_from_params
+from allennlp.common.util import is_distributed
 from allennlp.data import Instance, Vocabulary
 from allennlp.models import Model
 from allennlp.models.archival import CONFIG_NAME, get_weights_path
@@ -26,8 +27,7 @@ from qafeatures.files import write_text
 from qafeatures.modules.fusion import ADDED_FILE, WORDS, FeatureEmbedder, feature_names, read_added
 from qafeatures.modules.vector_tables import carry_over
 from qafeatures.runtime.manifest import is_export
-from qafeatures.runtime.shipped import reader_path
-from qafeatures.training.starting_points import as_run_folder, linked_vectors
+from qafeatures.training.starting_points import as_run_folder, find_starting_point, linked_vectors
 
 FINE_TUNE_KEY = "fine_tune_from"
 _EMBEDDER = "text_field_embedder"
@@ -80,7 +80,8 @@ def starting_point(archive: str, params: Params, run: str) -> Iterator[Weights]:
             embedder["token_embedders"][WORDS]["pretrained_file"] = vectors
         sizes = (params.pop("vocabulary", None) or {}).get("max_vocab_size", None)
         params["vocabulary"] = {"type": "from_files", "directory": str(source / "vocabulary")}
-        if new or is_export(reader_path(archive)):  # an export may have left out the words
+        if new or is_export(find_starting_point(archive)):  # an export may have left out the words
+            _require_all_data(params)
             params["vocabulary"].update({"type": "with_new_namespaces", "max_vocab_size": sizes})
         yield torch.load(get_weights_path(source), map_location="cpu")
 
@@ -119,6 +120,15 @@ def model_outline(config: Mapping[str, Any], require_files: bool) -> dict[str, A
     elif fine_tuning and isinstance(embedder, dict) and embedder.get("type") == "fused":
         embedder["added"] = sorted(feature_names(embedder))  # any of them may be
     return model
+
+
+def _require_all_data(params: Params) -> None:
+    """Each process counts the new namespaces itself, and all must count the same."""
+    if is_distributed() and params["data_loader"].get("type", None) != "length_buckets":
+        raise SetupError(
+            "Distributed fine-tuning from an export, or with a new feature, needs the "
+            'data_loader.type "length_buckets".'
+        )
 
 
 def _has_encoder(model: Mapping[str, Any]) -> bool:

@@ -10,9 +10,9 @@ from qafeatures.errors import UserError
 from qafeatures.files import content_hash, file_hash
 from qafeatures.modules.vector_files import SPACY_PREFIX
 from qafeatures.runtime.manifest import TRAINING_CONFIG
-from qafeatures.runtime.shipped import reader_path
 from qafeatures.text.pipelines import pipeline_directory
 from qafeatures.training.fine_tuning import FINE_TUNE_KEY
+from qafeatures.training.starting_points import find_starting_point
 
 __all__ = ["Inputs", "content_hash", "file_hash", "find_inputs"]
 
@@ -90,7 +90,7 @@ def _is_path(key: str, value: str) -> bool:
 
 def _starting_point(value: str) -> Path:
     """An export is known by what it trains from, so that a new model card changes no run's key."""
-    path = reader_path(value)
+    path = find_starting_point(value)
     return (path / TRAINING_CONFIG).parent if (path / TRAINING_CONFIG).exists() else path
 
 

@@ -7,12 +7,13 @@ from typing import Any
 from qafeatures.archive_format import ASSETS
 from qafeatures.errors import SetupError
 from qafeatures.files import content_hash, write_text
+from qafeatures.runtime.manifest import TRAINING_WEIGHTS
 from qafeatures.training.fine_tuning import FINE_TUNE_KEY
 from qafeatures.training.inputs import find_inputs
 
 INPUTS_FILE = "inputs.json"
 #: What fine-tuning reads from a run folder. Its logs and a user's own files may change.
-_MODEL_PARTS = ("best.th", "weights.th", "vocabulary", ASSETS)
+_MODEL_PARTS = ("best.th", "weights.th", "vocabulary", ASSETS, Path(TRAINING_WEIGHTS).name)
 
 
 def check_inputs(config: dict[str, Any], run: Path) -> dict[str, str]:

@@ -27,9 +27,14 @@ from qafeatures.runtime.shipped import reader_path
 from qafeatures.runtime.vectors import check_link
 
 
+def find_starting_point(name: str) -> Path:
+    """A run folder in the working folder comes before a shipped reader of the same name."""
+    return Path(name) if (Path(name) / CONFIG_NAME).exists() else reader_path(name)
+
+
 def as_run_folder(name: str, scratch: Path) -> Path:
     """`name` is a shipped reader, an export, an archive or a run folder."""
-    path = reader_path(name)
+    path = find_starting_point(name)
     if is_export(path):
         return _unpack_export(path, scratch)
     return path if path.is_dir() else unpack_archive(name, scratch)
@@ -37,7 +42,7 @@ def as_run_folder(name: str, scratch: Path) -> Path:
 
 def linked_vectors(name: str) -> str | None:
     """The `pretrained_file` of an export that holds no word vectors itself."""
-    path = reader_path(name)
+    path = find_starting_point(name)
     if not (is_export(path) and isinstance(link := read_manifest(path).vectors, LinkedVectors)):
         return None
     check_link(link)

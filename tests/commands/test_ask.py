@@ -61,6 +61,14 @@ def test_each_line_gives_one_line(ask, tmp_path):
     assert [first, *rest] == [pytest.approx(line, abs=1e-4) for line in expected]
 
 
+def test_a_stray_byte_spoils_only_its_line(ask):
+    line = json.dumps({"id": "a", "question": WHO, "passage": f"Zoë {PASSAGE}"}, ensure_ascii=False)
+    out = ask("--lines", "-", stdin=b"\n".join([line.encode(), line.encode("cp1252")] * 2))
+    lines = [json.loads(each) for each in out.splitlines()]
+    assert ["answer" in each for each in lines] == [True, False] * 2
+    assert lines[3]["id"] == "a" and lines[3]["error"].startswith("line 4 is not UTF-8")
+
+
 def test_a_data_files_answers_can_be_scored(ask, tmp_path, capsys):
     gold = ROOT / "fixtures" / "questions.json"
     (tmp_path / "answers.jsonl").write_text(ask("--data", gold))
@@ -101,5 +109,7 @@ def test_a_pipe_gets_each_answer_before_the_next_question_with_no_training_stack
             request = {"id": number, "question": WHO, "passage": PASSAGE}
             print(json.dumps(request), file=process.stdin, flush=True)
             assert json.loads(process.stdout.readline())["answer"] == "Rafe Odum"
-        assert process.communicate() == ("", "")
-    assert process.returncode == 0
+        process.stdout.close()  # as `head` does
+        print(json.dumps(request), file=process.stdin, flush=True)
+        assert process.stderr.read() == ""
+    assert process.returncode == 141

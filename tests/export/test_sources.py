@@ -15,8 +15,11 @@ from qafeatures.corpus import parse_request
 from qafeatures.errors import MissingPiece
 from qafeatures.export.places import study_row
 from qafeatures.export.tracing import quantize
+from qafeatures.models.bidaf import Bidaf
 from qafeatures.runtime.manifest import LinkedVectors
 from qafeatures.study.storage.folder import StudyFolder
+from qafeatures.training.recovery import check_inputs
+from qafeatures.training.starting_points import find_starting_point
 from tests.study.running import study, write_study
 from tests.tiny import DATA, PRETRAINED, ROOT, read_lines, train
 
@@ -125,3 +128,21 @@ def test_a_folder_in_use_is_left_alone(tmp_path, capsys):
     assert export(RELEASED / "model.tar.gz", "-o", tmp_path) == 1
     assert "in use" in capsys.readouterr().err
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
+
+
+def test_a_predictor_of_the_users_own_is_not_dropped_in_silence(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(Bidaf, "default_predictor", "mine")
+    assert export(RELEASED / "model.tar.gz", "-o", tmp_path / "reader") == 1
+    assert "has its own predictor" in capsys.readouterr().err
+
+
+def test_recovery_knows_an_export_by_its_weights(tmp_path):
+    hashes = check_inputs({"fine_tune_from": str(ROOT / "fixtures/export-v1/reader")}, tmp_path)
+    assert list(hashes) == ["fine_tune_from/weights.npz"]
+
+
+def test_a_run_folder_comes_before_a_shipped_reader_of_its_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert find_starting_point("squad1").parent.name == "readers"
+    shutil.unpack_archive(RELEASED / "model.tar.gz", tmp_path / "squad1")
+    assert find_starting_point("squad1").resolve() == tmp_path / "squad1"

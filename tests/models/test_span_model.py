@@ -11,6 +11,7 @@ from qafeatures.corpus import Example
 from qafeatures.data.windows import Windows
 from qafeatures.models import hardware, reading
 from qafeatures.models.reading import Reading
+from qafeatures.modules.decoding import Candidates, SpanDecoder
 from tests.tiny import Built
 
 EVERY_FEATURE = (
@@ -161,4 +162,15 @@ def test_a_step_stays_on_its_device_and_reads_no_value(built, size):
         with pytest.raises(NotImplementedError, match="meta") as transfer:
             model.eval()(**batch)
     assert loss.device.type == "meta"
-    assert "on_host" in [entry.name for entry in transfer.traceback]
+    assert "_on_host" in [entry.name for entry in transfer.traceback]
+
+
+def test_a_subclass_of_the_decoder_decodes(built, monkeypatch):
+    class FirstWord(SpanDecoder):
+        def __call__(self, start_logits, end_logits):
+            first = torch.zeros(len(start_logits), 1, dtype=torch.long)
+            return Candidates(first, first, torch.zeros(len(first), 1))
+
+    monkeypatch.setattr(built.model, "decoder", FirstWord())
+    lines = built.model.eval()(**built.batch(), no_answer_threshold=1)["prediction"]
+    assert {line["start"] for line in lines} == {0}

@@ -1,4 +1,5 @@
 import json
+import pickle
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -51,6 +52,9 @@ def test_it_is_called_as_the_pipeline_was(reader):
     assert reader(question=[WHERE, WHO], context=[PASSAGE] * 2) == two
     assert reader(np.array([WHERE, WHO]), PASSAGE) == two
     assert reader(each for each in (pair, pair | {"question": WHO})) == two
+    assert reader({"question": [WHERE, WHO], "context": [PASSAGE] * 2}) == two
+    assert reader(pair, top_k=None, threshold=np.float32(0.5), max_answer_len=np.int64(20)) == one
+    assert pickle.loads(pickle.dumps(reader))(pair) == one
     assert reader(WHERE, (PASSAGE,)) == [one]
     assert reader([], []) == reader([]) == []
 
@@ -89,7 +93,7 @@ def test_bad_input_is_a_value_error_that_names_the_cause(reader, arguments, mess
         reader(*arguments)
 
 
-@pytest.mark.parametrize("options", [{"top_k": 0}, {"threshold": 2}, {"max_answer_len": 0}])
+@pytest.mark.parametrize("options", [{"top_k": 0}, {"threshold": 2}, {"max_answer_len": 2.0}])
 def test_bad_options(reader, options):
     with pytest.raises(UserError, match=r"at least 1|from 0 to 1"):
         reader(WHERE, PASSAGE, **options)
@@ -128,3 +132,10 @@ def test_a_newer_format_is_refused(tmp_path):
     (tmp_path / "reader.json").write_text('{"format_version": 99}')
     with pytest.raises(SetupError, match=r"format 99.*Upgrade"):
         qafeatures.load(tmp_path)
+
+
+def test_paths(monkeypatch):
+    monkeypatch.setenv("HOME", str(TINY.parent))
+    assert qafeatures.load("~/reader").folder == TINY
+    with pytest.raises(UserError, match="no file or folder"):
+        qafeatures.load("./squad3")

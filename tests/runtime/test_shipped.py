@@ -1,0 +1,80 @@
+"""The readers in the package. Those that need their 400 MB of vectors are slow."""
+
+import json
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import qafeatures
+from qafeatures.runtime import words
+from qafeatures.runtime.manifest import LinkedVectors, read_manifest
+from qafeatures.runtime.shipped import NAMES, check_vectors, reader_path
+from qafeatures.runtime.vectors import WordTable
+from scripts import score_readers
+
+ROOT = Path(__file__).parents[2]
+PASSAGE = "The ferry was started by Ottoline Brack in 1924. In 1961, Desmond Achebe bought it."
+
+
+class InventedTable(WordTable):
+    def __init__(self, pipeline):
+        self.table = np.random.default_rng(0).normal(0, 0.3, (999, 300))
+
+    def rows(self, text, arrays):
+        return np.array([zlib.crc32(word.encode()) % 999 for word in text.lowercase_words])
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_it_is_small_links_its_vectors_and_runs(name, monkeypatch):
+    folder = reader_path(name)
+    assert sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()) <= 8_000_000
+    manifest = read_manifest(folder)
+    assert isinstance(manifest.vectors, LinkedVectors)
+    assert (manifest.kind, manifest.text.layers, manifest.own.modules) == ("words", [], [])
+    assert (manifest.no_answer_threshold == 1) == (name == "squad1")
+
+    monkeypatch.setattr(words, "check_link", lambda link: None)
+    monkeypatch.setattr(words, "PipelineTable", InventedTable)
+    found = qafeatures.load(name)("When was the ferry started?", PASSAGE, threshold=1)
+    assert found["answer"] == PASSAGE[found["start"] : found["end"]] != ""
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_its_weights_fit_the_fine_tuning_config(name, tmp_path):
+    import torch
+    from allennlp.common import Params
+    from allennlp.data import Vocabulary
+    from allennlp.models import Model
+
+    import qafeatures.plugin  # noqa: F401
+    from qafeatures.training.starting_points import as_run_folder
+
+    keys = Params.from_file(ROOT / "training_config" / "fine_tune.jsonnet")["model"]
+    del keys["text_field_embedder"]["token_embedders"]["tokens"]["pretrained_file"]
+    run = as_run_folder(name, tmp_path)
+    model = Model.from_params(keys, vocab=Vocabulary.from_files(run / "vocabulary"))
+    missing, unexpected = model.load_state_dict(torch.load(run / "weights.th"), strict=False)
+    assert (missing, unexpected) == (["embedder.words.embedding.weight"], [])
+
+
+@pytest.mark.slow
+def test_real_answers():
+    check_vectors()
+    lines = (ROOT / "sample_data" / "questions.jsonl").read_text(encoding="utf-8").splitlines()
+    answers = [each["answer"] for each in qafeatures.load()(map(json.loads, lines))]
+    assert answers[:3] == ["Desmond Achebe", "1924", "Ottoline Brack"]
+    asked = ["When was the ferry started?", "Who painted the lighthouse?"]
+    assert [each["answer"] for each in qafeatures.load("squad2")(asked, PASSAGE)] == ["1924", ""]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", NAMES)
+def test_the_model_card_has_its_scores(name):
+    """After `qafeatures download squad1 squad2`. Another processor may round a few differently."""
+    card = (reader_path(name) / "README.md").read_text(encoding="utf-8").splitlines()
+    _, measured, *_ = score_readers.table(name, ROOT / "data")
+    stated = next(line for line in card if line.startswith("| All |"))
+    figures = ([float(cell) for cell in row.split("|")[3:5]] for row in (measured, stated))
+    assert next(figures) == pytest.approx(next(figures), abs=0.15)
