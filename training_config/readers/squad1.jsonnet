@@ -11,7 +11,7 @@
     windows+: { max_training_tokens: 159 },
   },
   trainer+: {
-    num_epochs: 5,
+    num_epochs: 4,
     optimizer+: { lr: 0.0025 },
     learning_rate_scheduler: { type: 'linear_with_warmup', warmup_steps: 50 },
   },

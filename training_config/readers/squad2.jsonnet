@@ -3,6 +3,8 @@
 (import 'squad1.jsonnet') + {
   train_data_path: 'data/taught/train-v2.0.json',
   validation_data_path: 'data/squad2/dev.json',
+  // Dev has as many of each kind, and the trunk has seen the answerable ones seven times.
+  dataset_reader+: { filters: { answerable_per_unanswerable: 1.5, same_passages_first: true } },
   model+: {
     teacher+: { weight: 0.3 },  // it knows nothing of abstaining
     no_answer_threshold: 0.5,
