@@ -3,7 +3,7 @@
 (import 'squad1.jsonnet') + {
   train_data_path: 'data/taught/train-v2.0.json',
   validation_data_path: 'data/squad2/dev.json',
-  // Dev has as many of each kind, and the trunk has seen the answerable ones seven times.
+  // The trunk has seen the answerable questions seven times, so a quarter of them can go.
   dataset_reader+: { filters: { answerable_per_unanswerable: 1.5, same_passages_first: true } },
   model+: {
     teacher+: { weight: 0.3 },  // it knows nothing of abstaining
