@@ -53,7 +53,6 @@ def main() -> None:
         ("Its own passage", own, (size, overlap)),
         ("Its own passage", own, (100, 32)),
         ("Its article", joined, (size, overlap)),
-        ("Its article", joined, (4 * size, overlap)),
     ]:
         f1 = f1_with_windows(reader, *windows, sample)
         print(f"| {text} | {windows[0]:,} and {windows[1]} | {f1:.1f} |", flush=True)

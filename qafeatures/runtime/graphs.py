@@ -26,11 +26,12 @@ class Graph:
         except Exception as error:  # ONNX Runtime's errors have no other base
             raise damaged(path, error) from None
         self.inputs = [each.name for each in self._session.get_inputs()]
+        self._outputs = [each.name for each in self._session.get_outputs()]
 
     def __call__(self, arrays: Arrays) -> list[NDArray]:
         """Takes those of `arrays` that the graph reads."""
-        outputs = self._session.run(None, {name: arrays[name][None] for name in self.inputs})
-        return [output[0] for output in outputs]
+        given = {name: arrays[name][None] for name in self.inputs}
+        return [output[0] for output in self._session.run(self._outputs, given)]
 
 
 def named(side: str, arrays: Arrays, tokens: slice = slice(None)) -> dict[str, NDArray]:

@@ -13,6 +13,7 @@ from qafeatures.runtime.manifest import END_GRAPH, READ_GRAPH, LinkedVectors, Ma
 from qafeatures.runtime.vectors import PipelineTable, SavedTable, WordTable, check_link
 from qafeatures.spans.decoding import EndLogits, log_total
 from qafeatures.spans.windows import Window, cover
+from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.pair import Pair
 
 #: `map`, perhaps over several threads.
@@ -31,8 +32,10 @@ class WordNetwork:
             self._words = PipelineTable(manifest.vectors.pipeline)
         elif manifest.vectors is not None:
             self._words = SavedTable(folder, manifest.vectors)
+        self._last: tuple[AnnotatedText, NDArray] | None = None
         self._read = Graph(folder / READ_GRAPH)
-        self._end = Graph(folder / END_GRAPH, keep_memory=False)
+        self._end = Graph(folder / END_GRAPH)
+        self._long_end = Graph(folder / END_GRAPH, keep_memory=False)
 
     def __call__(self, pair: Pair, each: Each) -> tuple[NDArray, EndLogits]:
         """The logits of a batch of one."""
@@ -45,11 +48,12 @@ class WordNetwork:
         manifest = self._manifest
         windows = cover(0, len(pair.passage), manifest.window_size, manifest.window_overlap)
         starts, states = self._merge(windows, each(read, windows))
+        end = self._end if len(windows) == 1 else self._long_end
         if not manifest.conditional_end:
-            return starts[None], self._end({"end_states": states})[0][None]
+            return starts[None], end({"end_states": states})[0][None]
 
         def end_logits(start: NDArray) -> NDArray:
-            (logits,) = self._end({"end_states": states, "starts": start[0]})
+            (logits,) = end({"end_states": states, "starts": start[0]})
             return (logits - log_total(logits))[None]
 
         return starts[None], end_logits
@@ -61,9 +65,20 @@ class WordNetwork:
         if words is None:
             return lambda tokens: named(side, arrays, tokens)
         rows = words.rows(text, arrays)
+        if side == "passage" and len(text) <= self._manifest.window_size:
+            arrays[VECTORS] = self._passage_vectors(text, rows)
+            return lambda tokens: named(side, arrays, tokens)
         return lambda tokens: (
             named(side, arrays, tokens) | named(side, {VECTORS: words.vectors(rows[tokens])})
         )
+
+    def _passage_vectors(self, text: AnnotatedText, rows: NDArray) -> NDArray:
+        """A passage's questions come together, so the last passage's are kept."""
+        last = self._last
+        if last is None or last[0] is not text:
+            assert self._words is not None
+            self._last = last = text, self._words.vectors(rows)
+        return last[1]
 
     def _merge(self, windows: Sequence[Window], outputs: Iterable[list[NDArray]]) -> list[NDArray]:
         """The null token takes the outputs of the window that is least sure of no answer."""

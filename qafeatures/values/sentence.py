@@ -27,12 +27,15 @@ class BestSentence(Feature):
             return values
         holders: dict[str, set[int]] = defaultdict(set)
         asked = {word for word in pair.question.lowercase_words if any(map(str.isalnum, word))}
-        for number, sentence in enumerate(text.sentences):
-            for word in asked.intersection(text.lowercase_words[sentence]):
+        sets = text.once(self, None, lambda: [set(text.lowercase_words[s]) for s in text.sentences])
+        for number, words in enumerate(sets):
+            for word in asked & words:
                 holders[word].add(number)
-        scores = np.zeros(len(text.sentences))
+        scores = [0.0] * len(sets)
         for word in sorted(holders):  # a fixed order, since rounding decides near ties
-            scores[list(holders[word])] += math.log(1 + len(scores) / len(holders[word]))
+            weight = math.log(1 + len(scores) / len(holders[word]))
+            for number in holders[word]:
+                scores[number] += weight
         if holders:
-            values[text.sentences[int(scores.argmax())]] = True
+            values[text.sentences[scores.index(max(scores))]] = True
         return values
