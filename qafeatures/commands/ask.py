@@ -29,13 +29,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "or, with the training stack, an archive, a run folder or a Hugging Face checkpoint",
     )
     parser.add_argument("--json", action="store_true", help="print the whole output line")
+    parser.add_argument("--top-k", type=int, metavar="N", help="give the N likeliest answers")
+    add_reader_arguments(parser)
+
+
+def add_reader_arguments(parser: argparse.ArgumentParser) -> None:
+    """The flags that `serve` takes too."""
     parser.add_argument(
         "--threshold",
         type=float,
         metavar="P",
         help="abstain when no_answer_probability is above this (default: the reader's own)",
     )
-    parser.add_argument("--top-k", type=int, metavar="N", help="give the N likeliest answers")
     parser.add_argument("--threads", type=int, metavar="N", help="(default: up to 4)")
     parser.add_argument("--include-package", action="append", default=[], metavar="PACKAGE")
 

@@ -4,6 +4,7 @@ import argparse
 from contextlib import suppress
 from pathlib import Path
 
+from qafeatures.commands.ask import add_reader_arguments
 from qafeatures.errors import check_probability
 
 
@@ -26,14 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="a name by which clients reach the server, other than localhost or an IP address",
     )
-    parser.add_argument(
-        "--threshold",
-        type=float,
-        metavar="P",
-        help="abstain when no_answer_probability is above this (default: the reader's own)",
-    )
-    parser.add_argument("--threads", type=int, metavar="N", help="(default: up to 4)")
-    parser.add_argument("--include-package", action="append", default=[], metavar="PACKAGE")
+    add_reader_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:

@@ -72,7 +72,7 @@ def _write(trained: Trained, folder: Path, options: Options) -> Manifest:
     (folder / ASSETS).mkdir(parents=True)
     if options.trainable:
         _write_weights(trained, folder)
-    expected = model(**_batch(trained, _PROBE), no_answer_threshold=1, top_k=1)["prediction"][0]
+    expected = model(**_batch(trained, _PROBE), no_answer_threshold=1)["prediction"][0]
     text, own = describe_text(trained)
     table = _pretrained_table(model)
     if isinstance(model, EncoderReader):
