@@ -20,7 +20,7 @@ from qafeatures.runtime.manifest import (
     Manifest,
     damaged,
 )
-from qafeatures.runtime.words import Each
+from qafeatures.runtime.words import Each, Reading
 from qafeatures.spans.decoding import IMPOSSIBLE, EndLogits, log_total
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.pair import Pair
@@ -43,8 +43,11 @@ class PieceNetwork:
         if "features" in self._read.inputs:
             self._features = Graph(folder / FEATURES_GRAPH, keep_memory=False)
 
-    def __call__(self, pair: Pair, each: Each) -> tuple[NDArray, EndLogits]:
-        """The logits of a batch of one."""
+    def prepare(self, pair: Pair) -> Reading:
+        """Beside an encoder's graph its inputs cost nothing, so they are not made ahead."""
+        return partial(self._logits, pair)
+
+    def _logits(self, pair: Pair, each: Each) -> tuple[NDArray, EndLogits]:
         manifest = self._manifest
         pieces = self._pieces(pair.question), self._pieces(pair.passage)
         layout = lay_out(*pieces, self._cut.frame, manifest.window_size, manifest.window_overlap)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from more_itertools import constrained_batches
+from more_itertools import constrained_batches, flatten, sliced
 
 from qafeatures.corpus import Example, parse_request
 from qafeatures.errors import check_count
@@ -25,6 +25,8 @@ from qafeatures.text.pair import Metadata
 _MOST_DEFAULT_THREADS = 4
 #: Questions are annotated together, and held in memory, up to these numbers.
 _CHUNK_QUESTIONS, _CHUNK_CHARACTERS = 256, 500_000
+#: Each step is done for this many questions in turn, while its code and weights are in the cache.
+_GROUP = 16
 
 
 class Reader:
@@ -98,20 +100,26 @@ class Reader:
             keys["max_answer_tokens"] = max_answer_tokens
         decoder = Decoder(**keys)
 
-        def line(question: Metadata, each: Each = map) -> Line:
-            if question.example.error:
-                return error_line(question.example)
-            logits = self._network(question.pair, each)
-            found = find_candidates(decoder.candidates, *logits, manifest.null_token)
-            return write_lines(*found, [question], limit, top_k)[0]
+        def lines(questions: Sequence[Metadata], each: Each = map) -> list[Line]:
+            sound = [question for question in questions if not question.example.error]
+            readings = [self._network.prepare(question.pair) for question in sound]
+            logits = [read(each) for read in readings]
+            found = (find_candidates(decoder.candidates, *x, manifest.null_token) for x in logits)
+            return [
+                error_line(question.example)
+                if question.example.error
+                else write_lines(*next(found), [question], limit, top_k)[0]
+                for question in questions
+            ]
 
         for chunk in _chunks(examples):
             questions = self._inputs.prepare(chunk)
             with self._workers() as each:
-                # Threads take whole questions or, if there is only one, its windows.
-                alone = len(questions) == 1
-                lines = [line(questions[0], each)] if alone else list(each(line, questions))
-            yield from lines
+                # Threads take groups of questions or, if there is only one, its windows.
+                groups = list(sliced(questions, min(_GROUP, -(-len(questions) // self.threads))))
+                answered = [lines(questions, each)] if len(groups) == 1 else each(lines, groups)
+                whole = list(flatten(answered))
+            yield from whole
 
     def marks(self, example: Example) -> Marks:
         """What each feature gives each token of the passage."""

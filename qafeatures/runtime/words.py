@@ -18,6 +18,8 @@ from qafeatures.text.pair import Pair
 
 #: `map`, perhaps over several threads.
 Each = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
+#: Runs the graphs on a question whose inputs are ready, and gives the logits of a batch of one.
+Reading = Callable[[Each], tuple[NDArray, EndLogits]]
 
 
 class WordNetwork:
@@ -34,26 +36,24 @@ class WordNetwork:
             self._words = SavedTable(folder, manifest.vectors)
         self._last: tuple[AnnotatedText, NDArray] | None = None
         self._read = Graph(folder / READ_GRAPH)
-        self._end = Graph(folder / END_GRAPH)
-        self._long_end = Graph(folder / END_GRAPH, keep_memory=False)
+        self._end = Graph(folder / END_GRAPH, keep_memory=False)
 
-    def __call__(self, pair: Pair, each: Each) -> tuple[NDArray, EndLogits]:
-        """The logits of a batch of one."""
+    def prepare(self, pair: Pair) -> Reading:
         passage, question = (self._side(pair, side) for side in ("passage", "question"))
-        asked = question(slice(None))
+        asked, manifest = question(slice(None)), self._manifest
+        windows = cover(0, len(pair.passage), manifest.window_size, manifest.window_overlap)
 
         def read(window: Window) -> list[NDArray]:
             return self._read({**passage(slice(window.start, window.end)), **asked})
 
-        manifest = self._manifest
-        windows = cover(0, len(pair.passage), manifest.window_size, manifest.window_overlap)
-        starts, states = self._merge(windows, each(read, windows))
-        end = self._end if len(windows) == 1 else self._long_end
-        if not manifest.conditional_end:
-            return starts[None], end({"end_states": states})[0][None]
+        return lambda each: self._logits(*self._merge(windows, each(read, windows)))
+
+    def _logits(self, starts: NDArray, states: NDArray) -> tuple[NDArray, EndLogits]:
+        if not self._manifest.conditional_end:
+            return starts[None], self._end({"end_states": states})[0][None]
 
         def end_logits(start: NDArray) -> NDArray:
-            (logits,) = end({"end_states": states, "starts": start[0]})
+            (logits,) = self._end({"end_states": states, "starts": start[0]})
             return (logits - log_total(logits))[None]
 
         return starts[None], end_logits
