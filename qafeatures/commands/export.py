@@ -32,7 +32,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from qafeatures.errors import check_probability
-    from qafeatures.export.places import is_study, locate, study_row
+    from qafeatures.export.places import is_study, locate
+    from qafeatures.export.study_rows import study_row
     from qafeatures.runtime.manifest import is_export
     from qafeatures.runtime.shipped import NAMES, reader_path
 

@@ -10,8 +10,6 @@ from typing import Any
 
 from allennlp.common import Params
 from allennlp.common.checks import ConfigurationError
-from allennlp.common.plugins import discover_file_plugins
-from allennlp.common.util import import_module_and_submodules, push_python_path
 from allennlp.data import DatasetReader, Vocabulary
 from allennlp.models import Model, load_archive
 from allennlp.models.archival import CONFIG_NAME, get_weights_path
@@ -22,6 +20,7 @@ from qafeatures.errors import SetupError
 from qafeatures.export.places import is_checkpoint
 from qafeatures.models.span_model import SpanModel
 from qafeatures.modules.decoding import SpanDecoder
+from qafeatures.study.planning.own_code import import_packages
 from qafeatures.training.checkpointer import check_weights
 from qafeatures.training.checks import configuration_fault
 from qafeatures.training.starting_points import unpack_archive
@@ -49,23 +48,12 @@ def open_source(
         if is_checkpoint(place):
             trained = _from_checkpoint(place, Path(scratch), decoding or {})
         else:
-            _import_plugins(packages)
+            import_packages(packages)
             run = place if place.is_dir() else unpack_archive(str(place), Path(scratch))
             trained = _from_run(run, place, decoding or {})
         trained.model.eval().requires_grad_(False)
         trained.model.precision = "fp32"
         yield trained
-
-
-def _import_plugins(packages: Sequence[str]) -> None:
-    """Those of the folder's plugin file. AllenNLP's own way also imports all of its models."""
-    listed = discover_file_plugins() if Path(".allennlp_plugins").is_file() else ()
-    for package in (*listed, *packages):
-        try:
-            with push_python_path("."):
-                import_module_and_submodules(package)
-        except ImportError as error:
-            raise SetupError(f"The package {package} cannot be imported ({error}).") from None
 
 
 def _from_run(run: Path, shown: Path, decoding: Mapping[str, Any]) -> Trained:

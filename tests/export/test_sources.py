@@ -13,7 +13,7 @@ import qafeatures
 from qafeatures.commands import main
 from qafeatures.corpus import parse_request
 from qafeatures.errors import MissingPiece
-from qafeatures.export.places import study_row
+from qafeatures.export.study_rows import study_row
 from qafeatures.export.tracing import quantize
 from qafeatures.models.bidaf import Bidaf
 from qafeatures.runtime.manifest import LinkedVectors

@@ -15,15 +15,14 @@ from qafeatures.data.reader import QuestionReader
 from qafeatures.errors import UserError
 from qafeatures.models.span_model import SpanModel
 from qafeatures.predictor import AnswerPredictor
-from qafeatures.study.planning.jobs import Config
+from qafeatures.study.planning.jobs import DECODING_DEFAULTS, Config
 from qafeatures.study.planning.schema import VariantEntry
 from qafeatures.study.storage.manifest import Variant
 from qafeatures.study.storage.records import score_lines
 from qafeatures.training.checks import SEED_KEYS, check_config
 from qafeatures.training.trainer import CurveTrainer
 
-#: The keys of `model` that leave its weights alone.
-DECODING_KEYS = ("decoder", "no_answer_threshold")
+DECODING_KEYS = tuple(DECODING_DEFAULTS)
 _PROBE = Example("probe", "The mill opened in 1902.", "When did the mill open?", "", ("1902",))
 
 

@@ -20,6 +20,8 @@ TRAINED_FILE = "trained.json"
 CODE = "code."
 #: And that of a held-out set.
 HELD_OUT = "held_out."
+#: The keys of `model` that leave its weights alone, with their defaults.
+DECODING_DEFAULTS = {"decoder": None, "no_answer_threshold": 0.5}
 
 
 @dataclass(frozen=True)
