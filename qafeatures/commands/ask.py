@@ -47,6 +47,7 @@ def add_reader_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from qafeatures.corpus import read_examples
+    from qafeatures.corpus.precomputed import require_features
     from qafeatures.corpus.requests import parse_request, read_requests
     from qafeatures.loading import load_for_command
 
@@ -67,11 +68,7 @@ def run(args: argparse.Namespace) -> None:
     if args.data is not None:
         examples = read_examples(args.data)
         reader = load_for_command(args.model, args.threads, args.include_package)
-        if absent := reader.precomputed - {name for each in examples for name in each.features}:
-            raise UserError(
-                f'No question in {args.data} has the precomputed feature "{min(absent)}", which '
-                'this reader needs. Give it under "features".'
-            )
+        require_features(examples, reader.precomputed, args.data)
         return _print_json(reader.answer(examples, *options))
     with _open(args.lines) as stream:
         reader = load_for_command(args.model, args.threads, args.include_package)
@@ -112,9 +109,11 @@ def _print_json(lines: Iterable[dict[str, Any]]) -> None:
 
 
 def _print_for_a_person(line: dict[str, Any], top_k: int | None) -> None:
+    from qafeatures.runtime.calls import ranked
+
     rows = [_plain(line["answer"]) or _NO_ANSWER]
-    if "top_answers" in line:
-        spans = line["top_answers"] if line["answer"] else [line, *line["top_answers"]][:top_k]
+    if top_k:
+        spans = ranked(line, top_k)
         rows = [f"{each['score']:.3f}  {_plain(each['answer']) or _NO_ANSWER}" for each in spans]
     encoding = sys.stdout.encoding or "utf-8"
     print("\n".join(rows).encode(encoding, "backslashreplace").decode(encoding))

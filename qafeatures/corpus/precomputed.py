@@ -1,8 +1,12 @@
 """Users' own feature values: `{"NAME": [[start, end, value], ...]}` over passage characters."""
 
-from qafeatures.corpus.example import ValueSpan
+import os
+from collections.abc import Iterable, Sequence
+
+from qafeatures.corpus.example import Example, ValueSpan
 from qafeatures.corpus.record import Fault, quote
 from qafeatures.corpus.source import decode_line
+from qafeatures.errors import UserError
 
 Features = dict[str, tuple[ValueSpan, ...]]
 
@@ -48,3 +52,15 @@ def _parse_span(name: str, span: object, passage_length: int) -> ValueSpan:
     else:
         return ValueSpan(int(span[0]), int(span[1]), float(span[2]) if len(span) == 3 else 1.0)
     raise Fault(f"feature {quote(name)} has the span {quote(span)}: {problem}")
+
+
+def require_features(
+    examples: Sequence[Example], names: Iterable[str], path: str | os.PathLike[str]
+) -> None:
+    """A feature that no question has would count as zeros throughout, and is surely a mistake."""
+    for name in sorted(names):
+        if not any(name in example.features for example in examples):
+            raise UserError(
+                f'No question in {path} has the precomputed feature "{name}". '
+                'Check the name, and give it under "features".'
+            )

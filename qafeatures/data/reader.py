@@ -18,6 +18,7 @@ from more_itertools import chunked, divide
 
 from qafeatures.archive_format import check_format
 from qafeatures.corpus import Example, parse_request, read_examples, require_gold, summarize
+from qafeatures.corpus.precomputed import require_features
 from qafeatures.data.annotators import Annotator, SpacyAnnotator
 from qafeatures.data.fields import PairTextField, make_instance, metadata_of
 from qafeatures.data.filters import Filters
@@ -167,14 +168,9 @@ class QuestionReader(DatasetReader):
             examples = read_examples(path)
             if needs_gold:
                 require_gold(examples, path)
+            require_features(examples, self._needs, path)
         except UserError as error:
             raise SetupError(str(error)) from None
-        for name in self._needs:
-            if not any(name in example.features for example in examples):
-                raise SetupError(
-                    f'No question in {path} has the precomputed feature "{name}". '
-                    'Check the name, and give it under "features".'
-                )
         return examples
 
     def _select(self, examples: Sequence[Example], prepare: Preparer) -> Selection:

@@ -31,13 +31,18 @@ def requests_of(question: object, context: object) -> tuple[list[dict], bool]:
 
 
 def result_of(line: Line, top_k: int) -> Line | list[Line]:
-    """The answer or, with a `top_k` above 1, a list of them, in which an abstention comes first."""
-    keys = "score", "start", "end", "answer", "no_answer_probability"
-    best = {key: line[key] for key in keys}
-    if top_k == 1:
-        return best
-    spans = [best | span for span in line["top_answers"]]
-    return (spans if line["answer"] else [best, *spans])[:top_k]
+    """The answer or, with a `top_k` above 1, a list of them."""
+    return _best(line) if top_k == 1 else ranked(line, top_k)
+
+
+def ranked(line: Line, top_k: int) -> list[Line]:
+    """The likeliest answers. If the reader abstained, that comes first."""
+    spans = [_best(line) | span for span in line["top_answers"]]
+    return (spans if line["answer"] else [_best(line), *spans])[:top_k]
+
+
+def _best(line: Line) -> Line:
+    return {key: line[key] for key in ("score", "start", "end", "answer", "no_answer_probability")}
 
 
 def _listed(value: object) -> Any:
