@@ -31,6 +31,7 @@ PUBLISHED = {
         "pos_embed_6": "58.36 / 61.67",
         "pos_embed_10": "56.75 / 60.22",
     },
+    "smith2": {"baseline": "57.64 / 61.26", "exact_match": "60.41 / 63.70"},
     "wu": {"wu": "50.6 / 64.6", "weissenborn": "65.5 / 74.9"},
 }
 #: Each plot in the manual: its study, and its name there.
