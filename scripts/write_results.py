@@ -37,6 +37,7 @@ PUBLISHED = {
 #: Each plot in the manual: its study, and its name there.
 DRAWN = {
     "smith-curves.svg": ("smith", "f1-by-examples"),
+    "smith2-curves.svg": ("smith2", "answerable-f1-by-examples"),
     "wu-curves.svg": ("wu", "f1-by-examples"),
     "sentence-sizes.svg": ("sentence", "sizes"),
 }
