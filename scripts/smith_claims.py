@@ -79,8 +79,8 @@ def claims(squad1: Results, squad2: Results) -> list[Claim]:
 
 
 def planned(results: Results, variant: str, metric: str = "f1") -> Measured:
-    """The study's own interval. Its verdict set comes first."""
-    found = next(each for each in results.comparisons_of(Row(variant)) if each.metric == metric)
+    """The study's own interval."""
+    found = results.main_comparison(Row(variant), metric)
     return found.difference, found.low, found.high
 
 

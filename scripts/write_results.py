@@ -116,9 +116,8 @@ def abstaining_cells(results: Results, variant: VariantResult) -> dict[str, str]
 
 
 def outcome(results: Results, variant: VariantResult, metric: str) -> str:
-    """On the verdict set, which comes first, or for learning speed on the selection set."""
-    found = [each for each in results.comparisons_of(variant.row) if each.metric == metric]
-    return phrases.outcome(found[0]).rpartition(": ")[2] if found else ""
+    found = results.main_comparison(variant.row, metric)
+    return phrases.outcome(found).rpartition(": ")[2] if found else ""
 
 
 def catching_up(contrast: Contrast) -> str:

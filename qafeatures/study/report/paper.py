@@ -59,7 +59,7 @@ def latex(results: Results) -> str:
         return [
             *([str(len(variant.seeds))] if counted else []),
             *(f"{scores[measure].mean:.1f}" if scores else "" for measure in measures),
-            *_difference(next(iter(results.comparisons_of(variant.row)), None)),
+            *_difference(results.main_comparison(variant.row)),
         ]
 
     headings = ["$n$"] * counted + [MEASURES[measure] for measure in measures]

@@ -125,6 +125,10 @@ class Results:
         found = (c for c in self.comparisons_of(row) if (c.set, c.metric) == (set_name, metric))
         return next(found, None)
 
+    def main_comparison(self, row: Row, metric: str = "f1") -> Comparison | None:
+        """On the verdict set, which comes first, or for learning speed on the selection set."""
+        return next((found for found in self.comparisons_of(row) if found.metric == metric), None)
+
     def opposed(self, row: Row) -> list[Comparison]:
         """A final score on which the row helps and one on which it hurts, if it has both."""
         final = [c for c in reversed(self.comparisons_of(row)) if c.metric not in SPEEDS]
