@@ -40,6 +40,7 @@ DRAWN = {
     "smith-curves.svg": ("smith", "f1-by-examples"),
     "smith2-curves.svg": ("smith2", "answerable-f1-by-examples"),
     "wu-curves.svg": ("wu", "f1-by-examples"),
+    "encoder-sizes.svg": ("encoder", "sizes"),
     "sentence-sizes.svg": ("sentence", "sizes"),
 }
 #: The study whose report the README shows.
