@@ -82,9 +82,9 @@ def latex_by_set(results: Results) -> str:
     for band in chunked(names, abreast):
 
         def cells(variant: VariantResult, band: list[str] = band) -> list[str]:
-            found = {(c.set, c.metric): c for c in results.comparisons_of(variant.row)}
             wanted = product(padded(band, "", abreast), METRICS)
-            return [cell for key in wanted for cell in _difference(found.get(key))]
+            found = (results.comparison(variant.row, *key) for key in wanted)
+            return [cell for each in found for cell in _difference(each)]
 
         titles = (escape(phrases.label(manifest, name)) for name in band)
         spans = "".join(rf" & \multicolumn{{4}}{{c}}{{\textbf{{{title}}}}}" for title in titles)

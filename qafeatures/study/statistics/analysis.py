@@ -126,8 +126,10 @@ class Results:
         return next(found, None)
 
     def main_comparison(self, row: Row, metric: str = "f1") -> Comparison | None:
-        """On the verdict set, which comes first, or for learning speed on the selection set."""
-        return next((found for found in self.comparisons_of(row) if found.metric == metric), None)
+        """On the verdict set, or for learning speed on the selection set."""
+        manifest = self.study.manifest
+        judged = manifest.selection_set if metric in SPEEDS else manifest.verdict_set
+        return self.comparison(row, judged.name, metric)
 
     def opposed(self, row: Row) -> list[Comparison]:
         """A final score on which the row helps and one on which it hurts, if it has both."""
