@@ -1,17 +1,12 @@
 """Which hand-made features help an extractive reader, by how much, and how surely."""
 
 import os
-import sys
 from typing import TYPE_CHECKING
-
-from qafeatures.moved import MovedModules
 
 if TYPE_CHECKING:
     from qafeatures.runtime.reader import Reader
 
 __version__ = "0.1.0"
-
-sys.meta_path.append(MovedModules())
 
 
 def load(model: str | os.PathLike[str] = "squad1", threads: int | None = None) -> "Reader":

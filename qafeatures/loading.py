@@ -46,7 +46,7 @@ def load_reader(
             "An archive, a run folder or a Hugging Face checkpoint needs the training stack: "
             "run `qafeatures setup`."
         )
-    from qafeatures.export.cache import exported
+    from qafeatures.training.export.cache import exported
 
     return Reader(exported(os.fspath(model), packages), threads)
 

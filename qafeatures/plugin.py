@@ -4,18 +4,18 @@ Configs name the reader as `qafeatures.plugin.QuestionReader`. AllenNLP builds t
 so that path alone makes an archive load in any folder, with no plugin file.
 """
 
+import qafeatures.commands.subcommands
+import qafeatures.data.built_in
 import qafeatures.data.loader
-import qafeatures.encoders.model
-import qafeatures.features.embedders
-import qafeatures.features.indexers
-import qafeatures.features.shuffled
-import qafeatures.features.similarity
 import qafeatures.models.bidaf
+import qafeatures.models.encoders.model
 import qafeatures.models.fastqa
 import qafeatures.models.layered
-import qafeatures.modules.word_vectors
+import qafeatures.models.layers.embedders
+import qafeatures.models.layers.pair_features
+import qafeatures.models.layers.shuffled
+import qafeatures.models.vectors.embedder
 import qafeatures.predictor
-import qafeatures.subcommands
 import qafeatures.training.checkpointer
 import qafeatures.training.moving_average
 import qafeatures.training.muon

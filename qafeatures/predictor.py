@@ -16,9 +16,9 @@ from qafeatures.data.batching import batches_by_length
 from qafeatures.data.fields import collate
 from qafeatures.data.reader import QuestionReader
 from qafeatures.errors import SetupError, check_probability
+from qafeatures.models.layers.side_by_side import two_at_a_time
 from qafeatures.models.span_model import SpanModel
-from qafeatures.modules.side_by_side import two_at_a_time
-from qafeatures.spans.lines import check_options
+from qafeatures.runtime.spans.lines import check_options
 
 #: A large request is sorted by length and run this many questions at a time.
 BATCH_SIZE = {"cpu": 12, "cuda": 256}

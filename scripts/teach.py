@@ -17,9 +17,9 @@ from tqdm import tqdm
 
 from qafeatures.corpus import Example, read_examples
 from qafeatures.data.fields import collate
-from qafeatures.export.places import locate
-from qafeatures.export.sources import Trained, open_source
 from qafeatures.files import write_text
+from qafeatures.training.export.places import locate
+from qafeatures.training.export.sources import Trained, open_source
 
 TEACHER = "distilbert/distilbert-base-cased-distilled-squad"
 #: The teacher reads about this much of a passage, around the answer, which halves its time.

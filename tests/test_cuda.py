@@ -9,7 +9,7 @@ from allennlp.models import load_archive
 from allennlp.nn.util import move_to_device
 from allennlp.predictors import Predictor
 
-from tests.encoders.tiny_encoders import BuiltEncoder, save_encoder, train_encoder
+from tests.models.encoders.tiny_encoders import BuiltEncoder, save_encoder, train_encoder
 from tests.tiny import ALLENNLP, DATA, Built, config, read_lines, train
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

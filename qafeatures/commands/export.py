@@ -32,10 +32,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from qafeatures.errors import check_probability
-    from qafeatures.export.places import is_study, locate
-    from qafeatures.export.study_rows import study_row
     from qafeatures.runtime.manifest import is_export
     from qafeatures.runtime.shipped import NAMES, reader_path
+    from qafeatures.study.best_run import study_row
+    from qafeatures.training.export.places import is_study, locate
 
     if args.output.exists() and (args.output.is_file() or any(args.output.iterdir())):
         raise UserError(f"{args.output} is in use. Name a new or empty folder.")
@@ -55,8 +55,8 @@ def run(args: argparse.Namespace) -> None:
         check_probability("--threshold", args.threshold)
         decoding["no_answer_threshold"] = args.threshold
 
-    from qafeatures.export.sources import open_source
-    from qafeatures.export.writing import Options, write_reader
+    from qafeatures.training.export.sources import open_source
+    from qafeatures.training.export.writing import Options, write_reader
 
     options = Options(args.int8, args.trainable, args.copy_vectors)
     with open_source(place, args.include_package, decoding) as trained:

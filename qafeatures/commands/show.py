@@ -36,9 +36,9 @@ def run(args: argparse.Namespace) -> None:
     from allennlp.data import DatasetReader
 
     from qafeatures.corpus import read_examples
+    from qafeatures.data.display import summary_tables, token_tables
     from qafeatures.data.indexer import expect_widths
-    from qafeatures.features.display import summary_tables, token_tables
-    from qafeatures.features.summary import draw_sample
+    from qafeatures.data.summary import draw_sample
     from qafeatures.plugin import QuestionReader
     from qafeatures.training.config_file import read_config
 

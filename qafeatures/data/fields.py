@@ -9,9 +9,9 @@ from allennlp.data import Instance, Token, Vocabulary
 from allennlp.data.fields import IndexField, MetadataField, TextField
 
 from qafeatures.data.indexer import FeatureIndexer
+from qafeatures.features.feature import Counts, checked_values
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.pair import Metadata, Pair
-from qafeatures.values.feature import Counts, checked_values
 
 #: The label of a question with no answer span. torch's losses, and so stock models, skip it.
 NO_SPAN = -100

@@ -11,8 +11,7 @@ from allennlp.data.token_indexers.token_indexer import IndexedTokenList
 from numpy.typing import NDArray
 
 from qafeatures.errors import SetupError
-from qafeatures.text.pair import Pair
-from qafeatures.values.feature import (
+from qafeatures.features.feature import (
     UNKNOWN_ID,
     Category,
     Counts,
@@ -20,6 +19,7 @@ from qafeatures.values.feature import (
     FeatureError,
     model_type,
 )
+from qafeatures.text.pair import Pair
 
 __all__ = ["UNKNOWN_ID", "CategoryIndexer", "Counts", "FeatureIndexer", "Pair", "expect_widths"]
 

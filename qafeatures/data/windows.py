@@ -3,7 +3,7 @@
 from allennlp.common import FromParams
 
 from qafeatures.errors import SetupError
-from qafeatures.spans.windows import Window, cover, stretch_around
+from qafeatures.runtime.spans.windows import Window, cover, stretch_around
 
 
 class Windows(FromParams):

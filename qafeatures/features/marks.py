@@ -1,56 +1,34 @@
-"""Which passage tokens each feature marks, and whether the gold answer is among them."""
+"""What a reader's features say of a passage, for showing to a person."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
-from allennlp.data import Instance, Vocabulary
-from numpy.typing import NDArray
 
-from qafeatures.data.fields import metadata_of
-from qafeatures.data.indexer import FeatureIndexer
-from qafeatures.data.reader import QuestionReader
-from qafeatures.text.pair import Metadata
-from qafeatures.values.feature import checked_values
+from qafeatures.features.feature import Feature, Vocabulary, checked_values
+from qafeatures.text.pair import Pair
 
 
-def features_of(reader: QuestionReader) -> dict[str, FeatureIndexer]:
-    """Those with values before training: not the words, stock indexers or pair features."""
-    return {
-        name: indexer
-        for name, indexer in reader.token_indexers.items()
-        if isinstance(indexer, FeatureIndexer) and not indexer.emits_mask
-    }
+@dataclass(frozen=True)
+class Marks:
+    """Features that the network computes from word vectors are not among these."""
+
+    #: Each token's start and end, in code points.
+    tokens: list[list[int]]
+    #: For each feature that is on or off, the tokens where it is on.
+    flags: dict[str, list[int]]
+    #: For each other feature, every token's value as text.
+    labels: dict[str, list[str]]
 
 
-def passage_values(
-    feature: FeatureIndexer, questions: Sequence[Metadata], vocabulary: Vocabulary
-) -> list[NDArray]:
-    return [checked_values(feature, each.pair.passage, each.pair, vocabulary) for each in questions]
-
-
-def is_flag(values: NDArray) -> bool:
-    """One number a token, which is zero on some tokens and not on all. Ids are no flags."""
-    if values.size != len(values) or values.all() or not values.any():
-        return False
-    return values.dtype.kind not in "iu" or bool(np.abs(values).max() == 1)
-
-
-def marked_answers(marks: Sequence[NDArray], questions: Sequence[Metadata]) -> list[bool]:
-    """For each question, whether any token of its gold answer has a mark."""
-    return [
-        each.span is not None and bool(row[each.span[0] : each.span[1] + 1].any())
-        for row, each in zip(marks, questions, strict=True)
-    ]
-
-
-def marks_gold(
-    reader: QuestionReader, vocabulary: Vocabulary, instances: Iterable[Instance]
-) -> dict[str, list[bool]]:
-    """`marked_answers`, for each of the reader's features that is a flag on these instances."""
-    questions = [metadata_of(instance) for instance in instances]
-    found = {}
-    for name, feature in features_of(reader).items():
-        rows = passage_values(feature, questions, vocabulary)
-        if rows and is_flag(np.concatenate(rows)):
-            found[name] = marked_answers(rows, questions)
-    return found
+def find_marks(pair: Pair, features: Mapping[str, Feature], vocabulary: Vocabulary) -> Marks:
+    marks = Marks(pair.passage.offsets.tolist(), {}, {})
+    for name, feature in features.items():
+        if feature.emits_mask:  # the words themselves
+            continue
+        values = checked_values(feature, pair.passage, pair, vocabulary)
+        if values.ndim == 1 and values.dtype.kind not in "iu" and np.isin(values, (0, 1)).all():
+            marks.flags[name] = np.flatnonzero(values).tolist()
+        else:
+            marks.labels[name] = feature.display(values, vocabulary)
+    return marks

@@ -1,57 +1,44 @@
-"""The shuffled control, for an indexer and for a pair feature."""
+"""The control: a feature's values, dealt out to the wrong tokens.
 
-from collections.abc import Sequence
+It has the feature's width, parameters and distribution but none of its information. Each
+question has its own order, and has the same one every time that it is seen.
+"""
 
-import torch
-from allennlp.common import Lazy
-from allennlp.data import TokenIndexer
+import zlib
+
+import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
 
-from qafeatures.data.indexer import FeatureIndexer
-from qafeatures.errors import SetupError
-from qafeatures.features.pair import PairFeature, Words
-from qafeatures.values.shuffled import Shuffled
-
-_PRIME = 2**31 - 1
-
-
-@TokenIndexer.register("shuffled")
-class ShuffledIndexer(Shuffled, FeatureIndexer):
-    indexer: FeatureIndexer
-
-    def __init__(self, indexer: TokenIndexer) -> None:
-        if not isinstance(indexer, FeatureIndexer) or indexer.emits_mask:
-            raise SetupError("Only a FeatureIndexer other than the words can be shuffled.")
-        super().__init__(indexer)
-
-    def pad(self, rows: Sequence[NDArray], length: int) -> dict[str, Tensor]:
-        return self.indexer.pad(rows, length)
+from qafeatures.features.feature import (
+    Counts,
+    Feature,
+    Vocabulary,
+    checked_values,
+)
+from qafeatures.text.annotated import AnnotatedText
+from qafeatures.text.pair import Pair
+from qafeatures.text.tagger import Tagger
 
 
-@PairFeature.register("shuffled")
-class ShuffledPairFeature(PairFeature):
-    def __init__(self, word_dim: int, feature: Lazy[PairFeature]) -> None:
+class Shuffled(Feature):
+    def __init__(self, indexer: Feature) -> None:
         super().__init__()
-        self.feature = feature.construct(word_dim=word_dim)
+        self.indexer = indexer
+        self.layers, self.needs = indexer.layers, indexer.needs
 
-    def get_output_dim(self) -> int:
-        return self.feature.get_output_dim()
+    def count(self, text: AnnotatedText, counter: Counts) -> None:
+        self.indexer.count(text, counter)
 
-    def forward(self, passage: Words, question: Words) -> tuple[Tensor, Tensor]:
-        seeds = sum((side.ids * side.mask).sum(1, keepdim=True) for side in (passage, question))
-        for_passage, for_question = self.feature(passage, question)
-        return _shuffle(for_passage, passage.mask, seeds), _shuffle(
-            for_question, question.mask, seeds
-        )
+    def pair_values(self, text: AnnotatedText, pair: Pair, vocabulary: Vocabulary) -> NDArray:
+        values = checked_values(self.indexer, text, pair, vocabulary)
+        seed = zlib.crc32(f"{pair.question.text}\0{text.text}".encode())
+        return values[np.random.default_rng(seed).permutation(len(values))]
 
+    def check_annotator(self, annotator: Tagger) -> None:
+        self.indexer.check_annotator(annotator)
 
-def _shuffle(values: Tensor, mask: Tensor, seeds: Tensor | int) -> Tensor:
-    """Sorts positions by a hash, which unlike a generator does not depend on the batch."""
-    positions = torch.arange(mask.size(1), device=mask.device)
-    keys = (positions * 1_000_003 + seeds) % _PRIME
-    for _ in range(3):
-        keys = (keys * keys + 48_271 * keys + 12_345) % _PRIME
-    # Ties go by position. ONNX has no stable sort.
-    order = (keys.masked_fill(~mask, _PRIME) * mask.size(1) + positions).argsort(dim=1)
-    return values.gather(1, order.unsqueeze(2).expand_as(values))
+    def expect_width(self, width: int) -> None:
+        self.indexer.expect_width(width)
+
+    def display(self, values: NDArray, vocabulary: Vocabulary) -> list[str]:
+        return self.indexer.display(values, vocabulary)

@@ -9,11 +9,11 @@ from torch import Tensor
 
 from qafeatures.errors import check_choice
 from qafeatures.features.pair import masked_softmax
+from qafeatures.models.layers.attention import AttentionFlow, join_time_first, per_token
+from qafeatures.models.layers.bilstm import BiLstm
+from qafeatures.models.layers.dropout import Dropout
 from qafeatures.models.reading import Reading
 from qafeatures.models.span_model import SpanModel
-from qafeatures.modules.attention import AttentionFlow, join_time_first, per_token
-from qafeatures.modules.bilstm import BiLstm
-from qafeatures.modules.dropout import Dropout
 
 
 class SmithPointer(torch.nn.Module):

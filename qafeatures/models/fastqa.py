@@ -15,10 +15,10 @@ from torch import Tensor
 
 from qafeatures.errors import SetupError
 from qafeatures.features.pair import masked_softmax
+from qafeatures.models.layers.attention import per_token
+from qafeatures.models.layers.bilstm import BiLstm
 from qafeatures.models.reading import Reading
 from qafeatures.models.span_model import SpanModel
-from qafeatures.modules.attention import per_token
-from qafeatures.modules.bilstm import BiLstm
 
 #: A long passage's ends are scored this many tokens at a time.
 _END_CHUNK = 4096

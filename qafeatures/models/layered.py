@@ -15,11 +15,11 @@ from torch import Tensor
 
 from qafeatures.errors import SetupError
 from qafeatures.features.pair import masked_softmax
+from qafeatures.models.layers.bilstm import BiLstm
+from qafeatures.models.layers.dropout import Dropout
+from qafeatures.models.layers.mixing_attention import MixingAttention
 from qafeatures.models.reading import Reading
 from qafeatures.models.span_model import SpanModel
-from qafeatures.modules.bilstm import BiLstm
-from qafeatures.modules.dropout import Dropout
-from qafeatures.modules.mixing_attention import MixingAttention
 
 #: Answers of this many tokens or more share one score for their length.
 _LENGTHS = 16

@@ -11,7 +11,7 @@ from torch.nn import functional
 from torch.utils._pytree import tree_map
 
 from qafeatures.models.hardware import send
-from qafeatures.spans.windows import Window
+from qafeatures.runtime.spans.windows import Window
 
 #: Tokens read at once outside training. More only fall out of the processor's cache.
 CHUNK_TOKENS = {"cpu": 1 << 13, "cuda": 1 << 17}

@@ -17,14 +17,14 @@ from qafeatures.data.fields import NO_SPAN
 from qafeatures.data.windows import Windows
 from qafeatures.errors import SetupError, check_choice
 from qafeatures.evaluation.squad import SCORINGS
-from qafeatures.models.answers import answer_lines
+from qafeatures.models.decoding import SpanDecoder, on_host
 from qafeatures.models.hardware import PRECISIONS, keep_freed_memory, send, uses_bf16
+from qafeatures.models.layers.fusion import text_mask
 from qafeatures.models.metric import AnswerScores
 from qafeatures.models.reading import Reading, read_windows
 from qafeatures.models.teacher import Teacher
-from qafeatures.modules.decoding import IMPOSSIBLE, SpanDecoder
-from qafeatures.modules.fusion import text_mask
-from qafeatures.spans.lines import find_candidates
+from qafeatures.runtime.spans.decoding import IMPOSSIBLE
+from qafeatures.runtime.spans.lines import find_candidates, write_lines
 from qafeatures.text.pair import Metadata
 
 #: oneDNN compiles and keeps kernels for each shape, so lengths are rounded up to fewer shapes.
@@ -139,11 +139,11 @@ class SpanModel(Model):
 
         threshold = self.no_answer_threshold if no_answer_threshold is None else no_answer_threshold
         span_ends = end_logits if self.conditional_end else end_logits(None)
-        found = find_candidates(self.decoder, start_logits, span_ends, self.null_token)
-        lines = answer_lines(*found, metadata, threshold, top_k)
+        found = find_candidates(self.decoder, *on_host(start_logits, span_ends), self.null_token)
+        lines = write_lines(*found, metadata, threshold, top_k)
         if "loss" in outputs:
             abstained = any(line.get("answer") == "" for line in lines)
-            forced = answer_lines(*found, metadata, NEVER_ABSTAIN, None) if abstained else lines
+            forced = write_lines(*found, metadata, NEVER_ABSTAIN, None) if abstained else lines
             for line, span, each in zip(lines, forced, metadata, strict=True):
                 gold, article = each.example.answer_texts, each.example.document
                 self.scores(line.get("answer"), gold, article, span.get("answer"))
@@ -189,7 +189,7 @@ class SpanModel(Model):
 
     def _masked_end_logits(self, states: Tensor, padding: Tensor, starts: Any) -> Tensor:
         if starts is not None:
-            starts = torch.as_tensor(starts, device=states.device)
+            starts = torch.asarray(starts, device=states.device, copy=True)
         with self._autocast(states.device):
             logits = self.end_logits(states, starts)
         logits = logits.float().masked_fill(padding, IMPOSSIBLE)

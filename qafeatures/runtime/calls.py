@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from qafeatures.errors import UserError
-from qafeatures.spans.lines import Line
+from qafeatures.runtime.spans.lines import Line
 
 
 class QuestionError(UserError, ValueError):

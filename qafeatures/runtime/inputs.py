@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from qafeatures.corpus import Example
 from qafeatures.errors import MissingPiece
+from qafeatures.features.catalogue import build_feature
+from qafeatures.features.feature import Feature, Vocabulary, checked_values, model_type
 from qafeatures.runtime.manifest import Manifest, read_namespaces
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.pair import Metadata, Pair
@@ -16,8 +18,6 @@ from qafeatures.text.preparation import Normalization, Preparer
 from qafeatures.text.spacy_tagger import SpacyTagger
 from qafeatures.text.tagger import Tagger
 from qafeatures.text.tokenizer import PipelineTokenizer, Tokenizer
-from qafeatures.values.catalogue import build_feature
-from qafeatures.values.feature import Feature, Vocabulary, checked_values, model_type
 
 #: The name of the words' own indexer, and of the one array that each of our features gives.
 WORDS = "tokens"
@@ -57,7 +57,7 @@ class Inputs:
         self._own = None
         if manifest.own.modules:
             try:
-                from qafeatures.runtime.own_code import OwnParts
+                from qafeatures.data.own_code import OwnParts
             except ModuleNotFoundError as error:
                 raise MissingPiece(
                     f"This reader runs code from {', '.join(manifest.own.modules)}, which needs "

@@ -11,14 +11,20 @@ from more_itertools import constrained_batches, flatten, sliced
 
 from qafeatures.corpus import Example, parse_request
 from qafeatures.errors import check_count
+from qafeatures.features.marks import Marks, find_marks
 from qafeatures.runtime.calls import QuestionError, requests_of, result_of
+from qafeatures.runtime.encoders.network import PieceNetwork
 from qafeatures.runtime.inputs import Inputs
 from qafeatures.runtime.manifest import read_manifest
-from qafeatures.runtime.marks import Marks, find_marks
-from qafeatures.runtime.pieces import PieceNetwork
+from qafeatures.runtime.spans.decoding import Decoder
+from qafeatures.runtime.spans.lines import (
+    Line,
+    check_options,
+    error_line,
+    find_candidates,
+    write_lines,
+)
 from qafeatures.runtime.words import Each, WordNetwork
-from qafeatures.spans.decoding import Decoder
-from qafeatures.spans.lines import Line, check_options, error_line, find_candidates, write_lines
 from qafeatures.text.pair import Metadata
 
 #: With more threads than this, they mostly wait for Python's share of the work.
@@ -104,7 +110,7 @@ class Reader:
             sound = [question for question in questions if not question.example.error]
             readings = [self._network.prepare(question.pair) for question in sound]
             logits = [read(each) for read in readings]
-            found = (find_candidates(decoder.candidates, *x, manifest.null_token) for x in logits)
+            found = (find_candidates(decoder, *x, manifest.null_token) for x in logits)
             return [
                 error_line(question.example)
                 if question.example.error

@@ -11,15 +11,15 @@ from spacy.strings import get_string_id
 
 from qafeatures.archive_format import asset_path
 from qafeatures.errors import MissingPiece
+from qafeatures.features.words import spellings
 from qafeatures.files import file_hash, write_text
 from qafeatures.locations import cache_directory
-from qafeatures.modules.vector_tables import DAMAGE, NO_ROW, is_listed, load_table
 from qafeatures.runtime.graphs import Arrays
 from qafeatures.runtime.inputs import WORDS
 from qafeatures.runtime.manifest import LinkedVectors, damaged
+from qafeatures.runtime.vector_tables import DAMAGE, NO_ROW, is_listed, load_table
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.pipelines import install_command, pipeline_directory
-from qafeatures.values.words import spellings
 
 _FILES = ("vectors", "key2row")
 

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from qafeatures.runtime.graphs import Arrays, Graph, named
 from qafeatures.runtime.inputs import VECTORS, Inputs
 from qafeatures.runtime.manifest import END_GRAPH, READ_GRAPH, LinkedVectors, Manifest
+from qafeatures.runtime.spans.decoding import EndLogits, log_total
+from qafeatures.runtime.spans.windows import Window, cover
 from qafeatures.runtime.vectors import PipelineTable, SavedTable, WordTable, check_link
-from qafeatures.spans.decoding import EndLogits, log_total
-from qafeatures.spans.windows import Window, cover
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.pair import Pair
 

@@ -16,10 +16,10 @@ from starlette.routing import Route
 from qafeatures.corpus.requests import WHOLE_FILE_ADVICE, decode_request, parse_request
 from qafeatures.errors import UserError, check_choice
 from qafeatures.runtime.reader import Reader
+from qafeatures.runtime.spans.lines import check_options
 from qafeatures.serving.guard import Guard
 from qafeatures.serving.lanes import Lanes
 from qafeatures.serving.replies import refusal, reply
-from qafeatures.spans.lines import check_options
 
 _PAGE = Path(__file__).with_name("page")
 #: Named here, since Windows' registry may call a script plain text, which no browser will run.

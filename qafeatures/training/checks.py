@@ -22,7 +22,7 @@ from allennlp.training import Trainer
 from qafeatures.data.reader import inherit_keys
 from qafeatures.errors import MissingPiece, SetupError, check_probability
 from qafeatures.models.span_model import SpanModel
-from qafeatures.modules.vector_files import vector_width
+from qafeatures.models.vectors.files import vector_width
 from qafeatures.training.checkpointer import check_weights
 from qafeatures.training.fine_tuning import FINE_TUNE_KEY, model_outline
 from qafeatures.training.starting_points import find_starting_point, linked_vectors

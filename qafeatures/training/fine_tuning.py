@@ -21,12 +21,18 @@ from allennlp.models import Model
 from allennlp.models.archival import CONFIG_NAME, get_weights_path
 
 from qafeatures.archive_format import asset_path, check_format
-from qafeatures.encoders.encoder import outline_keys, stored_keys
 from qafeatures.errors import SetupError
 from qafeatures.files import write_text
-from qafeatures.modules.fusion import ADDED_FILE, WORDS, FeatureEmbedder, feature_names, read_added
-from qafeatures.modules.vector_tables import carry_over
+from qafeatures.models.encoders.encoder import outline_keys, stored_keys
+from qafeatures.models.layers.fusion import (
+    ADDED_FILE,
+    WORDS,
+    FeatureEmbedder,
+    feature_names,
+    read_added,
+)
 from qafeatures.runtime.manifest import is_export
+from qafeatures.runtime.vector_tables import carry_over
 from qafeatures.training.starting_points import as_run_folder, find_starting_point, linked_vectors
 
 FINE_TUNE_KEY = "fine_tune_from"

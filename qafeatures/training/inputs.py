@@ -5,16 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from qafeatures.encoders.source import encoder_files
 from qafeatures.errors import UserError
-from qafeatures.files import content_hash, file_hash
-from qafeatures.modules.vector_files import SPACY_PREFIX
+from qafeatures.models.encoders.source import encoder_files
+from qafeatures.models.vectors.files import SPACY_PREFIX
 from qafeatures.runtime.manifest import TRAINING_CONFIG
 from qafeatures.text.pipelines import pipeline_directory
 from qafeatures.training.fine_tuning import FINE_TUNE_KEY
 from qafeatures.training.starting_points import find_starting_point
-
-__all__ = ["Inputs", "content_hash", "file_hash", "find_inputs"]
 
 Config = dict[str, Any]
 

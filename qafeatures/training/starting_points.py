@@ -10,9 +10,9 @@ import torch
 from allennlp.models.archival import CONFIG_NAME
 
 from qafeatures.archive_format import ASSETS
+from qafeatures.data.own_code import restore_vocabulary
 from qafeatures.errors import SetupError
-from qafeatures.modules.vector_files import SPACY_PREFIX
-from qafeatures.modules.vector_tables import DAMAGE
+from qafeatures.models.vectors.files import SPACY_PREFIX
 from qafeatures.runtime.manifest import (
     TRAINING_CONFIG,
     TRAINING_WEIGHTS,
@@ -22,8 +22,8 @@ from qafeatures.runtime.manifest import (
     read_manifest,
     read_namespaces,
 )
-from qafeatures.runtime.own_code import restore_vocabulary
 from qafeatures.runtime.shipped import reader_path
+from qafeatures.runtime.vector_tables import DAMAGE
 from qafeatures.runtime.vectors import check_link
 
 

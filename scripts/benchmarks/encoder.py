@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from qafeatures.encoders.source import encoder_folder
+from qafeatures.models.encoders.source import encoder_folder
 from qafeatures.models.hardware import describe_device, has_native_bf16
 from scripts.benchmarks import encoder_jobs, jobs
 from scripts.benchmarks.measuring import HEADER, Measurements

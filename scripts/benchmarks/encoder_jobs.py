@@ -8,7 +8,7 @@ from more_itertools import chunked
 from transformers import AutoModelForQuestionAnswering, AutoTokenizer
 
 from qafeatures.corpus import Example, read_examples
-from qafeatures.encoders.source import encoder_folder
+from qafeatures.models.encoders.source import encoder_folder
 from scripts.benchmarks.jobs import Config, timed
 from scripts.benchmarks.measuring import Figures, Turn
 from scripts.benchmarks.turns import TurnClock

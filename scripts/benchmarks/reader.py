@@ -12,9 +12,9 @@ from pathlib import Path
 import onnxruntime
 
 from qafeatures.corpus import Example, read_examples
-from qafeatures.encoders.source import encoder_folder
 from qafeatures.files import file_hash
 from qafeatures.locations import cache_directory
+from qafeatures.models.encoders.source import encoder_folder
 from qafeatures.runtime.manifest import read_manifest
 from qafeatures.runtime.shipped import NAMES, reader_path
 from scripts.benchmarks import distilbert, reader_jobs

@@ -8,11 +8,11 @@ import torch
 from allennlp.data import TokenIndexer, Vocabulary
 
 from qafeatures.corpus import Example
+from qafeatures.data.built_in import ShuffledIndexer
 from qafeatures.data.fields import collate
 from qafeatures.data.indexer import FeatureIndexer
 from qafeatures.data.reader import QuestionReader
 from qafeatures.errors import SetupError
-from qafeatures.features.shuffled import ShuffledIndexer
 from tests.tiny import Built, train
 
 

@@ -2,9 +2,9 @@ import pytest
 from allennlp.models import load_archive
 from allennlp.predictors import Predictor
 
+from qafeatures.data.built_in import PosIndexer
 from qafeatures.data.reader import QuestionReader
 from qafeatures.errors import SetupError
-from qafeatures.features.indexers import PosIndexer
 from tests.data.test_reader import labels, make_reader
 from tests.tiny import PRETRAINED, Built, train, write_questions
 

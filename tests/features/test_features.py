@@ -8,10 +8,10 @@ from allennlp.common import Lazy
 from qafeatures.corpus import ValueSpan
 from qafeatures.errors import SetupError
 from qafeatures.features.pair import Words
-from qafeatures.features.shuffled import ShuffledPairFeature
-from qafeatures.features.similarity import AlignedQuestion, WeightedMatch
+from qafeatures.features.tags import PENN_TAGS
+from qafeatures.models.layers.pair_features import AlignedQuestion, WeightedMatch
+from qafeatures.models.layers.shuffled import ShuffledPairFeature
 from qafeatures.text.nltk_tagger import _load
-from qafeatures.values.tags import PENN_TAGS
 from tests.tiny import DATA, Built, require_nltk
 
 PASSAGE, QUESTION = "The dogs ran to Qwix and barked.", "Did the dog run to Qwix?"

@@ -4,8 +4,8 @@ from itertools import compress
 import pytest
 from allennlp.models import load_archive
 
+from qafeatures.data.built_in import GazetteerIndexer
 from qafeatures.errors import SetupError
-from qafeatures.features.indexers import GazetteerIndexer
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.tokenizer import tokenize
 from tests.tiny import ROOT, train

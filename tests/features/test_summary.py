@@ -4,8 +4,7 @@ import pytest
 from allennlp.data import Vocabulary
 
 from qafeatures.corpus import Example, ValueSpan
-from qafeatures.data.reader import QuestionReader
-from qafeatures.features.indexers import (
+from qafeatures.data.built_in import (
     ByteIndexer,
     ExactMatchIndexer,
     PrecomputedIndexer,
@@ -13,8 +12,9 @@ from qafeatures.features.indexers import (
     TermFrequencyIndexer,
     WordIndexer,
 )
-from qafeatures.features.marks import marks_gold
-from qafeatures.features.summary import draw_sample, summarize_features
+from qafeatures.data.marks import marks_gold
+from qafeatures.data.reader import QuestionReader
+from qafeatures.data.summary import draw_sample, summarize_features
 
 PASSAGE = "Long ago the old mill was sold to Ann Lee by the Town council of Harrow Beck for Ale ."
 START, END = PASSAGE.index("Ann"), PASSAGE.index(" by")

@@ -3,7 +3,7 @@ import torch
 
 from qafeatures.errors import SetupError
 from qafeatures.models.layered import Pointer
-from qafeatures.modules.mixing_attention import MixingAttention
+from qafeatures.models.layers.mixing_attention import MixingAttention
 from tests.tiny import Built
 
 SMALL = {"model.text_field_embedder.hidden_size": 40, "model.hidden_size": 8}

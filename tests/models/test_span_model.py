@@ -10,8 +10,8 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from qafeatures.corpus import Example
 from qafeatures.data.windows import Windows
 from qafeatures.models import hardware, reading
+from qafeatures.models.decoding import Candidates, SpanDecoder
 from qafeatures.models.reading import Reading
-from qafeatures.modules.decoding import Candidates, SpanDecoder
 from tests.tiny import Built
 
 EVERY_FEATURE = (

@@ -7,10 +7,9 @@ from spacy.lookups import Lookups
 from spacy.training import Example
 
 from qafeatures.data.annotators import SpacyAnnotator
+from qafeatures.data.built_in import EntityIndexer, LemmaMatchIndexer, PosIndexer, ShuffledIndexer
 from qafeatures.data.reader import QuestionReader
 from qafeatures.errors import SetupError
-from qafeatures.features.indexers import EntityIndexer, LemmaMatchIndexer, PosIndexer
-from qafeatures.features.shuffled import ShuffledIndexer
 from qafeatures.text.cache import AnnotationCache
 from tests.text.test_annotators import annotate
 from tests.tiny import train

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from qafeatures.modules.vector_files import private_bytes, shared_bytes
+from qafeatures.models.vectors.files import private_bytes, shared_bytes
 from qafeatures.study.planning.jobs import Config, Memory
 from qafeatures.training.inputs import Inputs
 

@@ -1,4 +1,4 @@
-"""The user's own classes: importing them, and hashing the source that a config depends on.
+"""Hashing the source of the user's own code that a config depends on.
 
 A class's hash covers its definition, every top-level statement of its module that it reaches by
 name, and the user's other modules that those import. Comments, docstrings, layout and unrelated
@@ -7,9 +7,8 @@ definitions are left out, so writing a second feature beside the first costs no 
 
 import ast
 import hashlib
-import importlib
 import sysconfig
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec, resolve_name, spec_from_file_location
@@ -18,28 +17,14 @@ from pkgutil import resolve_name as resolve_object
 from typing import Any
 
 from allennlp.common import Registrable
-from allennlp.common.plugins import discover_plugins
-from allennlp.common.util import import_module_and_submodules
 from allennlp.training import TrainerCallback
 
-from qafeatures.errors import UserError
 from qafeatures.study.planning.jobs import CODE, Config
 
 #: Their versions are recorded instead.
 _LIBRARIES = ("qafeatures", "allennlp", "allennlp_models", "torch")
 _INSTALLED = tuple(map(sysconfig.get_path, ("stdlib", "platstdlib", "purelib", "platlib")))
 _DEFINITIONS = ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef
-
-
-def import_packages(packages: Sequence[str]) -> None:
-    """The user's own registrations: those in the plugin files, and `--include-package`."""
-    try:
-        for plugin in discover_plugins():
-            importlib.import_module(plugin)
-        for package in packages:
-            import_module_and_submodules(package)
-    except ModuleNotFoundError as error:
-        raise UserError(f"a plugin or an included package cannot be loaded: {error}.") from None
 
 
 def code_hashes(config: Config) -> dict[str, str]:

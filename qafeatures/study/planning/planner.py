@@ -13,6 +13,7 @@ import torch
 from allennlp.common import Params
 
 from qafeatures.errors import UserError
+from qafeatures.files import content_hash
 from qafeatures.models.hardware import choose_device
 from qafeatures.study.planning import recipes
 from qafeatures.study.planning.configs import (
@@ -33,14 +34,15 @@ from qafeatures.study.planning.jobs import (
     scoring_key,
 )
 from qafeatures.study.planning.memory import estimate_memory
-from qafeatures.study.planning.own_code import code_hashes, import_packages
+from qafeatures.study.planning.own_code import code_hashes
 from qafeatures.study.planning.schema import MAX_SEEDS, StudyFile
 from qafeatures.study.planning.slicing import build_slices
 from qafeatures.study.statistics.ladder import RUNGS
 from qafeatures.study.storage.folder import StudyFolder
 from qafeatures.study.storage.manifest import Design, EvaluationSet, Manifest, Run, Variant
 from qafeatures.training.checks import check_config
-from qafeatures.training.inputs import Inputs, content_hash, find_inputs
+from qafeatures.training.inputs import Inputs, find_inputs
+from qafeatures.training.packages import import_packages
 
 SELECTION_SET = "validation"
 

@@ -10,9 +10,9 @@ from allennlp.data import DatasetReader, Vocabulary
 
 from qafeatures.corpus import Example
 from qafeatures.data.fields import metadata_of
+from qafeatures.data.marks import marks_gold
 from qafeatures.data.reader import QuestionReader
 from qafeatures.errors import UserError
-from qafeatures.features.marks import marks_gold
 from qafeatures.study.planning.jobs import Config
 from qafeatures.study.slices import Slice
 from qafeatures.study.storage.manifest import Manifest

@@ -6,7 +6,7 @@ from allennlp.predictors import Predictor
 from qafeatures.corpus import Example, read_examples
 from qafeatures.evaluation.predictions import Prediction
 from qafeatures.evaluation.squad import score_predictions
-from qafeatures.export.study_rows import study_row
+from qafeatures.study.best_run import study_row
 from qafeatures.study.execution import conductor
 from qafeatures.study.execution.thresholds import best_threshold, score_at
 from qafeatures.study.planning.inheritance import inherited_records

@@ -1,0 +1,19 @@
+"""`allennlp evaluate`, with its model checked first."""
+
+import argparse
+
+from allennlp.commands.evaluate import Evaluate, evaluate_from_args
+from allennlp.commands.subcommand import Subcommand
+
+from qafeatures.commands.subcommands.archives import checked_model
+from qafeatures.commands.subcommands.messages import WithMessages
+
+
+def run(args: argparse.Namespace) -> object:
+    with checked_model(args):
+        return evaluate_from_args(args)
+
+
+@Subcommand.register("evaluate", exist_ok=True)
+class EvaluateCommand(WithMessages, Evaluate):
+    command = staticmethod(run)

@@ -1,1 +1,0 @@
-"""Pretrained encoders. `source`, `pieces` and `layout` load neither torch nor AllenNLP."""

@@ -1,0 +1,1 @@
+"""The model on a pretrained encoder: its files, its features and its forward pass."""

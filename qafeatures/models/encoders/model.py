@@ -1,0 +1,223 @@
+"""A pretrained encoder reads the question and the passage together, and a linear head points.
+
+Words stay the unit of labels, features and answers. Only between a word's features and its logits
+is the text in pieces.
+"""
+
+import os
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import accumulate
+from typing import Any, Optional
+
+import numpy as np
+import torch
+from allennlp.common import Lazy, Params
+from allennlp.data import TextFieldTensors
+from allennlp.models import Model
+from allennlp.modules import TextFieldEmbedder
+from more_itertools import constrained_batches
+from torch import Tensor
+from torch.nn import functional
+
+from qafeatures.data.windows import Windows
+from qafeatures.errors import SetupError
+from qafeatures.features.pair import Words
+from qafeatures.models.encoders.encoder import Encoder, stored_keys
+from qafeatures.models.encoders.features import EncoderFeatures
+from qafeatures.models.encoders.padded import send_array
+from qafeatures.models.layers.fusion import Values, text_mask, word_ids
+from qafeatures.models.reading import CHUNK_TOKENS, Reading
+from qafeatures.models.span_model import SpanModel
+from qafeatures.runtime.encoders.layout import (
+    POOLED,
+    Layout,
+    lay_out,
+    longest_question,
+    training_stretch,
+)
+from qafeatures.runtime.encoders.pieces import Pieces
+from qafeatures.runtime.spans.decoding import IMPOSSIBLE
+from qafeatures.text.annotated import AnnotatedText
+from qafeatures.text.pair import Metadata
+
+#: About the spread of GloVe's values, which the pair features were designed for.
+_VECTOR_SPREAD = 0.4
+
+Send = Callable[[np.ndarray], Tensor]
+
+
+@Model.register("encoder_reader")
+class EncoderReader(SpanModel):
+    """`windows` count pieces, and `windows.size` takes in the question. See docs/encoders.md."""
+
+    embedder: EncoderFeatures
+    embedder_type = "encoder_features"
+
+    def __init__(
+        self,
+        encoder: Encoder,
+        text_field_embedder: Lazy[TextFieldEmbedder],
+        windows: Optional[Windows] = None,
+        **kwargs: Any,
+    ) -> None:
+        # Built after the encoder, so that a new head's first weights do not depend on them.
+        features = text_field_embedder.construct(
+            word_dim=encoder.table.embedding_dim, state_dim=encoder.width
+        )
+        windows = windows or Windows(size=384, overlap=128, max_training_tokens=320)
+        super().__init__(text_field_embedder=features, windows=windows, **kwargs)
+        self.encoder = encoder
+        if encoder.positions and windows.size > encoder.positions:
+            raise SetupError(
+                f"model.windows.size is {windows.size}, but this encoder reads at most "
+                f"{encoder.positions} pieces at once."
+            )
+        if longest_question(encoder.cut.frame, windows.size, windows.overlap) < 1:
+            raise SetupError("model.windows.size leaves no room for a question beside the overlap.")
+
+    @classmethod
+    def _load(
+        cls, config: Params, serialization_dir: str | os.PathLike, *args: Any, **kwargs: Any
+    ) -> Model:
+        """The encoder is rebuilt from the archive, whatever has become of the one that it names."""
+        config["model"]["encoder"].update(stored_keys(serialization_dir))
+        return super()._load(config, serialization_dir, *args, **kwargs)
+
+    def read_passages(
+        self, passage: TextFieldTensors, question: TextFieldTensors, metadata: Sequence[Metadata]
+    ) -> tuple[Reading, list[tuple[int, int]]]:
+        send = partial(send_array, device=text_mask(passage).device)
+        layouts = self._layouts(metadata)
+        features = self._features(passage, question, metadata, layouts, send)
+        logits = self._read_pieces(layouts, features, send)  # (positions, 2, depths)
+        words = _word_logits(logits, layouts, send)  # (batch, words, 2)
+        if self.null_token:
+            words = torch.cat([_null_logits(logits[..., 0], layouts, send), words], dim=1)
+        return Reading(words[..., 0], words[..., 1:]), [layout.words for layout in layouts]
+
+    def _pieces(self, text: AnnotatedText) -> Pieces:
+        cut = self.encoder.cut
+        return text.once(Pieces, cut, partial(cut, text.text, text.offsets))
+
+    def _layouts(self, metadata: Sequence[Metadata]) -> list[Layout]:
+        windows, frame = self.windows, self.encoder.cut.frame
+        draws = self._draws(len(metadata)) if self.training else [None] * len(metadata)
+        layouts = []
+        for each, draw in zip(metadata, draws, strict=True):
+            question, passage = self._pieces(each.pair.question), self._pieces(each.pair.passage)
+            stretch = None
+            if draw is not None:
+                stretch = training_stretch(passage, each.span, windows.max_training_tokens, draw)
+            layouts.append(
+                lay_out(question, passage, frame, windows.size, windows.overlap, stretch)
+            )
+        return layouts
+
+    def _features(
+        self,
+        passage: TextFieldTensors,
+        question: TextFieldTensors,
+        metadata: Sequence[Metadata],
+        layouts: Sequence[Layout],
+        send: Send,
+    ) -> dict[str, Tensor]:
+        """Each feature's (positions, width) values. A piece takes its word's, or else zeros."""
+        sides = None
+        if self.embedder.pair_features:
+            sides = (
+                self._words(passage, [each.pair.passage for each in metadata], send),
+                self._words(question, [each.pair.question for each in metadata], send),
+            )
+        for_passage, for_question = self.embedder.values(passage, question, sides)
+        if not for_passage:
+            return {}
+        tokens, asked = text_mask(passage).size(1), text_mask(question).size(1)
+        places = [
+            row * (1 + tokens + asked) + layout.feature_rows(tokens)
+            for row, layout in enumerate(layouts)
+        ]
+        rows = send(np.concatenate(places))
+        tables = feature_tables(for_passage, for_question)
+        return {name: each.flatten(0, 1).index_select(0, rows) for name, each in tables.items()}
+
+    def _words(self, field: TextFieldTensors, texts: Sequence[AnnotatedText], send: Send) -> Words:
+        mask = text_mask(field)
+        ids, counts = zip(*(self._pieces(text).by_word() for text in texts), strict=True)
+        padded = np.concatenate([np.pad(each, (0, mask.size(1) - len(each))) for each in counts])
+        vectors = functional.embedding_bag(
+            send(np.concatenate(ids)),
+            self.encoder.table.weight.detach(),
+            send(padded.cumsum() - padded),
+        )
+        return mean_pieces_as_words(field, vectors.unflatten(0, mask.shape))
+
+    def _read_pieces(
+        self, layouts: Sequence[Layout], features: dict[str, Tensor], send: Send
+    ) -> Tensor:
+        """In chunks of whole windows, so that a long passage takes bounded memory."""
+        ids = send(np.concatenate([layout.ids for layout in layouts]))
+        types = send(np.concatenate([layout.types for layout in layouts]))
+        lengths = [length for layout in layouts for length in layout.lengths]
+        limit = CHUNK_TOKENS.get(ids.device.type, CHUNK_TOKENS["cuda"])
+        logits, start = [], 0
+        for chunk in constrained_batches(lengths, limit, get_len=int, strict=False):
+            part = slice(start, start := start + sum(chunk))
+            values = {name: each[part] for name, each in features.items()}
+            encode = partial(self.encoder, types=types[part], lengths=chunk)
+            logits.append(self.piece_logits(self.encoder.table(ids[part]), values, encode))
+        return torch.cat(logits)
+
+    def piece_logits(
+        self, vectors: Tensor, values: Values, encode: Callable[[Tensor], Tensor]
+    ) -> Tensor:
+        """(positions, 2, depths), from the pieces' vectors and their features' values."""
+        if self.embedder.at == "input":
+            vectors = self.embedder.zero_start(vectors, values)
+        states = encode(vectors).float()
+        if self.embedder.at == "head":
+            states = self.embedder.zero_start(states, values)
+        return self.encoder.point(states)
+
+
+def mean_pieces_as_words(field: TextFieldTensors, means: Tensor) -> Words:
+    """A word's vector is the mean of its pieces', at a fixed length, and is not trained."""
+    vectors = _VECTOR_SPREAD * functional.layer_norm(means, means.shape[2:])
+    return Words(word_ids(field), vectors, text_mask(field))
+
+
+def feature_tables(for_passage: Values, for_question: Values) -> Values:
+    """Each feature's rows, as `Layout.feature_rows` counts them."""
+    return {
+        name: functional.pad(torch.cat([values, for_question[name]], dim=1), (0, 0, 1, 0))
+        for name, values in for_passage.items()
+    }
+
+
+def _word_logits(logits: Tensor, layouts: Sequence[Layout], send: Send) -> Tensor:
+    shape = len(layouts), max(len(layout.starts.positions) for layout in layouts), 2, POOLED
+    sources, absent = np.zeros(shape, np.int64), np.ones(shape, bool)
+    for row, (layout, start) in enumerate(zip(layouts, _starts(layouts), strict=True)):
+        for side, pooling in enumerate((layout.starts, layout.ends)):
+            place = row, slice(len(pooling.positions)), side
+            index = start + pooling.positions, side, pooling.depths
+            sources[place] = np.ravel_multi_index(index, logits.shape)
+            absent[place] = ~pooling.present
+    # Unlike plain indexing, `index_select` sums its gradient in the same order on any threads.
+    pooled = logits.flatten().index_select(0, send(sources.ravel())).view(shape)
+    return pooled.masked_fill(send(absent), IMPOSSIBLE).logsumexp(dim=3)
+
+
+def _null_logits(logits: Tensor, layouts: Sequence[Layout], send: Send) -> Tensor:
+    """Most windows rightly find no answer, so the one least sure of that speaks for the passage."""
+    most = max(len(layout.lengths) for layout in layouts)
+    firsts = [
+        np.resize(start + layout.firsts, most)  # repeated to fill the row
+        for layout, start in zip(layouts, _starts(layouts), strict=True)
+    ]
+    nulls = logits.index_select(0, send(np.concatenate(firsts))).view(len(layouts), most, 2)
+    return nulls.gather(1, nulls.sum(dim=2, keepdim=True).argmin(1, keepdim=True).expand(-1, 1, 2))
+
+
+def _starts(layouts: Sequence[Layout]) -> list[int]:
+    return [0, *accumulate(len(layout.ids) for layout in layouts[:-1])]

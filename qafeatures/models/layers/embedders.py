@@ -1,0 +1,80 @@
+"""The TokenEmbedders that turn a feature's values or ids into vectors."""
+
+import math
+from typing import Optional
+
+import torch
+from allennlp.modules import TokenEmbedder
+from allennlp.modules.seq2vec_encoders import CnnEncoder
+from torch import Tensor
+
+from qafeatures.features.feature import FeatureError
+from qafeatures.features.tags import ENTITY_TYPES, PENN_TAGS
+
+
+@TokenEmbedder.register("values")
+class ValueEmbedder(TokenEmbedder):
+    """Passes on `width` numbers for each token as they are."""
+
+    def __init__(self, width: int = 1) -> None:
+        super().__init__()
+        self._width = width
+
+    def get_output_dim(self) -> int:
+        return self._width
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        if (width := math.prod(tokens.shape[2:])) != self._width:
+            raise FeatureError(
+                f"A feature gave rows of width {width}, but its embedder has width {self._width}."
+            )
+        return tokens.view(*tokens.shape[:2], self._width).float()
+
+
+@TokenEmbedder.register("categories")
+class CategoryEmbedder(TokenEmbedder):
+    """For ids from 1 to `count`: one-hot, or learned at `embedding_dim`. Id 0 gives zeros."""
+
+    def __init__(self, count: int, embedding_dim: Optional[int] = None) -> None:
+        super().__init__()
+        self._count = count
+        self.embedding = (
+            torch.nn.Embedding(count + 1, embedding_dim, padding_idx=0) if embedding_dim else None
+        )
+
+    def get_output_dim(self) -> int:
+        return self._count if self.embedding is None else self.embedding.embedding_dim
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        if self.embedding is not None:
+            return self.embedding(tokens)
+        return (tokens[..., None] == torch.arange(1, self._count + 1, device=tokens.device)).float()
+
+
+@TokenEmbedder.register("pos")
+class PosEmbedder(CategoryEmbedder):
+    def __init__(self, embedding_dim: Optional[int] = None) -> None:
+        super().__init__(len(PENN_TAGS.split()), embedding_dim)
+
+
+@TokenEmbedder.register("entity")
+class EntityEmbedder(CategoryEmbedder):
+    def __init__(self, embedding_dim: Optional[int] = None) -> None:
+        super().__init__(len(ENTITY_TYPES.split()), embedding_dim)
+
+
+@TokenEmbedder.register("byte_cnn")
+class ByteCnn(TokenEmbedder):
+    """A convolution of width 5 over a word's bytes, max-pooled."""
+
+    def __init__(self, num_filters: int = 50, embedding_dim: int = 16) -> None:
+        super().__init__()
+        self.embedding = torch.nn.Embedding(256, embedding_dim, padding_idx=0)
+        self.encoder = CnnEncoder(embedding_dim, num_filters, ngram_filter_sizes=(5,))
+
+    def get_output_dim(self) -> int:
+        return self.encoder.get_output_dim()
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        words = self.embedding(tokens.flatten(0, 1))  # (batch * tokens, bytes, embedding)
+        return self.encoder(words, None).unflatten(0, tokens.shape[:2])

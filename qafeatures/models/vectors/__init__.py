@@ -1,0 +1,1 @@
+"""Word vectors: their files, and the embedder that reads them."""

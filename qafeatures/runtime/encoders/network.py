@@ -1,0 +1,94 @@
+"""An exported encoder, which reads pieces and answers in words."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
+
+from qafeatures.archive_format import asset_path
+from qafeatures.runtime.encoders.layout import Pooling, lay_out
+from qafeatures.runtime.encoders.pieces import Cutter, Pieces
+from qafeatures.runtime.graphs import Graph, named
+from qafeatures.runtime.inputs import VECTORS, Inputs
+from qafeatures.runtime.manifest import (
+    FEATURES_GRAPH,
+    PIECE_TABLE,
+    PIECE_TOKENIZER,
+    READ_GRAPH,
+    Manifest,
+    damaged,
+)
+from qafeatures.runtime.spans.decoding import IMPOSSIBLE, EndLogits, log_total
+from qafeatures.runtime.words import Each, Reading
+from qafeatures.text.annotated import AnnotatedText
+from qafeatures.text.pair import Pair
+
+
+class PieceNetwork:
+    #: One window is work enough for all the threads.
+    shares_threads = True
+
+    def __init__(self, folder: Path, manifest: Manifest, inputs: Inputs, threads: int) -> None:
+        self._manifest, self._inputs = manifest, inputs
+        try:
+            self._table = np.asarray(np.load(path := asset_path(folder, PIECE_TABLE), "r"))
+            tokenizer = Tokenizer.from_file(str(path := asset_path(folder, PIECE_TOKENIZER)))
+        except Exception as error:  # the tokenizers library raises this very class
+            raise damaged(path, error) from None
+        self._cut = Cutter(tokenizer)
+        self._read = Graph(folder / READ_GRAPH, threads)
+        self._features = None
+        if "features" in self._read.inputs:
+            self._features = Graph(folder / FEATURES_GRAPH, keep_memory=False)
+
+    def prepare(self, pair: Pair) -> Reading:
+        """Beside an encoder's graph its inputs cost nothing, so they are not made ahead."""
+        return partial(self._logits, pair)
+
+    def _logits(self, pair: Pair, each: Each) -> tuple[NDArray, EndLogits]:
+        manifest = self._manifest
+        pieces = self._pieces(pair.question), self._pieces(pair.passage)
+        layout = lay_out(*pieces, self._cut.frame, manifest.window_size, manifest.window_overlap)
+        features, rows = self._feature_table(pair), layout.feature_rows(len(pair.passage))
+
+        def read(window: slice) -> NDArray:
+            vectors = self._table[layout.ids[window]].astype(np.float32, copy=False)
+            inputs: dict[str, NDArray] = {"vectors": vectors, "types": layout.types[window]}
+            if features is not None:
+                inputs["features"] = features[rows[window]]
+            return self._read(inputs)[0]
+
+        firsts = layout.firsts.tolist()
+        windows = [slice(at, at + size) for at, size in zip(firsts, layout.lengths, strict=True)]
+        logits = np.concatenate(list(each(read, windows)))  # (positions, 2, depths)
+        words = np.stack([_pool(logits[:, 0], layout.starts), _pool(logits[:, 1], layout.ends)])
+        first, last = layout.words  # a word at either end may have no piece
+        edges = (0, 0), (first, len(pair.passage) - last)
+        words = np.pad(words, edges, constant_values=IMPOSSIBLE)
+        if manifest.null_token:
+            nulls = logits[firsts, :, 0]
+            words = np.hstack([nulls[nulls.sum(axis=1).argmin(), :, None], words])
+        return words[:1], words[1:]
+
+    def _pieces(self, text: AnnotatedText) -> Pieces:
+        return text.once(Pieces, self._cut, partial(self._cut, text.text, text.offsets))
+
+    def _feature_table(self, pair: Pair) -> NDArray | None:
+        if self._features is None:
+            return None
+        inputs: dict[str, NDArray] = {}
+        for side, text in ("passage", pair.passage), ("question", pair.question):
+            arrays = self._inputs.arrays(text, pair)
+            if f"{side}.{VECTORS}" in self._features.inputs:
+                ids, counts = self._pieces(text).by_word()
+                sums = np.add.reduceat(self._table[ids], counts.cumsum() - counts, dtype=np.float32)
+                arrays[VECTORS] = sums / counts[:, None].astype(np.float32)
+            inputs |= named(side, arrays)
+        return self._features(inputs)[0]
+
+
+def _pool(logits: NDArray, pooling: Pooling) -> NDArray:
+    pooled = logits[pooling.positions, pooling.depths]
+    return log_total(np.where(pooling.present, pooled, IMPOSSIBLE))

@@ -1,0 +1,1 @@
+"""Which features know something that a model does not, found without training."""

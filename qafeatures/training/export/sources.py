@@ -1,0 +1,120 @@
+"""Opening what can be exported: an archive, a run folder, or a Hugging Face checkpoint."""
+
+import json
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from allennlp.common import Params
+from allennlp.common.checks import ConfigurationError
+from allennlp.data import DatasetReader, Vocabulary
+from allennlp.models import Model, load_archive
+from allennlp.models.archival import CONFIG_NAME, get_weights_path
+
+import qafeatures.plugin  # noqa: F401
+from qafeatures.data.reader import QuestionReader, inherit_keys
+from qafeatures.errors import SetupError
+from qafeatures.models.decoding import SpanDecoder
+from qafeatures.models.span_model import SpanModel
+from qafeatures.training.checkpointer import check_weights
+from qafeatures.training.checks import configuration_fault
+from qafeatures.training.export.places import is_checkpoint
+from qafeatures.training.packages import import_packages
+from qafeatures.training.starting_points import unpack_archive
+
+Config = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: SpanModel
+    dataset_reader: QuestionReader
+    #: The config's `model`, and the keys of the dataset reader that prediction uses.
+    model_keys: Config
+    text_keys: Config
+    #: Where the assets are.
+    folder: Path
+
+
+@contextmanager
+def open_source(
+    place: Path, packages: Sequence[str] = (), decoding: Mapping[str, Any] | None = None
+) -> Iterator[Trained]:
+    """`decoding` replaces keys of the config's `model`."""
+    with tempfile.TemporaryDirectory() as scratch:
+        if is_checkpoint(place):
+            trained = _from_checkpoint(place, Path(scratch), decoding or {})
+        else:
+            import_packages(packages)
+            run = place if place.is_dir() else unpack_archive(str(place), Path(scratch))
+            trained = _from_run(run, place, decoding or {})
+        trained.model.eval().requires_grad_(False)
+        trained.model.precision = "fp32"
+        yield trained
+
+
+def _from_run(run: Path, shown: Path, decoding: Mapping[str, Any]) -> Trained:
+    if not ((run / CONFIG_NAME).exists() and Path(get_weights_path(run)).exists()):
+        raise SetupError(f"{shown} holds no trained model. Name a model.tar.gz or its run folder.")
+    check_weights(get_weights_path(run))
+    config = Params.from_file(run / CONFIG_NAME).as_dict(quiet=True)
+    model_keys = config["model"] | dict(decoding)
+    try:
+        archive = load_archive(run, overrides=json.dumps({"model": model_keys}))
+    except ConfigurationError as error:
+        raise SetupError(
+            f"{shown} cannot be loaded: {configuration_fault(error)} If that class is your own, "
+            "name its package with --include-package, or in .allennlp_plugins."
+        ) from None
+    dataset_reader = archive.validation_dataset_reader
+    if not (isinstance(archive.model, SpanModel) and isinstance(dataset_reader, QuestionReader)):
+        raise SetupError(f"{shown} has one of AllenNLP's stock models. Use `allennlp predict`.")
+    _refuse_own_steps(archive.model, dataset_reader, shown)
+    text = Params(config.get("validation_dataset_reader") or {})
+    inherit_keys(text, config["dataset_reader"])
+    return Trained(archive.model, dataset_reader, model_keys, text.as_dict(quiet=True), run)
+
+
+def _refuse_own_steps(model: SpanModel, dataset_reader: QuestionReader, shown: Path) -> None:
+    """An export would answer without them, and so differently."""
+    own = {
+        "dataset reader": type(dataset_reader) is not QuestionReader,
+        "predictor": model.default_predictor != SpanModel.default_predictor,
+        "decoder": type(model.decoder) is not SpanDecoder,
+    }
+    if parts := [part for part, is_own in own.items() if is_own]:
+        raise SetupError(
+            f"{shown} has its own {' and '.join(parts)}, which an export cannot hold. "
+            "Use `allennlp predict`."
+        )
+
+
+def _from_checkpoint(place: Path, scratch: Path, decoding: Mapping[str, Any]) -> Trained:
+    """As encoder.jsonnet reads it. Like transformers' pipeline, it abstains only when asked to."""
+    text: Config = {"tokenizer": "blank:en", "token_indexers": {"tokens": {"type": "words"}}}
+    keys = {
+        "type": "encoder_reader",
+        "encoder": {"name": str(place)},
+        "text_field_embedder": {
+            "type": "encoder_features",
+            "token_embedders": {"tokens": {"type": "empty"}},
+        },
+        "decoder": {"max_answer_tokens": 30},
+        "no_answer_threshold": 1,
+        **decoding,
+    }
+    model: Any = Model.from_params(
+        Params(keys).duplicate(), vocab=Vocabulary(), serialization_dir=str(scratch)
+    )
+    if not hasattr(model.encoder, "head"):
+        raise SetupError(
+            "That checkpoint has no question-answering head, so its answers would be random. "
+            "Train one with training_config/encoder.jsonnet."
+        )
+    dataset_reader: Any = DatasetReader.from_params(
+        Params(text | {"type": "questions"}).duplicate()
+    )
+    return Trained(model, dataset_reader, keys, text, scratch)

@@ -1,0 +1,167 @@
+"""Writing an exported reader's folder, whole or not at all."""
+
+import json
+import math
+import shutil
+import tempfile
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from allennlp.common.params import Params, remove_keys_from_params
+
+from qafeatures.archive_format import ASSETS
+from qafeatures.corpus import Example
+from qafeatures.data.fields import collate
+from qafeatures.errors import SetupError
+from qafeatures.files import write_text
+from qafeatures.models.encoders.model import EncoderReader
+from qafeatures.models.layers.fusion import WORDS
+from qafeatures.models.span_model import SpanModel
+from qafeatures.models.vectors.embedder import WordVectors
+from qafeatures.runtime.manifest import (
+    MANIFEST_FILE,
+    READ_GRAPH,
+    TRAINING_CONFIG,
+    TRAINING_WEIGHTS,
+    VOCABULARY_FILE,
+    Manifest,
+)
+from qafeatures.runtime.reader import Reader
+from qafeatures.runtime.spans.lines import Line
+from qafeatures.training.export.networks import write_piece_graphs, write_word_graphs
+from qafeatures.training.export.sources import Trained
+from qafeatures.training.export.text import describe_text, link_vectors
+from qafeatures.training.export.tracing import quantize
+
+#: The first is traced. The second has other lengths, and must score as it does in the model.
+_TRACED = Example(0, "Ann Lee rowed the mail across to Skarn in 1914, and back.", "Who rowed it?")
+_PROBE = Example(
+    1, "A ferryman named Ivo sold figs there.", "What did the old ferryman sell there?"
+)
+
+
+@dataclass(frozen=True)
+class Options:
+    int8: bool = False
+    #: Keep the weights as torch has them too, for `fine_tune_from`.
+    trainable: bool = False
+    copy_vectors: bool = False
+
+
+def write_reader(trained: Trained, target: Path, options: Options | None = None) -> Manifest:
+    """Uses up `trained.model`. `target` must be absent or empty."""
+    beside = target if target.exists() else target.parent  # it may be all that can be written to
+    beside.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(".partial", f".{target.name}.", beside) as scratch:
+        folder = Path(scratch, "reader")
+        with torch.no_grad():
+            manifest = _write(trained, folder, options or Options())
+        target.mkdir(exist_ok=True)
+        # The manifest comes last, so a folder that has one is whole.
+        for part in sorted(folder.iterdir(), key=lambda part: part.name == MANIFEST_FILE):
+            shutil.move(part, target)
+    return manifest
+
+
+def _write(trained: Trained, folder: Path, options: Options) -> Manifest:
+    model = trained.model
+    (folder / ASSETS).mkdir(parents=True)
+    if options.trainable:
+        _write_weights(trained, folder)
+    expected = model(**_batch(trained, _PROBE), no_answer_threshold=1)["prediction"][0]
+    text, own = describe_text(trained)
+    table = _pretrained_table(model)
+    if isinstance(model, EncoderReader):
+        inputs = write_piece_graphs(model, _batch(trained, _TRACED), options.int8, folder)
+    else:
+        inputs = write_word_graphs(model, _batch(trained, _TRACED), table is not None, folder)
+
+    # The words' vocabulary is large, and is kept only for whatever reads their ids.
+    reads_ids = own.modules or any(name.endswith(f".{WORDS}.tokens") for name in inputs)
+    may_link = table and not (reads_ids or options.copy_vectors)
+    link = link_vectors(trained, table) if may_link else None
+    if not reads_ids and (link or not table):
+        del text.token_indexers[WORDS]
+    _write_vocabulary(trained, text.token_indexers, folder)
+    _copy_assets(trained.folder, folder, f"vectors-{table.namespace}.*" if table and link else "")
+    manifest = Manifest(
+        kind="pieces" if isinstance(model, EncoderReader) else "words",
+        int8=options.int8,
+        text=text,
+        own=own,
+        vectors=link or (table.namespace if table else None),
+        null_token=model.null_token,
+        conditional_end=model.conditional_end,
+        no_answer_threshold=model.no_answer_threshold,
+        decoder=vars(model.decoder),
+        window_size=model.windows.size,
+        window_overlap=model.windows.overlap,
+    )
+    write_text(folder / MANIFEST_FILE, manifest.model_dump_json(indent=2) + "\n")
+    _check(folder, expected)
+    if options.int8:
+        quantize(folder / READ_GRAPH)
+    return manifest
+
+
+def _pretrained_table(model: SpanModel) -> WordVectors | None:
+    """The words' frozen table, which stays outside the graph."""
+    words = getattr(model.embedder, "words", None)
+    return words if type(words) is WordVectors and words.embedding is None else None
+
+
+def _batch(trained: Trained, example: Example) -> dict[str, Any]:
+    (instance,) = trained.dataset_reader.examples_to_instances([example])
+    instance.index_fields(trained.model.vocab)
+    batch = collate([instance])
+    return {key: batch[key] for key in ("question", "passage", "metadata")}
+
+
+def _write_vocabulary(trained: Trained, kept: Collection[str], folder: Path) -> None:
+    """Without the namespaces that only the indexers outside `kept` read."""
+    vocabulary, indexers = trained.model.vocab, trained.dataset_reader.token_indexers
+    read = {name: _namespace(indexer) for name, indexer in indexers.items()}
+    unused = set(read.values()) - {read[name] for name in kept}
+    tokens = {
+        name: [token for _, token in sorted(vocabulary.get_index_to_token_vocabulary(name).items())]
+        for name in sorted(vocabulary.get_namespaces() - unused)
+    }
+    write_text(folder / VOCABULARY_FILE, json.dumps(tokens, indent=0) + "\n")
+
+
+def _namespace(indexer: object) -> str | None:
+    return getattr(getattr(indexer, "indexer", indexer), "namespace", None)  # it may be shuffled
+
+
+def _copy_assets(run: Path, folder: Path, but: str) -> None:
+    if (run / ASSETS).is_dir():
+        skipped = shutil.ignore_patterns(but, "format.json")
+        shutil.copytree(run / ASSETS, folder / ASSETS, ignore=skipped, dirs_exist_ok=True)
+
+
+def _write_weights(trained: Trained, folder: Path) -> None:
+    keys = Params(trained.model_keys).duplicate()
+    remove_keys_from_params(keys, ["pretrained_file"])
+    config = {"model": keys.as_dict(quiet=True)}
+    write_text(folder / TRAINING_CONFIG, json.dumps(config, indent=2) + "\n")
+    weights = {
+        name: (each.half() if each.is_floating_point() else each).numpy()
+        for name, each in trained.model.state_dict().items()
+    }
+    np.savez_compressed(folder / TRAINING_WEIGHTS, allow_pickle=False, **weights)
+
+
+def _check(folder: Path, expected: Line) -> None:
+    """Tracing follows one path through a module, and says nothing of the others."""
+    (found,) = Reader(folder, threads=1).answer([_PROBE], threshold=1)
+    keys = "score", "no_answer_probability"
+    if not all(math.isclose(found[key], expected[key], abs_tol=1e-3) for key in keys):
+        raise SetupError(
+            f"The export scores a test question at {found['score']:.4f}, and the model at "
+            f"{expected['score']:.4f}. A module of your own may depend on padding, on chance, "
+            "or on the length of the text that it was traced with."
+        )

@@ -1,1 +1,0 @@
-"""The values of each built-in feature, computed with no AllenNLP."""
