@@ -1,5 +1,6 @@
 """A trained reader, ready to answer."""
 
+import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -7,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from more_itertools import constrained_batches, flatten, sliced
 
 from qafeatures.corpus import Example, parse_request
@@ -16,7 +18,7 @@ from qafeatures.runtime.calls import QuestionError, requests_of, result_of
 from qafeatures.runtime.encoders.network import PieceNetwork
 from qafeatures.runtime.inputs import Inputs
 from qafeatures.runtime.manifest import read_manifest
-from qafeatures.runtime.spans.decoding import Decoder
+from qafeatures.runtime.spans.decoding import Decoder, Likeliest, likeliest
 from qafeatures.runtime.spans.lines import (
     Line,
     check_options,
@@ -126,6 +128,25 @@ class Reader:
                 answered = [lines(questions, each)] if len(groups) == 1 else each(lines, groups)
                 whole = list(flatten(answered))
             yield from whole
+
+    def candidates(self, examples: Iterable[Example], count: int) -> Iterator[Likeliest]:
+        """Each example's likeliest spans, as the network scores them: overlapping ones too, and
+        none cleaned. An example that cannot be read has none."""
+        check_count("count", count)
+        manifest = self.manifest
+        # Where the end depends on the start, each start that is tried costs a run of a graph.
+        beam = max(manifest.decoder["beam"] or 1, math.isqrt(count))
+        decoder = Decoder(
+            manifest.decoder["max_answer_tokens"], beam if manifest.conditional_end else None
+        )
+        for chunk in _chunks(examples):
+            for question in self._inputs.prepare(chunk):
+                if question.example.error:
+                    yield Likeliest(np.zeros((0, 2), np.int32), np.zeros(0), 0.0)
+                    continue
+                logits = self._network.prepare(question.pair)(map)
+                found = find_candidates(decoder, *logits, manifest.null_token)
+                yield likeliest(*found, question.pair.passage.offsets, count)
 
     def marks(self, example: Example) -> Marks:
         """What each feature gives each token of the passage."""

@@ -108,6 +108,17 @@ def test_answers_depend_on_neither_threads_nor_company(reader):
         assert list(pool.map(lambda passage: several(WHERE, passage), passages)) == alone
 
 
+def test_candidates_are_the_likeliest_raw_spans(reader):
+    examples = [Example(1, PASSAGE, WHO), Example(2, "", "", error="blank"), Example(3, "Ivo", WHO)]
+    many, none, one = reader.candidates(examples, 30)
+    line = reader(WHO, PASSAGE)
+    assert many.offsets[0].tolist() == [line["start"], line["end"]]
+    assert np.exp(many.log_probabilities[0]) == pytest.approx(line["score"], abs=0.01)
+    assert len(set(map(tuple, many.offsets))) == 30 and (np.diff(many.log_probabilities) <= 0).all()
+    assert (len(none.offsets), one.offsets.tolist()) == (0, [[0, 3]])
+    assert np.exp([*one.log_probabilities, one.log_no_answer]).sum() == pytest.approx(1)
+
+
 def test_marks(reader):
     marks = reader.marks(Example(None, "Choirs sang. The choir left.", "Which choir left?"))
     assert marks.tokens[:2] == [[0, 6], [7, 11]]

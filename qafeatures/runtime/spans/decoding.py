@@ -30,6 +30,17 @@ class Candidates:
     scores: NDArray  # (batch, candidates)
 
 
+@dataclass(frozen=True)
+class Likeliest:
+    """One question's likeliest spans, best first. The probabilities are shares of all the
+    decoder's candidates and of abstaining."""
+
+    offsets: NDArray  # (spans, 2): the characters passage[start:end]
+    log_probabilities: NDArray  # (spans,)
+    #: The log probability of abstaining, which is minus infinity without a null token.
+    log_no_answer: float
+
+
 class Decoder:
     """`beam` tries only that many starts. With `independent`, the best start and the best end are
     taken as they come, and an end before the start gives no answer."""
@@ -65,6 +76,16 @@ class Decoder:
         scores[(ends >= tokens) | (ends < starts)] = IMPOSSIBLE
         columns = np.broadcast_to(starts, ends.shape), ends, scores
         return Candidates(*(column.reshape(batch, -1) for column in columns))
+
+
+def likeliest(candidates: Candidates, null: NDArray, offsets: NDArray, count: int) -> Likeliest:
+    """For a batch of one. `null` is its score for abstaining, and `offsets` are its tokens'."""
+    scores = candidates.scores[0].astype(float)
+    total = np.logaddexp(log_total(scores), float(null[0]))
+    best = np.argsort(-scores, kind="stable")[:count]
+    best = best[scores[best] > IMPOSSIBLE / 2]
+    spans = offsets[candidates.starts[0, best], 0], offsets[candidates.ends[0, best], 1]
+    return Likeliest(np.stack(spans, axis=1), scores[best] - total, float(null[0] - total))
 
 
 def log_total(logits: NDArray) -> NDArray:
