@@ -64,19 +64,19 @@ def run(args: argparse.Namespace) -> None:
         (line,) = reader.answer([example], *options)
         if "error" in line:
             raise UserError(f"{line['error']}.")
-        return _print_json([line]) if args.json else _print_for_a_person(line, args.top_k)
+        return print(json.dumps(line)) if args.json else _print_for_a_person(line, args.top_k)
     if args.data is not None:
         examples = read_examples(args.data)
         reader = load_for_command(args.model, args.threads, args.include_package)
         require_features(examples, reader.precomputed, args.data)
-        return _print_json(reader.answer(examples, *options))
+        return _print_lines(reader.answer(examples, *options), args.data)
     with _open(args.lines) as stream:
         reader = load_for_command(args.model, args.threads, args.include_package)
         requests = read_requests(stream, _name(args.lines))
         # Whoever writes to a pipe may wait for each answer before the next question.
-        for some in [requests] if stream.seekable() else ([request] for request in requests):
-            _print_json(reader.answer(some, *options))
-    return None
+        batches = [requests] if stream.seekable() else ([request] for request in requests)
+        lines = (line for batch in batches for line in reader.answer(batch, *options))
+        return _print_lines(lines, _name(args.lines))
 
 
 def _passage(args: argparse.Namespace) -> str:
@@ -103,9 +103,19 @@ def _name(source: str) -> str:
     return "Standard input" if source == "-" else source
 
 
-def _print_json(lines: Iterable[dict[str, Any]]) -> None:
+def _print_lines(lines: Iterable[dict[str, Any]], source: str) -> None:
+    """Bad lines are counted aloud, and are a failure if there are no others."""
+    total, failed, cause = 0, 0, ""
     for line in lines:
         print(json.dumps(line), flush=True)
+        total, failed, cause = total + 1, failed + ("error" in line), cause or line.get("error", "")
+    if not total:
+        raise UserError(f"{source} holds no questions.")
+    if failed:
+        count = f"{failed:,} of {total:,} questions could not be read. The first: {_plain(cause)}."
+        if failed == total:
+            raise UserError(count)
+        print(f"warning: {count}", file=sys.stderr)
 
 
 def _print_for_a_person(line: dict[str, Any], top_k: int | None) -> None:

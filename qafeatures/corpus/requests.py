@@ -7,7 +7,7 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TextIO
 
 from qafeatures.corpus import limits
 from qafeatures.corpus.checking import check_passage, check_question
@@ -33,9 +33,7 @@ def decode_request(line: str) -> dict[str, Any]:
     line = line.lstrip("\ufeff")
     try:
         if len(line) > limits.MAX_LINE_CHARACTERS:
-            raise Fault(
-                f"{len(line):,} characters long, over the limit of {limits.MAX_LINE_CHARACTERS:,}"
-            )
+            raise Fault(f"over the limit of {limits.MAX_LINE_CHARACTERS:,} characters")
         value = decode_line(line.rstrip())
         if not isinstance(value, dict):
             raise Fault(f"expected a JSON object, not {quote(value)}")
@@ -71,17 +69,25 @@ def read_requests(stream: BinaryIO, name: str) -> Iterator[Example]:
     """The example for each line that is not blank, as it comes."""
     text = io.TextIOWrapper(stream, encoding="utf-8-sig", errors="surrogateescape")
     try:
-        for number, line in enumerate(text, 1):
+        for number, line in enumerate(_bounded_lines(text), 1):
             if "\0" in line and number == 1:
                 raise UserError(f"{name} is not UTF-8 text. Save it as UTF-8 JSON lines.")
             if _STRAY_BYTE.search(line):
                 fault = f"line {number} is not UTF-8 text. Save the file as UTF-8"
                 yield parse_request({"id": _salvage_id(line), _UNREADABLE: fault})
-            elif not line.isspace():
+            elif len(line) > limits.MAX_LINE_CHARACTERS or not line.isspace():
                 yield parse_request(decode_request(line))
     finally:
         if not stream.closed:
             text.detach()
+
+
+def _bounded_lines(text: TextIO) -> Iterator[str]:
+    """Of a line that is over the limit, only enough to show that. Its rest is never held."""
+    while line := text.readline(limits.MAX_LINE_CHARACTERS + 2):
+        yield line
+        while line and not line.endswith("\n"):
+            line = text.readline(2**20)
 
 
 def read_passage(stream: BinaryIO, name: str) -> str:

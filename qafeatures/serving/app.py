@@ -63,9 +63,11 @@ def build_app(
 
 def _read(reader: Reader, options: dict[str, Any], with_marks: bool, body: bytearray) -> Response:
     try:
-        example = parse_request(decode_request(body.decode()))
+        request = decode_request(body.decode())
     except UnicodeDecodeError:
         raise UserError("the request is not UTF-8 text") from None
+    example = parse_request(request)
+    options = options | {key: request[key] for key in _OPTIONS if request.get(key) is not None}
     try:
         (line,) = reader.answer([example], **options)
     except UserError as error:  # a feature's, say

@@ -19,7 +19,7 @@ MAX_BODY_BYTES = limits.MAX_LINE_CHARACTERS
 SHORT_BYTES = 20_000
 #: All the bodies that are arriving, waiting or being read. A short one is let in regardless.
 MAX_HELD_BYTES = 8 * MAX_BODY_BYTES
-#: A client that stops in the middle of its body gives up its share after this long.
+#: How long a client may take over its headers, or pause in its body.
 STALL_SECONDS = 30.0
 
 Work = Callable[[bytearray], Response]

@@ -1,5 +1,6 @@
 """The listening socket, and how the server starts and stops."""
 
+import asyncio
 import errno
 import ipaddress
 import os
@@ -10,8 +11,10 @@ from types import FrameType
 
 import uvicorn
 from starlette.types import ASGIApp
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from qafeatures.errors import SetupError
+from qafeatures.serving import lanes
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -41,11 +44,40 @@ def address_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
 
 
+class _Connection(H11Protocol):
+    """Closes unless a request's headers come in time. uvicorn's own timer stops at their first
+    byte, so a client could hold a connection for ever."""
+
+    _deadline: asyncio.TimerHandle
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._await_headers()
+
+    def on_response_complete(self) -> None:
+        self._deadline.cancel()
+        self._await_headers()
+        super().on_response_complete()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._deadline.cancel()
+        super().connection_lost(exc)
+
+    def _await_headers(self) -> None:
+        self._deadline = self.loop.call_later(lanes.STALL_SECONDS, self._close_if_idle)
+
+    def _close_if_idle(self) -> None:
+        if self.cycle is None or self.cycle.response_complete:
+            self.transport.close()
+
+
 class Server(uvicorn.Server):
     """Prints one line when it is ready, and otherwise only what went wrong."""
 
     def __init__(self, app: ASGIApp, name: str) -> None:
-        super().__init__(uvicorn.Config(app, log_level="warning", lifespan="off", ws="none"))
+        super().__init__(
+            uvicorn.Config(app, http=_Connection, log_level="warning", lifespan="off", ws="none")
+        )
         self._name = name
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 from qafeatures.commands import main
+from qafeatures.corpus import limits
+from qafeatures.corpus.requests import read_requests
 
 ROOT = Path(__file__).parents[2]
 FIXTURE = ROOT / "fixtures" / "export-v1"
@@ -21,7 +23,7 @@ def ask(capsys, monkeypatch):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
         assert main(["ask", *map(str, arguments), *MODEL]) == status
         out, err = capsys.readouterr()
-        assert not (out if status else err)
+        assert not (out if status else err) or "questions could not be read" in err
         return err if status else out
 
     return run
@@ -69,6 +71,15 @@ def test_a_stray_byte_spoils_only_its_line(ask):
     assert lines[3]["id"] == "a" and lines[3]["error"].startswith("line 4 is not UTF-8")
 
 
+def test_a_line_over_the_limit_is_refused_without_being_held(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_LINE_CHARACTERS", 200)
+    line = json.dumps({"id": 1, "question": WHO, "passage": PASSAGE}).encode()
+    stream = io.BytesIO(line[:-2] + b"a" * 3_000_000 + b"\n" + line)
+    requests = read_requests(stream, "lines")
+    assert "over the limit of 200" in next(requests).error and stream.tell() < 100_000
+    assert [each.error for each in requests] == [None]
+
+
 def test_a_data_files_answers_can_be_scored(ask, tmp_path, capsys):
     gold = ROOT / "fixtures" / "questions.json"
     (tmp_path / "answers.jsonl").write_text(ask("--data", gold))
@@ -88,6 +99,8 @@ def test_a_data_files_answers_can_be_scored(ask, tmp_path, capsys):
         ([WHO, "--file", "absent.txt"], b"", "absent.txt is missing"),
         ([WHO, "--passage", PASSAGE, "--top-k", 0], b"", "at least 1"),
         ([WHO, "--passage", PASSAGE, "--threads", 0], b"", "at least 1"),
+        (["--lines", "-"], b"\n", "holds no questions"),
+        (["--lines", "-"], b"question,context\nWho?,Ivo.", "2 of 2 questions could not be read"),
         (["--lines", "-", "--passage", PASSAGE], b"", "Leave out --passage"),
         (["--lines", "-"], '{"question": "Who?"}'.encode("utf-16"), "not UTF-8"),
     ],

@@ -52,6 +52,9 @@ def test_options(client, reader):
     expected = next(reader.answer([parse_request(UNANSWERABLE)], threshold=1, top_k=2))
     assert expected["answer"]
     assert client.post(UNANSWERABLE, "/answer?top_k=2&threshold=1") == (200, expected)
+    assert client.post(UNANSWERABLE | {"top_k": 2, "threshold": 1}) == (200, expected)
+    status, line = client.post(UNANSWERABLE | {"top_k": "2"})
+    assert (status, line["id"], "top_k" in line["error"]) == (400, UNANSWERABLE["id"], True)
 
 
 def test_the_servers_threshold_yields_to_a_requests(reader):

@@ -86,3 +86,14 @@ def test_a_stalled_body_gives_up_its_share(client, monkeypatch):
         patch.setattr(lanes, "STALL_SECONDS", 0.05)
         assert client.post(body, headers={"Content-Length": str(len(body) + 1)})[0] == 408
     assert client.post(body)[0] == 200
+
+
+@pytest.mark.parametrize("after_a_request", [False, True])
+def test_half_sent_headers_lose_their_connection(client, monkeypatch, after_a_request):
+    monkeypatch.setattr(lanes, "STALL_SECONDS", 0.3)
+    with client.connect() as connection:
+        if after_a_request:
+            connection.request("GET", "/reader")
+            assert outcome(connection)[0] == 200
+        connection.send(b"POST /answer HTTP/1.1\r\nHost: loc")
+        assert connection.sock.recv(1) == b""
