@@ -19,10 +19,10 @@ from qafeatures.data.reader import QuestionReader, inherit_keys
 from qafeatures.errors import SetupError
 from qafeatures.models.decoding import SpanDecoder
 from qafeatures.models.span_model import SpanModel
+from qafeatures.packages import import_packages
 from qafeatures.training.checkpointer import check_weights
 from qafeatures.training.checks import configuration_fault
 from qafeatures.training.export.places import is_checkpoint
-from qafeatures.training.packages import import_packages
 from qafeatures.training.starting_points import unpack_archive
 
 Config = dict[str, Any]

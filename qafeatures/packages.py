@@ -1,0 +1,76 @@
+"""The user's own code: which packages they named, and importing those.
+
+A package is named in a plugin file, as for AllenNLP, or included: by `--include-package` or
+`load(include_package=...)`. A stored model may run no other code of its choosing.
+"""
+
+import importlib
+import pkgutil
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from types import ModuleType
+
+from qafeatures.errors import MissingPiece, SetupError
+
+PLUGIN_FILE = ".allennlp_plugins"
+
+
+def plugins(model: Path | None = None) -> list[str]:
+    """Those in the working and the home folder. A file that came with `model` is a stranger's."""
+    files = [Path(PLUGIN_FILE), Path.home() / ".allennlp" / "plugins"]
+    if model and Path.cwd().is_relative_to(model.resolve()):
+        del files[0]
+    texts = (file.read_text(encoding="utf-8-sig") for file in files if file.is_file())
+    return [name for text in texts for name in text.split()]
+
+
+def import_packages(included: Iterable[str] = (), model: Path | None = None) -> None:
+    """The plugins, then `included` with its public submodules, as AllenNLP imports them."""
+    for plugin in plugins(model):
+        import_module(plugin)
+    for package in included:
+        _import_tree(package)
+
+
+def _import_tree(package: str) -> None:
+    for found in pkgutil.iter_modules(getattr(import_module(package), "__path__", [])):
+        if not found.name.startswith(("_", "test")):
+            _import_tree(f"{package}.{found.name}")
+
+
+def import_module(name: str) -> ModuleType:
+    """From the working folder too. A name from a stored model must pass `require_named` first."""
+    if name in sys.modules:
+        return sys.modules[name]
+    here = str(Path.cwd())
+    sys.path.insert(0, here)
+    importlib.invalidate_caches()
+    try:
+        return importlib.import_module(name)
+    except ImportError as error:
+        raise MissingPiece(
+            f"The module {name} cannot be loaded: {error}. Install it and whatever it imports, "
+            "or work in the folder that holds it."
+        ) from None
+    finally:
+        sys.path.remove(here)
+
+
+def is_inside(module: str, packages: Iterable[str]) -> bool:
+    """A package's `__main__` is a program, and no part of it."""
+    is_program = "__main__" in module.split(".")
+    return any(
+        module == package or (module.startswith(f"{package}.") and not is_program)
+        for package in packages
+    )
+
+
+def require_named(module: str, included: Iterable[str] = (), model: Path | None = None) -> None:
+    """Refuse a module that the stored `model` asks for, unless the user named its package."""
+    if not is_inside(module, [*plugins(model), *included]):
+        shown = module if module.isprintable() else repr(module)
+        raise SetupError(
+            f"This model runs code from the module {shown}. If you trust it, add --include-package "
+            f"{shown} (in Python, include_package={module!r}), or name it in {PLUGIN_FILE}."
+        )
