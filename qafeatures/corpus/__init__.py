@@ -7,7 +7,8 @@ A file format yields `Record`s, which hold what the user wrote. `checking` turns
 from qafeatures.corpus import limits
 from qafeatures.corpus.columns import Columns
 from qafeatures.corpus.example import Example, QuestionId, ValueSpan
-from qafeatures.corpus.gold import lacks_gold, require_gold
+from qafeatures.corpus.folding import fold
+from qafeatures.corpus.gold import lacks_gold, require_gold, scorable
 from qafeatures.corpus.reading import read_examples
 from qafeatures.corpus.requests import decode_request, parse_request
 from qafeatures.corpus.summary import Rejection, Summary, summarize
@@ -20,10 +21,12 @@ __all__ = [
     "Summary",
     "ValueSpan",
     "decode_request",
+    "fold",
     "lacks_gold",
     "limits",
     "parse_request",
     "read_examples",
     "require_gold",
+    "scorable",
     "summarize",
 ]

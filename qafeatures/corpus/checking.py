@@ -105,6 +105,7 @@ class _Checker:
             rejection,
             error,
             features,
+            unlabelled=bool(gold.rejection) and not any(texts),
         )
 
     def _passage(self, value: object) -> str:

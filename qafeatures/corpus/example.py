@@ -28,7 +28,7 @@ class Example:
     label: tuple[int, int] | None = None
     #: Whether `label` had to move from where the file put it. Trimming spaces is no repair.
     repaired: bool = False
-    #: Why training must not use this question. Evaluation still scores it.
+    #: Why training must not use this question. Evaluation still scores it, unless `unlabelled`.
     rejection: str | None = None
     #: Why no model can answer this question, such as a blank passage. It implies a rejection.
     error: str | None = None
@@ -36,3 +36,5 @@ class Example:
     features: Mapping[str, tuple[ValueSpan, ...]] = field(default_factory=dict)
     #: Whether an earlier question had the same id, so that this one's got a suffix.
     renamed: bool = False
+    #: Whether the file gives neither an answer nor "no answer". Such a question is never scored.
+    unlabelled: bool = False

@@ -21,6 +21,17 @@ _LOOK_ALIKES = str.maketrans(
 )
 
 
+def fold(text: str, ignore_case: bool = True) -> str:
+    """The text without what an editor may change: white space, Unicode form, look-alikes, case.
+
+    Two texts are the same, for overlap between data sets, when they fold alike.
+    """
+    text = unicodedata.normalize("NFKC", text)
+    if ignore_case:
+        text = unicodedata.normalize("NFKC", text.casefold())
+    return " ".join(text.translate(_LOOK_ALIKES).split())
+
+
 #: Text that folds character for character. Its last letter may not have an accent after it.
 _PLAIN_RUN = r"[{0}]+(?: [{0}]+)*(?![^\x00-\x7f])"
 _PLAIN_TEXT = re.compile(_PLAIN_RUN.format("!-_a-~"))

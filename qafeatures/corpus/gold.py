@@ -8,7 +8,7 @@ from qafeatures.corpus.cells import is_blank
 from qafeatures.corpus.example import Example
 from qafeatures.corpus.labels import means_no_answer
 from qafeatures.corpus.markers import is_appended
-from qafeatures.corpus.record import Fault, Record
+from qafeatures.corpus.record import Fault, Record, quote
 from qafeatures.errors import UserError
 
 _HIDDEN = (
@@ -40,13 +40,23 @@ def _is_empty(record: Record) -> bool:
 
 
 def lacks_gold(example: Example) -> bool:
-    """Whether the file gives neither an answer nor the label "no answer"."""
-    return bool(example.rejection) and not any(example.answer_texts)
+    return example.unlabelled
+
+
+def scorable(examples: Sequence[Example]) -> tuple[list[Example], str | None]:
+    """The questions that have a label, and a line that counts the others if there are any."""
+    left_out = [example for example in examples if example.unlabelled]
+    if not left_out:
+        return list(examples), None
+    return [example for example in examples if not example.unlabelled], (
+        f"questions with no label are left out of the scores: {len(left_out):,} of "
+        f"{len(examples):,}, such as {quote(left_out[0].id)}."
+    )
 
 
 def require_gold(examples: Sequence[Example], path: str | os.PathLike[str]) -> None:
     """Refuse an unlabelled file, on which a model that always abstains would score 100."""
-    if examples and all(map(lacks_gold, examples)):
+    if examples and all(example.unlabelled for example in examples):
         raise UserError(
             f"{path} has no gold answers ({examples[0].id}: {examples[0].rejection}). "
             "Give the labelled file."

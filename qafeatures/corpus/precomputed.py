@@ -1,7 +1,8 @@
 """Users' own feature values: `{"NAME": [[start, end, value], ...]}` over passage characters."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from qafeatures.corpus.example import Example, ValueSpan
 from qafeatures.corpus.record import Fault, quote
@@ -54,13 +55,27 @@ def _parse_span(name: str, span: object, passage_length: int) -> ValueSpan:
     raise Fault(f"feature {quote(name)} has the span {quote(span)}: {problem}")
 
 
+def needing_features(example: Example, names: Collection[str]) -> Example:
+    """The example, made an error if it lacks one of the features, which would count as zeros."""
+    absent = sorted(name for name in names if name not in example.features)
+    if example.error or not absent:
+        return example
+    given = f", which has {quote(sorted(example.features))}" if example.features else ""
+    error = (
+        f'the precomputed feature {quote(absent[0])} is missing from "features"{given}; '
+        f'where it marks nothing, write "features": {{"{absent[0]}": []}}'
+    )
+    return replace(example, label=None, repaired=False, rejection=error, error=error)
+
+
 def require_features(
-    examples: Sequence[Example], names: Iterable[str], path: str | os.PathLike[str]
-) -> None:
-    """A feature that no question has would count as zeros throughout, and is surely a mistake."""
+    examples: Sequence[Example], names: Collection[str], path: str | os.PathLike[str]
+) -> list[Example]:
+    """`needing_features` for a whole file, which is refused if no question has a feature."""
     for name in sorted(names):
         if not any(name in example.features for example in examples):
             raise UserError(
                 f'No question in {path} has the precomputed feature "{name}". '
                 'Check the name, and give it under "features".'
             )
+    return [needing_features(example, names) for example in examples]

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 #: For a regular expression's character class: Thai, Lao, Myanmar, Khmer, kana and Han.
 UNSPACED = (
@@ -9,10 +10,23 @@ UNSPACED = (
     "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 )
 _UNSPACED_CHARACTER = re.compile(f"[{UNSPACED}]")
+_WORD = re.compile(r"[^\W\d_]+")
 #: Korean has spaces, but joins its particles to the word before.
 _HANGUL = re.compile("[\u1100-\u11ff\u3130-\u318f\uac00-\ud7ff]")
 #: How far to look for the rest of a word, past any punctuation.
 _REACH = 8
+
+
+@lru_cache(maxsize=64)  # a passage comes back with each of its questions
+def is_unspaced(text: str) -> bool:
+    """Whether most of the words are in such a script, each character counting as one.
+
+    English that quotes a Chinese name is not, and Chinese that quotes an English one is.
+    """
+    if text.isascii():
+        return False
+    spaced, characters = _UNSPACED_CHARACTER.subn(" ", text)
+    return characters > len(_WORD.findall(spaced))
 
 
 def is_spaced_letter(char: str) -> bool:
