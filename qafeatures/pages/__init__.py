@@ -1,0 +1,57 @@
+"""What every page shares, so that they look alike: one HTML file that runs and fetches nothing.
+
+A package keeps its templates in its own `templates` folder. They extend `pages/base.html.jinja`,
+and import tables, figures, badges and the forest plot from `pages/parts.html.jinja`.
+"""
+
+import base64
+import re
+from collections import Counter
+
+import jinja2
+from markupsafe import Markup
+
+from qafeatures.pages import forest, wording
+
+_SECTION = re.compile(r'<section id="([^"]+)">\s*<h2>(.*?)</h2>(.*?)</section>', re.DOTALL)
+_CAPTION = re.compile(r'<figcaption><a href="#([^"]+)">(.*?)</a>', re.DOTALL)
+
+
+def render(package: str, template: str, /, **context: object) -> str:
+    """The page that a template of `package` makes. Whatever text it is given stays text."""
+    environment = jinja2.Environment(
+        loader=jinja2.ChoiceLoader([jinja2.PackageLoader(each) for each in (package, __name__)]),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    taken: Counter[str] = Counter()
+
+    def anchor(name: str) -> str:
+        slug = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")
+        taken[slug] += 1
+        return slug if taken[slug] == 1 else f"{slug}_{taken[slug]}"
+
+    environment.globals |= {"anchor": anchor, "interval": wording.interval, "axis_of": forest.axis}
+    environment.filters |= {
+        "signed": wording.signed,
+        "counted": wording.counted,
+        "count_of": "{:,.0f}".format,
+        "data_url": _data_url,
+        "contents": _contents,
+    }
+    return wording.printable(environment.get_template(template).render(**context)) + "\n"
+
+
+def _data_url(svg: str) -> str:
+    """As an image, a plot keeps its ids and styles to itself."""
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
+
+
+def _contents(html: str) -> list[tuple[str, Markup, list[tuple[str, Markup]]]]:
+    """Each section's id and title, with those of its tables and figures."""
+    return [
+        (name, Markup(title), [(each, Markup(caption)) for each, caption in _CAPTION.findall(body)])
+        for name, title, body in _SECTION.findall(html)
+    ]
