@@ -9,8 +9,9 @@ from pathlib import Path
 from qafeatures.corpus import summarize
 from qafeatures.corpus.checking import check_records
 from qafeatures.corpus.options import add_reading_options, named_columns
+from qafeatures.corpus.outputs import write_set
 from qafeatures.corpus.reading import read_records
-from qafeatures.corpus.writing import was_written, write_squad
+from qafeatures.corpus.writing import squad_text
 from qafeatures.errors import UserError
 
 _MARK = "converted_from"
@@ -26,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     target = args.output
-    if target.exists() and (target.samefile(args.file) or not was_written(target, _MARK)):
+    if target.exists() and args.file.exists() and target.samefile(args.file):
         raise UserError(f"the conversion would overwrite {target}. Give another file with -o.")
     columns = named_columns(args)
     records = read_records(args.file, columns, args.sheet)
@@ -36,5 +37,6 @@ def run(args: argparse.Namespace) -> None:
     print(columns.describe())
     if all(example.error for example in examples):
         raise UserError(f"no question in {args.file} could be read, so nothing was written.")
-    write_squad(target, list(zip(records, examples, strict=True)), _MARK, args.file.name)
+    questions = list(zip(records, examples, strict=True))
+    write_set({target: squad_text(questions, _MARK, args.file.name)}, _MARK)
     print(f"Wrote {target}")

@@ -11,9 +11,10 @@ from pathlib import Path
 
 from qafeatures.corpus.checking import check_records
 from qafeatures.corpus.options import add_reading_options, named_columns
+from qafeatures.corpus.outputs import has_mark, write_set
 from qafeatures.corpus.reading import read_records
 from qafeatures.corpus.splitting import is_squad_dev, seeded_split, smith_split
-from qafeatures.corpus.writing import was_written, write_squad
+from qafeatures.corpus.writing import squad_text
 from qafeatures.errors import UserError
 
 _NAMES = ("train", "dev", "test")
@@ -42,12 +43,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     shares = _named_shares(args.shares or [50, 50])
-    targets = {name: args.output / f"{name}.json" for name in shares}
-    for target in targets.values():
-        if target.exists() and (target.samefile(args.file) or not was_written(target, _MARK)):
-            raise UserError(f"the split would overwrite {target}. Give another folder with -o.")
-
+    paths = {name: args.output / f"{name}.json" for name in _NAMES}
     records = read_records(args.file, named_columns(args), args.sheet)
+    if any(path.exists() and path.samefile(args.file) for path in paths.values()):
+        raise UserError(
+            f"{args.file} would be overwritten by its parts, or overlap them. "
+            "Give another folder with -o."
+        )
     examples = check_records(records)
     if (args.shares, args.seed, args.by) == (None, None, None) and is_squad_dev(examples):
         method, parts = "Smith's split", smith_split(examples)
@@ -55,19 +57,24 @@ def run(args: argparse.Namespace) -> None:
         method = f"Split by {args.by or 'document'} with seed {args.seed or 0}"
         parts = seeded_split(examples, shares, args.seed or 0, by_passage=args.by == "passage")
 
+    texts = {
+        paths[name]: squad_text([(records[i], examples[i]) for i in indices], _MARK, method)
+        for name, indices in parts.items()
+    }
+    stale = [path for path in paths.values() if path not in texts and has_mark(path, _MARK)]
+    write_set(texts, _MARK, stale)
     print(method)
     for name, indices in parts.items():
-        write_squad(targets[name], [(records[i], examples[i]) for i in indices], _MARK, method)
         documents = len({examples[index].document for index in indices})
-        print(f"{targets[name]}: {len(indices):,} questions, {documents:,} documents")
+        print(f"{paths[name]}: {len(indices):,} questions, {documents:,} documents")
+    for path in stale:
+        print(f"Removed {path}, which belonged to an earlier split")
     if rejected := sum(bool(example.rejection) for example in examples):
         print(
             f"note: training would reject {rejected:,} of the {len(examples):,} questions. "
             f"`qafeatures check {args.file}` says why.",
             file=sys.stderr,
         )
-    if "train" not in parts and was_written(stale := args.output / "train.json", _MARK):
-        print(f"note: {stale} is from an earlier split and may overlap these.", file=sys.stderr)
 
 
 def _named_shares(shares: list[float]) -> dict[str, float]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from qafeatures.corpus.example import Example
+from qafeatures.corpus.folding import fold
 from qafeatures.corpus.ids import content_id
 from qafeatures.errors import UserError
 
@@ -75,9 +76,11 @@ def _groups(examples: Sequence[Example], by_passage: bool) -> dict[str, list[int
             key = merged_into[key]
         return key
 
+    folded = {passage: fold(passage) for passage in {example.passage for example in examples}}
     first_key: dict[str, str] = {}
     for example, key in zip(examples, keys, strict=True):
-        low, high = sorted((root(key), root(first_key.setdefault(example.passage, key))))
+        first = first_key.setdefault(folded[example.passage], key)
+        low, high = sorted((root(key), root(first)))
         if low != high and example.passage:
             merged_into[high] = low
     groups: dict[str, list[int]] = {}

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from qafeatures.corpus.answers import Answer, DoubtfulAnswer, parse_answers
@@ -10,23 +9,11 @@ from qafeatures.corpus.example import Example
 from qafeatures.corpus.labels import means_no_answer, place
 from qafeatures.corpus.precomputed import parse_features
 from qafeatures.corpus.record import Fault, Record
-from qafeatures.files import write_text
 
 
-def write_squad(
-    path: Path, questions: Sequence[tuple[Record, Example]], mark: str, note: str
-) -> None:
-    """Write the questions after the key `mark`, by which `was_written` knows the file."""
-    write_text(path, json.dumps({mark: note, **squad_layout(questions)}, default=str) + "\n")
-
-
-def was_written(path: Path, mark: str) -> bool:
-    """Whether this is an earlier output, which may be replaced."""
-    start = f'{{"{mark}": '.encode()
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(len(start)) == start
+def squad_text(questions: Sequence[tuple[Record, Example]], mark: str, note: str) -> str:
+    """The questions after the key `mark`, which tells the command that wrote them."""
+    return json.dumps({mark: note, **squad_layout(questions)}, default=str) + "\n"
 
 
 def squad_layout(questions: Sequence[tuple[Record, Example]]) -> dict[str, Any]:

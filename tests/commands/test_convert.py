@@ -49,3 +49,13 @@ def test_check_and_split_take_the_names_too(sheet, tmp_path, capsys):
     assert {len(read_examples(tmp_path / name)) for name in ("dev.json", "test.json")} == {1, 2}
     assert main(["check", sheet, "--columns", "story"]) == 1
     assert "takes pairs" in capsys.readouterr().err
+
+
+def test_only_an_unedited_conversion_is_replaced(sheet, tmp_path, capsys):
+    target = tmp_path / "clean.json"
+    assert main(["convert", sheet, "-o", str(target), *NAMES[:-1]]) == 0
+    assert main(["convert", sheet, "-o", str(target), *NAMES]) == 0
+    target.write_text(edited := target.read_text().replace("pears", "nuts"))
+    assert main(["convert", sheet, "-o", str(target), *NAMES]) == 1
+    assert "has been edited" in capsys.readouterr().err
+    assert target.read_text() == edited

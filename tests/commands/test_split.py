@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -90,10 +91,57 @@ def test_a_file_of_the_users_is_never_overwritten(split, tmp_path, capsys):
     assert [path.read_text() for path in (tmp_path / "out").iterdir()] == ["mine"]
 
 
-def test_a_part_is_not_split_onto_itself(split, tmp_path):
-    dev = split([article(title) for title in TOWNS])["dev"]
-    assert main(["split", str(tmp_path / "out/dev.json"), "-o", str(tmp_path / "out")]) == 1
-    assert read_examples(tmp_path / "out/dev.json") == dev
+@pytest.mark.parametrize("name", ["train", "dev"])
+def test_a_part_is_not_split_into_its_own_folder(split, tmp_path, name):
+    parts = split(list(map(article, TOWNS)), "--shares", "2", "1", "1")
+    assert main(["split", str(tmp_path / f"out/{name}.json"), "-o", str(tmp_path / "out")]) == 1
+    assert {path.stem: read_examples(path) for path in (tmp_path / "out").iterdir()} == parts
+
+
+def test_an_earlier_splits_training_part_does_not_stay(split):
+    articles = list(map(article, TOWNS))
+    split(articles, "--shares", "2", "1", "1")
+    assert split(articles).keys() == {"dev", "test"}
+
+
+@pytest.mark.parametrize("name", ["train", "test"])
+def test_an_edited_part_is_kept(split, tmp_path, capsys, name):
+    articles = list(map(article, TOWNS))
+    split(articles, "--shares", "2", "1", "1")
+    edited = tmp_path / f"out/{name}.json"
+    edited.write_text(edited.read_text().replace("figs", "nuts"))
+    before = {path: path.read_bytes() for path in edited.parent.iterdir()}
+    assert split(articles) is None
+    assert "has been edited" in capsys.readouterr().err
+    assert {path: path.read_bytes() for path in edited.parent.iterdir()} == before
+
+
+def test_at_no_moment_do_the_parts_come_from_two_splits(split, tmp_path, monkeypatch):
+    """A kill leaves whatever stands in the folder between two of these steps."""
+    articles, states = list(map(article, TOWNS)), []
+    split(articles, "--shares", "2", "1", "1")
+
+    def watched(step):
+        def call(*args, **options):
+            step(*args, **options)
+            parts = (tmp_path / "out").glob("*.json")
+            states.append([json.loads(path.read_text())["split"] for path in parts])
+
+        return call
+
+    for name in ("write_bytes", "unlink", "replace"):
+        monkeypatch.setattr(Path, name, watched(getattr(Path, name)))
+    (tmp_path / "out/.dev.json.0a.partial").touch()
+    assert len(split(articles, "--shares", "2", "1", "1", "--seed", "1")) == 3
+    assert max(len(set(state)) for state in states) == 1
+    assert {len(state) for state in states} == {0, 1, 2, 3}
+
+
+@pytest.mark.parametrize("by", ["document", "passage"])
+def test_passages_that_only_look_different_stay_together(split, by):
+    copies = ["Ivo's café.", "Ivo’s  cafe\u0301. ", "Ivo's CAFÉ.", "Ivo's\ncaf\xadé."]
+    parts = split([*map(article, TOWNS, copies), article("Port")], "--by", by)
+    assert sorted(len(documents(part)) for part in parts.values()) == [1, 4]
 
 
 @pytest.mark.parametrize("shares", [["1"], ["1", "0"], ["1", "nan"], ["1", "1", "1", "1"]])
