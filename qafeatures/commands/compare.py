@@ -7,13 +7,19 @@ again with another seed, which takes a study. JSON goes to standard output, note
 import argparse
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from qafeatures.corpus import Example, lacks_gold, read_examples, require_gold
-from qafeatures.corpus.record import quote
+from qafeatures.corpus import Example, read_examples, require_gold, scorable
+from qafeatures.corpus.options import (
+    add_prediction_options,
+    add_reading_options,
+    named_columns,
+    named_prediction_columns,
+)
 from qafeatures.errors import UserError
-from qafeatures.evaluation.predictions import read_predictions
+from qafeatures.evaluation.matching import Matched, match_predictions
+from qafeatures.evaluation.predictions import AbsentColumn, Prediction
 from qafeatures.evaluation.squad import SCORINGS, AnswerScore, score_answer
 
 
@@ -27,22 +33,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="squad",
         help="unspaced compares characters in scripts such as Chinese (default: squad)",
     )
+    add_prediction_options(parser)
+    add_reading_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from qafeatures.evaluation.intervals import by_article, fixed_difference
     from qafeatures.evaluation.verdicts import ALPHA, FEW_ARTICLES
 
-    examples = read_examples(args.gold)
-    require_gold(examples, args.gold)
+    gold = read_examples(args.gold, named_columns(args), args.sheet)
+    require_gold(gold, args.gold)
+    examples, left_out = scorable(gold)
     if len(examples) < 2:
-        raise UserError(f"{args.gold} has one question, and an interval needs more.")
-    if unlabelled := [example.id for example in examples if lacks_gold(example)]:
-        _note(
-            "questions whose gold answers are missing or unreadable are scored as having none: "
-            f"{len(unlabelled):,}, such as {quote(unlabelled[0])}."
-        )
-    sides = [_scores(examples, args.gold, path, args.scoring) for path in (args.a, args.b)]
+        raise UserError(f"{args.gold} has one question with a label, and an interval needs more.")
+    files = _match_both(gold, (args.a, args.b), named_prediction_columns(args))
+    for note in filter(None, [left_out, *files[0].notes, *files[1].notes]):
+        _note(note)
+    sides = [_scores(examples, file.predictions, args.scoring) for file in files]
     documents = [example.document for example in examples]
     articles = len(set(documents))
     result: dict[str, object] = {"questions": len(examples), "articles": articles}
@@ -67,19 +74,30 @@ def run(args: argparse.Namespace) -> None:
     print(json.dumps(result, indent=2))
 
 
-def _scores(examples: Sequence[Example], gold: Path, path: Path, scoring: str) -> list[AnswerScore]:
-    answers = {key: found.answer for key, found in read_predictions(path).items()}
-    ids = [str(example.id) for example in examples]
-    if answers.keys().isdisjoint(ids):
-        raise UserError(
-            f"no prediction in {path} has an id from {gold}, such as {quote(ids[0])}. "
-            "Predict from that file, with `allennlp predict --use-dataset-reader`."
-        )
-    if absent := [key for key in ids if answers.get(key) is None]:
-        _note(
-            f"questions with an error or no prediction in {path} count as wrong: "
-            f"{len(absent):,}, such as {quote(absent[0])}."
-        )
+def _match_both(
+    gold: Sequence[Example], paths: Sequence[Path], columns: Mapping[str, str]
+) -> list[Matched]:
+    """The named columns may be those of one file alone."""
+    files, lacking = [], None
+    for path in paths:
+        try:
+            files.append(match_predictions(gold, path, columns))
+        except AbsentColumn as error:
+            if lacking:
+                raise lacking from None
+            lacking = error
+            try:
+                files.append(match_predictions(gold, path))
+            except UserError as unnamed:
+                raise UserError(f"{error} Without the names: {unnamed}") from None
+            files[-1].notes.append(f"{path} lacks the named columns, so the usual ones are read.")
+    return files
+
+
+def _scores(
+    examples: Sequence[Example], predictions: Mapping[str, Prediction], scoring: str
+) -> list[AnswerScore]:
+    answers = {key: line.answer for key, line in predictions.items()}
     return [score_answer(answers.get(str(one.id)), one.answer_texts, scoring) for one in examples]
 
 

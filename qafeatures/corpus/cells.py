@@ -4,8 +4,13 @@ import ast
 import re
 
 from qafeatures.corpus.record import Fault
-from qafeatures.corpus.source import decode_line
+from qafeatures.corpus.source import RepeatedKey, decode_line
 
+#: Stands for a formula that no spreadsheet has worked out, as when a script wrote the workbook.
+UNSAVED = "#UNSAVED!"
+_ERROR_VALUES = frozenset(
+    {UNSAVED, "#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#ERROR!"}
+)
 _LONGEST = 100_000
 #: A string or a number, and the bare space by which numpy parts it from the next one.
 _LITERAL = re.compile(r"""('(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|[\d.]++)(\s+(?=['"\d-]))?""")
@@ -22,6 +27,8 @@ def unpack(cell: object, passage: object = "") -> object:
         return cell
     try:
         return decode_line(text)
+    except RepeatedKey:
+        return cell
     except Fault:
         # Python would join numpy's neighbouring strings into one.
         text = _LITERAL.sub(lambda found: found[1] + ("," if found[2] else ""), text[:_LONGEST])
@@ -36,6 +43,11 @@ def is_blank(value: object) -> bool:
     if isinstance(value, str):
         return not value.strip()
     return value is None or (isinstance(value, float) and value != value)
+
+
+def is_error_value(value: object) -> bool:
+    """Whether a spreadsheet shows this in place of a formula's result."""
+    return isinstance(value, str) and value in _ERROR_VALUES
 
 
 class _WithoutNumpy(ast.NodeTransformer):

@@ -29,9 +29,10 @@ _NAMES = {
 #: A file of predictions may keep the gold answers beside them, so `answer` comes late.
 _PREDICTION_NAMES = {
     "id": _NAMES["id"],
-    "prediction": "predictiontext prediction predictions predictionstring predicted "
+    "answer": "predictiontext prediction predictions predictionstring predicted "
     "predictedanswer predictedtext pred answer bestspanstr answers answertext text",
     "no_answer_probability": "noanswerprobability",
+    "confidence": "confidence",
     "error": "error",
 }
 #: The role "position" goes by any run of these words that tells a place, such as `start_char_idx`.

@@ -15,16 +15,35 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
         default=[],
         metavar="ROLE=NAME",
         help="name a role's column or key where the guess is wrong, or give ROLE= to use none. "
-        f"The roles are {', '.join(ROLES)}",
+        f"A dot reaches a nested key, as in question=meta.prompt. The roles are {', '.join(ROLES)}",
     )
     parser.add_argument("--sheet", metavar="NAME", help="which sheet of a workbook to read")
 
 
+def add_prediction_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--prediction-columns",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="ROLE=NAME",
+        help="name the predictions' columns or keys, as in id=textID answer=selected_text",
+    )
+
+
 def named_columns(args: argparse.Namespace) -> Columns:
+    return Columns(_pairs("--columns", args.columns))
+
+
+def named_prediction_columns(args: argparse.Namespace) -> dict[str, str]:
+    return _pairs("--prediction-columns", args.prediction_columns)
+
+
+def _pairs(option: str, pairs: list[str]) -> dict[str, str]:
     named = {}
-    for pair in args.columns:
+    for pair in pairs:
         role, equals, name = pair.partition("=")
         if not equals:
-            raise UserError(f"--columns takes pairs such as passage=story, not {quote(pair)}.")
+            raise UserError(f"{option} takes pairs such as answer=reply, not {quote(pair)}.")
         named[role.strip().lower()] = name.strip()
-    return Columns(named)
+    return named

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from qafeatures.corpus import limits
-from qafeatures.corpus.record import Fault
+from qafeatures.corpus.record import Fault, quote
 from qafeatures.errors import UserError
 
 #: Comments and Markdown fences, which come along when rows are pasted into a file.
@@ -136,12 +136,29 @@ def is_json(path: Path, text: str) -> bool:
     return bool(re.match(r'\s*(\{\s*["}]|\[\s*[\[\]{])', text))
 
 
+class RepeatedKey(Fault):
+    """An object gives a key two values, of which `json` would silently keep the last."""
+
+
+def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        for key, value in pairs:
+            if value is not members[key] and value != members[key]:
+                owner = f" of {quote(members['id'])}" if "id" in members and key != "id" else ""
+                raise RepeatedKey(
+                    f"the key {quote(key)}{owner} stands twice, with {quote(value)} and with "
+                    f"{quote(members[key])}"
+                )
+    return members
+
+
 def decode_json(text: str) -> object:
     """`json.loads` within the nesting limit. Raises `json.JSONDecodeError` or `Fault`."""
     too_deep = f"the JSON is nested more deeply than the limit of {limits.MAX_NESTING} levels"
     try:
         # Not strict: a tab or a line break pasted into a string has only one meaning.
-        value = json.loads(text, strict=False)
+        value = json.loads(text, strict=False, object_pairs_hook=_without_repeats)
     except RecursionError:
         raise Fault(too_deep) from None
     except json.JSONDecodeError:
@@ -202,8 +219,8 @@ def _is_json_lines(path: Path, text: str) -> bool:
 def _is_object(line: str) -> bool:
     try:
         return isinstance(decode_line(line), dict)
-    except Fault:
-        return False
+    except Fault as fault:
+        return isinstance(fault, RepeatedKey) and line.lstrip().startswith("{")
 
 
 def _decode_lines(lines: Iterable[str]) -> Iterator[tuple[str, object]]:

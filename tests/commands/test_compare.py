@@ -11,12 +11,12 @@ ROWS = [f"{key},{key[0]},Ivo sold figs.,Who?,Ivo" for key in IDS]
 
 @pytest.fixture
 def compare(tmp_path, capsys):
-    def compare(a, b, rows=ROWS):
+    def compare(a, b, rows=ROWS, options=()):
         paths = [tmp_path / name for name in ("gold.csv", "a.json", "b.json")]
         paths[0].write_text("\n".join(["id,title,context,question,answer", *rows]))
         paths[1].write_text(json.dumps(a))
         paths[2].write_text(json.dumps(b))
-        status = main(["compare", *map(str, paths)])
+        status = main(["compare", *map(str, paths), *options])
         output = capsys.readouterr()
         return (json.loads(output.out) if status == 0 else None), output.err
 
@@ -50,6 +50,16 @@ def test_what_cannot_be_compared(compare):
 
 def test_questions_without_gold_are_counted_or_refused(compare):
     answers = dict.fromkeys(IDS, "Ivo")
-    assert "having none: 1" in compare(answers, answers, [*ROWS, "e,e,Ivo sold fi"])[1]
+    assert (
+        "left out of the scores: 1 of 13"
+        in compare(answers, answers, [*ROWS, "e,e,Ivo sold fi"])[1]
+    )
     blank = [row.removesuffix("Ivo") for row in ROWS]
     assert "has no gold answers" in compare(answers, answers, blank)[1]
+
+
+def test_named_columns_may_be_those_of_one_file(compare):
+    plain, own = dict.fromkeys(IDS, "figs"), [{"key": key, "reply": "Ivo"} for key in IDS]
+    options = ["--prediction-columns", "id=key", "answer=reply"]
+    assert compare(plain, own, options=options)[0]["f1"]["difference"] == 100
+    assert "no column or key 'key'" in compare(plain, plain, options=options)[1]

@@ -43,10 +43,51 @@ def test_missing_failed_and_stray_predictions_are_noted(score):
     assert [note.split()[-1] for note in notes.splitlines()] == ["'a'.", "'b'.", "'z'."]
 
 
-def test_repeated_ids_are_matched_in_order(score):
-    lines = [{"id": "a", "answer": "Ivo"}, {"id": "a", "answer": ""}]
-    scores, _ = score(lines, gold=GOLD.replace("\nb,", "\na,"))
+def test_repeated_gold_ids_need_the_ids_that_predicting_from_the_file_gives(score):
+    gold = GOLD.replace("\nb,", "\na,")
+    scores, _ = score([{"id": "a#2", "answer": ""}, {"id": "a", "answer": "Ivo"}], gold=gold)
     assert (scores["exact"], scores["total"]) == (100, 2)
+    assert "several gold questions have the id 'a'" in score([{"a": "Ivo"}], gold=gold)[1]
+
+
+def test_an_id_with_two_different_predictions_is_refused(score):
+    assert score(SPANS * 2)[0]["total"] == 2
+    scores, error = score([*SPANS, SPANS[0] | {"answer": "figs"}])
+    assert scores is None
+    assert "line 3: the id 'a' has two predictions, 'Ivo' and 'figs'" in error
+
+
+def test_questions_with_no_label_are_left_out_and_counted(score):
+    row = {"context": "Ivo sold figs.", "question": "Who?"}
+    gold = json.dumps([row | {"id": "a", "answer": "Ivo"}, row | {"id": "b"}, row | {"id": "c"}])
+    scores, notes = score([{"a": "Ivo", "b": "Ivo"}], gold=gold)
+    assert (scores["f1"], scores["total"]) == (100, 1)
+    assert len(notes.splitlines()) == 1
+    assert "left out of the scores: 2 of 3" in notes
+
+
+@pytest.mark.parametrize("words", ["unanswerable", "N/A", "No answer.", "-"])
+def test_a_worded_abstention_abstains(score, words):
+    scores, _ = score([{"a": "Ivo", "b": words}])
+    assert (scores["f1"], scores["AvNA"]) == (100, 100)
+
+
+def test_such_words_are_an_answer_where_the_passage_has_them(score):
+    gold = GOLD.replace("Ivo sold figs", "Ivo sold none")
+    assert score([{"a": "Ivo", "b": "None"}], gold=gold)[0]["f1"] == 50
+
+
+def test_the_predictions_columns_may_be_named(score):
+    lines = [
+        {"key": "a", "answer": "gold", "out": {"span": "Ivo"}},
+        {"key": "b", "answer": "gold", "out": {"span": ""}},
+    ]
+    assert score(lines, "--prediction-columns", "id=key", "answer=out.span")[0]["f1"] == 100
+    assert (
+        "no column or key 'out.spam'"
+        in (score(lines, "--prediction-columns", "id=key", "answer=out.spam")[1])
+    )
+    assert "'text' is no role" in score(lines, "--prediction-columns", "text=key")[1]
 
 
 @pytest.mark.parametrize(

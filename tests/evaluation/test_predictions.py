@@ -32,8 +32,8 @@ def test_the_predictors_lines(read):
         '{"id": 8, "answer": "Oslo", "no_answer_probability": 0.25}\r\n\r\n'
         '{"id": "b", "error": "the passage is blank"}\n'
         '{"id": null, "error": "the line is unreadable"}\n'
-        '{"id": 8, "answer": "", "no_answer_probability": null}\n'
-    ) == {"8": Prediction("Oslo", 0.25), "b": Prediction(None), "8#2": Prediction("")}
+        '{"id": 9, "answer": "", "no_answer_probability": null}\n'
+    ) == {"8": Prediction("Oslo", 0.25), "b": Prediction(None), "9": Prediction("")}
 
 
 @pytest.mark.parametrize(
@@ -57,6 +57,8 @@ def test_a_single_line_is_not_taken_for_the_official_layout(read, text):
         ('{"answer": "x"}\n{"answer": "y"}', 'has no "id"'),
         ('{"id": "a", "answer": "x", "no_answer_probability": NaN}', "must be from 0 to 1"),
         ('{"version": "1.1", "data": []}', "the answer for 'data' must be text"),
+        ('{"a": "Oslo", "b": "", "a": "Vik"}', "the key 'a' stands twice"),
+        ('{"id": "a", "answer": "x", "answer": "y"}\n{}', "line 1: the key 'answer' of 'a'"),
         ('["Oslo"]', "expected a JSON object"),
     ],
 )
@@ -102,3 +104,12 @@ def test_a_sheet_of_predictions_has_probabilities_and_faults(tmp_path):
         path.write_text(text)
         with pytest.raises(UserError, match=message):
             read_predictions(path)
+
+
+def test_a_sheets_columns_may_be_named(tmp_path):
+    path = tmp_path / "answers.csv"
+    path.write_text("Row Key;answer;picked;sure\na;Vik;Oslo;0,5\nb;Vik;#REF!;high\n")
+    assert read_predictions(path, {"id": "row_key", "answer": "picked", "confidence": "sure"}) == {
+        "a": Prediction("Oslo", confidence=0.5),
+        "b": Prediction(None),
+    }
