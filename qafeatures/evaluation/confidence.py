@@ -1,0 +1,43 @@
+"""Whether a confidence can be trusted: its calibration error, and precision against coverage."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+#: An answer is right if it has at least this F1 against a gold answer.
+RIGHT_F1 = 0.5
+_BINS = 10
+
+
+class Cut(NamedTuple):
+    """What comes of giving only the answers that have at least some confidence."""
+
+    confidence: float
+    #: The share of all the questions that are answered, and the share of those that are right.
+    coverage: float
+    precision: float
+
+
+def calibration_error(confidences: Sequence[float], rights: Sequence[bool]) -> float:
+    """The mean gap between confidence and the share that is right, over ten equally wide bins."""
+    given = np.asarray(confidences, float)
+    bins = np.minimum((given * _BINS).astype(int), _BINS - 1)
+    return float(np.abs(np.bincount(bins, given - np.asarray(rights))).sum() / len(given))
+
+
+def cuts(
+    confidences: Sequence[float], rights: Sequence[bool], questions: int | None = None
+) -> list[Cut]:
+    """One for each distinct confidence, from the highest. Pass only the answers that were given,
+    and the number of `questions` if that is larger."""
+    levels, places = np.unique(-np.asarray(confidences, float), return_inverse=True)
+    given = np.bincount(places).cumsum()
+    right = np.bincount(places, np.asarray(rights, float)).cumsum()
+    columns = -levels, given / (questions or len(places)), right / given
+    return [Cut(*row) for row in zip(*(column.tolist() for column in columns), strict=True)]
+
+
+def widest_cut(curve: Sequence[Cut], precision: float) -> Cut | None:
+    """The one of `cuts` that answers the most at this precision, if any reaches it."""
+    return next((cut for cut in reversed(curve) if cut.precision >= precision), None)

@@ -1,0 +1,38 @@
+"""Cuts apart words that punctuation has glued together, as in "no.:AB-77120,shipped".
+
+Only an exported reader does this. Training keeps its tokens, so that stored runs stay comparable.
+A cut allows an answer to end there, and does not force it to.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+import regex
+from numpy.typing import NDArray
+
+from qafeatures.text.tokenizer import Tokenizer
+
+_GLUE = regex.compile(
+    r"""
+      ://\S++ (*SKIP)(*FAIL)                                 # an address stays whole
+    | (?<=[^\s\d:]) [,;:] (?=[\p{L}\d])                      # no.:AB
+    | (?<=\d) [,;:] (?=\p{L})                                # 77120,shipped, but not 1,000 or 3:30
+    | (?<=[\d)"”]|\p{Lu}{2}) \. (?=\p{Lu}\p{Ll})             # 2019.Wren
+    | (?<=[\p{L}\d]) [!?()] (?=[\p{L}\d]{2})                 # Halloway(2019)
+    | (?<=\S) \| | \| (?=\S)                                 # a table's cells
+    """,
+    regex.VERBOSE,
+)
+
+
+class Unglued(Tokenizer):
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._tokenizer, self.language = tokenizer, tokenizer.language
+        self.signature = f"{tokenizer.signature} unglued"
+
+    def __call__(self, text: str) -> NDArray[np.int32]:
+        cuts = {place for mark in _GLUE.finditer(text) for place in mark.span()}
+        if not cuts:
+            return self._tokenizer(text)
+        pieces = pairwise(sorted({0, *cuts, len(text)}))
+        return np.concatenate([self._tokenizer(text[start:end]) + start for start, end in pieces])
