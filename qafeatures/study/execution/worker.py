@@ -31,6 +31,7 @@ from qafeatures.errors import UserError
 from qafeatures.files import content_hash, write_text
 from qafeatures.models.hardware import choose_device, describe_device, flush_denormals
 from qafeatures.models.span_model import NEVER_ABSTAIN
+from qafeatures.packages import import_packages
 from qafeatures.predictor import AnswerPredictor
 from qafeatures.study.execution.isolation import describe
 from qafeatures.study.execution.thresholds import best_threshold, score_at
@@ -38,7 +39,6 @@ from qafeatures.study.planning.jobs import CPU, TRAINED_FILE, Job, Outcomes, Sco
 from qafeatures.study.planning.own_code import code_hashes
 from qafeatures.study.storage.records import Answers, CurvePoint, RunRecord, score_lines
 from qafeatures.training.checkpointer import is_whole
-from qafeatures.training.packages import import_packages
 from qafeatures.training.trainer import ARTICLES_FILE, CURVE_FILE, CurveTrainer
 
 _LIBRARIES = ("allennlp", "torch", "spacy", "nltk", "numpy")

@@ -15,6 +15,7 @@ from allennlp.common import Params
 from qafeatures.errors import UserError
 from qafeatures.files import content_hash
 from qafeatures.models.hardware import choose_device
+from qafeatures.packages import import_packages
 from qafeatures.study.planning import recipes
 from qafeatures.study.planning.configs import (
     checked_config,
@@ -35,16 +36,13 @@ from qafeatures.study.planning.jobs import (
 )
 from qafeatures.study.planning.memory import estimate_memory
 from qafeatures.study.planning.own_code import code_hashes
-from qafeatures.study.planning.schema import MAX_SEEDS, StudyFile
+from qafeatures.study.planning.schema import MAX_SEEDS, SELECTION_SET, StudyFile
 from qafeatures.study.planning.slicing import build_slices
 from qafeatures.study.statistics.ladder import RUNGS
 from qafeatures.study.storage.folder import StudyFolder
 from qafeatures.study.storage.manifest import Design, EvaluationSet, Manifest, Run, Variant
 from qafeatures.training.checks import check_config
 from qafeatures.training.inputs import Inputs, find_inputs
-from qafeatures.training.packages import import_packages
-
-SELECTION_SET = "validation"
 
 
 @dataclass(frozen=True)
@@ -114,6 +112,7 @@ def _design(study: StudyFile, variants: list[Variant]) -> Design:
         seeds=seeds,
         ladder=ladder,
         max_runs=study.max_runs if ladder else None,
+        precision=study.precision,
         contrasts=study.contrasts,
         sizes=sorted(study.sizes or ()),
         min_updates=study.min_updates if study.sizes else None,

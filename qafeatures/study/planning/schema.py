@@ -26,6 +26,7 @@ Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 #: The variant with every feature.
 FULL = "all"
+SELECTION_SET = "validation"
 MAX_SEEDS = 1000
 MAX_SETTINGS = 100
 #: As `seeds`, this leaves them to the ladder.
@@ -72,6 +73,7 @@ class StudyFile(_Keys):
     #: None stands for "auto".
     seeds: Annotated[list[Seed], Field(min_length=1, max_length=MAX_SEEDS)] | None = [1, 2, 3]
     max_runs: PositiveInt | None = None
+    precision: Annotated[float, Field(gt=0, le=100)] | None = None
     held_out: dict[Name, str | None] = {}
     primary: Name | None = None
     margin: Score = 1.0
@@ -104,6 +106,8 @@ class StudyFile(_Keys):
     def _check(self) -> Self:
         if self.features and not (self.add_one or self.leave_one_out):
             raise ValueError("features need add_one or leave_one_out")
+        if self.precision and self.seeds:
+            raise ValueError(f"precision is reached by adding seeds, so it needs seeds: '{AUTO}'")
         variants = self._every_variant()
         names = [variant.name for variant in variants]
         _require_once("variant", names)
@@ -120,6 +124,13 @@ class StudyFile(_Keys):
         for name in [*(self.only or ()), *(variant.reference for variant in variants)]:
             if name is not None and name not in names:
                 raise ValueError(f"there is no variant {name!r}. Choose from {', '.join(names)}")
+        labelled = [*names, SELECTION_SET, *self.held_out]
+        for name in self.labels:
+            if name not in labelled:
+                raise ValueError(
+                    f"labels has {name!r}, which is no variant or set. "
+                    f"Choose from {', '.join(labelled)}"
+                )
         for variant in variants:
             if variant.reference == variant.name:
                 raise ValueError(f"{variant.name!r} cannot be its own reference")

@@ -11,12 +11,12 @@ from allennlp.data import DatasetReader
 from qafeatures.corpus import Example, read_examples
 from qafeatures.data.reader import QuestionReader, inherit_keys
 from qafeatures.errors import UserError
+from qafeatures.packages import import_packages
 from qafeatures.study.planning.jobs import Config, Job, Plan
 from qafeatures.study.planning.slicing import feature_slicings, own_slicings
 from qafeatures.study.storage.manifest import Manifest, TrainingData
 from qafeatures.study.storage.questions import Slicing
 from qafeatures.training.evaluator import check_gold
-from qafeatures.training.packages import import_packages
 
 
 def survey(manifest: Manifest, plan: Plan, sliced: bool) -> tuple[Manifest, list[Slicing]]:

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
-#: Format 2 only added keys, each with a default that means what format 1 did.
-FORMAT_VERSION = 2
+#: Each format has only added keys, with defaults that mean what the earlier ones did.
+FORMAT_VERSION = 3
 
 Score = Annotated[float, Field(ge=0, le=100)]
 Minutes = Annotated[float, Field(ge=0, allow_inf_nan=False)]

@@ -5,6 +5,7 @@
     questions/HASH.slices.json   their groups by the user's slices and by the features
     records/RUN.json             one for each finished run
     records/timings.json         what each variant costs at prediction
+    records/start-KEY.json       the scores of the model that the study fine-tunes, if it does
     failures/RUN.json            one for each run whose last try failed
     runs/RUN/                    ordinary AllenNLP run folders, which git ignores
 
@@ -32,7 +33,14 @@ from qafeatures.files import write_text
 from qafeatures.study.storage.fields import FORMAT_VERSION, Stored
 from qafeatures.study.storage.manifest import EvaluationSet, Manifest, Run
 from qafeatures.study.storage.questions import Questions, Slicing, Slicings, describe_questions
-from qafeatures.study.storage.records import Failure, RunRecord, Timing, Timings
+from qafeatures.study.storage.records import (
+    Answers,
+    Failure,
+    RunRecord,
+    StartingModel,
+    Timing,
+    Timings,
+)
 
 StoredT = TypeVar("StoredT", bound=Stored)
 
@@ -57,6 +65,7 @@ class Study:
     slicings: list[Slicing] = field(default_factory=list)
     #: By variant. Some may be of runs that no longer count.
     timings: dict[str, Timing] = field(default_factory=dict)
+    starting_model: StartingModel | None = None
 
     @property
     def missing(self) -> list[Run]:
@@ -84,6 +93,9 @@ class StudyFolder:
     def failure_path(self, run: Run) -> Path:
         return self.path / "failures" / f"{_file_name(run)}.json"
 
+    def starting_model_path(self, key: str) -> Path:
+        return self.path / "records" / f"start-{key[:12]}.json"
+
     def questions_path(self, evaluation_set: EvaluationSet) -> Path:
         return self.path / "questions" / f"{evaluation_set.sha256[:16]}.json"
 
@@ -108,17 +120,17 @@ class StudyFolder:
     def write_timings(self, timings: dict[str, Timing]) -> None:
         _write(self.timings_path, Timings(timings=timings), indent=2)
 
+    def write_starting_model(self, model: StartingModel) -> None:
+        _write(self.starting_model_path(model.key), model)
+
     def write_record(self, record: RunRecord) -> None:
         """Mark the run as finished, which also clears its failure."""
         _write(self.record_path(record.run), record)
-        self.clear_failure(record.run)
+        self.failure_path(record.run).unlink(missing_ok=True)
 
     def write_failure(self, run: Run, message: str) -> None:
         message = message.encode(errors="backslashreplace").decode()  # it may quote any file name
         _write(self.failure_path(run), Failure(run=run, message=message), indent=2)
-
-    def clear_failure(self, run: Run) -> None:
-        self.failure_path(run).unlink(missing_ok=True)
 
     def read_manifest(self) -> Manifest:
         if not self.manifest_path.exists():
@@ -142,6 +154,8 @@ class StudyFolder:
         slicings = _read_extra(self.slicings_path(manifest.verdict_set), Slicings, problems)
         timings = _read_extra(self.timings_path, Timings, problems)
         asked = len(questions[manifest.verdict_set.name].ids)
+        key = manifest.starting_key
+        start = _read_extra(self.starting_model_path(key), StartingModel, problems) if key else None
         study = Study(
             manifest,
             questions,
@@ -150,6 +164,7 @@ class StudyFolder:
             problems=problems,
             slicings=[s for s in slicings.slicings if len(s.members) == asked] if slicings else [],
             timings=timings.timings if timings else {},
+            starting_model=start if start and answers_all(start.answers, questions) else None,
         )
         for run in manifest.runs:
             try:
@@ -178,11 +193,18 @@ class StudyFolder:
         ):
             raise DamagedFile(f"{path} is the record of another run")
         for name in (found.name for found in study.manifest.sets_of(run)):
-            asked = len(study.questions[name].ids)
-            if name not in record.answers or len(record.answers[name].f1) != asked:
+            if not answers_all(record.answers, {name: study.questions[name]}):
                 raise DamagedFile(f"{path} does not answer the questions of {name!r}")
         # A wider grid gives the same config another place in it.
         return record.model_copy(update={"run": run})
+
+
+def answers_all(answers: Mapping[str, Answers], questions: Mapping[str, Questions]) -> bool:
+    """Whether each of these sets has one answer for each of its questions."""
+    return all(
+        name in answers and len(answers[name].f1) == len(asked.ids)
+        for name, asked in questions.items()
+    )
 
 
 def _label(variant: str) -> str:

@@ -3,7 +3,7 @@
 from itertools import product
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from qafeatures.study.storage.fields import Hash, Score, Stored, require_distinct
 
@@ -15,6 +15,8 @@ class Variant(Stored):
     #: The variant whose trained models this one only decodes differently, seed for seed.
     rescores: str | None = None
     description: str = ""
+    #: The hash of the model that it fine-tunes, or None if it trains from scratch.
+    starts_from: Hash | None = None
 
     @property
     def trained(self) -> str:
@@ -29,6 +31,10 @@ class EvaluationSet(Stored):
     sha256: Hash
     #: The selection set picks checkpoints and draws the curves. Held-out sets do neither.
     role: Literal["selection", "held_out"]
+    #: Its distinct passages that are also in the data that trained or selected the models.
+    shared_passages: NonNegativeInt = 0
+    #: Its questions with no label, which are left out of every score.
+    unlabelled: NonNegativeInt = 0
 
 
 class Row(NamedTuple):
@@ -77,6 +83,8 @@ class Design(Stored):
     target: Score | None = None
     ladder: bool = False
     max_runs: PositiveInt | None = None
+    #: The half-width in F1 that the ladder goes on to, even past a verdict.
+    precision: PositiveFloat | None = None
     #: How many variants of the study file have a reference, those that `only` left out included.
     contrasts: NonNegativeInt | None = None
     primary: str | None = None
@@ -131,6 +139,9 @@ class Manifest(Design):
     runs: list[Run]
     #: By trained variant.
     training: dict[str, TrainingData] = {}
+    #: What the baseline fine-tunes, as its config names it, and the key of that model's scores.
+    fine_tunes: str | None = None
+    starting_key: Hash | None = None
 
     @property
     def selection_set(self) -> EvaluationSet:

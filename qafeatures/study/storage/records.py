@@ -94,6 +94,18 @@ class RunRecord(Stored):
     code_assumed: bool = False
     #: The no-answer threshold behind `answers`, if the selection set chose it and not the config.
     chosen_threshold: Annotated[float, Field(ge=0, le=1)] | None = None
+    #: As `model.scoring` names it. Formats 1 and 2 have none: their default was "squad", and they
+    #: took a question with no label for an unanswerable one.
+    scoring: str | None = None
+
+
+class StartingModel(Stored):
+    """The model that a study fine-tunes, untouched, and decoded as the baseline is."""
+
+    name: str
+    key: Hash
+    #: By the name of the evaluation set.
+    answers: dict[str, Answers]
 
 
 class Failure(Stored):

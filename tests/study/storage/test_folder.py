@@ -5,6 +5,7 @@ from pydantic import ValidationError
 
 from qafeatures.corpus import Example, read_examples
 from qafeatures.errors import UserError
+from qafeatures.study.storage.fields import FORMAT_VERSION
 from qafeatures.study.storage.folder import StudyFolder
 from qafeatures.study.storage.keys import run_key
 from qafeatures.study.storage.manifest import Manifest, Run
@@ -123,12 +124,12 @@ def test_a_damaged_record_counts_as_missing(folder, damage):
 
 def test_a_newer_format_is_refused_and_left_alone(folder):
     manifest = folder.read_manifest()
-    edit(folder.record_path(manifest.runs[0]), format_version=3)
-    with pytest.raises(UserError, match=r"study format 3.*Upgrade"):
+    edit(folder.record_path(manifest.runs[0]), format_version=FORMAT_VERSION + 1)
+    with pytest.raises(UserError, match=f"study format {FORMAT_VERSION + 1}.*Upgrade"):
         folder.read()
-    edit(folder.manifest_path, format_version=4)
+    edit(folder.manifest_path, format_version=99)
     before = contents(folder)
-    with pytest.raises(UserError, match="study format 4"):
+    with pytest.raises(UserError, match="study format 99"):
         update(folder, manifest)
     assert contents(folder) == before
 
