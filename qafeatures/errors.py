@@ -1,7 +1,10 @@
 """Errors that the user can mend. Each message gives the cause and the fix."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from numbers import Integral, Real
+from typing import Any
+
+from qafeatures import __version__
 
 
 class UserError(Exception):
@@ -19,6 +22,16 @@ class SetupError(UserError):
 
 class MissingPiece(SetupError):
     """The config is sound, but a file or language data has yet to be fetched."""
+
+
+def refuse_newer(what: object, stored: Mapping[str, Any], newest: int) -> None:
+    """`stored` is a file's JSON, with its `format_version` and perhaps the release that wrote it."""
+    if (found := stored["format_version"]) > newest:
+        writer = f", from qafeatures {stored['qafeatures']}" if "qafeatures" in stored else ""
+        raise SetupError(
+            f"{what} has format {found}{writer}, and qafeatures {__version__} reads formats up to "
+            f"{newest}. Upgrade qafeatures."
+        )
 
 
 def check_choice(key: str, value: object, choices: Collection[str]) -> None:

@@ -1,6 +1,7 @@
 """Writing files so that no reader ever sees half of one, and knowing them by their content."""
 
 import errno
+import glob
 import hashlib
 import json
 import os
@@ -46,7 +47,14 @@ def require_room(folder: str | os.PathLike[str]) -> None:
 def remove_partial_files(folder: str | os.PathLike[str]) -> None:
     """Remove what a killed process was writing. Nothing else may be writing there."""
     for partial in Path(folder).rglob(".*.partial"):
-        partial.unlink()
+        if partial.is_file():
+            partial.unlink()
+
+
+def leftovers(target: Path) -> list[Path]:
+    """The folders, in `target` or beside it, in which a killed process was putting it together."""
+    beside = target.parent.glob(f".{glob.escape(target.name)}.????????.partial")
+    return [each for each in (*target.glob(".*.????????.partial"), *beside) if each.is_dir()]
 
 
 def file_hash(path: str | os.PathLike[str]) -> str:

@@ -92,9 +92,14 @@ def describe_device(device: int) -> str:
     return f"{name} with {instructions}, {threads} thread{'s' * (threads != 1)}"
 
 
-@functools.cache
-def keep_freed_memory() -> None:
-    """Have glibc reuse large blocks. By default it unmaps each, and the next step faults it in."""
+def tune_process() -> None:
+    """For a process that is there to run a model, before torch's first parallel work.
+
+    Gradients fade through an LSTM into denormal numbers, which many processors handle slowly, and
+    threads inherit that setting when they start. glibc unmaps each large block that is freed, and
+    the next step would fault it in again.
+    """
+    torch.set_flush_denormal(True)
     if libc := _glibc():
         libc.mallopt(_M_MMAP_MAX, 0)
         libc.mallopt(_M_ARENA_MAX, 1)  # only the main arena can hold blocks over 64 MB
@@ -121,9 +126,4 @@ def share_threads(processes: int) -> None:
         torch.set_num_threads(max(1, torch.get_num_threads() // processes))
 
 
-def flush_denormals() -> None:
-    """Gradients fade through an LSTM into denormal numbers, which many processors handle slowly.
-
-    Threads inherit the setting when they start, so call this before torch's first parallel work.
-    """
-    torch.set_flush_denormal(True)
+flush_denormals = tune_process

@@ -18,7 +18,7 @@ from qafeatures.data.windows import Windows
 from qafeatures.errors import SetupError, check_choice
 from qafeatures.evaluation.squad import SCORINGS
 from qafeatures.models.decoding import SpanDecoder, on_host
-from qafeatures.models.hardware import PRECISIONS, keep_freed_memory, send, uses_bf16
+from qafeatures.models.hardware import PRECISIONS, send, uses_bf16
 from qafeatures.models.layers.fusion import text_mask
 from qafeatures.models.metric import AnswerScores
 from qafeatures.models.reading import Reading, read_windows
@@ -74,7 +74,6 @@ class SpanModel(Model):
         self.scoring = scoring
         self.teacher = teacher
         self.scores = AnswerScores(scoring)
-        keep_freed_memory()
 
     def read(
         self, passage: Tensor, question: Tensor, passage_mask: Tensor, question_mask: Tensor

@@ -13,7 +13,7 @@ from qafeatures.archive_format import ASSETS, check_format, write_format
 from qafeatures.corpus import read_examples, require_gold
 from qafeatures.errors import SetupError, UserError
 from qafeatures.files import remove_partial_files, require_room
-from qafeatures.models.hardware import choose_device, flush_denormals, share_threads
+from qafeatures.models.hardware import choose_device, share_threads, tune_process
 from qafeatures.training.checks import check_config
 from qafeatures.training.evaluator import QuestionEvaluator, check_gold
 from qafeatures.training.fine_tuning import FINE_TUNE_KEY, fitted_weights, starting_point
@@ -38,8 +38,8 @@ class CheckedTraining(TrainModel):
         constructor_to_inspect: object = None,
         **extras: Any,
     ) -> TrainModel:
-        flush_denormals()
-        if is_distributed():
+        if is_distributed():  # so this is a process that AllenNLP started for it
+            tune_process()
             share_threads(int(os.environ["ALLENNLP_PROCS_PER_NODE"]))
         run = Path(serialization_dir)
         check_format(run)

@@ -17,6 +17,7 @@ from allennlp.commands.train import train_model_from_args
 
 from qafeatures.commands.subcommands import evaluate, predict, train
 from qafeatures.commands.subcommands.messages import explain_uncaught_errors, with_messages
+from qafeatures.models.hardware import tune_process
 
 _OURS: dict[Callable, Callable] = {
     train_model_from_args: train.run,
@@ -38,6 +39,8 @@ def take_over() -> None:
         return
     if getattr(chosen, "__code__", None) not in frames:
         args.func = with_messages(_OURS.get(chosen, chosen))
-    elif chosen is _predict:
-        # With no plugin file, an archive's dotted type brings us here once the command is running.
+        return
+    # With no plugin file, a config's dotted type brings us here once the command is running.
+    tune_process()
+    if chosen is _predict:
         predict.check_files(args)

@@ -11,13 +11,14 @@ from allennlp.common import Params
 
 from qafeatures.commands.subcommands.messages import WithMessages
 from qafeatures.files import require_room
-from qafeatures.models.hardware import choose_device
+from qafeatures.models.hardware import choose_device, tune_process
 from qafeatures.training.checked import NAMES
 from qafeatures.training.checks import check_config, doubts
 from qafeatures.training.config_file import read_config
 
 
 def run(args: argparse.Namespace) -> None:
+    tune_process()
     params = Params(read_config(args.param_path, args.overrides))
     if params.params.get("type") in NAMES:
         check_config(params)
