@@ -1,10 +1,12 @@
 """Which of a row's columns hold its answers and their offsets."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from qafeatures.corpus.answers import (
     OFFSETS_ALONE,
+    PRINTED_PAIR,
     Answer,
     Offset,
     cut_answer,
@@ -22,8 +24,8 @@ Row = Mapping[str, Any]
 Note = Callable[[Iterable[str], str], None]
 
 
-class RivalAnswers(UserError):
-    """Two columns hold different answers, so the whole file is in doubt."""
+class DoubtfulColumns(UserError):
+    """It is not clear which column answers a question, so the whole file is in doubt."""
 
 
 def read_answers(row: Row, roles: Roles, passage: object, note: Note) -> list[Answer] | str | None:
@@ -52,13 +54,18 @@ def read_answers(row: Row, roles: Roles, passage: object, note: Note) -> list[An
         if further not in cells and not is_blank(row[further]):
             note([further], "answers")
             answers += parse(row[further], _numbered_offset(row, further))
-    return "" if answers == [("", None)] and is_blank(cells[name]) else answers
+    return (
+        "" if [each[:2] for each in answers] == [("", None)] and is_blank(cells[name]) else answers
+    )
 
 
 def read_spans(
     row: Row, roles: Roles, passage: object, note: Note, start: str, end: str
 ) -> list[Answer] | str | None:
-    """The answers between the offsets that the user named, in the row or in its answers."""
+    """The answers between the offsets that the user named, in the row or in its answers.
+
+    Where `start` and `end` are one column, it holds ranges.
+    """
     holders: list[object] = [row]
     if not find_given(row, start) and "answers" in roles:
         note(roles["answers"][:1], "answers")
@@ -74,10 +81,29 @@ def read_spans(
         note([first], "offset")
         note([last], "end")
         starts, ends = unpack(holder[first]), unpack(holder[last])
+        if first == last:
+            answers += [cut_answer(passage, *span) for span in _ranges(starts)]
+            continue
         if not (isinstance(starts, list) and isinstance(ends, list) and len(starts) == len(ends)):
             starts, ends = [starts], [ends]
         answers += [cut_answer(passage, *span) for span in zip(starts, ends, strict=True)]
-    return "" if answers == [("", None)] else answers
+    return "" if answers == [Answer("", None)] else answers
+
+
+def _ranges(cell: object) -> list[tuple[object, object]]:
+    """Such as `[41, 48]`, or NewsQA's `41:48|None|50:61,70:75` from three annotators."""
+    match cell:
+        case [int(start), int(end)] | {"start": start, "end": end}:
+            return [(start, end)]
+        case [*items]:
+            return [span for item in items for span in _ranges(item)]
+        case str() if pair := PRINTED_PAIR.fullmatch(cell.strip()):
+            return [(pair[1] or pair[3], pair[2] or pair[4])]
+        case str() if len(parts := re.split(r"[|;,]", cell)) > 1:
+            return _ranges(parts)
+    if is_blank(cell) or parse_start(cell) == -1:
+        return []
+    raise Fault(f"{quote(cell)} is no range such as 41:48; name the column of its end with end=")
 
 
 def _filled(cells: Mapping[str, object]) -> str | None:
@@ -90,7 +116,7 @@ def _filled(cells: Mapping[str, object]) -> str | None:
     if not isinstance(cells[first], list | dict):
         for other in others:
             if texts[first].isdisjoint(texts[other]):
-                raise RivalAnswers(
+                raise DoubtfulColumns(
                     f"both {quote(first)} and {quote(other)} hold answers, such as "
                     f"{quote(cells[first])} and {quote(cells[other])} for one question. Name the "
                     "right one, as in `qafeatures convert --columns answer=NAME`."
@@ -100,7 +126,7 @@ def _filled(cells: Mapping[str, object]) -> str | None:
 
 def _texts(cell: object) -> set[str]:
     try:
-        return {text.strip().casefold() for text, _ in parse_answers(cell)} - {""}
+        return {each.text.strip().casefold() for each in parse_answers(cell)} - {""}
     except Fault:
         return {quote(cell)}
 

@@ -9,16 +9,17 @@ from typing import Any, NamedTuple
 
 from qafeatures.corpus.cells import is_blank, unpack
 from qafeatures.corpus.markers import looks_like_marker
-from qafeatures.corpus.names import Roles, find_name, find_roles
+from qafeatures.corpus.names import Roles, find_name, find_roles, plain_name
 from qafeatures.corpus.record import Fault, quote
 
 # As a spreadsheet or pandas may print a whole number: 1204, 1,204, 1 204, 1204.0 or 1204,00.
 _WRITTEN_OFFSET = re.compile(r"([+-]?(?:\d{1,3}(?:[,.'\s]\d{3}){1,3}|\d{1,12}))(?:[.,]0{1,2})?")
-_PRINTED_PAIR = re.compile(r"\((\d{1,12}), ?\d+\)|(\d{1,12}) ?[-–:] ?\d+")
+PRINTED_PAIR = re.compile(r"\((\d{1,12}), ?(\d{1,12})\)|(\d{1,12}) ?[-–:] ?(\d{1,12})")
 #: For `#REF!` and the like. Negative, so the answer is placed by its text and counts as repaired.
 _UNREADABLE_OFFSET = -2
 #: In a row, these names may mean anything.
 _PLACE_IN_AN_ANSWER = ("position", "pos", "location", "loc", "range", "from")
+SQUAD_KEYS = {"text", "answer_start"}
 _TRUE = {"true", "yes", "y", "1", "1.0"}
 _FALSE = {"false", "no", "n", "0", "0.0"}
 
@@ -28,17 +29,22 @@ OFFSETS_ALONE = (
 )
 
 
+#: The statuses of a response, or of a row, that is no label.
+UNFINISHED = frozenset(
+    {"discarded", "draft", "pending", "skipped", "rejected", "ignored", "cancelled", "deleted"}
+)
+
+
 class Answer(NamedTuple):
     text: str
     offset: int | None
-
-
-class DoubtfulAnswer(Answer):
-    """Its offset may count tokens, so it is believed only where the text stands there."""
-
-
-class Spelling(Answer):
-    """Another form of an earlier answer, which scoring accepts as it is."""
+    #: Whether the offset may count tokens, and so is believed only where the text stands there.
+    doubtful: bool = False
+    #: Whether this is another form of an earlier answer, which scoring accepts as it is.
+    spelling: bool = False
+    #: What an annotator marked the span as, such as "Answer" or "Evidence".
+    tag: str = ""
+    status: str = ""
 
 
 class Offset(NamedTuple):
@@ -80,12 +86,29 @@ def parse_answers(value: object, offset: Offset = _NO_OFFSET) -> list[Answer]:
         elif isinstance(item, dict):
             answers += _from_object(item, own)
         else:
-            kind = DoubtfulAnswer if own.doubtful else Answer
-            answers.append(kind(_text(item), parse_start(own.value)))
+            answers.append(Answer(_text(item), parse_start(own.value), own.doubtful))
     return answers
 
 
+def tag_of(span: Mapping[str, Any]) -> str:
+    name = find_name(span, "label", "labels")
+    tags = span[name] if name else ""
+    return ",".join(map(str, tags)) if isinstance(tags, list) else tags if type(tags) is str else ""
+
+
 def _from_object(answer: dict[str, Any], outer: Offset) -> list[Answer]:
+    if answer.keys() == SQUAD_KEYS:
+        return _texts_of(answer, outer)
+    status = plain_name(str(answer[name] or "")) if (name := find_name(answer, "status")) else ""
+    if status in UNFINISHED:
+        return [Answer("", None, status=status)]
+    return [
+        each._replace(tag=each.tag or tag_of(answer), status=each.status or status)
+        for each in _texts_of(answer, outer)
+    ]
+
+
+def _texts_of(answer: dict[str, Any], outer: Offset) -> list[Answer]:
     text, start = answer.get("text"), answer.get("answer_start")
     if type(start) is int and isinstance(text, str):  # SQuAD's, and so nearly every one
         return [Answer(_text(text), start)]
@@ -121,8 +144,8 @@ def parse_start(span: object) -> int | None:
         return parse_start(find_offset(span, find_roles(tuple(span))).value)
     if isinstance(span, list | tuple) and len(span) > 1:
         return parse_start(span[0])
-    if isinstance(span, str) and (pair := _PRINTED_PAIR.fullmatch(span.strip())):
-        return int(pair[1] or pair[2])
+    if isinstance(span, str) and (pair := PRINTED_PAIR.fullmatch(span.strip())):
+        return int(pair[1] or pair[3])
     return _offset(span)
 
 

@@ -94,6 +94,7 @@ class _Checker:
         texts, label, repaired, _ = gold
         if error:
             label, repaired = None, False
+        asks_nothing = isinstance(record.question, str) and not record.question.strip()
         return Example(
             question_id,
             passage,
@@ -105,7 +106,7 @@ class _Checker:
             rejection,
             error,
             features,
-            unlabelled=bool(gold.rejection) and not any(texts),
+            unlabelled=asks_nothing or (bool(gold.rejection) and not any(texts)),
         )
 
     def _passage(self, value: object) -> str:

@@ -1,15 +1,15 @@
-"""Taking a row apart by the roles of its columns, and remembering which were used for what."""
+"""The roles of a file's columns, as guessed or as named, and which were used for what."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Any
 
-from qafeatures.corpus.adapters import ANSWER_ADAPTERS
-from qafeatures.corpus.answer_columns import Row, read_answers, read_spans
-from qafeatures.corpus.names import Roles, find_given, find_name, find_roles, plain_name
-from qafeatures.corpus.record import Fault, Found, Record, quote
+from qafeatures.corpus.answer_columns import Row
+from qafeatures.corpus.names import Roles, find_given, find_roles
+from qafeatures.corpus.nesting import lift, root_of
+from qafeatures.corpus.questions import numbered_questions
+from qafeatures.corpus.record import Record, quote
+from qafeatures.corpus.rows import Layout
 from qafeatures.errors import UserError
-
-__all__ = ["ROLES", "Columns", "find_columns", "plain_name", "row_record"]
 
 #: The roles that a user may name, in the order of reports, and each one's key in `Roles`.
 ROLES = {
@@ -22,20 +22,8 @@ ROLES = {
     "end": "end",
     "is_impossible": "is_impossible",
     "features": "features",
+    "status": "status",
 }
-_BESIDE_ANSWERS = {"offset", "position", "metadata", "numbered"}
-_SINGLE = ("id", "title", "passage", "question", "is_impossible", "features")
-
-
-class _Layout(NamedTuple):
-    """What holds for every row with the same names."""
-
-    roles: Roles
-    #: The name for each role of `_SINGLE`, or None.
-    single: tuple[Any, ...]
-    adapters: Sequence[Callable[[Row, object], Found | None]]
-    #: The answer column, if nothing else in the row has a say in the answers.
-    sole_answer: str | None
 
 
 class Columns:
@@ -49,7 +37,8 @@ class Columns:
             self._named[ROLES[role]] = name
         if self._named.get("end") and not self._named.get("offset"):
             raise UserError("the end of a span needs its start. Name both columns.")
-        self._layouts: dict[tuple[tuple[str, ...], bool], _Layout] = {}
+        self._dotted = [name for name in self._named.values() if "." in name]
+        self._layouts: dict[tuple[tuple[str, ...], bool], list[Layout]] = {}
         #: Every name that was seen, with its role if it was used.
         self._uses: dict[str, str | None] = {}
 
@@ -69,6 +58,20 @@ class Columns:
             role: (name,) for role, name in chosen.items() if name is not None
         }
 
+    def header_roles(self, names: Collection[str]) -> Roles:
+        """Before any cell is read, a dotted name counts as the column that would hold it."""
+        roots = {role: root_of(names, name) for role, name in self._named.items()}
+        return {**self.roles(names), **{role: (root,) for role, root in roots.items() if root}}
+
+    def lift(self, row: dict[str, Any]) -> dict[str, Any]:
+        """The row with the nested keys that were named, or else a question in its metadata."""
+        if self._dotted:
+            row = lift(row, self._dotted)
+        roles = self.roles(row)
+        if "metadata" in roles and "question" not in roles:
+            return lift(row, [f"{name}.question" for name in roles["metadata"]])
+        return row
+
     def note(self, names: Iterable[str], role: str | None = None) -> None:
         """Remember that these names were seen or, with a role, used."""
         for name in names:
@@ -83,7 +86,8 @@ class Columns:
         return {role: found for role, found in names.items() if found}
 
     def ignored(self) -> list[str]:
-        return [name for name, use in self._uses.items() if use is None and name]
+        roots = {name.partition(".")[0] for name, use in self._uses.items() if use}
+        return [name for name, use in self._uses.items() if not (use or name in roots) and name]
 
     def describe(self) -> str:
         used = (
@@ -100,70 +104,29 @@ class Columns:
             name for name in self._named.values() if name and find_given(self._uses, name) is None
         ]
 
-    def record(self, row: Row, passage: object = None) -> Record:
-        """The record for a row that holds one question, within `passage` or along with its own."""
+    def records(self, row: Row, passage: object = None) -> Iterator[Record]:
+        """A record for each question of a row, within `passage` or along with its own."""
+        if self._dotted:
+            row = lift(row, self._dotted)
         key = (tuple(row), passage is not None)
-        layout = self._layouts.get(key) or self._add_layout(*key)
-        question_id, title, own_passage, question, is_impossible, features = layout.single
-        get = row.get
-        passage = get(own_passage) if passage is None else passage
-        answers = get(layout.sole_answer) if layout.sole_answer else None
-        unlabelled = None
-        if type(answers) is not list:
-            try:
-                answers = self._answers(row, layout, passage)
-            except Fault as fault:
-                answers, unlabelled = None, str(fault)
-        return Record(
-            get(question_id),
-            passage,
-            get(question),
-            get(title),
-            answers,
-            get(is_impossible),
-            get(features),
-            unlabelled=unlabelled,
-        )
+        if key not in self._layouts:
+            self._layouts[key] = list(self._find_layouts(*key))
+        for layout in self._layouts[key]:
+            yield from layout.records(row, passage)
 
-    def _add_layout(self, names: tuple[str, ...], passage_known: bool) -> _Layout:
-        roles = dict(self.roles(names, passage_known))
-        if passage_known:
-            roles.pop("passage", None)
+    def _find_layouts(self, names: tuple[str, ...], passage_known: bool) -> Iterator[Layout]:
         self.note(names)
-        for role in _SINGLE:
-            self.note(roles.get(role, ())[:1], role)
-        named = self._named.keys() & {"answers", "end"}
-        adapters = [read for keys, read in ANSWER_ADAPTERS if not named and find_name(names, *keys)]
-        others = adapters or "end" in named or roles.keys() & _BESIDE_ANSWERS
-        answers = roles.get("answers", ())
-        sole = answers[0] if len(answers) == 1 and not others else None
-        self.note([sole] if sole else [], "answers")
-        layout = self._layouts[names, passage_known] = _Layout(
-            roles,
-            tuple(roles.get(role, (None,))[0] for role in _SINGLE),
-            adapters,
-            sole,
-        )
-        return layout
+        first = self.roles(names, passage_known).get("question", (None,))[0]
+        groups = numbered_questions(names, first)
+        if self._named.keys() & {"question", "answers", "offset"}:
+            groups = {"": {**groups[""], **{n: n for n in names if self._is_named(n)}}}
+        for number, columns in groups.items():
+            roles = {
+                role: tuple(columns[name] for name in found)
+                for role, found in self.roles(columns, passage_known).items()
+                if not (passage_known and role == "passage")
+            }
+            yield Layout(names, roles, self._named, self.note, number)
 
-    def _answers(self, row: Row, layout: _Layout, passage: object) -> object:
-        for adapter in layout.adapters:
-            if found := adapter(row, passage):
-                self.note(found.names, "answers")
-                return found.answers
-        if self._named.get("end"):
-            start, end = self._named["offset"], self._named["end"]
-            return read_spans(row, layout.roles, passage, self.note, start, end)
-        return read_answers(row, layout.roles, passage, self.note)
-
-
-def find_columns(names: tuple[str, ...]) -> dict[str, str]:
-    """Map each role that is present to the name that most likely holds it."""
-    return {role: found[0] for role, found in find_roles(names).items()}
-
-
-def row_record(row: Row, title: object = None) -> Record:
-    """The record for a flat row, which holds one question along with its passage."""
-    record = Columns().record(row)
-    record.title = title if record.title is None else record.title
-    return record
+    def _is_named(self, name: str) -> bool:
+        return any(find_given([name], given) for given in self._named.values() if given)

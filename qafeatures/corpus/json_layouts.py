@@ -10,17 +10,12 @@ from typing import Any
 from qafeatures.corpus.adapters import label_studio, pandas
 from qafeatures.corpus.columns import Columns
 from qafeatures.corpus.ids import content_id
-from qafeatures.corpus.names import Roles, plain_name
+from qafeatures.corpus.names import Roles, find_name, plain_name
 from qafeatures.corpus.record import Fault, Record, quote
-from qafeatures.corpus.source import json_values
 from qafeatures.errors import UserError
 
 #: The use of a key that holds a list of others. It is neither reported nor "ignored".
 _NESTING = "nesting"
-
-
-def read_json(path: Path, text: str, columns: Columns | None = None) -> Iterator[Record]:
-    return read_values(path, json_values(path, text), columns or Columns())
 
 
 def read_values(
@@ -32,17 +27,14 @@ def read_values(
             yield _unreadable(place, str(value))
             continue
         try:
-            yield from walk(value, place, columns=columns)
+            yield from walk(value, place, None, columns)
         except Fault as fault:
             if not place:
                 raise UserError(f"{path}: {fault}. Mend it there.") from None
             yield _unreadable(place, str(fault).removeprefix(f"{place}."))
 
 
-def walk(
-    value: object, place: str, title: object = None, columns: Columns | None = None
-) -> Iterator[Record]:
-    columns = columns or Columns()
+def walk(value: object, place: str, title: object, columns: Columns) -> Iterator[Record]:
     if isinstance(value, list):
         for index, item in enumerate(value):
             yield from walk(item, f"{place}[{index}]", title, columns)
@@ -50,6 +42,9 @@ def walk(
     if not isinstance(value, dict):
         yield _unreadable(place, f"expected a JSON object, not {quote(value)}")
         return
+    table, value = value, columns.lift(value)
+    by_column = all(isinstance(each, list) for each in table.values())
+    find_roles = columns.header_roles if by_column else columns.roles
     roles = columns.roles(value)
     if key := _questions_key(value, roles):
         yield from _paragraph(value, key, place, title, columns)
@@ -58,23 +53,25 @@ def walk(
         title = _take(value, roles, "title", columns) or _article_name(paragraphs, columns)
         yield from walk(paragraphs, place, title, columns)
     elif "data" in roles and (task := label_studio.flatten(value)):
-        yield _row(task, place, title, columns)
-    elif (rows := pandas.rows(value, columns.roles)) is not None:
+        yield from _row(columns.lift(task), place, title, columns)
+    elif (rows := pandas.rows(table, find_roles)) is not None:
         yield from walk(rows, place, title, columns)
     elif "data" in roles and "question" not in roles:
         yield from walk(*_members(value, roles["data"][0], place, columns), None, columns)
     elif list(map(plain_name, value)) != ["header"]:  # MRQA's first line
-        yield _row(value, place, title, columns)
+        yield from _row(value, place, title, columns)
 
 
-def _row(row: dict[str, Any], place: str, title: object, columns: Columns) -> Record:
-    record = columns.record(row)
-    if record.title is None:
-        record.title = title
-    if record.passage is None and record.question is None:
-        record.fault = f"no passage or question among the keys {quote(list(row))}"
-        record.id = record.id or place or None
-    return record
+def _row(row: dict[str, Any], place: str, title: object, columns: Columns) -> Iterator[Record]:
+    for record in columns.records(row):
+        if record.title is None:
+            record.title = title
+        # A metric's references hold enough to score by. Predictions call theirs `answer`.
+        is_reference = record.id is not None and find_name(row, "answers")
+        if record.passage is None and record.question is None and not is_reference:
+            record.fault = f"no passage or question among the keys {quote(list(row))}"
+            record.id, record.answers = record.id or place or None, None
+        yield record
 
 
 def _questions_key(value: dict[str, Any], roles: Roles) -> str | None:
@@ -130,11 +127,11 @@ def _paragraph(
         if not isinstance(qa, dict):
             yield _unreadable(f"{place}[{index}]", f"expected a JSON object, not {quote(qa)}")
             continue
-        record = columns.record(qa, passage)
-        record.passage_features = features
-        if title is not None:
-            record.title = title
-        yield record
+        for record in columns.records(qa, passage):
+            record.passage_features = features
+            if title is not None:
+                record.title = title
+            yield record
 
 
 def _is_document_id(name: str) -> bool:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from qafeatures.corpus.alignment import align, confirm_offset
-from qafeatures.corpus.answers import Answer, DoubtfulAnswer, Spelling, parse_answers, parse_flag
+from qafeatures.corpus.answers import Answer, parse_answers, parse_flag
 from qafeatures.corpus.folding import Span
 from qafeatures.corpus.markers import is_appended, is_typed, looks_like_marker
 from qafeatures.corpus.record import Fault, Record
@@ -30,15 +30,15 @@ def find_gold(record: Record, passage: str, question: str) -> Gold:
         raise Fault(record.unlabelled or _UNLABELLED)
     given = [] if record.answers is None else parse_answers(record.answers)
     answers = [answer for answer in given if not means_no_answer(answer, passage)]
-    if not answers or (impossible and not any(text.strip() for text, _ in answers)):
+    if not answers or (impossible and not any(each.text.strip() for each in answers)):
         if impossible is False:
             raise Fault("is_impossible is false, but there is no answer")
-        guessed = any(text.strip() and not is_appended(text, passage) for text, _ in given)
+        guessed = any(each.text.strip() and not is_appended(each.text, passage) for each in given)
         return Gold(repaired=guessed and not impossible)
     texts: dict[str, None] = {}
     label, repaired, rejection = None, False, None
     for answer in answers:
-        if label and isinstance(answer, Spelling):
+        if label and answer.spelling:
             texts[answer.text.strip()] = None
             continue
         try:
@@ -57,8 +57,8 @@ def find_gold(record: Record, passage: str, question: str) -> Gold:
 
 
 def means_no_answer(answer: Answer, passage: str) -> bool:
-    text, offset = answer
-    if isinstance(answer, DoubtfulAnswer) and (offset or 0) <= 0:  # token 0 stands for none
+    text, offset = answer.text, answer.offset
+    if answer.doubtful and (offset or 0) <= 0:  # token 0 stands for none
         offset = None
     if not text.strip():  # an offset beside no text shows that an answer was lost
         return offset in (None, -1)
@@ -69,8 +69,8 @@ def means_no_answer(answer: Answer, passage: str) -> bool:
 
 def place(answer: Answer, passage: str, question: str) -> tuple[Span, bool]:
     """The answer's span, and whether it was repaired."""
-    text, offset = answer
-    if isinstance(answer, DoubtfulAnswer) and offset is not None:
+    text, offset = answer.text, answer.offset
+    if answer.doubtful and offset is not None:
         offset = confirm_offset(passage, text, offset)
     return align(passage, text, offset, question)
 

@@ -51,6 +51,6 @@ def is_typed(text: str, offset: int | None, passage: str) -> bool:
     if is_sentinel(text):
         return True
     # An offset into the passage shows that someone marked a span there.
-    if offset is not None and offset > 0:
+    if offset is not None and (offset > 0 or (offset == 0 and not passage)):
         return False
     return _bare(text) in _SIGNS or not has_words(passage, _bare(text))

@@ -12,15 +12,16 @@ Roles = Mapping[str, tuple[str, ...]]
 _NAMES = {
     "id": "id qid questionid qasid exampleid uid",
     "title": "title documenttitle articletitle documentid docid",
-    "passage": "context passage paragraph contexts passages document text "
+    "passage": "context passage paragraph contexts passages document text texts "
     "contexttext passagetext paragraphtext documenttext",
-    "question": "question questions questiontext query",
+    "question": "question questions questiontext query metaquestion metadataquestion",
     "answers": "answers answer answertext answerstext goldanswer correctanswer expectedanswer "
-    "groundtruth answertexts goldanswers origanswertext",
+    "groundtruth answertexts goldanswers origanswertext answerresponses",
     "offset": "answerstart answersanswerstart answerstarts answeroffset startchar start offset",
     "metadata": "metadata meta",
     "is_impossible": "isimpossible impossible unanswerable isunanswerable",
     "features": "features",
+    "status": "status annotationstatus",
     # What nests, from the inside out.
     "qas": "qas questions qapairs",
     "paragraphs": "paragraphs",
@@ -108,13 +109,16 @@ def find_roles(names: tuple[str, ...], passage_known: bool = False) -> Roles:
     positions = (name for name in names if _is_named(plain_name(name), "position"))
     roles["position"] = tuple(sorted(positions, key=_doubt))
     roles["numbered"] = tuple(name for name in names if number_of(name, "answers"))
+    roles.setdefault("question", tuple(name for name in names if number_of(name, "question")))
     if passage_known and "id" in roles:  # MRQA scores by `qid`, and keeps its source's `id` too
         roles["id"] = tuple(sorted(roles["id"], key=lambda name: plain_name(name) != "qid"))
     passages = roles.get("passage", ())
     # Flattened SQuAD keeps `text`, the key of an answer's text, beside the passage.
-    beside = passage_known or (passages and plain_name(passages[0]) not in ("text", "document"))
+    beside = passage_known or (
+        passages and plain_name(passages[0]) not in ("text", "texts", "document")
+    )
     unanswered = "answers" not in roles and not roles["numbered"]
-    if beside and unanswered and (text := find_name(passages, "text")):
+    if beside and unanswered and (text := find_name(passages, "text", "texts")):
         roles["answers"] = (text,)
         roles["passage"] = tuple(name for name in passages if name != text)
         if index := find_name(names, "index"):

@@ -5,17 +5,24 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from qafeatures.corpus import workbook
-from qafeatures.corpus.answer_columns import RivalAnswers
+from qafeatures.corpus.answer_columns import DoubtfulColumns
 from qafeatures.corpus.checking import check_records
 from qafeatures.corpus.columns import Columns
 from qafeatures.corpus.example import Example
 from qafeatures.corpus.gold import unlabel_if_hidden
-from qafeatures.corpus.json_layouts import read_json, read_values
+from qafeatures.corpus.json_layouts import read_values
 from qafeatures.corpus.merging import merge_repeats
 from qafeatures.corpus.parquet import read_parquet
 from qafeatures.corpus.record import Record, quote
+from qafeatures.corpus.review import keep_reviewed
 from qafeatures.corpus.sheets import REQUIRED, read_sheet
-from qafeatures.corpus.source import collector_paused, decode_text, is_json, open_source
+from qafeatures.corpus.source import (
+    collector_paused,
+    decode_text,
+    is_json,
+    json_values,
+    open_source,
+)
 from qafeatures.errors import UserError
 
 _FORMATS = (
@@ -48,7 +55,7 @@ def read_records(
             if isinstance(record.passage, str):  # rows repeat their passage, and one copy will do
                 record.passage = passages.setdefault(record.passage, record.passage)
             records.append(record)
-    except RivalAnswers as error:
+    except DoubtfulColumns as error:
         raise UserError(f"{path}: {error}") from None
     if not records:
         raise UserError(f"{path} holds no questions. {_FORMATS}.")
@@ -61,6 +68,7 @@ def read_records(
             f"{path} has no column or key {quote(missing[0])}. The unused ones are "
             f"{quote(columns.ignored())}."
         )
+    keep_reviewed(records)
     unlabel_if_hidden(records)
     return merge_repeats(records)
 
@@ -77,9 +85,12 @@ def _records(path: Path, columns: Columns, sheet: str | None) -> Iterator[Record
     if content.startswith(b"PAR1"):
         yield from read_parquet(path, content, columns)
     elif content.startswith(workbook.SIGNATURES):
-        text = workbook.sheet_text(path, content, columns.roles, REQUIRED, sheet)
+        text = workbook.sheet_text(path, content, columns.header_roles, REQUIRED, sheet)
         yield from read_sheet(path, text, columns)
     else:
         text = decode_text(path, content)
         del content
-        yield from (read_json if is_json(path, text) else read_sheet)(path, text, columns)
+        if is_json(path, text):
+            yield from read_values(path, json_values(path, text), columns)
+        else:
+            yield from read_sheet(path, text, columns)

@@ -1,8 +1,11 @@
 """Records from a sheet's rows."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from qafeatures.corpus.answers import Answer
+from qafeatures.corpus.cells import UNSAVED, is_blank, is_error_value
 from qafeatures.corpus.columns import Columns
 from qafeatures.corpus.delimited import Header, NoHeader, read_table
 from qafeatures.corpus.names import plain_name
@@ -10,12 +13,14 @@ from qafeatures.corpus.record import Fault, Record, quote
 from qafeatures.errors import UserError
 
 REQUIRED = frozenset({"passage", "question"})
+_TOTAL = re.compile(
+    r"\W*(grand |sub-?)?(totals?|totale|sum|summe|gesamt|count|average|mean)\b[^?]{0,20}", re.I
+)
 
 
-def read_sheet(path: Path, text: str, columns: Columns | None = None) -> Iterator[Record]:
-    columns = columns or Columns()
+def read_sheet(path: Path, text: str, columns: Columns) -> Iterator[Record]:
     try:
-        header, rows = read_table(path, text, columns.roles, REQUIRED)
+        header, rows = read_table(path, text, columns.header_roles, REQUIRED)
     except NoHeader as found:
         raise UserError(
             f"{path}: no row names both a passage and a question column; {found}. Put a header "
@@ -26,8 +31,14 @@ def read_sheet(path: Path, text: str, columns: Columns | None = None) -> Iterato
     for number, cells in rows:
         if isinstance(cells, Fault):
             yield Record(id=f"line {number}", fault=str(cells))
-        else:
-            yield _record(number, cells, header, columns)
+        elif not _is_total(cells):
+            yield from _records(number, cells, header, columns)
+
+
+def _is_total(cells: list[str]) -> bool:
+    """Whether the row has a heading such as "Total", and otherwise only figures."""
+    words = [cell for cell in cells if any(map(str.isalpha, cell)) and not is_error_value(cell)]
+    return len(words) == 1 and bool(_TOTAL.fullmatch(words[0]))
 
 
 def _check_distinct(path: Path, header: Header) -> None:
@@ -40,7 +51,7 @@ def _check_distinct(path: Path, header: Header) -> None:
             )
 
 
-def _record(number: int, cells: list[str], header: Header, columns: Columns) -> Record:
+def _records(number: int, cells: list[str], header: Header, columns: Columns) -> Iterator[Record]:
     names, roles = header.names, header.roles
     row = dict(zip(names, cells + [""] * len(names), strict=False))
     answers = roles.get("answers") or roles.get("numbered")
@@ -55,11 +66,28 @@ def _record(number: int, cells: list[str], header: Header, columns: Columns) -> 
     ):
         fault = "it ends before the answer; an unanswerable question has an empty cell there"
     if fault:
-        return Record(
+        yield Record(
             id=(names[0] in roles.get("id", ())[:1] and cells[0].strip()) or f"line {number}",
             fault=f"the row has {len(cells)} cells but the header has {len(names)}: {fault}",
         )
-    record = columns.record(row)
-    if not str(record.passage).strip():
-        record.fault = "the passage is blank; if its cell was merged, unmerge it and fill it down"
-    return record
+        return
+    for record in columns.records(row):
+        if is_blank(record.passage):
+            record.fault = (
+                "the passage is blank; if its cell was merged, unmerge it and fill it down"
+            )
+        for role in ("id", "passage", "question"):
+            if is_error_value(value := getattr(record, role)):
+                record.fault = _no_result(role, value)
+        for answer in record.answers if isinstance(record.answers, list) else ():
+            if isinstance(answer, Answer) and is_error_value(answer.text):
+                if answer.text not in str(record.passage):
+                    record.answers, record.unlabelled = None, _no_result("answer", answer.text)
+                break
+        yield record
+
+
+def _no_result(role: str, shown: str) -> str:
+    if shown == UNSAVED:
+        return f"the {role} is a formula with no saved value; open the workbook and save it again"
+    return f"the {role} is a formula that gives {shown}"

@@ -1,9 +1,7 @@
 """A sheet of an Excel workbook, as the CSV text that shows what its user sees."""
 
 import csv
-import datetime
 import io
-import re
 import warnings
 import zipfile
 from collections.abc import Iterator, Set
@@ -11,22 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from qafeatures.corpus import limits
+from qafeatures.corpus.cells import UNSAVED
 from qafeatures.corpus.delimited import FindRoles, NoHeader, read_table
+from qafeatures.corpus.number_formats import shown
 from qafeatures.corpus.record import quote
 from qafeatures.corpus.source import check_size
 from qafeatures.errors import UserError
 
 #: How a zip archive and Excel's older format start.
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-#: A spreadsheet turns a typed date or time into a number, and forgets how it was spelled.
-_DATE_SPELLINGS = (
-    *("{d} %B %Y", "%B {d}, %Y", "%B {d} %Y", "{d} %b %Y", "%b {d}, %Y", "%Y-%m-%d"),
-    *("%d/%m/%Y", "%m/%d/%Y", "{d}/{m}/%Y", "{m}/{d}/%Y", "%d.%m.%Y", "{d}.{m}.%Y"),
-    *("%B %Y", "%b %Y", "{d} %B", "%B {d}"),
-)
-_CURRENCY = re.compile("[$£€¥₹₩]")
-_DECIMAL_COMMA = str.maketrans(".,", ",.")
-_DIGIT_PLACES = re.compile(r"[#0,]*0(?:\.(0+))?")
 
 
 def sheet_text(
@@ -61,7 +52,9 @@ def _load(path: Path, content: bytes) -> Any:
             size = sum(member.file_size for member in archive.infolist())
         check_size(path, size, limits.MAX_WORKBOOK_BYTES)
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions
-            return openpyxl.load_workbook(io.BytesIO(content), data_only=True, keep_links=False)
+            book = openpyxl.load_workbook(io.BytesIO(content), data_only=True, keep_links=False)
+            _mark_unsaved(book, openpyxl.load_workbook(io.BytesIO(content), read_only=True))
+            return book
     except UserError:
         raise
     except Exception as error:  # whatever the zip and XML readers raise
@@ -69,6 +62,17 @@ def _load(path: Path, content: bytes) -> Any:
             f"{path} is not a whole .xlsx workbook ({quote(str(error))}). Save it as .xlsx or as "
             '"CSV UTF-8", without a password; or unzip it, if it is an archive.'
         ) from None
+
+
+def _mark_unsaved(values: Any, formulas: Any) -> None:
+    """A formula with no saved value reads as an empty cell, which would mean "no answer"."""
+    for sheet in values.worksheets:
+        if sheet.max_row * sheet.max_column <= limits.MAX_SHEET_CELLS:
+            rows = formulas[sheet.title].iter_rows(max_row=sheet.max_row, max_col=sheet.max_column)
+            for formula in (cell for row in rows for cell in row if cell.data_type == "f"):
+                cell = sheet[formula.coordinate]
+                if cell.value is None and cell.data_type == "n":  # a saved "" is typed as text
+                    cell.value = UNSAVED
 
 
 def _has_header(path: Path, text: str, find_roles: FindRoles, required: Set[str]) -> bool:
@@ -92,7 +96,9 @@ def _as_csv(path: Path, sheet: Any) -> str:
     for cells in _rows(sheet):
         if any(cell.value is not None for cell in cells):
             texts = [cell.value for cell in cells if isinstance(cell.value, str)]
-            writer.writerow(unescape(_shown(cell, texts)) for cell in cells)
+            writer.writerow(
+                unescape(shown(cell.value, cell.number_format, texts)) for cell in cells
+            )
     return file.getvalue()
 
 
@@ -105,36 +111,3 @@ def _rows(sheet: Any) -> Iterator[list[Any]]:
     }
     for cells in sheet.iter_rows():
         yield [tops.get((cell.row, cell.column), cell) for cell in cells]
-
-
-def _shown(cell: Any, texts: list[str]) -> str:
-    """`texts` are the row's other cells, where the passage shows how a value is spelled."""
-    value = cell.value
-    if value is None:
-        return ""
-    if isinstance(value, datetime.date):
-        spellings = [value.strftime(s.format(d=value.day, m=value.month)) for s in _DATE_SPELLINGS]
-        return _as_in(texts, spellings) or value.strftime("%Y-%m-%d")
-    if isinstance(value, datetime.time):
-        return f"{value.hour}:{value:%M:%S}".removesuffix(":00")
-    if type(value) in (int, float):
-        number = _number(value, cell.number_format)
-        spellings = [number, number.translate(_DECIMAL_COMMA)]
-        if currency := _CURRENCY.search(cell.number_format.replace("[$", "[")):
-            forms = "{1}{0}", "{0} {1}", "{0}{1}"
-            spellings[:0] = [form.format(each, currency[0]) for each in spellings for form in forms]
-        return _as_in(texts, spellings) or number
-    return str(value)
-
-
-def _as_in(texts: list[str], spellings: list[str]) -> str | None:
-    return next((each for each in spellings if any(each in text for text in texts)), None)
-
-
-def _number(value: float, number_format: str) -> str:
-    places = _DIGIT_PLACES.search(re.sub(r'\[.*?\]|".*?"', "", number_format))
-    if not places or "E+" in number_format:
-        return str(value) if isinstance(value, int) else f"{value:.15g}"
-    grouping = "," if "," in places[0] else ""
-    kind = "%" if "%" in number_format else "f"
-    return f"{value:{grouping}.{len(places[1] or '')}{kind}}"

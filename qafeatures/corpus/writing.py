@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from qafeatures.corpus.answers import Answer, DoubtfulAnswer, parse_answers
+from qafeatures.corpus.answers import Answer, parse_answers
 from qafeatures.corpus.example import Example
 from qafeatures.corpus.labels import means_no_answer, place
 from qafeatures.corpus.precomputed import parse_features
@@ -70,6 +70,6 @@ def _answer(answer: Answer, example: Example) -> dict[str, object]:
     try:
         (start, end), _ = place(answer, example.passage, example.question)
     except Fault:
-        offset = None if isinstance(answer, DoubtfulAnswer) else answer.offset
+        offset = None if answer.doubtful else answer.offset
         return {"text": answer.text, "answer_start": offset}
     return {"text": example.passage[start:end], "answer_start": start}

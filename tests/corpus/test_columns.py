@@ -218,3 +218,100 @@ def test_the_columns_are_reported(save):
 def test_a_wrong_naming_is_refused(save, named, message):
     with pytest.raises(UserError, match=message):
         labels(save({"response": "Vik"}), **named)
+
+
+def test_a_dotted_name_reaches_a_nested_key(save):
+    def row(*picks):
+        return {"info": {"Ask": "What?"}, "work": {"picks": [{"words": each} for each in picks]}}
+
+    columns = Columns({"question": "info.ask", "answer": "work.picks.words"})
+    examples = read_examples(save(row("herring", "Vik") | {"id": 1}, row() | {"id": 2}), columns)
+    assert [(e.question, e.answer_texts, e.rejection) for e in examples] == [
+        ("What?", ("herring", "Vik"), None),
+        ("What?", (), None),
+    ]
+    assert columns.ignored() == ["Question"]
+    assert labels(save(row("Vik", "herring")), answer="work.picks.1.words") == [HERRING]
+    with pytest.raises(UserError, match=r"no column or key 'work\.pick'"):
+        labels(save(row("Vik")), answer="work.pick")
+
+
+def test_a_named_column_may_hold_ranges(save):
+    cells = ["69:75", "None|37:44,69:75", [37, 44], "None", "", 69]
+    *found, start = labels(save(*({"marks": cell} for cell in cells)), start="marks")
+    assert found == [SECOND, HERRING, HERRING, None, None]
+    assert "no range" in start
+
+
+def test_a_numbered_question_gets_the_answer_with_its_number(save):
+    more = {"question 2": "What?", "answer 2": "Friday", "start 2": 69}
+    none = {"question 2": "", "answer 2": "", "start 2": ""}
+    path = save({"id": "a", "answer": "", **more}, {"id": "b", "answer": "herring", **none})
+    assert [(e.id, e.label, e.rejection) for e in read_examples(path)] == [
+        ("a", None, None),
+        ("a-2", SECOND, None),
+        ("b", HERRING, None),
+    ]
+    assert labels(path, question="Question") == [None, HERRING]
+    assert labels(path, question="question 2")[0] == SECOND
+    with pytest.raises(UserError, match="'answer 3' has the number of none"):
+        labels(save({"answer": "Vik", **more, "answer 3": "sea"}))
+
+
+def test_every_question_may_have_a_number_and_an_id(read):
+    sheet = "context,id1,question1,answer1,id2,question2,answer2\nAl met Bo.,a,Who?,Al,b,Whom?,Bo"
+    assert [(e.id, e.label) for e in read(sheet, "data.csv")] == [("a", (0, 2)), ("b", (7, 9))]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"answers": ["Friday", []], "answer_start": [69, []]},
+        {"answers": [[{"text": "Friday", "answer_start": 69}], []]},
+        {"answers": {"texts": [["Friday"], []], "answer_starts": [[69], []]}},
+    ],
+)
+def test_a_row_may_list_its_questions(save, row):
+    examples = read_examples(save(row | {"id": "a", "Question": ["When?", "Why?"]}))
+    assert [(e.id, e.question, e.label, e.rejection) for e in examples] == [
+        ("a-1", "When?", SECOND, None),
+        ("a-2", "Why?", None, None),
+    ]
+
+
+def test_listed_questions_need_as_many_answers(save):
+    found = labels(save({"Question": ["When?", "Why?"], "answers": ["Friday"]}))
+    assert ["lists 2 questions" in reason for reason in found] == [True, True]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"labels": ["O", "O", "O", "O", "O", "B-ANS", "I-ANS", "O"]},
+        {"answer": ["Al", "Ray"], "start": 5},
+        {"answers": [["Al", "Ray"]], "start": [5]},
+    ],
+)
+def test_lists_of_tokens_are_joined(read, row):
+    tokens = ["Al", "Ray", "met", "a", "second", "Al", "Ray", "."]
+    [example] = read([row | {"context": tokens, "question": ["Who", "met", "?"]}])
+    assert (example.passage, example.question) == (" ".join(tokens), "Who met ?")
+    assert (example.label, example.answer_texts) == ((20, 26), ("Al Ray",))
+
+
+def test_parquet_may_have_times_that_python_cannot_hold(read, tmp_path):
+    import pyarrow.parquet
+
+    moment = pyarrow.timestamp("ns")
+    table = pyarrow.table(
+        {
+            "context": [PASSAGE],
+            "question": ["What?"],
+            "answer": ["herring"],
+            "saved": pyarrow.array([1], moment),
+            "took": pyarrow.array([1], pyarrow.duration("ns")),
+            "log": pyarrow.array([[{"at": 1}]], pyarrow.list_(pyarrow.struct({"at": moment}))),
+        }
+    )
+    pyarrow.parquet.write_table(table, tmp_path / "rows")
+    assert labels(tmp_path / "rows") == [HERRING]

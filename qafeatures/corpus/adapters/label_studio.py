@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from qafeatures.corpus.answers import Answer, cut_answer, parse_answers
+from qafeatures.corpus.answers import Answer, cut_answer, parse_answers, tag_of
 from qafeatures.corpus.cells import is_blank, unpack
 from qafeatures.corpus.names import find_name, find_roles, lower_keys
 from qafeatures.corpus.record import Fault, Found
 
 _FULL = ("annotations", "completions")
 KEYS = (*_FULL, "annotationid")
+_ON_THE_QUESTION = Answer("", None, tag="words of the question")
 
 
 def flatten(task: Mapping[str, Any]) -> dict[str, Any] | None:
@@ -32,10 +33,12 @@ def answers(row: Mapping[str, Any], passage: object) -> Found | None:
         annotated, regions = not is_blank(row[annotation]), _span_columns(row)
     else:
         return None
-    for key, spans in regions.items():
-        if spans:
-            return Found([answer for span in spans for answer in _span(span, passage)], (key,))
-    typed = find_roles(tuple(row)).get("answers", ())
+    roles = find_roles(tuple(row))
+    question = row[roles["question"][0]] if "question" in roles else ""
+    spans = [span for spans in regions.values() for span in spans]
+    if found := [answer for span in spans for answer in _span(span, passage, question)]:
+        return Found(found, tuple(regions))
+    typed = roles.get("answers", ())
     if not all(is_blank(row[name]) for name in typed):
         return None
     if not annotated:
@@ -58,11 +61,17 @@ def _regions(results: list[object]) -> list[object]:
     for result in results:
         for region in result if isinstance(result, list) else ():
             match region:
+                case {"to_name": str(name), "value": {"start": _}} if _is_question(name):
+                    found.append(_ON_THE_QUESTION)
                 case {"value": {"start": _} as span}:
                     found.append(span)
                 case {"from_name": str(name), "value": {"text": _} as typed}:
                     found += [typed] if "answers" in find_roles((name,)) else []
     return found
+
+
+def _is_question(name: str) -> bool:
+    return "question" in find_roles((name,))
 
 
 def _span_columns(row: Mapping[str, Any]) -> dict[str, list[object]]:
@@ -74,8 +83,12 @@ def _span_columns(row: Mapping[str, Any]) -> dict[str, list[object]]:
     return found
 
 
-def _span(span: Any, passage: object) -> list[Answer]:
-    """A project may be set to save no text with its spans."""
-    if isinstance(span, dict) and span.get("text") is None:
-        return [cut_answer(passage, span.get("start"), span.get("end"))]
+def _span(span: Any, passage: object, question: object) -> list[Answer]:
+    match span:
+        case {"start": int(start), "text": str(text)} if str(question).startswith(text, start):
+            if not str(passage).startswith(text, start):
+                return [_ON_THE_QUESTION]
+        case dict() if span.get("text") is None:  # a project may be set to save no text
+            answer = cut_answer(passage, span.get("start"), span.get("end"))
+            return [answer._replace(tag=tag_of(span))]
     return parse_answers(span)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from qafeatures.corpus.answers import Answer, Spelling, parse_answers
+from qafeatures.corpus.answers import Answer, parse_answers
 from qafeatures.corpus.names import find_name, lower_keys
 from qafeatures.corpus.record import Found
 
@@ -27,7 +27,7 @@ def answers(row: Mapping[str, Any], passage: object) -> Found | None:
         return Found(detected, (key,))
     found = [answer for each in detected for answer in _at_first_span(each, passage)]
     if others and isinstance(row[others], list):
-        found += [Spelling(*answer) for answer in parse_answers(row[others])]
+        found += [answer._replace(spelling=True) for answer in parse_answers(row[others])]
     return Found(found, (key, others) if others else (key,))
 
 

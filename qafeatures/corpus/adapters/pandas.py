@@ -5,6 +5,7 @@ from typing import Any
 
 from qafeatures.corpus.names import Roles
 from qafeatures.corpus.record import Fault
+from qafeatures.corpus.tokens import as_tokens
 
 Row = dict[str, Any]
 
@@ -31,7 +32,7 @@ def _by_column(table: dict[str, Any], passages: object, questions: object) -> li
             {name: cells[index] for name, cells in columns.items() if index in cells}
             for index in questions
         ]
-    if isinstance(passages, list) and isinstance(questions, list):
+    if isinstance(passages, list) and isinstance(questions, list) and not as_tokens(passages):
         lists = {name: cells for name, cells in table.items() if isinstance(cells, list)}
         if len(set(map(len, lists.values()))) > 1:
             lengths = ", ".join(f"{len(cells):,} in {name!a}" for name, cells in lists.items())
