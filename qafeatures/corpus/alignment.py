@@ -14,7 +14,9 @@ then without a full stop or quotation marks that a person typed, or a number's f
 
 import re
 import unicodedata
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
 from math import isqrt
 
@@ -22,16 +24,20 @@ from qafeatures.corpus.folding import Span, find_exact, find_folded
 from qafeatures.corpus.record import Fault, quote
 from qafeatures.corpus.scripts import is_spaced_letter
 
-#: How long each kind of tool takes a text to be. Each adds up over pieces that start at words.
+#: How long an annotation tool in a browser may take a text to be.
+_BROWSER_COUNTINGS: tuple[Callable[[str], int], ...] = (
+    lambda piece: len(piece) - piece.count("\r\n"),
+    lambda piece: len(piece.encode("utf-16-le", "surrogatepass")) // 2,
+    lambda piece: len(piece.lstrip()),
+)
+#: The same for any tool. Each adds up over pieces that start at words.
 _COUNTINGS: tuple[Callable[[str], int], ...] = (
     len,
-    lambda piece: len(piece) - piece.count("\r\n"),
+    *_BROWSER_COUNTINGS,
     lambda piece: len(piece) + piece.count("\n") - piece.count("\r\n"),
-    lambda piece: len(piece.encode("utf-16-le")) // 2,
     lambda piece: len(piece.encode()),
     lambda piece: len(unicodedata.normalize("NFC", piece)),
     lambda piece: len(unicodedata.normalize("NFD", piece)),
-    lambda piece: len(piece.lstrip()),
     lambda piece: len(" ".join(f"{piece}.".split())) - 1,
 )
 #: How far from its offset an answer may lie inside a word.
@@ -101,6 +107,23 @@ def confirm_offset(passage: str, text: str, offset: int) -> int | None:
     in_word = [span for span in spans if word and word.start() <= span[0] < word.end()]
     found = _recount(passage, spans, offset) or in_word
     return found[0][0] if found else None
+
+
+def recount_span(passage: str, start: int, end: int) -> Span:
+    """A span that came with no text, counted in the first way by which it cuts no word."""
+    if _whole_words(passage, [(start, end)]):
+        return start, end
+    places = range(len(passage) + 1)
+    for count in _BROWSER_COUNTINGS:
+        key = partial(_count_before, count, passage)
+        span = bisect_right(places, start, key=key) - 1, bisect_left(places, end, key=key)
+        if span[0] < span[1] <= len(passage) and _whole_words(passage, [span]):
+            return span
+    return start, end
+
+
+def _count_before(count: Callable[[str], int], passage: str, place: int) -> int:
+    return count(passage[:place])
 
 
 def has_words(passage: str, text: str) -> bool:

@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from qafeatures.corpus.alignment import recount_span
 from qafeatures.corpus.cells import is_blank, unpack
 from qafeatures.corpus.markers import looks_like_marker
 from qafeatures.corpus.names import Roles, find_name, find_roles, plain_name
@@ -161,7 +162,7 @@ def cut_answer(passage: object, start: object, end: object) -> Answer:
             f"the span from {quote(start)} to {quote(end)} is empty or outside the passage's "
             f"{len(passage):,} characters"
         )
-    return Answer(passage[first:stop], first)
+    return Answer(passage[slice(*recount_span(passage, first, stop))], first)
 
 
 def parse_flag(value: object) -> bool | None:

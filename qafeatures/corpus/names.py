@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
+from unicodedata import normalize
 
 #: For each role that is present, the names that may hold it, from the most to the least telling.
 Roles = Mapping[str, tuple[str, ...]]
@@ -60,7 +61,7 @@ _RANKS, _PREDICTION_RANKS = _index(_NAMES), _index(_PREDICTION_NAMES)
 @lru_cache(maxsize=1024)
 def plain_name(name: object) -> str:
     """`Answer Start`, `answer_start` and `answerStart (chars)` all give `answerstart`."""
-    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", str(name)[:100].casefold())
+    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", normalize("NFKC", str(name)[:100]).casefold())
 
 
 def find_name(names: Iterable[str], *wanted: str) -> str | None:

@@ -31,14 +31,18 @@ def read_sheet(path: Path, text: str, columns: Columns) -> Iterator[Record]:
     for number, cells in rows:
         if isinstance(cells, Fault):
             yield Record(id=f"line {number}", fault=str(cells))
-        elif not _is_total(cells):
+        elif not _is_total(cells, header):
             yield from _records(number, cells, header, columns)
 
 
-def _is_total(cells: list[str]) -> bool:
-    """Whether the row has a heading such as "Total", and otherwise only figures."""
-    words = [cell for cell in cells if any(map(str.isalpha, cell)) and not is_error_value(cell)]
-    return len(words) == 1 and bool(_TOTAL.fullmatch(words[0]))
+def _is_total(cells: list[str], header: Header) -> bool:
+    """Whether the row has a heading such as "Total", and no words for a passage or a question."""
+    row = dict(zip(header.names, cells, strict=False))
+    texts = (row.get(header.roles[role][0], "") for role in REQUIRED)
+    return all(
+        _TOTAL.fullmatch(text) or is_error_value(text) or not any(map(str.isalpha, text))
+        for text in texts
+    ) and any(map(_TOTAL.fullmatch, cells))
 
 
 def _check_distinct(path: Path, header: Header) -> None:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
+from unicodedata import normalize
 
 from qafeatures.corpus import Example, fold
 from qafeatures.corpus.answers import Answer
@@ -60,9 +61,15 @@ def match_predictions(
 
 
 def _as_gold_reads(prediction: Prediction, example: Example) -> Prediction:
-    """Words such as "N/A" abstain, unless the passage or a gold answer has them."""
-    text = prediction.answer
-    if not (text and means_no_answer(Answer(text, None), example.passage)):
+    """Words such as "N/A" abstain, unless the passage or a gold answer has them.
+
+    Accents that an editor has saved in another Unicode form get the passage's.
+    """
+    text, passage = prediction.answer, example.passage
+    if not text:
         return prediction
-    is_gold = fold(text) in map(fold, example.answer_texts)
-    return prediction if is_gold else prediction._replace(answer="")
+    is_marker = means_no_answer(Answer(text, None), passage)
+    if is_marker and fold(text) not in map(fold, example.answer_texts):
+        return prediction._replace(answer="")
+    forms = (text, normalize("NFC", text), normalize("NFD", text))
+    return prediction._replace(answer=next((form for form in forms if form in passage), text))

@@ -77,6 +77,10 @@ def test_such_words_are_an_answer_where_the_passage_has_them(score):
     assert score([{"a": "Ivo", "b": "None"}], gold=gold)[0]["f1"] == 50
 
 
+def test_an_accents_unicode_form_does_not_matter(score):
+    assert score([{"a": "I\u0301vo", "b": ""}], gold=GOLD.replace("Ivo", "Ívo"))[0]["exact"] == 100
+
+
 def test_the_predictions_columns_may_be_named(score):
     lines = [
         {"key": "a", "answer": "gold", "out": {"span": "Ivo"}},

@@ -141,3 +141,11 @@ def test_json_lines_have_limits_too(read, monkeypatch, limit, size):
     monkeypatch.setattr(limits, limit, size)
     with pytest.raises(UserError, match="more than the limit"):
         read(gzip.compress(lines(*ROWS * 150).encode()))
+
+
+@pytest.mark.parametrize(
+    ("passage", "start"), [("A\r\nwren sang.", 2), (" A wren sang.", 2), ("🐦 wren sang.", 3)]
+)
+def test_a_span_with_no_text_is_recounted_where_it_would_cut_a_word(read, passage, start):
+    [example] = read([TASK | {"text": passage, "label": [[start, start + 4, "A"]]}])
+    assert (example.answer_texts, example.repaired) == (("wren",), True)

@@ -42,7 +42,7 @@ def test_a_text_is_unspaced_when_most_of_it_is(text, unspaced):
 
 
 @pytest.mark.parametrize(
-    "footer", ["Total,,,", "Total", ",Grand total:,1,1", "TOTAL (1 row),,,#REF!"]
+    "footer", ["Total,,,checked", "Total", ",Grand total:,1,1", "TOTAL (1 row),,,#REF!"]
 )
 def test_a_sheets_total_is_no_question(read, footer):
     examples = read(f"id,context,question,answer\na,Ann rowed.,Who?,Ann\n{footer}", "data.csv")
