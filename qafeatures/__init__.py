@@ -1,6 +1,7 @@
 """Which hand-made features help an extractive reader, by how much, and how surely."""
 
 import os
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -9,12 +10,18 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 
-def load(model: str | os.PathLike[str] = "squad1", threads: int | None = None) -> "Reader":
+def load(
+    model: str | os.PathLike[str] = "squad1",
+    threads: int | None = None,
+    include_package: str | Sequence[str] = (),
+) -> "Reader":
     """A reader: `load()(question="Who rowed?", context="Ann Lee rowed home.")["answer"]`.
 
     `model` is "squad1", "squad2" or an exported folder. With the training stack, it may also be
     an archive, a run folder, or a Hugging Face checkpoint that has a question-answering head.
+    `include_package` names the packages of your own that it may run, beside `.allennlp_plugins`.
     """
     from qafeatures.loading import load_reader
 
-    return load_reader(model, threads)
+    packages = [include_package] if isinstance(include_package, str) else include_package
+    return load_reader(model, threads, packages)

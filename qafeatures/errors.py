@@ -25,7 +25,7 @@ class MissingPiece(SetupError):
 
 
 def refuse_newer(what: object, stored: Mapping[str, Any], newest: int) -> None:
-    """`stored` is a file's JSON, with its `format_version` and perhaps the release that wrote it."""
+    """`stored` is a file's JSON, which has `format_version` and may name its release."""
     if (found := stored["format_version"]) > newest:
         writer = f", from qafeatures {stored['qafeatures']}" if "qafeatures" in stored else ""
         raise SetupError(

@@ -32,12 +32,12 @@ def load_for_command(model: str, threads: int | None, packages: Sequence[str] = 
 def load_reader(
     model: str | os.PathLike[str], threads: int | None = None, packages: Sequence[str] = ()
 ) -> "Reader":
-    """`packages` are imported before an archive is opened, for the user's own classes."""
+    """The model may run code from `packages`, and from the plugins."""
     from qafeatures.runtime.reader import Reader
 
     folder = reader_path(model if isinstance(model, str) else Path(model))
     if is_export(folder):
-        return Reader(folder, threads)
+        return Reader(folder, threads, packages)
     if not folder.exists() and looks_like_a_path(os.fspath(model)):
         raise MissingPiece(f"{model} is no file or folder. Check the path.")
     if not all(map(importlib.util.find_spec, ("allennlp", "onnxscript"))):
@@ -48,7 +48,7 @@ def load_reader(
         )
     from qafeatures.training.export.cache import exported
 
-    return Reader(exported(os.fspath(model), packages), threads)
+    return Reader(exported(os.fspath(model), packages), threads, packages)
 
 
 def _is_plain(manifest: Manifest) -> bool:

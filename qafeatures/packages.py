@@ -6,14 +6,18 @@ A package is named in a plugin file, as for AllenNLP, or included: by `--include
 
 import importlib
 import pkgutil
+import shlex
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from types import ModuleType
 
 from qafeatures.errors import MissingPiece, SetupError
 
 PLUGIN_FILE = ".allennlp_plugins"
+STOCK = ("allennlp", "allennlp_models")
+#: The packages that nobody has to name.
+FRAMEWORK = ("qafeatures", *STOCK)
 
 
 def plugins(model: Path | None = None) -> list[str]:
@@ -25,12 +29,16 @@ def plugins(model: Path | None = None) -> list[str]:
     return [name for text in texts for name in text.split()]
 
 
-def import_packages(included: Iterable[str] = (), model: Path | None = None) -> None:
+def import_packages(
+    included: Iterable[str] = (), model: Path | None = None, but: Collection[str] = ()
+) -> None:
     """The plugins, then `included` with its public submodules, as AllenNLP imports them."""
     for plugin in plugins(model):
-        import_module(plugin)
+        if not is_inside(plugin, but):
+            import_module(plugin)
     for package in included:
-        _import_tree(package)
+        if not is_inside(package, but):
+            _import_tree(package)
 
 
 def _import_tree(package: str) -> None:
@@ -66,11 +74,12 @@ def is_inside(module: str, packages: Iterable[str]) -> bool:
     )
 
 
-def require_named(module: str, included: Iterable[str] = (), model: Path | None = None) -> None:
-    """Refuse a module that the stored `model` asks for, unless the user named its package."""
-    if not is_inside(module, [*plugins(model), *included]):
+def require_named(module: str, named: Iterable[str], use: str = "runs code from") -> None:
+    """Refuse a module that a stored model asks for, unless it lies in one of `named`."""
+    if not is_inside(module, named):
         shown = module if module.isprintable() else repr(module)
         raise SetupError(
-            f"This model runs code from the module {shown}. If you trust it, add --include-package "
-            f"{shown} (in Python, include_package={module!r}), or name it in {PLUGIN_FILE}."
+            f"This model {use} the module {shown}. If you trust it, add --include-package "
+            f"{shlex.quote(shown)} (in Python, include_package={module!r}), or name it in "
+            f"{PLUGIN_FILE}."
         )

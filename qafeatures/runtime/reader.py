@@ -26,6 +26,7 @@ from qafeatures.runtime.spans.lines import (
     find_candidates,
     write_lines,
 )
+from qafeatures.runtime.trust import check_export
 from qafeatures.runtime.words import Each, WordNetwork
 from qafeatures.text.pair import Metadata
 
@@ -40,12 +41,20 @@ _GROUP = 16
 class Reader:
     """An exported reader. Threads may share one. `qafeatures.load` also finds others by name."""
 
-    def __init__(self, folder: str | os.PathLike[str], threads: int | None = None) -> None:
+    def __init__(
+        self,
+        folder: str | os.PathLike[str],
+        threads: int | None = None,
+        packages: Sequence[str] = (),
+    ) -> None:
+        """It may run code from `packages`, beside the plugins."""
         if threads is not None:
             check_count("threads", threads)
         self.folder = Path(folder)
         self.threads = threads or min(_cores(), _MOST_DEFAULT_THREADS)
         self.manifest = manifest = read_manifest(self.folder)
+        self._packages = tuple(packages)
+        check_export(self.folder, manifest, self._packages)
         self._inputs = Inputs(self.folder, manifest)
         self._network = (
             WordNetwork(self.folder, manifest, self._inputs)
@@ -55,7 +64,7 @@ class Reader:
 
     def __reduce__(self) -> tuple[type, tuple]:
         """Another process opens the folder again."""
-        return Reader, (self.folder.absolute(), self.threads)
+        return Reader, (self.folder.absolute(), self.threads, self._packages)
 
     @property
     def precomputed(self) -> set[str]:
