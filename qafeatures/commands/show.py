@@ -1,22 +1,30 @@
-"""Print each token's feature values for a few questions, or a summary of what each feature marks.
+"""Print each token's feature values for a few questions, or check each feature on a sample.
 
 Features that the model learns from word vectors (pair_features) have no values before training.
 """
 
 import argparse
+from functools import partial
+from typing import TYPE_CHECKING
 
 from qafeatures.errors import UserError
+
+if TYPE_CHECKING:
+    from qafeatures.features.summary import FeatureSet
 
 _SHOWN, _SUMMARISED = 3, 500
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("config", help="a training config")
+    parser.add_argument(
+        "features",
+        help="a file of functions (.py), one function (NAME or module:name), or a training config",
+    )
     parser.add_argument("file", help="a data file, or prediction lines")
     parser.add_argument(
         "--summary",
         action="store_true",
-        help="how much of the passages and of the gold answers each feature marks, and its cost",
+        help="each feature's kind of value and its cost, and whether it is constant or leaks",
     )
     parser.add_argument(
         "-n",
@@ -29,39 +37,59 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from allennlp.common import Params
-    from allennlp.common.checks import ConfigurationError
-    from allennlp.common.plugins import import_plugins
-    from allennlp.common.util import import_module_and_submodules
-    from allennlp.data import DatasetReader
-
     from qafeatures.corpus import read_examples
-    from qafeatures.data.display import summary_tables, token_tables
-    from qafeatures.data.indexer import expect_widths
-    from qafeatures.data.summary import draw_sample
-    from qafeatures.plugin import QuestionReader
-    from qafeatures.training.config_file import read_config
+    from qafeatures.features.display import summary_tables, token_tables
+    from qafeatures.features.summary import draw_sample
 
+    # A config's name has a suffix, such as .jsonnet.
+    is_config = "." in args.features.rpartition(":")[2] and not args.features.endswith(".py")
+    features = _of_config(args) if is_config else _of_functions(args.features)
     examples = [example for example in read_examples(args.file) if not example.error]
-    import_plugins()
-    for package in args.include_package:
-        import_module_and_submodules(package)
-    config = Params(read_config(args.config, args.overrides))
-    try:
-        reader = DatasetReader.from_params(config.pop("dataset_reader"))
-    except (ConfigurationError, TypeError, ValueError) as error:
-        raise UserError(f"{args.config} cannot work: {error}") from None
-    if not isinstance(reader, QuestionReader):
-        raise UserError(f"{args.config} does not use qafeatures' dataset reader.")
-    expect_widths(reader.token_indexers, config.params)
     count = args.questions
     if count is None:
         count = _SUMMARISED if args.summary else _SHOWN
     if args.summary:
         sample = draw_sample(examples, max(0, count))
         print(f"{args.file}: {len(sample):,} of {len(examples):,} questions")
-        blocks = summary_tables(reader, sample)
+        blocks = summary_tables(features, sample)
     else:
-        blocks = token_tables(reader, examples[: max(0, count)])
+        blocks = token_tables(features, examples[: max(0, count)])
     for block in blocks:
         print(f"\n{block}")
+
+
+def _of_functions(name: str) -> "FeatureSet":
+    from qafeatures.features.finding import find_named
+    from qafeatures.features.function import FunctionFeature
+    from qafeatures.features.summary import FeatureSet
+    from qafeatures.text.preparation import Preparer
+    from qafeatures.text.spacy_tagger import SpacyTagger
+
+    features = map(FunctionFeature, find_named([name]).values())
+    return FeatureSet({each.name: each for each in features}, partial(Preparer, SpacyTagger()))
+
+
+def _of_config(args: argparse.Namespace) -> "FeatureSet":
+    from allennlp.common import Params
+    from allennlp.common.checks import ConfigurationError
+    from allennlp.data import DatasetReader, Vocabulary
+
+    from qafeatures.data.indexer import expect_widths
+    from qafeatures.features.marks import shown
+    from qafeatures.features.summary import FeatureSet
+    from qafeatures.packages import import_packages
+    from qafeatures.plugin import QuestionReader
+    from qafeatures.training.config_file import read_config
+
+    import_packages(args.include_package)
+    config = Params(read_config(args.features, args.overrides))
+    try:
+        reader = DatasetReader.from_params(config.pop("dataset_reader"))
+    except (ConfigurationError, TypeError, ValueError) as error:
+        raise UserError(f"{args.features} cannot work: {error}") from None
+    if not isinstance(reader, QuestionReader):
+        raise UserError(f"{args.features} does not use qafeatures' dataset reader.")
+    expect_widths(reader.token_indexers, config.params)
+    return FeatureSet(
+        shown(reader.token_indexers), partial(reader.preparer, cached=False), Vocabulary
+    )

@@ -1,57 +1,49 @@
-"""The features of `qafeatures.values`, under the names that configs give them."""
+"""Registers the features of `qafeatures.features.catalogue` as AllenNLP's TokenIndexers."""
 
 from collections.abc import Sequence
+from typing import Any
 
+from allennlp.common import Params
 from allennlp.data import TokenIndexer
 from numpy.typing import NDArray
 from torch import Tensor
 
-from qafeatures.data.indexer import CategoryIndexer, FeatureIndexer
+from qafeatures.data.indexer import FeatureIndexer
 from qafeatures.errors import SetupError
-from qafeatures.features.frequency import TermFrequency
+from qafeatures.features.catalogue import SHORTHANDS
+from qafeatures.features.function import FunctionFeature
 from qafeatures.features.gazetteer import Gazetteer
-from qafeatures.features.match import ExactMatch, LemmaMatch, Match
 from qafeatures.features.precomputed import Precomputed
-from qafeatures.features.sentence import BestSentence
 from qafeatures.features.shuffled import Shuffled
-from qafeatures.features.spelling import Shape, WordBytes
-from qafeatures.features.stems import StemMatch
-from qafeatures.features.tags import Entity, ListedLabels, OwnLabels, Pos
-from qafeatures.features.words import LowercaseWords, WordIds
+from qafeatures.features.words import WordBytes, WordIds
 
 
-class MatchIndexer(Match, FeatureIndexer): ...
+@TokenIndexer.register("function")
+class FunctionIndexer(FunctionFeature, FeatureIndexer):
+    #: The keys that its registered name stands for.
+    given: Any = {}  # noqa: RUF012
+
+    @classmethod
+    def from_params(cls, params: Params, *_: Any, **__: Any) -> "FunctionIndexer":
+        """The function's own options are keys too, so AllenNLP cannot know them."""
+        keys = cls.given | params.as_dict(quiet=True)
+        if "function" not in keys:
+            raise SetupError('An indexer of type "function" needs the key function: "module:name".')
+        return FunctionIndexer(**keys)
 
 
-class LayerIndexer(ListedLabels, FeatureIndexer): ...
+for _name, _keys in SHORTHANDS.items():
+    TokenIndexer.register(_name)(
+        type(_name, (FunctionIndexer,), {"given": _keys, "__module__": __name__})
+    )
 
 
 @TokenIndexer.register("words")
-class WordIndexer(WordIds, CategoryIndexer): ...
+class WordIndexer(WordIds, FeatureIndexer): ...
 
 
-@TokenIndexer.register("lowercase_words")
-class LowercaseIndexer(LowercaseWords, CategoryIndexer): ...
-
-
-@TokenIndexer.register("exact_match")
-class ExactMatchIndexer(ExactMatch, MatchIndexer): ...
-
-
-@TokenIndexer.register("lemma_match")
-class LemmaMatchIndexer(LemmaMatch, MatchIndexer): ...
-
-
-@TokenIndexer.register("stem_match")
-class StemMatchIndexer(StemMatch, FeatureIndexer): ...
-
-
-@TokenIndexer.register("best_sentence")
-class BestSentenceIndexer(BestSentence, FeatureIndexer): ...
-
-
-@TokenIndexer.register("term_frequency")
-class TermFrequencyIndexer(TermFrequency, FeatureIndexer): ...
+@TokenIndexer.register("word_bytes")
+class ByteIndexer(WordBytes, FeatureIndexer): ...
 
 
 @TokenIndexer.register("gazetteer")
@@ -62,33 +54,13 @@ class GazetteerIndexer(Gazetteer, FeatureIndexer): ...
 class PrecomputedIndexer(Precomputed, FeatureIndexer): ...
 
 
-@TokenIndexer.register("pos")
-class PosIndexer(Pos, LayerIndexer): ...
-
-
-@TokenIndexer.register("entity")
-class EntityIndexer(Entity, LayerIndexer): ...
-
-
-@TokenIndexer.register("layer")
-class OwnLabelIndexer(OwnLabels, CategoryIndexer): ...
-
-
-@TokenIndexer.register("shape")
-class ShapeIndexer(Shape, CategoryIndexer): ...
-
-
-@TokenIndexer.register("word_bytes")
-class ByteIndexer(WordBytes, FeatureIndexer): ...
-
-
 @TokenIndexer.register("shuffled")
 class ShuffledIndexer(Shuffled, FeatureIndexer):
     indexer: FeatureIndexer
 
     def __init__(self, indexer: TokenIndexer) -> None:
         if not isinstance(indexer, FeatureIndexer) or indexer.emits_mask:
-            raise SetupError("Only a FeatureIndexer other than the words can be shuffled.")
+            raise SetupError("Only one of qafeatures' features can be shuffled, and not the words.")
         super().__init__(indexer)
 
     def pad(self, rows: Sequence[NDArray], length: int) -> dict[str, Tensor]:

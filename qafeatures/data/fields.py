@@ -9,7 +9,8 @@ from allennlp.data import Instance, Token, Vocabulary
 from allennlp.data.fields import IndexField, MetadataField, TextField
 
 from qafeatures.data.indexer import FeatureIndexer
-from qafeatures.features.feature import Counts, checked_values
+from qafeatures.features.base import checked_values
+from qafeatures.features.vocabulary import Counts
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.pair import Metadata, Pair
 
@@ -42,6 +43,10 @@ class PairTextField(TextField):
     def count_vocab_items(self, counter: Counts) -> None:
         # A passage counts once, so that a word's count does not grow with its questions.
         self.text.once(PairTextField, counter, partial(self._count, counter))
+        if self.text is self.pair.passage:
+            for indexer in self.token_indexers.values():
+                if isinstance(indexer, FeatureIndexer):
+                    indexer.count_pair(self.pair, counter)
 
     def _count(self, counter: Counts) -> None:
         for indexer in self.token_indexers.values():

@@ -1,4 +1,4 @@
-"""Features as AllenNLP's TokenIndexers. A user's own feature subclasses one of these."""
+"""Features as AllenNLP's TokenIndexers. A feature that needs a class subclasses one of these."""
 
 from collections.abc import Mapping, Sequence
 from functools import reduce
@@ -11,17 +11,11 @@ from allennlp.data.token_indexers.token_indexer import IndexedTokenList
 from numpy.typing import NDArray
 
 from qafeatures.errors import SetupError
-from qafeatures.features.feature import (
-    UNKNOWN_ID,
-    Category,
-    Counts,
-    Feature,
-    FeatureError,
-    model_type,
-)
+from qafeatures.features.base import Category, Feature, FeatureError, model_type
+from qafeatures.features.vocabulary import Counts
 from qafeatures.text.pair import Pair
 
-__all__ = ["UNKNOWN_ID", "CategoryIndexer", "Counts", "FeatureIndexer", "Pair", "expect_widths"]
+__all__ = ["CategoryIndexer", "FeatureIndexer", "Pair", "expect_widths"]
 
 
 class FeatureIndexer(Feature, TokenIndexer):
@@ -50,7 +44,7 @@ class FeatureIndexer(Feature, TokenIndexer):
         except ValueError:
             shapes = sorted({np.shape(row)[1:] for row in rows})
             raise FeatureError(
-                f"{type(self).__name__} gave a token values of shape {shapes[0]} in one text and "
+                f"{self} gave a token values of shape {shapes[0]} in one text and "
                 f"{shapes[-1]} in another. Give every token the same number of values."
             ) from None
         padded: NDArray = np.zeros(mask.shape + joined.shape[1:], model_type(joined))
@@ -62,7 +56,7 @@ class FeatureIndexer(Feature, TokenIndexer):
 
     def _needs_reader(self) -> SetupError:
         return SetupError(
-            f"{type(self).__name__} needs the passage and the question together. "
+            f"{self} needs the passage and the question together. "
             'Use the dataset reader "qafeatures.plugin.QuestionReader".'
         )
 

@@ -14,7 +14,7 @@ import qafeatures.data.built_in  # noqa: F401
 from qafeatures.data.annotators import Annotator
 from qafeatures.data.fields import PairTextField
 from qafeatures.errors import MissingPiece
-from qafeatures.features.feature import Feature
+from qafeatures.features.base import Feature
 from qafeatures.runtime.manifest import Manifest
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.pair import Pair

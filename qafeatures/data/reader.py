@@ -25,9 +25,13 @@ from qafeatures.data.filters import Filters
 from qafeatures.data.indexer import FeatureIndexer, expect_widths
 from qafeatures.data.selection import PATIENCE, Sampler, Selection
 from qafeatures.errors import SetupError, UserError, check_choice
+from qafeatures.features.cache import compute_or_recall
+from qafeatures.features.function import FunctionFeature
+from qafeatures.features.shuffled import unshuffled
 from qafeatures.locations import cache_directory
 from qafeatures.text.annotated import LAYERS, AnnotatedText
 from qafeatures.text.cache import AnnotationCache
+from qafeatures.text.pair import Pair
 from qafeatures.text.preparation import CHUNK, Normalization, Preparer
 from qafeatures.text.tokenizer import PipelineTokenizer, Tokenizer
 
@@ -104,7 +108,8 @@ class QuestionReader(DatasetReader):
 
     def _check_annotator(self, features: Sequence[FeatureIndexer]) -> None:
         for layer in self.layers:
-            check_choice("A layer", layer, LAYERS)
+            asking = (str(each) for each in features if layer in each.layers)
+            check_choice(f"{next(asking, 'The dataset reader')}: a layer", layer, LAYERS)
             self.annotator.signature(layer)
         tokens, tags = self.tokenizer.language, self.annotator.language_code()
         if len({tokens, tags} - {None, "xx"}) > 1:  # "xx" is spaCy's code for any language
@@ -133,7 +138,7 @@ class QuestionReader(DatasetReader):
     def preparer(self, layers: Collection[str], cached: bool = True) -> Preparer:
         """Gives examples this reader's tokens, and the given annotations."""
         cache = self._cache if cached else None
-        return Preparer(self.annotator, layers, self._normalize, cache, self.tokenizer)
+        return Preparer(self.annotator, layers, self._normalize, cache, self.tokenizer, self._needs)
 
     def selection(self, file_path: str | os.PathLike[str]) -> Selection:
         """What training or validation would use of a file, found without tagging it.
@@ -160,18 +165,26 @@ class QuestionReader(DatasetReader):
         ) as progress:
             for chunk in chunked(share, CHUNK):
                 prepared = prepare(chunk)
+                self._recall_values([each.pair for each in prepared])
                 progress.update(len(chunk))
                 yield from map(make_instance, prepared)
+
+    def _recall_values(self, pairs: Sequence[Pair]) -> None:
+        ours = (each for each in self.token_indexers.values() if isinstance(each, FeatureIndexer))
+        for feature in map(unshuffled, ours):
+            if isinstance(feature, FunctionFeature):
+                layers = map(self.annotator.cache_key, feature.layers)
+                text_keys = repr((self.tokenizer.signature, self._normalize, *layers))
+                compute_or_recall(feature, pairs, text_keys)
 
     def _examples(self, path: str | os.PathLike[str], needs_gold: bool) -> Sequence[Example]:
         try:
             examples = read_examples(path)
             if needs_gold:
                 require_gold(examples, path)
-            require_features(examples, self._needs, path)
+            return require_features(examples, self._needs, path)
         except UserError as error:
             raise SetupError(str(error)) from None
-        return examples
 
     def _select(self, examples: Sequence[Example], prepare: Preparer) -> Selection:
         """Every worker makes the same choice."""

@@ -1,1 +1,1 @@
-"""One file for each family of features: its indexer and, where it learns, its module."""
+"""Features: values for each token, from plain functions. Only `pair` needs PyTorch."""

@@ -1,46 +1,41 @@
-"""Building a built-in feature from its config, where AllenNLP is not there to do it."""
+"""The `type` names by which a config or an export gives a feature."""
 
 import os
 from collections.abc import Mapping
 from typing import Any
 
-from qafeatures.features.feature import Feature
-from qafeatures.features.frequency import TermFrequency
+from qafeatures.features.base import Feature
+from qafeatures.features.function import FunctionFeature
 from qafeatures.features.gazetteer import Gazetteer
-from qafeatures.features.match import ExactMatch, LemmaMatch
 from qafeatures.features.precomputed import Precomputed
-from qafeatures.features.sentence import BestSentence
 from qafeatures.features.shuffled import Shuffled
-from qafeatures.features.spelling import Shape, WordBytes
-from qafeatures.features.stems import StemMatch
-from qafeatures.features.tags import Entity, OwnLabels, Pos
-from qafeatures.features.words import LowercaseWords, WordIds
+from qafeatures.features.words import WordBytes, WordIds, layer, lowercase_words
 
-BUILT_IN: dict[str, type[Feature]] = {
+CLASSES: dict[str, type[Feature]] = {
+    "function": FunctionFeature,
     "words": WordIds,
-    "lowercase_words": LowercaseWords,
-    "exact_match": ExactMatch,
-    "lemma_match": LemmaMatch,
-    "stem_match": StemMatch,
-    "best_sentence": BestSentence,
-    "term_frequency": TermFrequency,
+    "word_bytes": WordBytes,
     "gazetteer": Gazetteer,
     "precomputed": Precomputed,
-    "pos": Pos,
-    "entity": Entity,
-    "layer": OwnLabels,
-    "shape": Shape,
-    "word_bytes": WordBytes,
     "shuffled": Shuffled,
+}
+_OWN_NAME = "exact_match lemma_match stem_match best_sentence term_frequency pos entity"
+#: The functions that have a type of their own, with the keys that it stands for. A new one needs
+#: none: `{type: "function", function: NAME}` names any in the library.
+SHORTHANDS: dict[str, dict[str, Any]] = {name: {"function": name} for name in _OWN_NAME.split()} | {
+    "shape": {"function": "shape", "namespace": "shapes"},
+    "lowercase_words": {"function": lowercase_words, "namespace": "common_words"},
+    "layer": {"function": layer},
 }
 
 
 def build_feature(config: Mapping[str, Any], folder: str | os.PathLike[str]) -> Feature:
-    """`folder` has the model's assets."""
+    """As AllenNLP would, where it is not installed. `folder` has the model's assets."""
     keys = dict(config)
-    kind = BUILT_IN[keys.pop("type")]
-    if kind is Shuffled:
+    if (name := keys.pop("type")) in SHORTHANDS:
+        return FunctionFeature(**SHORTHANDS[name] | keys)
+    if name == "shuffled":
         keys["indexer"] = build_feature(keys["indexer"], folder)
-    if kind is Gazetteer:
+    if name == "gazetteer":
         keys["serialization_dir"] = folder
-    return kind(**keys)
+    return CLASSES[name](**keys)

@@ -4,7 +4,6 @@ import csv
 import hashlib
 import json
 import re
-import unicodedata
 from bisect import bisect_left
 from pathlib import Path
 from typing import Optional
@@ -13,23 +12,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qafeatures.archive_format import asset_path
+from qafeatures.corpus import fold
 from qafeatures.corpus.source import decode_text, read_bytes
 from qafeatures.errors import MissingPiece, SetupError, UserError
-from qafeatures.features.feature import (
-    Feature,
-    Vocabulary,
-)
+from qafeatures.features.base import Feature
+from qafeatures.features.vocabulary import Vocabulary
 from qafeatures.files import write_text
 from qafeatures.text.annotated import AnnotatedText
 
 #: Of the copy in a run's assets.
 FORMAT_VERSION = 1
 _QUOTED = re.compile(r'"[^"]*"')
-_PLAIN_MARKS = str.maketrans("‘’“”‐–", "''\"\"--", "\ufeff\u200b\u00ad")
 
 
 class Gazetteer(Feature):
-    """An entry matches whole tokens. The run keeps a copy of the list, which its archive uses."""
+    """The word is part of an entry in a list of names or phrases.
+
+    An entry matches whole tokens. The run keeps a copy of the list, which its archive uses.
+    """
 
     def __init__(
         self, entries_file: str, cased: bool = False, serialization_dir: Optional[str] = None
@@ -57,10 +57,7 @@ class Gazetteer(Feature):
         return values
 
     def _form(self, phrase: str) -> str:
-        """Without the differences that a reader of the text would not see."""
-        if not phrase.isascii():
-            phrase = unicodedata.normalize("NFKC", phrase).translate(_PLAIN_MARKS)
-        return " ".join((phrase if self.cased else phrase.casefold()).split())
+        return fold(phrase, ignore_case=not self.cased)
 
 
 def read_entries(path: Path) -> list[str]:

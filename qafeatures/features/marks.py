@@ -1,12 +1,14 @@
-"""What a reader's features say of a passage, for showing to a person."""
+"""Which of a passage's tokens each feature marks, for showing to a person."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from qafeatures.features.feature import Feature, Vocabulary, checked_values
-from qafeatures.text.pair import Pair
+from qafeatures.features.base import Feature, checked_values
+from qafeatures.features.vocabulary import Vocabulary
+from qafeatures.text.pair import Metadata, Pair
 
 
 @dataclass(frozen=True)
@@ -19,16 +21,43 @@ class Marks:
     flags: dict[str, list[int]]
     #: For each other feature, every token's value as text.
     labels: dict[str, list[str]]
+    #: For each feature, what its values mean, in a sentence.
+    descriptions: dict[str, str]
+
+
+def is_flag(feature: Feature, values: NDArray) -> bool:
+    """One number a token, which is 0 or 1."""
+    single = values.size == len(values) and not feature.gives_ids
+    return single and bool(np.isin(values, (0, 1)).all())
+
+
+def shown(features: Mapping[str, object]) -> dict[str, Feature]:
+    """Those with values to show: not the words themselves, or AllenNLP's stock indexers."""
+    ours = {name: each for name, each in features.items() if isinstance(each, Feature)}
+    return {name: each for name, each in ours.items() if not each.emits_mask}
 
 
 def find_marks(pair: Pair, features: Mapping[str, Feature], vocabulary: Vocabulary) -> Marks:
-    marks = Marks(pair.passage.offsets.tolist(), {}, {})
-    for name, feature in features.items():
-        if feature.emits_mask:  # the words themselves
-            continue
+    marks = Marks(pair.passage.offsets.tolist(), {}, {}, {})
+    for name, feature in shown(features).items():
+        marks.descriptions[name] = feature.describe()
         values = checked_values(feature, pair.passage, pair, vocabulary)
-        if values.ndim == 1 and values.dtype.kind not in "iu" and np.isin(values, (0, 1)).all():
+        if is_flag(feature, values):
             marks.flags[name] = np.flatnonzero(values).tolist()
         else:
             marks.labels[name] = feature.display(values, vocabulary)
     return marks
+
+
+def passage_values(
+    feature: Feature, questions: Sequence[Metadata], vocabulary: Vocabulary
+) -> list[NDArray]:
+    return [checked_values(feature, each.pair.passage, each.pair, vocabulary) for each in questions]
+
+
+def marked_answers(marks: Sequence[NDArray], questions: Sequence[Metadata]) -> list[bool | None]:
+    """For each question that has a gold answer, whether any token of it has a mark."""
+    return [
+        bool(row[each.span[0] : each.span[1] + 1].any()) if each.span else None
+        for row, each in zip(marks, questions, strict=True)
+    ]

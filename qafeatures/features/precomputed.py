@@ -3,16 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from qafeatures.features.feature import (
-    Feature,
-    Vocabulary,
-)
+from qafeatures.features.base import Feature
+from qafeatures.features.vocabulary import Vocabulary
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.pair import Pair
 
 
 class Precomputed(Feature):
-    """A passage token takes the value of the last span that touches it. All others are 0."""
+    """The value that came with the question: that of the last span which touches the word, or 0."""
 
     def __init__(self, name: str) -> None:
         super().__init__()

@@ -9,25 +9,27 @@ import zlib
 import numpy as np
 from numpy.typing import NDArray
 
-from qafeatures.features.feature import (
-    Counts,
-    Feature,
-    Vocabulary,
-    checked_values,
-)
+from qafeatures.features.base import Feature, checked_values
+from qafeatures.features.vocabulary import Counts, Vocabulary
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.pair import Pair
 from qafeatures.text.tagger import Tagger
 
 
 class Shuffled(Feature):
+    """Another feature's values, moved to other words of the same text."""
+
     def __init__(self, indexer: Feature) -> None:
         super().__init__()
         self.indexer = indexer
         self.layers, self.needs = indexer.layers, indexer.needs
+        self.gives_ids = indexer.gives_ids
 
     def count(self, text: AnnotatedText, counter: Counts) -> None:
         self.indexer.count(text, counter)
+
+    def count_pair(self, pair: Pair, counter: Counts) -> None:
+        self.indexer.count_pair(pair, counter)
 
     def pair_values(self, text: AnnotatedText, pair: Pair, vocabulary: Vocabulary) -> NDArray:
         values = checked_values(self.indexer, text, pair, vocabulary)
@@ -42,3 +44,7 @@ class Shuffled(Feature):
 
     def display(self, values: NDArray, vocabulary: Vocabulary) -> list[str]:
         return self.indexer.display(values, vocabulary)
+
+
+def unshuffled(feature: Feature) -> Feature:
+    return unshuffled(feature.indexer) if isinstance(feature, Shuffled) else feature

@@ -1,20 +1,17 @@
-"""The words themselves, as ids."""
+"""The words themselves, as ids and as bytes."""
 
 from collections.abc import Sequence
 
+import numpy as np
 from numpy.typing import NDArray
 
-from qafeatures.features.feature import (
-    UNKNOWN_ID,
-    Category,
-    Vocabulary,
-)
+from qafeatures.features.base import Category, Feature
+from qafeatures.features.vocabulary import UNKNOWN_ID, Vocabulary
 from qafeatures.text.annotated import AnnotatedText
+from qafeatures.text.vectors import spellings
 
-
-def spellings(word: str) -> tuple[str, ...]:
-    """The forms under which a word is looked up, in order."""
-    return word, word.lower(), word.capitalize(), word.upper()
+#: A word is cut or padded to this many bytes, so that its vector never depends on its batch.
+WORD_BYTES = 16
 
 
 class WordIds(Category):
@@ -37,11 +34,24 @@ class WordIds(Category):
         return ids
 
 
-class LowercaseWords(Category):
-    """Ids for a trained embedding. `vocabulary.max_vocab_size` keeps it to the commonest."""
+class WordBytes(Feature):
+    """The word's first 16 bytes in UTF-8, which needs no vocabulary and knows every script."""
 
-    def __init__(self, namespace: str = "common_words") -> None:
-        super().__init__(namespace)
+    gives_ids = True
 
-    def categories(self, text: AnnotatedText) -> Sequence[str]:
-        return text.lowercase_words
+    def values(self, text: AnnotatedText, vocabulary: Vocabulary) -> NDArray:
+        words = np.array([word.encode() for word in text.words], dtype=f"S{WORD_BYTES}")
+        return words.view(np.uint8).reshape(-1, WORD_BYTES)
+
+    def display(self, values: NDArray, vocabulary: Vocabulary) -> list[str]:
+        return [row.tobytes().rstrip(b"\0").decode(errors="replace") for row in values]
+
+
+def lowercase_words(text: AnnotatedText) -> Sequence[str]:
+    """Which of the training data's commonest words this is, if any: each has a trained vector."""
+    return text.lowercase_words
+
+
+def layer(text: AnnotatedText, *, layer: str) -> Sequence[str]:
+    """The word's tag or entity type, as the pipeline gives it."""
+    return text.layers[layer]

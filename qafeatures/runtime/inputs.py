@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from qafeatures.corpus import Example
 from qafeatures.errors import MissingPiece
+from qafeatures.features.base import Feature, checked_values, model_type
 from qafeatures.features.catalogue import build_feature
-from qafeatures.features.feature import Feature, Vocabulary, checked_values, model_type
+from qafeatures.features.vocabulary import PlainVocabulary, Vocabulary
 from qafeatures.runtime.manifest import Manifest, read_namespaces
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.pair import Metadata, Pair
@@ -25,23 +26,6 @@ WORDS = "tokens"
 VECTORS = "tokens.vectors"
 
 _ONE_TAGGING_AT_A_TIME = threading.Lock()
-
-
-class SavedVocabulary:
-    _oov_token = "@@UNKNOWN@@"
-
-    def __init__(self, namespaces: dict[str, list[str]]) -> None:
-        self._tokens = namespaces
-        self._ids = {
-            name: {token: number for number, token in enumerate(tokens)}
-            for name, tokens in namespaces.items()
-        }
-
-    def get_token_to_index_vocabulary(self, namespace: str) -> dict[str, int]:
-        return self._ids[namespace]
-
-    def get_token_from_index(self, index: int, namespace: str) -> str:
-        return self._tokens[namespace][index]
 
 
 class Inputs:
@@ -67,7 +51,7 @@ class Inputs:
             self.features |= self._own.features
             self.vocabulary = self._own.vocabulary
         else:
-            self.vocabulary = SavedVocabulary(namespaces)
+            self.vocabulary = PlainVocabulary(namespaces)
         self._tagger = (self._own and self._own.annotator) or _tagger(keys.annotator)
         for layer in keys.layers:
             self._tagger.signature(layer)
@@ -79,8 +63,9 @@ class Inputs:
         keys = self._keys
         if not hasattr(self._threads, "prepare"):
             normalize = Normalization(keys.lowercase, keys.drop_punctuation)
+            needs = {name for feature in self.features.values() for name in feature.needs}
             self._threads.prepare = Preparer(
-                self._tagger, keys.layers, normalize, None, self._tokenizer
+                self._tagger, keys.layers, normalize, None, self._tokenizer, needs
             )
         with _ONE_TAGGING_AT_A_TIME if keys.layers else nullcontext():
             questions = self._threads.prepare(list(enumerate(examples)))
@@ -100,8 +85,6 @@ def _tagger(config: dict) -> Tagger:
     keys = dict(config)
     if keys.pop("type") == "spacy":
         return SpacyTagger(**keys)
-    try:
-        from qafeatures.text.nltk_tagger import NltkTagger
-    except ModuleNotFoundError:
-        raise MissingPiece("This reader tags with NLTK. Run `qafeatures setup --nltk`.") from None
+    from qafeatures.text.nltk_tagger import NltkTagger  # slow to import
+
     return NltkTagger(**keys)

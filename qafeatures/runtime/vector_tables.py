@@ -9,7 +9,7 @@ import os
 import shutil
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -23,8 +23,6 @@ from qafeatures.files import atomic_path
 
 Table = NDArray[np.float16]
 
-#: The row of a word that has no vector, and so gets zeros.
-NO_ROW = -1
 #: What `load_table` raises when a file is missing or damaged.
 DAMAGE = (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile)
 _CHUNK = 1 << 20
@@ -68,11 +66,6 @@ def carry_over(source: Path, run: str | os.PathLike[str]) -> None:
 
 def in_blocks(table: NDArray) -> list[NDArray]:
     return np.array_split(table, 1 + table.size // _CHUNK)
-
-
-def is_listed(word: str, row: int, row_of: Callable[[str], int | None]) -> bool:
-    """Not if it would find the same row of a spaCy pipeline through its lower case."""
-    return word == word.lower() or row_of(word.lower()) != row
 
 
 def _matrix(path: Path) -> Path:

@@ -1,19 +1,34 @@
 """A text's tokens and their annotations, as columns."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import groupby
 from typing import Any, TypeVar
 
 import numpy as np
+import Stemmer
 from numpy.typing import NDArray
+from spacy.util import get_lang_class
 
 from qafeatures.text.sentences import find_sentences
+from qafeatures.text.vectors import pipeline_vectors
 
 T = TypeVar("T")
 
-#: The annotations that a feature can ask for.
-LAYERS = ("lemma", "tag", "entity")
+#: The annotations that a feature can ask for. A "head" is the position of the token that this one
+#: depends on, which for a root is its own. A "chunk" is its noun chunk's number, or 0 for none.
+LAYERS = ("lemma", "tag", "coarse_tag", "entity", "head", "relation", "chunk")
+
+
+class MissingLayer(KeyError):
+    """No feature had asked for it, or there is no such layer."""
+
+
+class Layers(dict[str, Sequence[Any]]):
+    def __missing__(self, name: str) -> Sequence[Any]:
+        raise MissingLayer(name)
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,17 +40,26 @@ class AnnotatedText:
     offsets: NDArray[np.int32]
     words: Sequence[str]
     #: One value for each token, for those of `LAYERS` that were asked for.
-    layers: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    layers: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    #: The tokenizer's, which chooses the stop words and the stemmer.
+    language: str = "en"
+
+    def __post_init__(self) -> None:
+        if type(self.layers) is dict:
+            object.__setattr__(self, "layers", Layers(self.layers))
 
     @classmethod
-    def from_offsets(cls, text: str, offsets: NDArray[np.int32]) -> "AnnotatedText":
-        return cls(text, offsets, tuple([text[start:end] for start, end in offsets.tolist()]))
+    def from_offsets(
+        cls, text: str, offsets: NDArray[np.int32], language: str = "en"
+    ) -> "AnnotatedText":
+        words = tuple([text[start:end] for start, end in offsets.tolist()])
+        return cls(text, offsets, words, language=language)
 
     def __len__(self) -> int:
         return len(self.words)
 
     def __reduce__(self) -> tuple[type, tuple]:
-        return AnnotatedText, (self.text, self.offsets, self.words, self.layers)
+        return AnnotatedText, (self.text, self.offsets, self.words, self.layers, self.language)
 
     @cached_property
     def lowercase_words(self) -> Sequence[str]:
@@ -45,6 +69,40 @@ class AnnotatedText:
     def sentences(self) -> Sequence[slice]:
         """Each sentence's tokens: `words[sentences[0]]` are the first one's words."""
         return find_sentences(self.text, self.offsets)
+
+    @cached_property
+    def stems(self) -> Sequence[str]:
+        """Snowball's, of the lower-cased words. They stay whole in a language that it lacks."""
+        try:
+            return stem(self.lowercase_words, self.language)
+        except KeyError:
+            return self.lowercase_words
+
+    @cached_property
+    def is_stop(self) -> Sequence[bool]:
+        """Whether each word is on spaCy's list of the language's commonest, such as "the"."""
+        return tuple(map(_stop_words(self.language).__contains__, self.lowercase_words))
+
+    @cached_property
+    def is_content(self) -> Sequence[bool]:
+        """Whether each token is neither a stop word nor punctuation."""
+        pairs = zip(self.words, self.is_stop, strict=True)
+        return tuple([not stop and any(map(str.isalnum, word)) for word, stop in pairs])
+
+    @cached_property
+    def noun_chunks(self) -> Sequence[slice]:
+        """The tokens of each base noun phrase, such as "the old ferry"."""
+        chunks = self.layers["chunk"]
+        runs = (
+            list(run) for inside, run in groupby(range(len(self)), chunks.__getitem__) if inside
+        )
+        return tuple(slice(run[0], run[-1] + 1) for run in runs)
+
+    @property
+    def vectors(self) -> NDArray[np.float32]:
+        """(tokens, 300): English word vectors of length 1, or zeros for a word that has none."""
+        table = pipeline_vectors()
+        return table.unit_vectors(self.once(table, None, lambda: table.find(self.words)))
 
     def covering_tokens(self, start: int, end: int) -> tuple[int, int] | None:
         """The first and last token that overlap `text[start:end]`, if any does."""
@@ -56,8 +114,10 @@ class AnnotatedText:
         """The same text with only some of its tokens."""
         positions = np.flatnonzero(kept).tolist()
         layers = {name: [values[i] for i in positions] for name, values in self.layers.items()}
+        if "head" in layers:
+            layers["head"] = _kept_heads(self.layers["head"], positions)
         words = [self.words[i] for i in positions]
-        return AnnotatedText(self.text, self.offsets[kept], words, layers)
+        return replace(self, offsets=self.offsets[kept], words=words, layers=layers)
 
     def once(self, owner: object, context: object, compute: Callable[[], T]) -> T:
         """`compute()`, remembered until `owner` asks again in another context."""
@@ -70,3 +130,25 @@ class AnnotatedText:
     @cached_property
     def _remembered(self) -> dict[int, tuple[object, object, Any]]:
         return {}
+
+
+def stem(words: Sequence[str], language: str) -> Sequence[str]:
+    # A stemmer is quick to make, and can be neither pickled nor shared among threads.
+    return Stemmer.Stemmer(language, 0).stemWords(words)
+
+
+@functools.cache
+def _stop_words(language: str) -> frozenset[str]:
+    return frozenset(get_lang_class(language).Defaults.stop_words)
+
+
+def _kept_heads(heads: Sequence[int], kept: Sequence[int]) -> list[int]:
+    """A token whose head is dropped takes its nearest ancestor that is kept, or becomes a root."""
+    places = {old: new for new, old in enumerate(kept)}
+    found = []
+    for token in kept:
+        head = heads[token]
+        while head not in places and heads[head] != head:
+            head = heads[head]
+        found.append(places.get(head, places[token]))
+    return found

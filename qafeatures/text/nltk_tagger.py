@@ -17,8 +17,8 @@ class NltkTagger(Tagger):
     """A bare lemma is WordNet's for the word as written: "Dogs" and "running" stay so."""
 
     def signature(self, layer: str) -> str:
-        if layer == "entity":
-            raise SetupError('Entity tags need the annotator {type: "spacy"}, not "nltk".')
+        if layer not in ("tag", "lemma"):
+            raise SetupError(f'The layer "{layer}" needs the annotator "spacy", not "nltk".')
         _load()
         return f"nltk {nltk.__version__}"
 

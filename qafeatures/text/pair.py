@@ -1,7 +1,7 @@
 """A question with its passage, once both have tokens."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +17,8 @@ class Pair:
     question: AnnotatedText
     #: The user's own values for the passage's characters, by name.
     precomputed: Mapping[str, Sequence[ValueSpan]]
+    #: What functions have already given for the two sides, by feature.
+    computed: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         # Features tell the sides apart by identity, even where the two strings are equal.

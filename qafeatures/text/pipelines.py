@@ -30,14 +30,14 @@ class Pipeline:
         stamps = tuple((path, path.stat().st_size, path.stat().st_ctime_ns) for path in files)
         return cls(directory, _digest(directory, stamps))
 
-    def load(self) -> Language:
-        """Shared by the whole process. No annotation needs a parse."""
-        return _load(self)
+    def load(self, parser: bool = False) -> Language:
+        """Shared by the whole process."""
+        return _load(self, parser)
 
 
 @functools.cache
-def _load(pipeline: Pipeline) -> Language:
-    return spacy.load(pipeline.directory, exclude=["parser", "senter"])
+def _load(pipeline: Pipeline, parser: bool) -> Language:
+    return spacy.load(pipeline.directory, exclude=["senter"] if parser else ["parser", "senter"])
 
 
 @functools.cache
@@ -64,8 +64,3 @@ def pipeline_directory(name: str) -> Path:
 
 def install_command(name: str) -> str:
     return _COMMANDS.get(name, f"python -m spacy download {name}")
-
-
-def pipeline_version(name: str) -> str:
-    meta = spacy.util.load_meta(pipeline_directory(name) / "meta.json")
-    return f"{meta['lang']}_{meta['name']} {meta['version']}"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from qafeatures.corpus import Example
+from qafeatures.corpus.precomputed import needing_features
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.cache import AnnotationCache
 from qafeatures.text.pair import Metadata, Pair
@@ -37,16 +38,20 @@ class Preparer:
         self,
         annotator: Tagger,
         layers: Collection[str],
-        normalize: Normalization,
-        cache: AnnotationCache | None,
+        normalize: Normalization | None = None,
+        cache: AnnotationCache | None = None,
         tokenizer: Tokenizer | None = None,
+        needs: Collection[str] = (),
     ) -> None:
-        self._annotator, self._layers, self._normalize = annotator, layers, normalize
-        self._cache, self._tokenizer = cache, tokenizer
+        """A question that lacks one of the precomputed features in `needs` becomes an error."""
+        self._annotator, self._layers = annotator, layers
+        self._normalize = normalize or Normalization()
+        self._cache, self._tokenizer, self._needs = cache, tokenizer, needs
         self._texts: dict[str, AnnotatedText] = {}
 
     def __call__(self, examples: Sequence[tuple[int, Example]]) -> list[Metadata]:
         """Takes each example with its position in the file."""
+        examples = [(place, needing_features(each, self._needs)) for place, each in examples]
         sound = (example for _, example in examples if not example.error)
         strings = dict.fromkeys(text for e in sound for text in (e.passage, e.question))
         unseen = [string for string in strings if string not in self._texts]
@@ -71,5 +76,5 @@ class Preparer:
         return Metadata(example, Pair(self._blank(), self._blank(), {}), None, position)
 
     def _blank(self) -> AnnotatedText:
-        layers = dict.fromkeys(self._layers, ("",))
+        layers = {name: (0 if name in ("head", "chunk") else "",) for name in self._layers}
         return AnnotatedText("", np.zeros((1, 2), np.int32), ("",), layers)

@@ -1,4 +1,4 @@
-"""Lemmas, tags and entity types from a spaCy pipeline."""
+"""Lemmas, tags, entity types and the parse from a spaCy pipeline."""
 
 import functools
 import warnings
@@ -12,7 +12,10 @@ from qafeatures.errors import SetupError
 from qafeatures.text.pipelines import BLANK_PREFIX, Pipeline
 from qafeatures.text.tagger import Columns, Tagger
 
-_MAKERS = {"tag": "tagger", "lemma": "lemmatizer", "entity": "entity recogniser"}
+#: The layers of each come from one pass, so any of them brings the others.
+_TAGGED, _PARSED = {"tag", "coarse_tag", "lemma"}, {"head", "relation", "chunk"}
+_MAKERS = dict.fromkeys(_TAGGED, "tagger") | dict.fromkeys(_PARSED, "parser")
+_MAKERS |= {"lemma": "lemmatizer", "entity": "entity recogniser"}
 _ATTRIBUTES = {"tag": "token.tag", "entity": "doc.ents"}
 #: The factories of the components that the statistical entity recogniser does not read from.
 _TAGGING = {"tagger", "morphologizer", "attribute_ruler", "lemmatizer", "trainable_lemmatizer"}
@@ -26,7 +29,7 @@ class SpacyTagger(Tagger):
         self.pipeline = pipeline
 
     def signature(self, layer: str) -> str:
-        if self.pipeline.startswith(BLANK_PREFIX) or layer not in self._offered:
+        if self.pipeline.startswith(BLANK_PREFIX) or not self._offers(layer):
             raise SetupError(
                 f"The spaCy pipeline {self.pipeline} has no working {_MAKERS[layer]}, so features "
                 f'that read the layer "{layer}" would say nothing. Set annotator.pipeline to one '
@@ -49,21 +52,26 @@ class SpacyTagger(Tagger):
         return labels or (set(UNIVERSAL_TAGS) - {""} if universal else ())
 
     def tag(self, texts: Sequence[Sequence[str]], layers: Collection[str]) -> Iterator[Columns]:
-        pipeline = self._found.load()
-        # Tags and lemmas come from one pass, so either brings the other.
-        made = self._offered & {"tag", "lemma"} if {"tag", "lemma"} & set(layers) else set()
+        parsing = not _PARSED.isdisjoint(layers)
+        pipeline = self._found.load(parsing)
+        made = self._offered & _TAGGED if parsing or _TAGGED & set(layers) else set()
         documents = (Doc(pipeline.vocab, words=list(words)) for words in texts)
-        unused = _unused(pipeline, tagging=bool(made), entities="entity" in layers)
-        tagged = pipeline.pipe(documents, disable=unused, batch_size=32)
+        unused = _unused(pipeline, tagging=parsing or bool(made), entities="entity" in layers)
+        # The parser goes last, since tags, lemmas and entities would differ with it before them.
+        tagged = pipeline.pipe(documents, disable=[*unused, "parser"], batch_size=32)
+        if parsing:
+            tagged = pipeline.get_pipe("parser").pipe(tagged, batch_size=32)  # type: ignore[attr-defined]
         for words, document in zip(texts, tagged, strict=True):
             if len(document) != len(words):
                 raise SetupError(
                     f"The spaCy pipeline {self.pipeline} merges or splits tokens. Save it without "
                     "the component that does, such as merge_entities."
                 )
-            columns = {}
+            columns = _parse(document) if parsing else {}
             if "tag" in made:
                 columns["tag"] = [token.tag_ or token.pos_ for token in document]
+            if "coarse_tag" in made:
+                columns["coarse_tag"] = [token.pos_ for token in document]
             if "lemma" in made:
                 if self.lemma_mode == "bare":
                     _lemmatize_as_nouns(pipeline, document)
@@ -71,6 +79,13 @@ class SpacyTagger(Tagger):
             if "entity" in layers:
                 columns["entity"] = [token.ent_type_ or "O" for token in document]
             yield columns
+
+    def _offers(self, layer: str) -> bool:
+        if layer not in _PARSED:
+            return layer in self._offered
+        pipeline = self._found.load(parser=True)
+        chunks = "coarse_tag" in self._offered and pipeline.vocab.get_noun_chunks  # type: ignore[attr-defined]
+        return "parser" in pipeline.pipe_names and (layer != "chunk" or bool(chunks))
 
     @functools.cached_property
     def _found(self) -> Pipeline:
@@ -91,7 +106,19 @@ class SpacyTagger(Tagger):
         else:
             lemmas = has("LEMMA") and (has("POS") or not modes & {"rule", "pos_lookup"})
         found = {"tag": has("TAG") or has("POS"), "lemma": lemmas, "entity": has("ENT_IOB")}
+        found["coarse_tag"] = has("POS")
         return {layer for layer, filled in found.items() if filled}
+
+
+def _parse(document: Doc) -> Columns:
+    marks = ["O"] * len(document)
+    for chunk in document.noun_chunks if document.noun_chunks_iterator else ():  # type: ignore[attr-defined]
+        marks[chunk.start : chunk.end] = "B" + "I" * (len(chunk) - 1)
+    return {
+        "head": [str(token.head.i - token.i) for token in document],
+        "relation": [token.dep_ for token in document],
+        "chunk": marks,
+    }
 
 
 def _factories(pipeline: Language) -> dict[str, str]:

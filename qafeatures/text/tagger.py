@@ -2,11 +2,13 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import accumulate
+from typing import Any
 
 import numpy as np
 from more_itertools import chunked
 
-from qafeatures.errors import check_choice
+from qafeatures.errors import SetupError, check_choice
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.cache import AnnotationCache
 from qafeatures.text.tokenizer import SIGNATURE, Tokenizer
@@ -18,7 +20,7 @@ Columns = dict[str, list[str]]
 
 
 class Tagger:
-    """Adds lemmas, part-of-speech tags and entity types to tokens.
+    """Adds layers to tokens: lemmas, tags, entity types and the parse.
 
     `lemma_mode` is `with_pos`, where the tag decides the lemma ("running" gives "run" as a verb),
     or `bare`, where the word alone does.
@@ -33,7 +35,10 @@ class Tagger:
         raise NotImplementedError
 
     def tag(self, texts: Sequence[Sequence[str]], layers: Collection[str]) -> Iterator[Columns]:
-        """For each list of words, at least the given layers."""
+        """For each list of words, at least the given layers.
+
+        A "head" is given as a distance, such as "-2", and a "chunk" as "B", "I" or "O".
+        """
         raise NotImplementedError
 
     def language_code(self) -> str | None:
@@ -56,10 +61,9 @@ class Tagger:
         if cache and new:
             cache.put(tokenizer.signature, new)
         known |= new
-        return [
-            AnnotatedText.from_offsets(text, np.frombuffer(known[text], "<i4").reshape(-1, 2))
-            for text in texts
-        ]
+        language = tokenizer.language or "en"
+        offsets = {text: np.frombuffer(known[text], "<i4").reshape(-1, 2) for text in texts}
+        return [AnnotatedText.from_offsets(text, offsets[text], language) for text in texts]
 
     def annotate(
         self, texts: Sequence[AnnotatedText], layers: Collection[str], cache: AnnotationCache | None
@@ -68,7 +72,7 @@ class Tagger:
             return list(texts)
         # A tagger sees only the words, so they stand for the text, whichever tokenizer cut them.
         keys = [" ".join(text.words) for text in texts]
-        known = {name: cache.get(self._cache_key(name), keys) if cache else {} for name in layers}
+        known = {name: cache.get(self.cache_key(name), keys) if cache else {} for name in layers}
         lacking = {
             key: text.words
             for key, text in zip(keys, texts, strict=True)
@@ -77,13 +81,13 @@ class Tagger:
         for name, values in self._compute(lacking, layers).items():
             known[name] = known.get(name, {}) | values
             if cache:
-                cache.put(self._cache_key(name), values)
+                cache.put(self.cache_key(name), values)
         return [
-            replace(text, layers={name: _decode(known[name][key]) for name in layers})
+            replace(text, layers={name: _decode(name, known[name][key]) for name in layers})
             for key, text in zip(keys, texts, strict=True)
         ]
 
-    def _cache_key(self, layer: str) -> str:
+    def cache_key(self, layer: str) -> str:
         mode = self.lemma_mode if layer == "lemma" else ""
         return f"{SIGNATURE} words {layer} {mode} {self.signature(layer)}"
 
@@ -95,6 +99,8 @@ class Tagger:
         parts: dict[str, dict[str, list[str]]] = {n: {key: [] for key in texts} for n in layers}
         tagged = self.tag([words for _, words in pieces], layers) if pieces else ()
         for (text, _), columns in zip(pieces, tagged, strict=True):
+            if absent := set(layers) - columns.keys():
+                raise SetupError(f'{type(self).__name__} does not give the layer "{min(absent)}".')
             for name, values in columns.items():
                 parts.setdefault(name, {}).setdefault(text, []).extend(values)
         return {
@@ -108,5 +114,11 @@ def _encode(values: Sequence[str]) -> bytes:
     return "".join(f"{value}\n" for value in values).encode()
 
 
-def _decode(data: bytes) -> Sequence[str]:
-    return tuple(data.decode().split("\n")[:-1])
+def _decode(layer: str, data: bytes) -> Sequence[Any]:
+    values = data.decode().split("\n")[:-1]
+    if layer == "head":
+        return tuple([place + int(distance) for place, distance in enumerate(values)])
+    if layer == "chunk":
+        numbers = accumulate(int(mark == "B") for mark in values)
+        return tuple([n * (mark != "O") for n, mark in zip(numbers, values, strict=True)])
+    return tuple(values)

@@ -19,6 +19,6 @@ def test_prints_each_tokens_values_and_marks_the_answer(tmp_path, capsys):
 
 def test_a_summary_has_a_row_for_each_feature(tmp_path, capsys):
     match, _, pos = show(tmp_path, capsys, "--summary")[3:6]
-    assert match[:7] == ["exact_match", "not", "0", "33.3%", "0.0%", "50.0%", "0.0%"]
-    assert pos[:7] == ["pos", "=", "PRP", "33.3%", "100.0%", "0.0%", "100.0%"]
+    assert match[:6] == ["exact_match", "a", "flag", "on", "33.3%", "of"]
+    assert pos[:3] == ["pos", "3", "categories"]
     assert match[-1] == "-"

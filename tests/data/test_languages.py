@@ -2,7 +2,7 @@ import pytest
 from allennlp.models import load_archive
 from allennlp.predictors import Predictor
 
-from qafeatures.data.built_in import PosIndexer
+from qafeatures.data.built_in import FunctionIndexer
 from qafeatures.data.reader import QuestionReader
 from qafeatures.errors import SetupError
 from tests.data.test_reader import labels, make_reader
@@ -48,4 +48,4 @@ def test_the_quick_start_cuts_footnote_marks_from_words():
 
 def test_an_english_tagger_is_refused_for_another_language():
     with pytest.raises(SetupError, match='language "zh", but the annotator is for "en"'):
-        QuestionReader({"pos": PosIndexer()}, tokenizer="blank:zh")
+        QuestionReader({"pos": FunctionIndexer("pos")}, tokenizer="blank:zh")

@@ -7,8 +7,8 @@ from allennlp.common import Lazy
 
 from qafeatures.corpus import ValueSpan
 from qafeatures.errors import SetupError
+from qafeatures.features.library.tags import PENN_TAGS
 from qafeatures.features.pair import Words
-from qafeatures.features.tags import PENN_TAGS
 from qafeatures.models.layers.pair_features import AlignedQuestion, WeightedMatch
 from qafeatures.models.layers.shuffled import ShuffledPairFeature
 from qafeatures.text.nltk_tagger import _load
@@ -65,12 +65,12 @@ def test_one_hot_tags():
     rows = built.model.embedder.features["pos"](ids)[0]
     assert rows.shape == (6, 45)
     assert rows.sum(1).tolist() == [1, 1, 1, 1, 1, 0]
-    assert [PENN_TAGS.split()[n] for n in rows[:5].argmax(1)] == ["NNS", "VBD", "(", "RB", ")"]
+    assert [PENN_TAGS[n] for n in rows[:5].argmax(1)] == ["NNS", "VBD", "(", "RB", ")"]
 
 
 def test_the_tags_are_those_of_nltks_tagger():
     require_nltk()
-    assert set(PENN_TAGS.split()) == _load()[0].classes
+    assert set(PENN_TAGS) == _load()[0].classes
 
 
 def test_frequency_shape_and_characters():

@@ -1,61 +1,38 @@
-import math
+from functools import partial
 
 import pytest
-from allennlp.data import Vocabulary
 
 from qafeatures.corpus import Example, ValueSpan
-from qafeatures.data.built_in import (
-    ByteIndexer,
-    ExactMatchIndexer,
-    PrecomputedIndexer,
-    ShapeIndexer,
-    TermFrequencyIndexer,
-    WordIndexer,
-)
-from qafeatures.data.marks import marks_gold
-from qafeatures.data.reader import QuestionReader
-from qafeatures.data.summary import draw_sample, summarize_features
+from qafeatures.features.function import FunctionFeature
+from qafeatures.features.precomputed import Precomputed
+from qafeatures.features.summary import FeatureSet, draw_sample, summarize_features
+from qafeatures.features.words import WordBytes
+from qafeatures.text.preparation import Preparer
+from qafeatures.text.spacy_tagger import SpacyTagger
 
 PASSAGE = "Long ago the old mill was sold to Ann Lee by the Town council of Harrow Beck for Ale ."
 START, END = PASSAGE.index("Ann"), PASSAGE.index(" by")
 
 
-def examples(*spans):
+def summaries(*spans):
     mine = {"mine": tuple(ValueSpan(*span) for span in spans)}
     asked = [("Who was it sold to", (START, END)), ("Which Lee", (START, END)), ("Why Lee", None)]
-    return [Example(0, PASSAGE, text, label=label, features=mine) for text, label in asked]
+    examples = [Example(0, PASSAGE, text, label=label, features=mine) for text, label in asked]
+    features = {name: FunctionFeature(name) for name in ("exact_match", "term_frequency", "shape")}
+    features |= {"mine": Precomputed("mine"), "bytes": WordBytes()}
+    given = FeatureSet(features, partial(Preparer, SpacyTagger()))
+    return {each.name: each for each in summarize_features(given, examples)}
 
 
-@pytest.fixture
-def reader():
-    return QuestionReader(
-        {
-            "tokens": WordIndexer(),
-            "match": ExactMatchIndexer(),
-            "mine": PrecomputedIndexer("mine"),
-            "frequency": TermFrequencyIndexer(),
-            "shape": ShapeIndexer(),
-            "bytes": ByteIndexer(),
-        }
-    )
-
-
-def summaries(reader, given):
-    return {each.name: each for each in summarize_features(reader, given)}
-
-
-def test_only_flags_mark_the_gold_answer(reader):
-    instances = reader.examples_to_instances(examples((START, START + 1, 0.5)))
-    found = marks_gold(reader, Vocabulary.from_instances(instances), instances)
-    assert found == {"match": [False, True, False], "mine": [True, True, False]}
-
-
-def test_the_shares_are_those_counted_by_hand(reader):
-    found = summaries(reader, examples())
-    match = found["match"]
-    shares = match.tokens, match.gold_tokens, match.neighbours, match.answers
-    assert shares == pytest.approx((5 / 60, 1 / 4, 3 / 12, 1 / 2))
-    assert (found["shape"].mark, found["shape"].gold_tokens) == ("= Xxx", 1)
+def test_each_kind_of_value_is_described():
+    found = summaries()
+    assert {name: each.values for name, each in found.items()} == {
+        "exact_match": "a flag on 8.3% of tokens",
+        "term_frequency": "from 0.05 to 0.1",
+        "shape": "7 categories",
+        "mine": "a flag on 0.0% of tokens",
+        "bytes": "rows of 16",
+    }
     assert [name for name, each in found.items() if each.warning] == ["mine"]
     assert "constant" in found["mine"].warning
 
@@ -71,14 +48,8 @@ def test_the_shares_are_those_counted_by_hand(reader):
     ],
     ids=["all of it", "its start", "the word before", "all but it", "the highest score"],
 )
-def test_a_feature_made_from_the_labels_is_found_out(reader, spans):
-    assert "gives the answer away" in summaries(reader, examples(*spans))["mine"].warning
-
-
-def test_unlabelled_questions_have_only_the_share_of_all_tokens(reader):
-    match = summaries(reader, examples()[2:])["match"]
-    assert match.tokens == 1 / 20
-    assert math.isnan(match.gold_tokens) and math.isnan(match.answers)
+def test_a_feature_made_from_the_labels_is_found_out(spans):
+    assert "gives the answer away" in summaries(*spans)["mine"].warning
 
 
 def test_the_sample_takes_whole_passages_from_all_over():

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -10,8 +11,9 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from qafeatures.corpus import Example
 from qafeatures.data.windows import Windows
 from qafeatures.models import hardware, reading
-from qafeatures.models.decoding import Candidates, SpanDecoder
+from qafeatures.models.decoding import SpanDecoder
 from qafeatures.models.reading import Reading
+from qafeatures.runtime.spans.decoding import Candidates
 from tests.tiny import Built
 
 EVERY_FEATURE = (
@@ -162,14 +164,14 @@ def test_a_step_stays_on_its_device_and_reads_no_value(built, size):
         with pytest.raises(NotImplementedError, match="meta") as transfer:
             model.eval()(**batch)
     assert loss.device.type == "meta"
-    assert "_on_host" in [entry.name for entry in transfer.traceback]
+    assert "on_host" in [entry.name for entry in transfer.traceback]
 
 
 def test_a_subclass_of_the_decoder_decodes(built, monkeypatch):
     class FirstWord(SpanDecoder):
-        def __call__(self, start_logits, end_logits):
-            first = torch.zeros(len(start_logits), 1, dtype=torch.long)
-            return Candidates(first, first, torch.zeros(len(first), 1))
+        def candidates(self, start_logits, end_logits):
+            first = np.zeros((len(start_logits), 1), int)
+            return Candidates(first, first, np.zeros(first.shape))
 
     monkeypatch.setattr(built.model, "decoder", FirstWord())
     lines = built.model.eval()(**built.batch(), no_answer_threshold=1)["prediction"]

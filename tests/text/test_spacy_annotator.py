@@ -7,7 +7,7 @@ from spacy.lookups import Lookups
 from spacy.training import Example
 
 from qafeatures.data.annotators import SpacyAnnotator
-from qafeatures.data.built_in import EntityIndexer, LemmaMatchIndexer, PosIndexer, ShuffledIndexer
+from qafeatures.data.built_in import FunctionIndexer, ShuffledIndexer
 from qafeatures.data.reader import QuestionReader
 from qafeatures.errors import SetupError
 from qafeatures.text.cache import AnnotationCache
@@ -62,12 +62,17 @@ def test_a_retrained_pipeline_is_not_served_its_old_annotations(tmp_path):
 
 @pytest.mark.parametrize(
     ("feature", "part"),
-    [(PosIndexer, "tagger"), (LemmaMatchIndexer, "lemmatizer"), (EntityIndexer, "recogniser")],
+    [
+        ("pos", "tagger"),
+        ("lemma_match", "lemmatizer"),
+        ("entity", "recogniser"),
+        ("relation", "parser"),
+    ],
 )
 def test_a_pipeline_that_lacks_a_part_is_refused(feature, part, tmp_path):
     for name in save(spacy.blank("xx"), tmp_path), "blank:en":
         with pytest.raises(SetupError, match=f"has no working .*{part}"):
-            QuestionReader({"feature": feature()}, SpacyAnnotator(name))
+            QuestionReader({"feature": FunctionIndexer(feature)}, SpacyAnnotator(name))
 
 
 def test_a_lemmatizer_that_gets_no_parts_of_speech_is_refused(tmp_path):
@@ -93,10 +98,12 @@ def test_a_pipeline_that_merges_tokens_is_refused(tmp_path):
         annotate(SpacyAnnotator(save(pipeline, tmp_path)), TEXT, "entity")
 
 
-@pytest.mark.parametrize(("feature", "fix"), [(PosIndexer, "tags"), (EntityIndexer, "entities")])
+@pytest.mark.parametrize(("feature", "fix"), [("pos", "tags"), ("entity", "entities")])
 def test_the_english_lists_refuse_other_labels(feature, fix, shared):
     with pytest.raises(SetupError, match=f"features.pipeline_{fix}"):
-        QuestionReader({"feature": ShuffledIndexer(feature())}, SpacyAnnotator(shared))
+        QuestionReader(
+            {"feature": ShuffledIndexer(FunctionIndexer(feature))}, SpacyAnnotator(shared)
+        )
 
 
 def test_a_pipelines_own_labels_train_and_are_required_for_prediction(shared, tmp_path):

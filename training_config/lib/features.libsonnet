@@ -6,6 +6,19 @@
     model+: { text_field_embedder+: { token_embedders+: { [name]: embedder } } },
   },
 
+  // A function of your own, as 'module:function'. `options` are its other parameters. If it gives
+  // strings, they are embedded at embedding_dim.
+  own(reference, options={}, embedding_dim=8, name=null)::
+    local keys = options { 'function': reference };
+    local parts = std.split(reference, ':');
+    self.add(
+      if name == null then parts[std.length(parts) - 1] else name,
+      keys { type: 'function' },
+      { type: 'function', feature: keys, embedding_dim: embedding_dim },
+    ),
+  // Any function of the library, by its name. docs/features.md lists them.
+  built_in:: self.own,
+
   // How the features join the word vectors: 'narrow', 'project', 'widen' or 'concatenate'.
   fusion(kind):: { model+: { text_field_embedder+: { fusion: kind } } },
 

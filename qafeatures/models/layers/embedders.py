@@ -1,15 +1,17 @@
 """The TokenEmbedders that turn a feature's values or ids into vectors."""
 
 import math
-from typing import Optional
+from typing import Any, Optional
 
 import torch
+from allennlp.data import Vocabulary
 from allennlp.modules import TokenEmbedder
 from allennlp.modules.seq2vec_encoders import CnnEncoder
 from torch import Tensor
 
-from qafeatures.features.feature import FeatureError
-from qafeatures.features.tags import ENTITY_TYPES, PENN_TAGS
+from qafeatures.features.base import FeatureError
+from qafeatures.features.function import FunctionFeature
+from qafeatures.features.library.tags import ENTITY_TYPES, PENN_TAGS
 
 
 @TokenEmbedder.register("values")
@@ -51,16 +53,30 @@ class CategoryEmbedder(TokenEmbedder):
         return (tokens[..., None] == torch.arange(1, self._count + 1, device=tokens.device)).float()
 
 
+@TokenEmbedder.register("function", constructor="for_function")
+class FunctionEmbedder(TokenEmbedder):
+    @classmethod
+    def for_function(
+        cls, vocab: Vocabulary, feature: dict[str, Any], embedding_dim: Optional[int] = 8
+    ) -> TokenEmbedder:
+        """Numbers pass as they are, and strings are embedded. `feature` has its indexer's keys."""
+        found = FunctionFeature(**feature)
+        if not found.gives_ids:
+            return ValueEmbedder(found.width)
+        count = vocab.get_vocab_size(found.namespace) - 1 if found.namespace else 0
+        return CategoryEmbedder(count or found.fixed_categories, embedding_dim)
+
+
 @TokenEmbedder.register("pos")
 class PosEmbedder(CategoryEmbedder):
     def __init__(self, embedding_dim: Optional[int] = None) -> None:
-        super().__init__(len(PENN_TAGS.split()), embedding_dim)
+        super().__init__(len(PENN_TAGS), embedding_dim)
 
 
 @TokenEmbedder.register("entity")
 class EntityEmbedder(CategoryEmbedder):
     def __init__(self, embedding_dim: Optional[int] = None) -> None:
-        super().__init__(len(ENTITY_TYPES.split()), embedding_dim)
+        super().__init__(len(ENTITY_TYPES), embedding_dim)
 
 
 @TokenEmbedder.register("byte_cnn")

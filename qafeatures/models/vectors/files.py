@@ -24,13 +24,13 @@ from qafeatures.runtime.vector_tables import (
     DAMAGE,
     Table,
     in_blocks,
-    is_listed,
     load_table,
     save_table,
     stream_table,
 )
 
 logger = logging.getLogger(__name__)
+from qafeatures.text.vectors import is_listed
 
 SPACY_PREFIX = "spacy:"
 #: What a word costs a run at its peak, in the vocabulary and in `Vectors.rows`. Measured.

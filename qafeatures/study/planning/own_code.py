@@ -1,158 +1,38 @@
-"""Hashing the source of the user's own code that a config depends on.
+"""Hashing the user's own functions and classes that a config names."""
 
-A class's hash covers its definition, every top-level statement of its module that it reaches by
-name, and the user's other modules that those import. Comments, docstrings, layout and unrelated
-definitions are left out, so writing a second feature beside the first costs no runs.
-"""
-
-import ast
-import hashlib
-import sysconfig
 from collections.abc import Iterator
 from contextlib import suppress
-from importlib.machinery import ModuleSpec
-from importlib.util import find_spec, resolve_name, spec_from_file_location
-from pathlib import Path
-from pkgutil import resolve_name as resolve_object
+from pkgutil import resolve_name
 from typing import Any
 
 from allennlp.common import Registrable
 from allennlp.training import TrainerCallback
 
+from qafeatures.features.finding import find_function
+from qafeatures.features.source import is_users, source_hash
 from qafeatures.study.planning.jobs import CODE, Config
-
-#: Their versions are recorded instead.
-_LIBRARIES = ("qafeatures", "allennlp", "allennlp_models", "torch")
-_INSTALLED = tuple(map(sysconfig.get_path, ("stdlib", "platstdlib", "purelib", "platlib")))
-_DEFINITIONS = ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef
 
 
 def code_hashes(config: Config) -> dict[str, str]:
     """By role. Callbacks are left out, since they watch a run and do not make it."""
     return {
-        f"{CODE}{name}": source_hash(found)
-        for name, found in _classes(config)
-        if _package(found.__module__) not in _LIBRARIES and not issubclass(found, TrainerCallback)
+        f"{CODE}{role}": source_hash(found.__module__, name)
+        for role, found, name in _named(config)
+        if is_users(found) and not (isinstance(found, type) and issubclass(found, TrainerCallback))
     }
 
 
-def source_hash(own: type) -> str:
-    module, name = _find(own.__module__), own.__qualname__.partition(".")[0]
-    sources = _sources(module, {name}, set()) if module else ()
-    return hashlib.sha256("\n".join(sources).encode()).hexdigest()
-
-
-def _classes(value: Any, key: object = None) -> Iterator[tuple[str, type]]:
-    """Any string may name one, since AllenNLP takes a bare name for `{type: NAME}`."""
+def _named(value: Any, key: object = None) -> Iterator[tuple[str, Any, str]]:
+    """Any string may name a class, since AllenNLP takes a bare name for `{type: NAME}`."""
     if isinstance(value, dict | list):
+        if isinstance(value, dict) and value.get("type") == "function" and "function" in value:
+            reference = value["function"]
+            yield reference, find_function(reference), reference.rpartition(":")[2]
         for inner, part in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _classes(part, inner)
+            yield from _named(part, inner)
     elif isinstance(value, str):
-        for registry in list(Registrable._registry.values()):
-            if value in registry:
-                yield value, registry[value][0]
+        classes = [each[value][0] for each in list(Registrable._registry.values()) if value in each]
         if key == "type" and "." in value:
             with suppress(ImportError, AttributeError, ValueError):
-                if isinstance(found := resolve_object(value), type):
-                    yield value, found
-
-
-def _find(name: str) -> ModuleSpec | None:
-    """Without importing it, so that a hash does not depend on what has run so far."""
-    parent, _, last = name.rpartition(".")
-    if not parent:
-        with suppress(ImportError, ValueError):
-            return find_spec(name)
-        return None
-    package = _find(parent)
-    for folder in (package and package.submodule_search_locations) or ():
-        for file in (Path(folder, last, "__init__.py"), Path(folder, f"{last}.py")):
-            if file.is_file():
-                return spec_from_file_location(name, file)
-        if Path(folder, last).is_dir():  # a namespace package
-            return spec_from_file_location(name, Path(folder, last, "__init__.py"))
-    return None
-
-
-def _sources(module: ModuleSpec, names: set[str] | None, seen: set[object]) -> Iterator[str]:
-    """The statements that `names` reach, or all of them for None, and then what they import."""
-    file, visit = Path(module.origin or ""), (module.name, names and frozenset(names))
-    if visit in seen or not (file.suffix == ".py" and file.is_file()):
-        return
-    seen.add(visit)
-    statements = ast.parse(file.read_bytes()).body
-    if names is not None:
-        statements = _reached(statements, names)
-    for statement in statements:
-        if isinstance(statement, ast.Import | ast.ImportFrom):
-            statement.names = [a for a in statement.names if names is None or _binds(a, names)]
-        if not _is_docstring(statement):
-            yield ast.unparse(_without_docstrings(statement))
-        for name, wanted in _imports(statement, module):
-            if (other := _find(name)) and _is_own(other, module):
-                yield from _sources(other, wanted, seen)
-
-
-def _reached(statements: list[ast.stmt], names: set[str]) -> list[ast.stmt]:
-    """Adds to `names` all that they reach."""
-    while True:
-        reached = [each for each in statements if _concerns(each, names)]
-        used = {name for each in reached for name in _mentioned(each)}
-        if used <= names:
-            return reached
-        names |= used
-
-
-def _concerns(statement: ast.stmt, names: set[str]) -> bool:
-    """Whether it defines one of the names, or may change one, as `WORDS.add("x")` does."""
-    if isinstance(statement, _DEFINITIONS):
-        return statement.name in names
-    if isinstance(statement, ast.Import | ast.ImportFrom):
-        return any(_binds(alias, names) for alias in statement.names)
-    if isinstance(statement, ast.Assign | ast.AnnAssign):
-        targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
-        return any(names & _mentioned(target) for target in targets)
-    return bool(names & _mentioned(statement)) or any(
-        isinstance(node, ast.stmt) and node is not statement and _concerns(node, names)
-        for node in ast.walk(statement)
-    )
-
-
-def _mentioned(tree: ast.AST) -> set[str]:
-    return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-
-
-def _binds(alias: ast.alias, names: set[str]) -> bool:
-    return alias.name == "*" or (alias.asname or _package(alias.name)) in names
-
-
-def _imports(statement: ast.stmt, module: ModuleSpec) -> Iterator[tuple[str, set[str] | None]]:
-    """Each module that it may import, and the names that it takes, or None for all."""
-    for node in ast.walk(statement):
-        if isinstance(node, ast.Import):
-            yield from ((alias.name, None) for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            source = resolve_name("." * node.level + (node.module or ""), module.parent)
-            for alias in node.names:
-                yield source, None if alias.name == "*" else {alias.name}
-                yield f"{source}.{alias.name}", None
-
-
-def _is_own(other: ModuleSpec, module: ModuleSpec) -> bool:
-    package, installed = _package(other.name), (other.origin or "").startswith(_INSTALLED)
-    return package not in _LIBRARIES and (package == _package(module.name) or not installed)
-
-
-def _package(module: str) -> str:
-    return module.partition(".")[0]
-
-
-def _is_docstring(statement: ast.stmt) -> bool:
-    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
-
-
-def _without_docstrings(statement: ast.stmt) -> ast.stmt:
-    for node in ast.walk(statement):
-        if isinstance(node, _DEFINITIONS):
-            node.body = [each for each in node.body if not _is_docstring(each)] or [ast.Pass()]
-    return statement
+                classes.append(resolve_name(value))
+        yield from ((value, each, each.__qualname__) for each in classes if isinstance(each, type))

@@ -4,15 +4,17 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 
+import numpy as np
 from allennlp.common import Params
 from allennlp.common.checks import ConfigurationError
 from allennlp.data import DatasetReader, Vocabulary
 
 from qafeatures.corpus import Example
 from qafeatures.data.fields import metadata_of
-from qafeatures.data.marks import marks_gold
 from qafeatures.data.reader import QuestionReader
 from qafeatures.errors import UserError
+from qafeatures.features.base import count_all
+from qafeatures.features.marks import is_flag, marked_answers, passage_values, shown
 from qafeatures.study.planning.jobs import Config
 from qafeatures.study.slices import Slice
 from qafeatures.study.storage.manifest import Manifest
@@ -75,10 +77,15 @@ def feature_slicings(manifest: Manifest, readers: Mapping[str, Config]) -> Itera
         reader = DatasetReader.from_params(Params(json.loads(config)))
         if not isinstance(reader, QuestionReader):
             continue
-        instances = list(reader.read(manifest.verdict_set.path))
-        answerable = [metadata_of(instance).span is not None for instance in instances]
-        for name, marks in marks_gold(reader, Vocabulary(), instances).items():
-            groups = [mark if has else None for mark, has in zip(marks, answerable, strict=True)]
+        (name,) = reader.token_indexers
+        marker = shown(reader.token_indexers).get(name)
+        if marker is None or marker.gives_ids:
+            continue
+        questions = list(map(metadata_of, reader.read(manifest.verdict_set.path)))
+        vocabulary = Vocabulary(count_all([marker], (each.pair for each in questions)))
+        rows = passage_values(marker, questions, vocabulary)
+        if is_flag(marker, values := np.concatenate(rows)) and 0 < values.mean() < 1:
+            groups = marked_answers(rows, questions)
             yield _slicing(f"{name} marks the gold answer", variants, groups)
 
 

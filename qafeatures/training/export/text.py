@@ -8,13 +8,14 @@ from allennlp.data import TokenIndexer
 from qafeatures.data.annotators import NltkAnnotator, SpacyAnnotator
 from qafeatures.data.built_in import ShuffledIndexer
 from qafeatures.errors import MissingPiece
-from qafeatures.features.catalogue import BUILT_IN
-from qafeatures.features.feature import UNKNOWN_ID
+from qafeatures.features.catalogue import CLASSES, SHORTHANDS
+from qafeatures.features.vocabulary import UNKNOWN_ID
 from qafeatures.models.layers.fusion import WORDS
 from qafeatures.models.vectors.files import SPACY_PREFIX
 from qafeatures.runtime.manifest import LinkedVectors, OwnCode, TextKeys
-from qafeatures.runtime.vector_tables import NO_ROW, in_blocks
+from qafeatures.runtime.vector_tables import in_blocks
 from qafeatures.runtime.vectors import PipelineTable, vectors_hash
+from qafeatures.text.vectors import NO_ROW
 from qafeatures.training.export.sources import Config, Trained
 
 _ANNOTATORS: dict[type, str] = {SpacyAnnotator: "spacy", NltkAnnotator: "nltk"}
@@ -50,15 +51,14 @@ def describe_text(trained: Trained) -> tuple[TextKeys, OwnCode]:
 
 
 def _describe_indexer(keys: Config | str, indexer: TokenIndexer, modules: set[str]) -> Config:
-    """A built-in feature is known by its class, since a config may name it in several ways."""
+    """Adds to `modules` those whose classes need AllenNLP."""
     config, kind = _as_object(keys), type(indexer)
-    names = [name for name, plain in BUILT_IN.items() if plain is kind.__bases__[0]]
-    if names and kind.__module__.startswith("qafeatures."):
-        config["type"] = names[0]
-    else:
+    if not kind.__module__.startswith("qafeatures."):
         modules.add(kind.__module__)
-    if kind is ShuffledIndexer:
-        config["indexer"] = _describe_indexer(config["indexer"], indexer.indexer, modules)  # type: ignore[attr-defined]
+    elif config["type"] not in SHORTHANDS:  # a config may also name it by its dotted path
+        config["type"] = next(name for name, plain in CLASSES.items() if issubclass(kind, plain))
+    if isinstance(indexer, ShuffledIndexer):
+        config["indexer"] = _describe_indexer(config["indexer"], indexer.indexer, modules)
     return config
 
 
@@ -81,7 +81,8 @@ def link_vectors(trained: Trained, words: Any) -> LinkedVectors | None:
         return None
     blocks = zip(in_blocks(table), in_blocks(installed.table), strict=True)
     tokens = trained.model.vocab.get_index_to_token_vocabulary(words.namespace)
-    found = [installed.row(tokens[n]) if n > UNKNOWN_ID else NO_ROW for n in range(len(tokens))]
+    found = installed.find([tokens[n] for n in range(len(tokens))])
+    found[: UNKNOWN_ID + 1] = NO_ROW
     same = all(np.array_equal(ours, theirs.astype(np.float16)) for ours, theirs in blocks)
     if not (same and np.array_equal(rows, found)):
         return None

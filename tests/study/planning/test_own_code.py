@@ -1,10 +1,10 @@
-import importlib
 import sys
 
 import pytest
 from allennlp.common import Registrable
 
-from qafeatures.study.planning.own_code import code_hashes, source_hash
+from qafeatures.features.source import source_hash
+from qafeatures.study.planning.own_code import code_hashes
 
 FEATURE = '''
 import re
@@ -35,7 +35,7 @@ def hash_of(tmp_path, monkeypatch):
         for name, source in (("mine", feature), ("helpers", helpers)):
             (folder / f"{name}.py").write_text(source)
         try:
-            return source_hash(importlib.import_module("mine").Long)
+            return source_hash("mine", "Long")
         finally:
             del sys.modules["mine"]
             sys.modules.pop("helpers", None)

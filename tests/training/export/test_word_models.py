@@ -6,7 +6,7 @@ from allennlp.data import TokenIndexer
 
 from qafeatures.data.indexer import FeatureIndexer
 from qafeatures.errors import MissingPiece, SetupError
-from qafeatures.features.catalogue import BUILT_IN
+from qafeatures.features.catalogue import CLASSES, SHORTHANDS
 from qafeatures.features.pair import PairFeature
 from qafeatures.runtime.reader import Reader
 from tests.tiny import PRETRAINED, config
@@ -37,11 +37,12 @@ def test_the_layered_model_with_every_built_in_feature(tmp_path):
         "features.lemma_match() + features.pos() + features.entity(4) + features.pipeline_tags(4)"
         " + features.characters(4) + features.aligned() + features.precomputed('mine')"
         f" + features.gazetteer('names', '{tmp_path / 'names.txt'}') + features.fusion('project')"
-        " + features.shuffled(features.term_frequency())"
+        " + features.shuffled(features.term_frequency()) + features.built_in('rare_match')"
+        " + features.built_in('relation') + features.built_in('chunk_edges')"
     )
     params = config("readers/trunk", SMALL | {"model.hidden_size": 8}, plus)
     kinds = {each["type"] for each in params["dataset_reader"]["token_indexers"].as_dict().values()}
-    assert kinds | {"term_frequency"} == BUILT_IN.keys()
+    assert kinds | {"term_frequency"} == {*CLASSES, *SHORTHANDS}
     reader = assert_export_equals_model(params, tmp_path)
     assert reader.manifest.own.modules == []
     (tmp_path / "names.txt").unlink()

@@ -1,35 +1,24 @@
-"""The base of every feature. It works on whole columns, and sees the question."""
+"""What training and answering ask of a feature. Most are functions, which `function` adapts."""
 
+import inspect
 import reprlib
-from collections.abc import Collection, Sequence
-from itertools import repeat
-from typing import Any, Protocol
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from qafeatures.errors import SetupError
+from qafeatures.features.vocabulary import Counts, Vocabulary, add_counts, look_up
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.pair import Pair
 from qafeatures.text.tagger import Tagger
 
-Counts = dict[str, dict[str, int]]
-#: The id that AllenNLP gives to a word or category outside the vocabulary.
-UNKNOWN_ID = 1
-
 
 class FeatureError(SetupError, ValueError):
-    """A feature's class gave values that no model can take."""
-
-
-class Vocabulary(Protocol):
-    """As much of AllenNLP's as the built-in features read."""
-
-    _oov_token: str
-
-    def get_token_to_index_vocabulary(self, namespace: str) -> dict[str, int]: ...
-
-    def get_token_from_index(self, index: int, namespace: str) -> str: ...
+    """A feature cannot run, or gave values that no model can take."""
 
 
 class Feature:
@@ -45,7 +34,17 @@ class Feature:
     needs: Collection[str] = ()
     #: Whether it also supplies the field's padding mask. AllenNLP allows one indexer to.
     emits_mask = False
+    #: Whether its values are ids, whose size means nothing.
+    gives_ids = False
     _expected_width: int | None = None
+
+    def __str__(self) -> str:
+        """What an error calls it."""
+        return type(self).__name__
+
+    def describe(self) -> str:
+        """One sentence on what a token's value means, or none."""
+        return first_paragraph(type(self).__doc__)
 
     def values(self, text: AnnotatedText, vocabulary: Vocabulary) -> ArrayLike:
         """Any sequence of shape (tokens,) or (tokens, width). Zero is also the padding value."""
@@ -53,7 +52,7 @@ class Feature:
 
     def pair_values(self, text: AnnotatedText, pair: Pair, vocabulary: Vocabulary) -> ArrayLike:
         """The values for `text`, which is either `pair.passage` or `pair.question`."""
-        return text.once(self, vocabulary, lambda: _array(self, self.values(text, vocabulary)))
+        return text.once(self, vocabulary, lambda: as_array(self, self.values(text, vocabulary)))
 
     def check_annotator(self, annotator: Tagger) -> None:
         """Raise SetupError if this annotator's layers would mean nothing to the feature."""
@@ -63,59 +62,20 @@ class Feature:
         self._expected_width = width
 
     def count(self, text: AnnotatedText, counter: Counts) -> None:
-        """Add to the counts from which the vocabulary is built."""
+        """Add to the counts from which the vocabulary is built, once for each distinct text."""
+
+    def count_pair(self, pair: Pair, counter: Counts) -> None:
+        """The same, once for each question."""
 
     def display(self, values: NDArray, vocabulary: Vocabulary) -> list[str]:
-        """Each token's value, for `qafeatures show`."""
+        """Each token's value, for a person."""
         return [" ".join(f"{float(x):.3g}" for x in np.ravel(value)) for value in values]
-
-
-def model_type(values: NDArray) -> type:
-    """What a model is given: ids as int64, and anything else as float32."""
-    return np.int64 if values.dtype.kind in "iu" else np.float32
-
-
-def checked_values(
-    feature: Feature, text: AnnotatedText, pair: Pair, vocabulary: Vocabulary
-) -> NDArray:
-    """`feature.pair_values` as an array. Everything that uses a feature reads it through this."""
-    values = _array(feature, feature.pair_values(text, pair, vocabulary))
-    name = type(feature).__name__
-    if len(values) != len(text):
-        side = "question" if text is pair.question else "passage"
-        raise FeatureError(
-            f"{name} gave {len(values)} values for a {side} of {len(text)} tokens. "
-            "Give one for each of `text.words`, on both sides."
-        )
-    expected = feature._expected_width
-    if expected is not None and values.size != expected * len(text):
-        width = values.size // len(text)
-        raise FeatureError(
-            f"{name} gave rows of width {width}, but its embedder has width {expected}. "
-            f"Pass {{ type: 'values', width: {width} }} to `features.add` as its third argument."
-        )
-    if values.dtype.kind == "f" and not np.isfinite(values).all():
-        raise FeatureError(f"{name} gave NaN or infinity for {text.text[:60]!r}. Give 0 instead.")
-    return values
-
-
-def _array(feature: Feature, values: Any) -> NDArray:
-    try:
-        array = np.asarray(bytearray(values) if isinstance(values, bytes) else values)
-        if array.dtype == object and None not in array:  # Fractions, say
-            array = array.astype(np.float32)
-    except (TypeError, ValueError):
-        array = np.asarray(None)
-    if array.ndim and array.dtype.kind in "biuf":
-        return array
-    raise FeatureError(
-        f"{type(feature).__name__} gave {reprlib.repr(values)}. It must give a sequence with a "
-        "number for each token, or with rows of numbers that are all of one width."
-    )
 
 
 class Category(Feature):
     """A feature whose values are strings, numbered by the training data's vocabulary."""
+
+    gives_ids = True
 
     def __init__(self, namespace: str) -> None:
         super().__init__()
@@ -125,18 +85,75 @@ class Category(Feature):
         raise NotImplementedError
 
     def count(self, text: AnnotatedText, counter: Counts) -> None:
-        counts = counter[self.namespace]
-        for category in self.categories(text):
-            counts[category] += 1
+        add_counts(counter, self.namespace, self.categories(text))
 
     def values(self, text: AnnotatedText, vocabulary: Vocabulary) -> NDArray:
-        ids = vocabulary.get_token_to_index_vocabulary(self.namespace)
-        if ids.get(vocabulary._oov_token) != UNKNOWN_ID:
-            raise SetupError(
-                f'The namespace "{self.namespace}" has no ids for padding and unknown values. '
-                'Choose a name that does not end in "tags" or "labels".'
-            )
-        return np.fromiter(map(ids.get, self.categories(text), repeat(UNKNOWN_ID)), np.int32)
+        return look_up(vocabulary, self.namespace, self.categories(text))
 
     def display(self, values: NDArray, vocabulary: Vocabulary) -> list[str]:
         return [vocabulary.get_token_from_index(int(i), self.namespace) for i in values]
+
+
+def first_paragraph(docstring: str | None) -> str:
+    return " ".join(inspect.cleandoc(docstring or "").partition("\n\n")[0].split())
+
+
+def model_type(values: NDArray) -> type:
+    """What a model is given: ids as int64, and anything else as float32."""
+    return np.int64 if values.dtype.kind in "iu" else np.float32
+
+
+def count_all(features: Collection[Feature], pairs: Iterable[Pair]) -> Counts:
+    """What training would count, to build a vocabulary from."""
+    counter: Counts = defaultdict(lambda: defaultdict(int))
+
+    def count(text: AnnotatedText) -> None:
+        for feature in features:
+            feature.count(text, counter)
+
+    for pair in pairs:
+        for text in pair.question, pair.passage:
+            text.once(count_all, counter, partial(count, text))
+        for feature in features:
+            feature.count_pair(pair, counter)
+    return counter
+
+
+def checked_values(
+    feature: Feature, text: AnnotatedText, pair: Pair, vocabulary: Vocabulary
+) -> NDArray:
+    """`feature.pair_values` as an array. Everything that uses a feature reads it through this."""
+    values = as_array(feature, feature.pair_values(text, pair, vocabulary))
+    if len(values) != len(text):
+        side = "question" if text is pair.question else "passage"
+        raise FeatureError(
+            f"{feature} gave {len(values)} values for a {side} of {len(text)} tokens. "
+            "Give one for each of its `words`."
+        )
+    expected = feature._expected_width
+    if expected is not None and values.size != expected * len(text):
+        width = values.size // len(text)
+        raise FeatureError(
+            f"{feature} gave rows of width {width}, but its embedder has width {expected}. "
+            f"Pass {{ type: 'values', width: {width} }} to `features.add` as its third argument."
+        )
+    if values.dtype.kind == "f" and not np.isfinite(values).all():
+        raise FeatureError(
+            f"{feature} gave NaN or infinity for {text.text[:60]!r}. Give 0 instead."
+        )
+    return values
+
+
+def as_array(feature: Feature, values: Any) -> NDArray:
+    try:
+        array = np.asarray(bytearray(values) if isinstance(values, bytes) else values)
+        if array.dtype == object and None not in array:  # Fractions, say
+            array = array.astype(np.float32)
+    except (TypeError, ValueError):
+        array = np.asarray(None)
+    if array.ndim and array.dtype.kind in "biuf":
+        return array
+    raise FeatureError(
+        f"{feature} gave {reprlib.repr(values)}. It must give a sequence with a "
+        "number for each token, or with rows of numbers that are all of one width."
+    )

@@ -1,0 +1,53 @@
+"""Keeping the values of slow functions, for a study's other runs.
+
+They are kept in the study's folder and nowhere else. A function may read a file that no key
+names, and a new study must not be given values from before that file changed.
+"""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import srsly
+
+from qafeatures import __version__
+from qafeatures.features.function import FunctionFeature
+from qafeatures.features.source import source_hash
+from qafeatures.files import content_hash
+from qafeatures.text.cache import AnnotationCache
+from qafeatures.text.pair import Pair
+
+#: A function that takes longer than this for a question is slower than the cache.
+SLOW_SECONDS = 2e-4
+
+_kept: list[AnnotationCache] = []
+
+
+@contextmanager
+def keeping_values(folder: Path) -> Iterator[None]:
+    _kept.append(AnnotationCache(folder))
+    try:
+        yield
+    finally:
+        _kept.pop()
+
+
+def compute_or_recall(feature: FunctionFeature, pairs: Sequence[Pair], text_keys: str) -> None:
+    """Fill in `Pair.computed`, inside `keeping_values`. `text_keys` say what made the texts."""
+    if not _kept or feature.reads_rarity:  # rarity differs with each run's training data
+        return
+    files = [path for key, path in sorted(feature.options.items()) if key.endswith("_file")]
+    hashes = [content_hash(Path(path)) for path in files if isinstance(path, str)]
+    source = source_hash(feature.function.__module__, feature.name)
+    signature = repr((__version__, feature.key, source, hashes, text_keys))
+    keys = [f"{pair.question.text}\0{pair.passage.text}" for pair in pairs]
+    known, new = _kept[-1].get(signature, keys), {}
+    started = time.process_time()
+    for key, pair in zip(keys, pairs, strict=True):
+        if key in known:
+            pair.computed[feature.key] = srsly.msgpack_loads(known[key])
+        else:
+            pair.computed[feature.key] = new[key] = feature.results(pair)
+    if new and time.process_time() - started > SLOW_SECONDS * len(new):
+        _kept[-1].put(signature, {key: srsly.msgpack_dumps(each) for key, each in new.items()})

@@ -1,0 +1,251 @@
+"""A plain function as a feature.
+
+It takes one text, or a passage and a question, and gives a number, a row of numbers or a string
+for each token of the first. Its parameters that have defaults are options, which a config may set.
+"""
+
+import inspect
+import reprlib
+import traceback
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qafeatures.errors import MissingPiece
+from qafeatures.features.base import Feature, FeatureError, as_array, first_paragraph
+from qafeatures.features.declaration import declaration_of
+from qafeatures.features.finding import find_function
+from qafeatures.features.trial import RARITY, spaced_text, trial_texts
+from qafeatures.features.vocabulary import UNKNOWN_ID, Counts, Vocabulary, add_counts, look_up
+from qafeatures.text.annotated import LAYERS, AnnotatedText, MissingLayer
+from qafeatures.text.pair import Pair
+from qafeatures.text.tagger import Tagger
+
+#: A function's result for one side: numbers, or strings that have yet to be numbered.
+Result = NDArray | Sequence[str]
+#: The vocabulary's namespace that ranks the training data's lower-cased words.
+_RANKED = "ranked_words"
+
+
+class FunctionFeature(Feature):
+    """`function` is "module:name", a name in the library, or the function itself.
+
+    Where it takes a passage and a question, the question's tokens get `question_value`.
+    """
+
+    def __init__(
+        self,
+        function: str | Callable,
+        namespace: str | None = None,
+        question_value: float = 0.0,
+        **options: Any,
+    ) -> None:
+        super().__init__()
+        self.function = find_function(function) if isinstance(function, str) else function
+        self.name: str = self.function.__name__
+        self.options, self._question_value = options, question_value
+        self._declared = declaration_of(self.function)
+        self._fixed = {name: number for number, name in enumerate(self._declared.categories, 1)}
+        self._is_of_pair = self._count_texts() == 2
+        #: Tells its results from those of other features, in any process.
+        self.key = repr((self.function.__module__, self.name, sorted(options.items())))
+
+        read = set(self._declared.layers)
+        self._check_layers(read)
+        texts = trial_texts(read)[: 1 + self._is_of_pair]
+        given = self._run(*texts)
+        self._check_layers(read)
+        self.reads_rarity, self.layers = RARITY in read, sorted(read - {RARITY})
+        self.gives_ids = _are_strings(given)
+        self._row = () if self.gives_ids else as_array(self, given).shape[1:2]
+        self._check(given, texts[0])
+        counted = self.gives_ids and not self._fixed
+        self.namespace = (namespace or f"{self.name}_values") if counted else None
+        if counted and self.reads_rarity:
+            raise FeatureError(
+                f"{self} reads rarity, so declare its `categories`, or give numbers."
+            )
+
+    def __str__(self) -> str:
+        return f"The feature {self.name}"
+
+    def describe(self) -> str:
+        return first_paragraph(self.function.__doc__)
+
+    @property
+    def width(self) -> int:
+        return self._row[0] if self._row else 1
+
+    @property
+    def fixed_categories(self) -> int:
+        return len(self._fixed)
+
+    def pair_values(self, text: AnnotatedText, pair: Pair, vocabulary: Vocabulary) -> NDArray:
+        if not self._is_of_pair:
+            return text.once(self, vocabulary, partial(self._values, text, pair, vocabulary))
+        if text is pair.passage or self._declared.symmetric:
+            return self._values(text, pair, vocabulary)
+        return self._filled(len(text), self._question_value)
+
+    def results(self, pair: Pair) -> list[Result | None]:
+        """For the passage and the question, to be kept in `pair.computed`."""
+        both = self._declared.symmetric or not self._is_of_pair
+        question = self._result(pair.question, pair) if both else None
+        return [self._result(pair.passage, pair), question]
+
+    def count(self, text: AnnotatedText, counter: Counts) -> None:
+        if self.reads_rarity:
+            add_counts(counter, _RANKED, text.lowercase_words)
+
+    def count_pair(self, pair: Pair, counter: Counts) -> None:
+        if not self.namespace:
+            return
+        for text, result in zip((pair.passage, pair.question), self.results(pair), strict=True):
+            add = partial(add_counts, counter, self.namespace, result or ())
+            if self._is_of_pair:
+                add()
+            else:
+                text.once(self.namespace, counter, add)
+
+    def check_annotator(self, annotator: Tagger) -> None:
+        """Fixed categories that stand for a layer's labels must hold the annotator's."""
+        if not self._fixed or self._is_of_pair or len(self.layers) != 1 or self.reads_rarity:
+            return
+        (layer,) = self.layers
+        if labels := sorted(annotator.known_labels(layer)):
+            lost = sorted({*self._run(spaced_text(labels, {layer: labels}))} - {*self._fixed, ""})
+            if len(lost) > 1:  # a single one is still told from the rest, by its id of 0
+                raise FeatureError(
+                    f"{self} has a fixed English list, which lacks {len(lost)} of the pipeline's "
+                    f"labels, such as {lost[0]} and {lost[1]}. Use features.pipeline_"
+                    f"{'entities' if layer == 'entity' else 'tags'}() in its place."
+                )
+
+    def display(self, values: NDArray, vocabulary: Vocabulary) -> list[str]:
+        if self.namespace:
+            ids = values.tolist()
+            return [vocabulary.get_token_from_index(i, self.namespace) if i else "" for i in ids]
+        if self._fixed:
+            names = ["?", *self._fixed]
+            return [names[number] for number in values]
+        return super().display(values, vocabulary)
+
+    def _values(self, text: AnnotatedText, pair: Pair, vocabulary: Vocabulary) -> NDArray:
+        result = self._result(text, pair, vocabulary)
+        if isinstance(result, np.ndarray):
+            return result
+        if self.namespace:
+            return look_up(vocabulary, self.namespace, result)
+        return np.array([self._fixed.get(name, 0) for name in result], np.int32)
+
+    def _filled(self, tokens: int, value: float) -> NDArray:
+        if self.gives_ids:
+            return np.zeros(tokens, np.int32)
+        return np.full((tokens, *self._row), value, np.float32)
+
+    def _result(
+        self, text: AnnotatedText, pair: Pair, vocabulary: Vocabulary | None = None
+    ) -> Result:
+        if not text.text:  # the blank that stands for a question which cannot be read
+            return [""] if self.gives_ids else self._filled(1, 0)
+        if known := pair.computed.get(self.key):
+            return known[text is pair.question]
+        texts = [text, pair.passage if text is pair.question else pair.question]
+        texts = texts[: 1 + self._is_of_pair]
+        if self.reads_rarity and vocabulary:
+            texts = [
+                each.once(RARITY, vocabulary, partial(_ranked, each, vocabulary)) for each in texts
+            ]
+        elif not self._is_of_pair:
+            return text.once(self.key, None, lambda: self._check(self._run(text), text))
+        return self._check(self._run(*texts), text)
+
+    def _run(self, *texts: AnnotatedText) -> Any:
+        try:
+            return self.function(*texts, **self.options)
+        except MissingPiece as error:
+            raise MissingPiece(f"{self} cannot run. {error}") from None
+        except MissingLayer as error:
+            (layer,) = error.args
+            self._check_layers({layer})
+            raise FeatureError(
+                f'{self} reads the layer "{layer}" of only some texts. '
+                f'Put @qafeatures.feature(layers=["{layer}"]) above it.'
+            ) from None
+        except Exception as error:
+            own = inspect.unwrap(self.function).__code__.co_filename
+            frames = traceback.extract_tb(error.__traceback__)
+            place = next((f", line {f.lineno}" for f in reversed(frames) if f.filename == own), "")
+            raise FeatureError(
+                f"{self} failed on {texts[0].text[:60]!r} ({own}{place}): "
+                f"{type(error).__name__}: {error}"
+            ) from error
+
+    def _check(self, given: Any, text: AnnotatedText) -> Result:
+        result: Result
+        if self.gives_ids:
+            fits = _are_strings(given)
+            result = list(given) if fits else []
+        else:
+            result = as_array(self, given)
+            fits = result.shape[1:] == self._row
+            if result.dtype != bool:  # whole numbers too, which a model would take for ids
+                with np.errstate(over="ignore"):
+                    result = result.astype(np.float32, copy=False)
+        if not fits:
+            raise FeatureError(
+                f"{self} gave {reprlib.repr(given)}. Give every token of every text the same kind "
+                "of value: a number, a row of numbers of one width, or a string."
+            )
+        if len(result) != len(text):
+            raise FeatureError(
+                f"{self} gave {len(result)} values for a text of {len(text)} tokens. Give one for "
+                f"each of {'the passage' if self._is_of_pair else 'the text'}'s `words`."
+            )
+        return result
+
+    def _count_texts(self) -> int:
+        signature = inspect.signature(self.function)
+        texts = [
+            each
+            for each in signature.parameters.values()
+            if each.default is each.empty and each.kind <= each.POSITIONAL_OR_KEYWORD
+        ]
+        if len(texts) not in (1, 2):
+            raise FeatureError(
+                f"{self} must take (text) or (passage, question), not {signature}. Give any "
+                "other parameter a default."
+            )
+        try:
+            signature.bind(*texts, **self.options)
+        except TypeError as error:
+            raise FeatureError(f"{self} cannot take its options: {error}.") from None
+        return len(texts)
+
+    def _check_layers(self, names: set[str]) -> None:
+        if unknown := names - {*LAYERS, RARITY}:
+            raise FeatureError(
+                f"{self} asks for the layer {min(map(repr, unknown))}. "
+                f"Choose from {', '.join(LAYERS)} and {RARITY}."
+            )
+
+
+def _ranked(text: AnnotatedText, vocabulary: Vocabulary) -> AnnotatedText:
+    """With rarity: the logarithm of a word's rank by count, over that of the last rank plus one.
+
+    So the commonest word has 0, and one that the training data lacks has 1.
+    """
+    ranks = look_up(vocabulary, _RANKED, text.lowercase_words) - UNKNOWN_ID
+    unseen = max(2, len(vocabulary.get_token_to_index_vocabulary(_RANKED)) - UNKNOWN_ID)
+    rarity = np.log(np.where(ranks, ranks, unseen)) / np.log(unseen)
+    return replace(text, layers={**text.layers, RARITY: tuple(rarity.tolist())})
+
+
+def _are_strings(given: Any) -> bool:
+    listed = isinstance(given, list | tuple | np.ndarray) and len(given) > 0
+    return listed and all(map(isinstance, given, repeat(str)))

@@ -1,0 +1,66 @@
+"""The word vectors of an installed spaCy pipeline, in a table that is mapped and not read."""
+
+import functools
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+import srsly
+from numpy.typing import NDArray
+from spacy.strings import get_string_id
+
+from qafeatures.errors import MissingPiece
+from qafeatures.text.pipelines import pipeline_directory
+
+#: The row of a word that has no vector, and so gets zeros.
+NO_ROW = -1
+
+
+class PipelineVectors:
+    def __init__(self, pipeline: str) -> None:
+        table, keys = vector_files(pipeline)
+        self.table = np.asarray(np.load(table, mmap_mode="r"))
+        self._rows: dict[int, int] = srsly.read_msgpack(keys)
+
+    def find(self, words: Sequence[str]) -> NDArray:
+        """Each word's row, or `NO_ROW`."""
+        return np.fromiter(map(self._row, words), np.int64)
+
+    def unit_vectors(self, rows: NDArray) -> NDArray:
+        found = self.table[rows] * (rows != NO_ROW)[:, None]
+        return found / np.linalg.norm(found, axis=1, keepdims=True).clip(min=1e-9)
+
+    def _row(self, word: str) -> int:
+        if (row := self._row_as_written(word)) is not None:
+            return row
+        for form in spellings(word):
+            row = self._row_as_written(form)
+            if row is not None and is_listed(form, row, self._row_as_written):
+                return row
+        return NO_ROW
+
+    def _row_as_written(self, word: str) -> int | None:
+        return self._rows.get(get_string_id(word))
+
+
+@functools.cache
+def pipeline_vectors() -> PipelineVectors:
+    """The English ones that `qafeatures setup --reader` installs."""
+    return PipelineVectors("en_core_web_lg")
+
+
+def vector_files(pipeline: str) -> list[Path]:
+    files = [pipeline_directory(pipeline) / "vocab" / name for name in ("vectors", "key2row")]
+    if not all(file.is_file() for file in files):
+        raise MissingPiece(f"The spaCy pipeline {pipeline} has lost its vectors. Install it again.")
+    return files
+
+
+def spellings(word: str) -> tuple[str, ...]:
+    """The forms under which a word is looked up, in order."""
+    return word, word.lower(), word.capitalize(), word.upper()
+
+
+def is_listed(word: str, row: int, row_of: Callable[[str], int | None]) -> bool:
+    """Not if it would find the same row of a spaCy pipeline through its lower case."""
+    return word == word.lower() or row_of(word.lower()) != row
