@@ -50,7 +50,7 @@ def find_function(reference: str) -> Callable:
 
 def find_named(names: Iterable[str]) -> dict[str, Callable]:
     """By reference, what a command line names: references, and files that stand for all theirs."""
-    found = {}
+    found: dict[str, Callable] = {}
     for name in names:
         if name.endswith(".py"):
             module = _import_file(Path(name))

@@ -84,7 +84,7 @@ class SpacyTagger(Tagger):
         if layer not in _PARSED:
             return layer in self._offered
         pipeline = self._found.load(parser=True)
-        chunks = "coarse_tag" in self._offered and pipeline.vocab.get_noun_chunks  # type: ignore[attr-defined]
+        chunks = "coarse_tag" in self._offered and pipeline.vocab.get_noun_chunks
         return "parser" in pipeline.pipe_names and (layer != "chunk" or bool(chunks))
 
     @functools.cached_property

@@ -1,5 +1,6 @@
 """What taggers share: the tokens, the cache, and running only the layers that are needed."""
 
+import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate
@@ -121,4 +122,4 @@ def _decode(layer: str, data: bytes) -> Sequence[Any]:
     if layer == "chunk":
         numbers = accumulate(int(mark == "B") for mark in values)
         return tuple([n * (mark != "O") for n, mark in zip(numbers, values, strict=True)])
-    return tuple(values)
+    return tuple(map(sys.intern, values))

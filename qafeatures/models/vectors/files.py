@@ -28,9 +28,9 @@ from qafeatures.runtime.vector_tables import (
     save_table,
     stream_table,
 )
+from qafeatures.text.vectors import is_listed
 
 logger = logging.getLogger(__name__)
-from qafeatures.text.vectors import is_listed
 
 SPACY_PREFIX = "spacy:"
 #: What a word costs a run at its peak, in the vocabulary and in `Vectors.rows`. Measured.

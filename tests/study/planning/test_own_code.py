@@ -1,3 +1,4 @@
+import importlib
 import sys
 
 import pytest
@@ -35,6 +36,7 @@ def hash_of(tmp_path, monkeypatch):
         for name, source in (("mine", feature), ("helpers", helpers)):
             (folder / f"{name}.py").write_text(source)
         try:
+            importlib.import_module("mine")
             return source_hash("mine", "Long")
         finally:
             del sys.modules["mine"]
