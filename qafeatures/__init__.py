@@ -4,10 +4,13 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from qafeatures.features.declaration import feature
+
 if TYPE_CHECKING:
     from qafeatures.runtime.reader import Reader
 
 __version__ = "0.1.0"
+__all__ = ["feature", "load"]
 
 
 def load(

@@ -18,7 +18,7 @@ from qafeatures.errors import UserError
 #: What this package imports from the training stack, which a plain install leaves out.
 TRAINING_MODULES = frozenset(
     {"allennlp", "allennlp_models", "torch", "transformers", "_jsonnet"}
-    | {"joblib", "nltk", "onnx", "onnxscript", "psutil", "threadpoolctl"}
+    | {"joblib", "onnx", "onnxscript", "psutil", "threadpoolctl"}
 )
 
 
@@ -51,7 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return args.run(args) or 0
     except BrokenPipeError:  # as after `| head`. Python would try to flush once more as it ends
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
+        return 141  # 128 + SIGPIPE, which Windows lacks
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except (UserError, OSError) as error:

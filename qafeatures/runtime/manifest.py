@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from qafeatures import __version__
-from qafeatures.errors import SetupError
+from qafeatures.errors import SetupError, refuse_newer
 
 FORMAT_VERSION = 1
 MANIFEST_FILE = "reader.json"
@@ -73,11 +73,7 @@ def is_export(folder: Path) -> bool:
 def read_manifest(folder: Path) -> Manifest:
     try:
         stored = json.loads((folder / MANIFEST_FILE).read_bytes())
-        if stored["format_version"] > FORMAT_VERSION:
-            raise SetupError(
-                f"The reader in {folder} has format {stored['format_version']}, and qafeatures "
-                f"{__version__} reads formats up to {FORMAT_VERSION}. Upgrade qafeatures."
-            )
+        refuse_newer(f"The reader in {folder}", stored, FORMAT_VERSION)
         return Manifest.model_validate(stored)
     except (ValueError, KeyError, TypeError) as error:
         raise damaged(folder / MANIFEST_FILE, error) from None
