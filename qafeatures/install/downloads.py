@@ -3,24 +3,19 @@
 import errno
 import os
 import shutil
-import zipfile
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
 from qafeatures.errors import UserError
-from qafeatures.files import atomic_path, file_hash
+from qafeatures.files import file_hash
 
 TIMEOUT_SECONDS = 30
-CHUNK_BYTES = 1 << 16
 
 
 @dataclass(frozen=True)
 class RemoteFile:
-    """A published file. One with no known SHA-256 must be a zip, which has checksums inside."""
-
     url: str
-    sha256: str | None
+    sha256: str
     #: A Hugging Face repository that has the same file, and is tried before `url`.
     repository: str | None = None
 
@@ -54,28 +49,29 @@ CATALOGUE = {
 
 def fetch(remote: RemoteFile, folder: Path) -> bool:
     """Put `remote` in `folder`. Return False if it was there already."""
+    import pooch
     import requests
 
     target = folder / remote.name
     if target.exists():
-        if _is_intact(target, remote):
+        if file_hash(target) == remote.sha256:
             return False
         raise UserError(
             f"{target} is not the published file. Move or delete it, then run this command again."
         )
     unfinished = folder / f".{remote.name}.download"
+    arrived, source = unfinished / remote.name, remote.repository
     try:
-        with atomic_path(target) as partial:
-            source = remote.repository
-            if not (source and _from_hub(source, remote.name, unfinished, partial)):
-                source = remote.url
-                _stream(remote, partial)
-            shutil.rmtree(unfinished, ignore_errors=True)
-            if not _is_intact(partial, remote):
-                raise UserError(
-                    f"what {source} sent fails its checksum, so it was not kept. "
-                    "Run this command again; if it fails again, a proxy may be changing the file."
-                )
+        unfinished.mkdir(parents=True, exist_ok=True)
+        if not (source and _from_hub(source, arrived)):
+            source = remote.url
+            pooch.HTTPDownloader(progressbar=True, timeout=TIMEOUT_SECONDS)(source, arrived, None)
+        if file_hash(arrived) != remote.sha256:
+            raise UserError(
+                f"what {source} sent fails its checksum, so it was not kept. "
+                "Run this command again; if it fails again, a proxy may be changing the file."
+            )
+        arrived.replace(target)
     except requests.RequestException as error:
         raise UserError(
             f"could not download {remote.url} ({_cause(error)}). Check the connection and run "
@@ -86,62 +82,35 @@ def fetch(remote: RemoteFile, folder: Path) -> bool:
             f"could not write {target} ({error.strerror}). Free some space, or choose another "
             "folder with --output."
         ) from error
+    finally:
+        if target.exists() or not _resumable(unfinished):
+            shutil.rmtree(unfinished, ignore_errors=True)
     return True
 
 
-def _from_hub(repository: str, name: str, unfinished: Path, path: Path) -> bool:
-    """False if nothing came. What a cut connection brought stays in `unfinished`, to go on from."""
+def _from_hub(repository: str, path: Path) -> bool:
+    """False if nothing came. What a cut connection brought stays beside `path`, to go on from."""
     os.environ.setdefault("HF_HUB_DISABLE_XET", "1")  # only plain HTTP goes on from half a file
     import huggingface_hub
 
-    def received() -> int:
-        return sum(each.stat().st_size for each in unfinished.rglob("*.incomplete"))
-
-    before = received()
+    before = _resumable(path.parent)
     try:
-        whole = huggingface_hub.hf_hub_download(repository, name, local_dir=unfinished, token=False)
-    except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        huggingface_hub.hf_hub_download(repository, path.name, local_dir=path.parent, token=False)
+    except (OSError, RuntimeError) as error:  # the second is hf_xet's
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
             raise
-        if received() > before:
+        if _resumable(path.parent) > before:
             raise UserError(
-                f"the download of {name} broke off ({_cause(error)}). Run this command again, "
-                "and it goes on from there."
+                f"the download of {path.name} broke off ({_cause(error)}). Run this command "
+                "again, and it goes on from there."
             ) from error
-        if not before:
-            shutil.rmtree(unfinished, ignore_errors=True)
-        print(f"Hugging Face did not send {name}, so trying its makers' site.", flush=True)
+        print(f"Hugging Face did not send {path.name}, so trying its makers' site.", flush=True)
         return False
-    Path(whole).replace(path)
     return True
 
 
-def _stream(remote: RemoteFile, path: Path) -> None:
-    import requests
-    from tqdm import tqdm
-
-    # Uncompressed, so that Content-Length counts the bytes that the bar counts.
-    headers = {"Accept-Encoding": "identity"}
-    with requests.get(remote.url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS) as reply:
-        reply.raise_for_status()
-        size = int(reply.headers.get("Content-Length", 0)) or None
-        with (
-            path.open("wb") as file,
-            tqdm(desc=remote.name, total=size, unit="B", unit_scale=True) as bar,
-        ):
-            for chunk in reply.iter_content(CHUNK_BYTES):
-                bar.update(file.write(chunk))
-
-
-def _is_intact(path: Path, remote: RemoteFile) -> bool:
-    if remote.sha256:
-        return file_hash(path) == remote.sha256
-    print(f"Checking {remote.name} ...", flush=True)
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return archive.testzip() is None
-    except (zipfile.BadZipFile, zlib.error, EOFError):
-        return False
+def _resumable(folder: Path) -> int:
+    return sum(each.stat().st_size for each in folder.rglob("*.incomplete"))
 
 
 def _cause(error: BaseException) -> str:

@@ -1,8 +1,6 @@
 import hashlib
-import io
 import resource
 import threading
-import zipfile
 from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -14,13 +12,7 @@ from qafeatures.commands import main
 from qafeatures.install.downloads import CATALOGUE, RemoteFile
 
 SQUAD = b'{"data": []}' + b" " * 300_000
-
-
-def zipped_vectors():
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        archive.writestr("vectors.txt", "river 0.25 0.5\n")
-    return buffer.getvalue()
+VECTORS = b"river 0.25 0.5\n" * 10
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -57,13 +49,14 @@ def server(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.files = {"/dev.json": SQUAD, "/vectors.zip": zipped_vectors()}
+        server.files = {"/dev.json": SQUAD, "/vectors.zip": VECTORS}
         server.requests, server.cut_at, server.gives_length = [], None, True
         server.starts = []
         server.url = url = f"http://127.0.0.1:{server.server_port}"
         squad = RemoteFile(f"{url}/dev.json", hashlib.sha256(SQUAD).hexdigest())
         monkeypatch.setitem(CATALOGUE, "squad1", (squad,))
-        monkeypatch.setitem(CATALOGUE, "glove", (RemoteFile(f"{url}/vectors.zip", None),))
+        glove = RemoteFile(f"{url}/vectors.zip", hashlib.sha256(VECTORS).hexdigest())
+        monkeypatch.setitem(CATALOGUE, "glove", (glove,))
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
