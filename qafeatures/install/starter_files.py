@@ -1,7 +1,7 @@
 """Copying the configs, the sample data and the plugin file into a user's folder.
 
-They live once, at the repository's root. `starter/` holds links to them, which a wheel turns into
-copies, so one path serves a checkout and every kind of install.
+They live once, at the repository's root, where a checkout finds them. `setup.py` copies them into
+a wheel as `starter/`.
 """
 
 from dataclasses import dataclass
@@ -9,10 +9,11 @@ from pathlib import Path
 
 from qafeatures.errors import UserError
 from qafeatures.files import atomic_path
+from qafeatures.packages import PLUGIN_FILE
 
-STARTER = Path(__file__).with_name("starter")
+_IN_A_WHEEL = Path(__file__).with_name("starter")
+STARTER = _IN_A_WHEEL if (_IN_A_WHEEL / PLUGIN_FILE).exists() else Path(__file__).parents[2]
 FOLDERS = ("training_config", "sample_data")
-PLUGIN_FILE = ".allennlp_plugins"
 
 
 @dataclass(frozen=True)
@@ -52,10 +53,7 @@ def _bundled_files() -> dict[Path, bytes]:
     contents = {}
     for folder in FOLDERS:
         if not (STARTER / folder).is_dir():
-            raise UserError(
-                f"this copy of qafeatures has no {folder}: its source lost its symbolic links. "
-                "Install it from a git clone, a git URL or a wheel."
-            )
+            raise UserError(f"this copy of qafeatures has no {folder}. Install it again.")
         for path in sorted((STARTER / folder).rglob("*")):
             if path.is_file():
                 contents[path.relative_to(STARTER)] = path.read_bytes()

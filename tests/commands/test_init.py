@@ -57,18 +57,18 @@ def test_a_file_in_the_folders_place_is_refused(tmp_path, capsys):
     assert (tmp_path / "notes").read_text() == "mine"
 
 
-def test_a_copy_without_its_links_says_how_to_install(tmp_path, monkeypatch, capsys):
+def test_a_copy_without_its_files_says_so(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(starter_files, "STARTER", tmp_path)
     assert main(["init", str(tmp_path / "new")]) == 1
-    assert "git clone" in capsys.readouterr().err
+    assert "Install it again" in capsys.readouterr().err
 
 
 def test_a_wheel_holds_every_file_and_init_works_from_it(tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     for name in ("qafeatures", "training_config", "sample_data"):
         skipped = shutil.ignore_patterns("__pycache__")
-        shutil.copytree(ROOT / name, source / name, symlinks=True, ignore=skipped)
-    for name in ("setup.cfg", "pyproject.toml", "LICENSE", ".allennlp_plugins"):
+        shutil.copytree(ROOT / name, source / name, ignore=skipped)
+    for name in ("setup.cfg", "setup.py", "pyproject.toml", "LICENSE", ".allennlp_plugins"):
         shutil.copy(ROOT / name, source)
     package = files_below(source, "qafeatures")
     build = "from setuptools.build_meta import build_wheel; build_wheel('dist')"
