@@ -89,7 +89,13 @@ def _is_plain_encoder(config: transformers.PretrainedConfig) -> bool:
 
 
 def _tokenizer(folder: Path) -> Tokenizer:
-    tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    except (ValueError, AttributeError):
+        # Transformers 5 writes classes and options that 4 lacks, and a file that needs neither.
+        if not (folder / "tokenizer.json").exists():
+            raise
+        return Tokenizer.from_file(str(folder / "tokenizer.json"))
     if not tokenizer.is_fast:
         raise ValueError("its tokenizer gives no character offsets")
     return tokenizer.backend_tokenizer

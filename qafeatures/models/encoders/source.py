@@ -63,7 +63,7 @@ def _from_hub(name: str, download: bool) -> Path:
             folder = Path(snapshot_download(name, allow_patterns=wanted))
             if _weights(folder):
                 break
-    except OSError as error:  # the hub's errors and the network's are all of this kind
+    except (OSError, RuntimeError) as error:  # the hub's and the network's, and hf_xet's
         raise MissingPiece(
             f"The encoder {name} is not a folder, and the hub did not give it "
             f"({type(error).__name__}). Check model.encoder.name and the network."

@@ -7,14 +7,16 @@ from pathlib import Path
 import huggingface_hub
 import pytest
 import requests
+import sentencepiece
 
 from qafeatures.errors import MissingPiece, SetupError
 from qafeatures.files import content_hash
+from qafeatures.models.encoders.checkpoint import load_checkpoint
 from qafeatures.models.encoders.encoder import Encoder
 from qafeatures.models.encoders.source import encoder_files
 from qafeatures.training.checks import check_config
 from qafeatures.training.inputs import find_inputs
-from tests.models.encoders.tiny_encoders import encoder_config, save_encoder
+from tests.models.encoders.tiny_encoders import encoder_config, fixture_texts, save_encoder
 
 
 @pytest.fixture
@@ -84,6 +86,39 @@ def test_a_config_is_checked_with_nothing_downloaded(hub):
 def test_a_wrong_name_stops_a_run_before_its_data_is_read(name, message, hub):
     with pytest.raises(MissingPiece, match=message):
         check_config(encoder_config(name))
+
+
+def test_a_failure_of_the_hubs_own_protocol_is_one_line(monkeypatch):
+    def snapshot_download(name, local_files_only=False, **options):
+        raise FileNotFoundError if local_files_only else RuntimeError("CAS service error")
+
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", snapshot_download)
+    with pytest.raises(MissingPiece, match="hub did not give it"):
+        encoder_files("someone/tiny", download=True)
+
+
+@pytest.mark.parametrize(
+    "options", [{"tokenizer_class": "TokenizersBackend"}, {"extra_special_tokens": ["[SEP]"]}]
+)
+def test_a_folder_from_transformers_5_gives_the_same_pieces(copy, options):
+    pair = "Who rowed?", "The harbour opened."
+    expected = load_checkpoint(str(copy), False).tokenizer.encode(*pair).ids
+    path = copy / "tokenizer_config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | options))
+    assert load_checkpoint(str(copy), False).tokenizer.encode(*pair).ids == expected
+
+
+def test_a_sentencepiece_file_is_tokenizer_enough(tmp_path):
+    save_encoder(tmp_path, "xlm-roberta")
+    for path in (*tmp_path.glob("tokenizer*"), *tmp_path.glob("special_tokens*")):
+        path.unlink()
+    edit_config(tmp_path, vocab_size=200)
+    with (tmp_path / "sentencepiece.bpe.model").open("wb") as file:
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=iter(fixture_texts()), model_writer=file, vocab_size=90, minloglevel=2
+        )
+    pieces = load_checkpoint(str(tmp_path), False).tokenizer.encode("the harbour")
+    assert "".join(pieces.tokens) == "<s>▁the▁harbour</s>"
 
 
 def edit_config(folder, **changes):
