@@ -6,7 +6,7 @@ What is already there is left alone, so it is safe to run again.
 import argparse
 from collections.abc import Callable
 
-from qafeatures.install import nltk_data, packages, spacy_pipelines
+from qafeatures.install import gpus, nltk_data, packages, spacy_pipelines
 from qafeatures.install.sources import SOURCES
 
 
@@ -58,6 +58,7 @@ def run(args: argparse.Namespace) -> None:
         shipped.check_vectors()
     else:
         packages.check_torchvision()
+        gpus.try_gpus()
     print("Set-up is complete.")
 
 

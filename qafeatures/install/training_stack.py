@@ -6,19 +6,19 @@ The requirements come from the installed package's own metadata. Asking an index
 
 import importlib.metadata
 import os
-import shutil
 import sys
 
 from packaging.requirements import Requirement
 
 from qafeatures.errors import UserError
+from qafeatures.install.gpus import build_for_gpus, has_driver
 from qafeatures.install.installer import install, is_offline
 from qafeatures.install.packages import installed_version
 from qafeatures.install.sources import answers
 
 EXTRA = "train"
 TORCH_PACKAGES = ("torch", "torchvision")
-CPU_INDEX = "https://download.pytorch.org/whl/cpu"
+TORCH_INDEXES = "https://download.pytorch.org/whl"
 
 
 def requirements() -> list[Requirement]:
@@ -66,19 +66,21 @@ def _install_from_torch_index(pytorch: list[Requirement], gpu: bool) -> None:
                 "could not install PyTorch from TORCH_INDEX_URL. Mend the cause given above, "
                 "or unset that variable, then run this command again."
             )
-    elif not gpu and _suits_cpu_build() and not is_offline():
-        if answers(f"{CPU_INDEX}/torch/") and install("--index-url", CPU_INDEX, *wanted):
-            print("  Took PyTorch's CPU build. For a GPU, see docs/install.md.", flush=True)
+    elif (build := _suited_build(gpu)) and not is_offline():
+        index = f"{TORCH_INDEXES}/{build}"
+        if answers(f"{index}/torch/") and install("--index-url", index, *wanted):
+            print(f"  Took PyTorch's {build} build. For another, see docs/install.md.", flush=True)
         else:
-            print("  PyTorch's CPU build is out of reach, so taking the default one.", flush=True)
+            print(f"  PyTorch's {build} build is out of reach, so taking the default.", flush=True)
 
 
-def _suits_cpu_build() -> bool:
+def _suited_build(gpu: bool) -> str | None:
+    """The name of PyTorch's index for this machine, or None for the default build."""
     if sys.platform != "linux":  # elsewhere the default build has no CUDA libraries
-        return False
+        return None
     if version := installed_version("torch"):
-        return version.endswith("+cpu")
-    return shutil.which("nvidia-smi") is None
+        return version.partition("+")[2] or None
+    return build_for_gpus() if has_driver() else None if gpu else "cpu"
 
 
 def _keeping_pytorch(wanted: list[Requirement]) -> list[str]:

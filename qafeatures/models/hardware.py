@@ -5,8 +5,12 @@ import functools
 import os
 import platform
 import re
+import shutil
+import subprocess
 import sys
 import warnings
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import torch
@@ -21,17 +25,45 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 def choose_device(
     named: int | None, remedy: str = "Remove trainer.cuda_device, or set it to -1"
 ) -> int:
-    """The device that the user named, or else the first GPU if it works, or else -1, the CPU."""
+    """The device that the user named, or else the first GPU that works, or else -1, the CPU."""
     if named is not None:
         if named >= 0 and (fault := gpu_fault(named)):
             raise SetupError(f"GPU {named} cannot be used: {fault}. {remedy} for the CPU.")
         return named
-    if not torch.cuda.device_count():
-        return -1
-    if fault := gpu_fault(0):
-        print(f"Using the CPU, since GPU 0 cannot be used: {fault}.", file=sys.stderr)
-        return -1
-    return 0
+    return next(_working(map(gpu_fault, range(torch.cuda.device_count()))), -1)
+
+
+def usable_gpus() -> list[int]:
+    """Those that compute. They are tried in another process, so that this one holds no memory."""
+    count = torch.cuda.device_count()
+    with ThreadPoolExecutor() as pool:
+        return list(_working(pool.map(_fault_elsewhere, range(count))))
+
+
+def _working(faults: Iterable[str | None]) -> Iterator[int]:
+    """The GPUs with no fault. One line tells of each that is passed over."""
+    if not torch.backends.cuda.is_built() and shutil.which("nvidia-smi"):
+        advice = "Run `pip uninstall torch torchvision`, then `qafeatures setup`"
+        print(
+            f"This machine has a GPU, but this PyTorch is a CPU build. {advice}.", file=sys.stderr
+        )
+    found = False
+    for device, fault in enumerate(faults):
+        if fault:
+            last = not found and device == torch.cuda.device_count() - 1
+            lead = "Using the CPU, since " if last else ""
+            print(f"{lead}GPU {device} cannot be used: {fault}.", file=sys.stderr)
+        else:
+            found = True
+            yield device
+
+
+def _fault_elsewhere(device: int) -> str | None:
+    code = f"from {__name__} import gpu_fault; print(gpu_fault({device}) or '')"
+    tried = subprocess.run([sys.executable, "-P", "-c", code], capture_output=True, text=True)
+    if tried.returncode:
+        return f"trying it ended with status {tried.returncode}"
+    return tried.stdout.strip() or None
 
 
 def gpu_fault(device: int) -> str | None:

@@ -49,7 +49,8 @@ class Teacher(FromParams):
                 tokens, shares = self._shares(question, name, first, last)
                 np.add.at(targets[row, side], tokens - stretch[0], shares)
         log_probabilities = (logits / self.temperature).log_softmax(dim=2)
-        taught = -(torch.from_numpy(targets).to(logits.device) * log_probabilities).sum(dim=(1, 2))
+        sent = torch.from_numpy(targets).to(logits.device, non_blocking=True)
+        taught = -(sent * log_probabilities).sum(dim=(1, 2))
         return (1 - self.weight) * losses + self.weight * self.temperature**2 * taught
 
     def _shares(self, question: Metadata, name: str, first: int, last: int) -> tuple[NDArray, ...]:

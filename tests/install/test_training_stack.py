@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from qafeatures.errors import UserError
-from qafeatures.install import training_stack
+from qafeatures.install import gpus, training_stack
 
 DECLARED = [
     "numpy<3,>=2",
@@ -27,20 +27,53 @@ def machine(monkeypatch, tmp_path, server):
         state.installs.append(arguments)
         if state.broken in arguments:
             return False
-        if server in arguments:
+        if f"{server}/cpu" in arguments:
             state.versions |= {"torch": "2.12.0+cpu", "torchvision": "0.27.0+cpu"}
         return True
 
-    (tmp_path / "torch").mkdir()
+    for build in "cpu", "cu126", "cu128":
+        (tmp_path / build / "torch").mkdir(parents=True)
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.delenv("TORCH_INDEX_URL", raising=False)
     monkeypatch.setattr(sys, "platform", "linux")
     monkeypatch.setattr(importlib.metadata, "requires", lambda _: DECLARED)
-    monkeypatch.setattr(training_stack, "CPU_INDEX", server)
+    monkeypatch.setattr(training_stack, "TORCH_INDEXES", server)
     monkeypatch.setattr(training_stack, "install", install)
     monkeypatch.setattr(training_stack, "is_offline", lambda: state.offline)
     monkeypatch.setattr(training_stack, "installed_version", lambda n: state.versions.get(n, ""))
     return state
+
+
+def give_gpus(folder, listing):
+    (folder / "nvidia-smi").write_text(f"#!/bin/sh\necho '{listing}'\n")
+    (folder / "nvidia-smi").chmod(0o755)
+
+
+@pytest.mark.parametrize(
+    ("listing", "build"),
+    [
+        ("550.54.15, 8.0", "cu126"),
+        ("580.65.06, 8.6\n580.65.06, 7.0", "cu126"),
+        ("570.86.10, 12.0", "cu128"),
+        ("580.65.06, 12.0", None),
+        ("510.47.03, 8.0", "cpu"),
+        ("580.65.06, 3.7", "cpu"),
+        ("No devices were found", None),
+    ],
+)
+def test_the_build_suits_the_driver_and_every_card(machine, server, tmp_path, listing, build):
+    give_gpus(tmp_path, listing)
+    training_stack.install_training_stack()
+    first = ("--index-url", f"{server}/{build}", *PYTORCH) if build else EVERYTHING
+    assert machine.installs[0] == first
+
+
+def test_a_gpu_that_fails_its_trial_gets_the_build_that_suits(tmp_path, monkeypatch, capsys):
+    give_gpus(tmp_path, "550.54.15, 8.0")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(gpus, "_TRIAL", "raise SystemExit(1)")
+    gpus.try_gpus()
+    assert "train on the CPU. PyTorch's cu126 build suits" in capsys.readouterr().out
 
 
 def test_the_stack_is_lacking_while_a_package_is_absent_or_out_of_range(machine):
@@ -54,7 +87,7 @@ def test_the_stack_is_lacking_while_a_package_is_absent_or_out_of_range(machine)
 def test_without_a_gpu_the_cpu_build_is_taken_and_kept(machine, server):
     training_stack.install_training_stack()
     assert machine.installs == [
-        ("--index-url", server, *PYTORCH),
+        ("--index-url", f"{server}/cpu", *PYTORCH),
         ("numpy<3,>=2", "torch==2.12.0+cpu", "torchvision>=0.26", "setuptools<80.9"),
     ]
 
@@ -62,9 +95,9 @@ def test_without_a_gpu_the_cpu_build_is_taken_and_kept(machine, server):
 @pytest.mark.parametrize("reason", ["a GPU", "--gpu", "no answer", "macOS"])
 def test_the_default_build_is_taken_otherwise(machine, tmp_path, monkeypatch, reason):
     if reason == "a GPU":
-        (tmp_path / "nvidia-smi").touch(0o755)
+        give_gpus(tmp_path, "580.65.06, 9.0")
     if reason == "no answer":
-        (tmp_path / "torch").rmdir()
+        (tmp_path / "cpu" / "torch").rmdir()
     if reason == "macOS":
         monkeypatch.setattr(sys, "platform", "darwin")
     training_stack.install_training_stack(gpu=reason == "--gpu")
@@ -72,7 +105,7 @@ def test_the_default_build_is_taken_otherwise(machine, tmp_path, monkeypatch, re
 
 
 def test_a_cpu_index_that_answers_but_fails_gives_way_to_the_default(machine, server):
-    machine.broken = server
+    machine.broken = f"{server}/cpu"
     training_stack.install_training_stack()
     assert machine.installs[1:] == [EVERYTHING]
 
@@ -82,7 +115,7 @@ def test_an_installed_torch_is_kept_and_gets_its_own_torchvision(machine, server
     machine.versions["torch"] = version
     training_stack.install_training_stack()
     assert f"torch=={version}" in machine.installs[0]
-    assert (server in machine.installs[0]) == version.endswith("+cpu")
+    assert (f"{server}/cpu" in machine.installs[0]) == version.endswith("+cpu")
 
 
 def test_a_named_index_is_obeyed_and_never_replaced(machine, monkeypatch):
