@@ -28,6 +28,7 @@ from threadpoolctl import threadpool_limits
 from qafeatures import __version__
 from qafeatures.corpus import read_examples
 from qafeatures.errors import UserError
+from qafeatures.features.cache import keeping_values
 from qafeatures.files import content_hash, write_text
 from qafeatures.models.hardware import choose_device, describe_device, flush_denormals
 from qafeatures.models.span_model import NEVER_ABSTAIN
@@ -56,7 +57,7 @@ def perform(job: Job, device: int | None, threads: int) -> Outcomes:
 
     outcomes: Outcomes = {}
     # A worker that its scheduler has given up for lost may still be writing here.
-    with FileLock(job.folder / ".lock"):
+    with FileLock(job.folder / ".lock"), keeping_values(job.folder.parent):
         if not _is_whole(job):
             _check_unchanged(job, job.paths)
             _train(job, device)
