@@ -17,16 +17,22 @@ if TYPE_CHECKING:
 
 
 def load_for_command(model: str, threads: int | None, packages: Sequence[str] = ()) -> "Reader":
-    """For a process that does nothing else. spaCy imports PyTorch wherever that is installed,
-    which takes longer than all the rest of the start, so here it does not find it."""
+    """For a process that does nothing else."""
     folder = reader_path(model)
-    if is_export(folder) and _is_plain(read_manifest(folder)) and "torch" not in sys.modules:
+    if is_export(folder) and _is_plain(read_manifest(folder)):
+        import_spacy_alone()
+    return load_reader(model, threads, packages)
+
+
+def import_spacy_alone() -> None:
+    """spaCy imports PyTorch wherever that is installed, which takes longer than all the rest of a
+    command's start, so here it does not find it."""
+    if "torch" not in sys.modules:
         sys.modules["torch"] = None  # type: ignore[assignment]
         try:
             importlib.import_module("spacy")
         finally:
             del sys.modules["torch"]
-    return load_reader(model, threads, packages)
 
 
 def load_reader(
