@@ -20,6 +20,7 @@ from qafeatures.archive_format import check_format
 from qafeatures.corpus import Example, parse_request, read_examples, require_gold, summarize
 from qafeatures.corpus.precomputed import require_features
 from qafeatures.data.annotators import Annotator, SpacyAnnotator
+from qafeatures.data.archived import forget_training_limit
 from qafeatures.data.fields import PairTextField, make_instance, metadata_of
 from qafeatures.data.filters import Filters
 from qafeatures.data.indexer import FeatureIndexer, expect_widths
@@ -131,6 +132,7 @@ class QuestionReader(DatasetReader):
                 config = Params.from_file(saved).params
         if config and params.get("evaluation", False):
             inherit_keys(params, config["dataset_reader"])
+            forget_training_limit(params)
         reader = super().from_params(params, *args, **extras)
         expect_widths(reader.token_indexers, config)
         return reader
