@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from qafeatures.errors import UserError
+from qafeatures.files import leftovers
 
 if TYPE_CHECKING:
     from qafeatures.runtime.manifest import Manifest
@@ -37,7 +38,7 @@ def run(args: argparse.Namespace) -> None:
     from qafeatures.study.best_run import study_row
     from qafeatures.training.export.places import is_study, locate
 
-    if args.output.exists() and (args.output.is_file() or any(args.output.iterdir())):
+    if args.output.is_file() or set(args.output.glob("*")) - set(leftovers(args.output)):
         raise UserError(f"{args.output} is in use. Name a new or empty folder.")
     if is_export(Path(args.source) if Path(args.source).exists() else reader_path(args.source)):
         raise UserError(
@@ -70,6 +71,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _needs(manifest: "Manifest") -> Iterator[str]:
     from qafeatures.runtime.manifest import LinkedVectors
+    from qafeatures.runtime.trust import objects_in
 
     text, own = manifest.text, manifest.own
     if isinstance(manifest.vectors, LinkedVectors):
@@ -83,9 +85,12 @@ def _needs(manifest: "Manifest") -> Iterator[str]:
     for keys in text.token_indexers.values():
         if (inner := keys.get("indexer", keys)).get("type") == "precomputed":
             yield f'the precomputed feature "{inner["name"]}" on each input line'
+    references = (str(keys.get("function")) for keys in objects_in(text.token_indexers))
+    for module in sorted({each.rpartition(":")[0] for each in references} - {""}):
+        yield f"the module {module}, and --include-package {module}"
     if own.modules:
         parts = ", ".join([*own.features, *(["the annotator"] if own.annotator else [])])
         yield (
             f"the module {' and '.join(own.modules)}, for {parts}, and whatever that imports or "
-            "reads. That takes in AllenNLP and PyTorch"
+            "reads. That takes in AllenNLP and PyTorch, and --include-package for your own"
         )

@@ -1,11 +1,9 @@
 """A user's own indexers and annotator, and AllenNLP's stock indexers. Only these need AllenNLP."""
 
-import importlib
 from pathlib import Path
 from typing import Any
 
 from allennlp.common import Params
-from allennlp.common.util import push_python_path
 from allennlp.data import TokenIndexer, Vocabulary
 from allennlp.data.vocabulary import DEFAULT_PADDING_TOKEN
 from numpy.typing import NDArray
@@ -13,7 +11,6 @@ from numpy.typing import NDArray
 import qafeatures.data.built_in  # noqa: F401
 from qafeatures.data.annotators import Annotator
 from qafeatures.data.fields import PairTextField
-from qafeatures.errors import MissingPiece
 from qafeatures.features.base import Feature
 from qafeatures.runtime.manifest import Manifest
 from qafeatures.text.annotated import AnnotatedText
@@ -21,9 +18,9 @@ from qafeatures.text.pair import Pair
 
 
 class OwnParts:
+    """`runtime.trust` has checked the manifest, and imported its modules."""
+
     def __init__(self, folder: Path, manifest: Manifest, namespaces: dict[str, list[str]]) -> None:
-        for module in manifest.own.modules:
-            _import(module)
         self.vocabulary = restore_vocabulary(namespaces)
         keys = manifest.text
         extras: dict[str, Any] = {"serialization_dir": str(folder)}
@@ -54,14 +51,3 @@ def restore_vocabulary(namespaces: dict[str, list[str]]) -> Vocabulary:
     for name, tokens in namespaces.items():
         vocabulary.add_tokens_to_namespace(tokens, name)
     return vocabulary
-
-
-def _import(module: str) -> None:
-    try:
-        with push_python_path("."):  # as AllenNLP finds plugins
-            importlib.import_module(module)
-    except ImportError as error:
-        raise MissingPiece(
-            f"This reader has a feature from the module {module}, which cannot be imported "
-            f"({error}). Install it and whatever it imports, or work in the folder that holds it."
-        ) from None

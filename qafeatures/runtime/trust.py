@@ -3,6 +3,7 @@
 These checks need no AllenNLP, and come before anything is built. `data.trust` checks the classes.
 """
 
+import importlib.util
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -14,6 +15,7 @@ from qafeatures.archive_format import gazetteer_path
 from qafeatures.errors import MissingPiece, SetupError
 from qafeatures.packages import (
     FRAMEWORK,
+    import_module,
     import_packages,
     is_inside,
     plugins,
@@ -37,6 +39,12 @@ def check_export(folder: Path, manifest: Manifest, included: Sequence[str] = ())
     for module in own.modules:
         if not (module in sys.modules or is_inside(module, FRAMEWORK)):
             require_named(module, named)
+    if own.modules and importlib.util.find_spec("allennlp"):  # or `Inputs` says to install it
+        from qafeatures.data.trust import check_text_classes
+
+        for module in own.modules:
+            import_module(module)
+        check_text_classes(manifest, named)
 
 
 def check_keys(config: object, folder: Path, named: Sequence[str]) -> None:
@@ -45,7 +53,7 @@ def check_keys(config: object, folder: Path, named: Sequence[str]) -> None:
         if found := next((key for key in _NEVER if key in keys), None):
             raise SetupError(f'This model sets "{found}", which would reach outside its folder.')
         if isinstance(function := keys.get("function"), str) and ":" in function:
-            require_named(function.partition(":")[0], named)
+            require_named(function.rpartition(":")[0], named)
         kind, entries = str(keys.get("type")), keys.get("entries_file")
         is_gazetteer = entries and (kind == "gazetteer" or kind.startswith("qafeatures."))
         if is_gazetteer and not gazetteer_path(folder, str(entries)).exists():

@@ -20,7 +20,7 @@ from allennlp.data import Instance, Vocabulary
 from allennlp.models import Model
 from allennlp.models.archival import CONFIG_NAME, get_weights_path
 
-from qafeatures.archive_format import asset_path, check_format
+from qafeatures.archive_format import asset_path
 from qafeatures.errors import SetupError
 from qafeatures.files import write_text
 from qafeatures.models.encoders.encoder import outline_keys, stored_keys
@@ -64,11 +64,8 @@ class _FineTuningVocabulary(Vocabulary):
 @contextmanager
 def starting_point(archive: str, params: Params, run: str) -> Iterator[Weights]:
     """Yield the weights. While the block lasts, `params` builds a model that they fit."""
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         source = as_run_folder(archive, Path(scratch))
-        if not (Path(get_weights_path(source)).exists() and (source / CONFIG_NAME).exists()):
-            raise SetupError(f"{archive} holds no trained model. Name a model.tar.gz.")
-        check_format(source)
         carry_over(source, run)
         model, trained = params["model"], Params.from_file(source / CONFIG_NAME)["model"]
         if _has_encoder(model) != _has_encoder(trained):

@@ -1,8 +1,6 @@
 """What `fine_tune_from` may name, each brought into the form of a run folder."""
 
 import shutil
-import tarfile
-import zlib
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +12,10 @@ from qafeatures.data.own_code import restore_vocabulary
 from qafeatures.errors import SetupError
 from qafeatures.models.vectors.files import SPACY_PREFIX
 from qafeatures.runtime.manifest import (
+    MANIFEST_FILE,
     TRAINING_CONFIG,
     TRAINING_WEIGHTS,
+    VOCABULARY_FILE,
     LinkedVectors,
     damaged,
     is_export,
@@ -25,6 +25,7 @@ from qafeatures.runtime.manifest import (
 from qafeatures.runtime.shipped import reader_path
 from qafeatures.runtime.vector_tables import DAMAGE
 from qafeatures.runtime.vectors import check_link
+from qafeatures.training.archives import check_links, open_run
 
 
 def find_starting_point(name: str) -> Path:
@@ -35,9 +36,7 @@ def find_starting_point(name: str) -> Path:
 def as_run_folder(name: str, scratch: Path) -> Path:
     """`name` is a shipped reader, an export, an archive or a run folder."""
     path = find_starting_point(name)
-    if is_export(path):
-        return _unpack_export(path, scratch)
-    return path if path.is_dir() else unpack_archive(name, scratch)
+    return open_run(_unpack_export(path, scratch) if is_export(path) else path, scratch).folder
 
 
 def linked_vectors(name: str) -> str | None:
@@ -56,10 +55,14 @@ def _unpack_export(export: Path, folder: Path) -> Path:
             f"{export} has no weights to train. Name the archive that it came from, or export "
             "that again with --trainable."
         )
+    check_links(export, MANIFEST_FILE)
+    namespaces = read_namespaces(export)
+    if any(Path(name).name != name for name in namespaces):  # each becomes a file's name
+        raise damaged(export / VOCABULARY_FILE, ValueError("a namespace is a path"))
     shutil.copyfile(export / TRAINING_CONFIG, folder / CONFIG_NAME)
     if (export / ASSETS).exists():
         shutil.copytree(export / ASSETS, folder / ASSETS)
-    restore_vocabulary(read_namespaces(export)).save_to_files(str(folder / "vocabulary"))
+    restore_vocabulary(namespaces).save_to_files(str(folder / "vocabulary"))
     try:
         with np.load(export / TRAINING_WEIGHTS) as saved:
             weights = {name: torch.from_numpy(values) for name, values in saved.items()}
@@ -67,22 +70,4 @@ def _unpack_export(export: Path, folder: Path) -> Path:
         raise damaged(export / TRAINING_WEIGHTS, error) from None
     widened = {name: w.float() if w.is_floating_point() else w for name, w in weights.items()}
     torch.save(widened, folder / "weights.th")
-    return folder
-
-
-def unpack_archive(archive: str, folder: Path) -> Path:
-    """Only files, and only inside `folder`. Python before 3.11.4 has no filter that does that."""
-    try:
-        with tarfile.open(archive) as packed:
-            for member in packed:
-                target = (folder / member.name).resolve()
-                plain = member.isdir() or member.isfile() or member.islnk()
-                if not (plain and target.is_relative_to(folder.resolve())):
-                    raise SetupError(f"{archive} is not a model archive: it holds {member.name}.")
-                if content := packed.extractfile(member):
-                    target.parent.mkdir(parents=True, exist_ok=True)
-                    with target.open("wb") as file:
-                        shutil.copyfileobj(content, file)
-    except (tarfile.TarError, EOFError, KeyError, zlib.error) as error:
-        raise SetupError(f"{archive} is not a whole model archive: {error}") from None
     return folder

@@ -43,4 +43,4 @@ def take_over() -> None:
     # With no plugin file, a config's dotted type brings us here once the command is running.
     tune_process()
     if chosen is _predict:
-        predict.check_files(args)
+        predict.guard_running(args)

@@ -10,8 +10,8 @@ from qafeatures.commands.subcommands.messages import WithMessages
 
 
 def run(args: argparse.Namespace) -> object:
-    with checked_model(args):
-        return evaluate_from_args(args)
+    with checked_model(args, scoring=True) as checked:
+        return evaluate_from_args(checked)
 
 
 @Subcommand.register("evaluate", exist_ok=True)

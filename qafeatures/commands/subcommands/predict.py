@@ -1,9 +1,11 @@
 """`allennlp predict`, which replaces its output file only once it has every answer."""
 
 import argparse
+import atexit
 import gzip
 import json
 import lzma
+import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -22,8 +24,20 @@ from qafeatures.files import atomic_path
 def run(args: argparse.Namespace) -> None:
     check_files(args)
     _check_predictor_args(args.predictor_args)
-    with checked_model(args), _output(args) as output, _decoding(args.input_file):
-        _predict(argparse.Namespace(**vars(args) | {"output_file": output}))
+    with checked_model(args) as checked, _output(args) as output, _decoding(args.input_file):
+        _predict(argparse.Namespace(**vars(checked) | {"output_file": output}))
+
+
+def guard_running(args: argparse.Namespace) -> None:
+    """For a stock command that has started, and has yet to open its output."""
+    check_files(args)
+    output = _output(args)
+    args.output_file = output.__enter__()
+
+    @atexit.register
+    def finish() -> None:
+        error = getattr(sys, "last_value", None)  # the one that ended the program
+        output.__exit__(error and type(error), error, None)
 
 
 def check_files(args: argparse.Namespace) -> None:

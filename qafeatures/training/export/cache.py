@@ -1,23 +1,27 @@
 """Exports that `qafeatures.load` makes of archives and checkpoints, kept for the next time."""
 
+import atexit
 import hashlib
 import shutil
 import sys
+import tempfile
 from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from filelock import FileLock
 
 from qafeatures import __version__
+from qafeatures.files import content_hash, require_room
 from qafeatures.locations import cache_directory
-from qafeatures.runtime.manifest import FORMAT_VERSION, is_export
+from qafeatures.runtime.manifest import FORMAT_VERSION
 from qafeatures.training.export.places import locate
 
 _MODEL_FILES = ("*config.json", "tokenizer.json", "best.th", "weights.th", "*.safetensors", "*.bin")
 
 
 def exported(name: str, packages: Sequence[str] = ()) -> Path:
-    """Each place has one export, which is made again when the model there changes."""
+    """Each place has one export, which is made again if it is damaged or the model has changed."""
     place = locate(name).resolve()
     files = [place]
     if place.is_dir():  # the weights and the configs, and not what a user keeps beside them
@@ -25,19 +29,40 @@ def exported(name: str, packages: Sequence[str] = ()) -> Path:
     stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     home = cache_directory() / "readers" / _key(place)
     folder = home / _key((stamps, __version__, FORMAT_VERSION))
-    if is_export(folder):  # with no lock, since the cache may be read-only
+    if _is_whole(folder):  # with no lock, since the cache may be read-only
         return folder
-    with FileLock(home.with_suffix(".lock")):
-        if not is_export(folder):
-            from qafeatures.training.export.sources import open_source
-            from qafeatures.training.export.writing import write_reader
+    with ExitStack() as held:
+        try:
+            held.enter_context(FileLock(home.with_suffix(".lock")))
+            if _is_whole(folder):
+                return folder
+            if home.exists():
+                shutil.rmtree(home)
+            home.mkdir()
+            require_room(home)
+        except OSError as error:
+            print(
+                f"warning: The cache {cache_directory()} cannot be used ({error.strerror}), so "
+                "this export is not kept. Set QAFEATURES_CACHE to a folder that you can write to.",
+                file=sys.stderr,
+            )
+            folder = Path(tempfile.mkdtemp(), "reader")
+            atexit.register(shutil.rmtree, folder.parent, ignore_errors=True)
+        from qafeatures.training.export.sources import open_source
+        from qafeatures.training.export.writing import write_reader
 
-            if sys.stderr.isatty():
-                print(f"Exporting {name}, which is done only once ...", file=sys.stderr)
-            shutil.rmtree(home, ignore_errors=True)
-            with open_source(place, packages) as trained:
-                write_reader(trained, folder)
+        if sys.stderr.isatty():
+            print(f"Exporting {name} ...", file=sys.stderr)
+        with open_source(place, packages) as trained:
+            write_reader(trained, folder)
+        folder.with_suffix(".sha256").write_text(content_hash(folder))
     return folder
+
+
+def _is_whole(folder: Path) -> bool:
+    with suppress(OSError, ValueError):
+        return folder.with_suffix(".sha256").read_text() == content_hash(folder)
+    return False
 
 
 def _key(value: object) -> str:

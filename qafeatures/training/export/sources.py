@@ -12,7 +12,6 @@ from allennlp.common import Params
 from allennlp.common.checks import ConfigurationError
 from allennlp.data import DatasetReader, Vocabulary
 from allennlp.models import Model, load_archive
-from allennlp.models.archival import CONFIG_NAME, get_weights_path
 
 import qafeatures.plugin  # noqa: F401
 from qafeatures.data.reader import QuestionReader, inherit_keys
@@ -20,10 +19,9 @@ from qafeatures.errors import SetupError
 from qafeatures.models.decoding import SpanDecoder
 from qafeatures.models.span_model import SpanModel
 from qafeatures.packages import import_packages
-from qafeatures.training.checkpointer import check_weights
+from qafeatures.training.archives import Run, open_run
 from qafeatures.training.checks import configuration_fault
 from qafeatures.training.export.places import is_checkpoint
-from qafeatures.training.starting_points import unpack_archive
 
 Config = dict[str, Any]
 
@@ -37,6 +35,8 @@ class Trained:
     text_keys: Config
     #: Where the assets are.
     folder: Path
+    #: Those that it may run code from.
+    packages: Sequence[str] = ()
 
 
 @contextmanager
@@ -44,26 +44,26 @@ def open_source(
     place: Path, packages: Sequence[str] = (), decoding: Mapping[str, Any] | None = None
 ) -> Iterator[Trained]:
     """`decoding` replaces keys of the config's `model`."""
-    with tempfile.TemporaryDirectory() as scratch:
+    # Windows cannot delete the vectors while they are mapped.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         if is_checkpoint(place):
             trained = _from_checkpoint(place, Path(scratch), decoding or {})
         else:
-            import_packages(packages)
-            run = place if place.is_dir() else unpack_archive(str(place), Path(scratch))
-            trained = _from_run(run, place, decoding or {})
+            trained = _from_run(open_run(place, Path(scratch)), place, packages, decoding or {})
         trained.model.eval().requires_grad_(False)
         trained.model.precision = "fp32"
         yield trained
 
 
-def _from_run(run: Path, shown: Path, decoding: Mapping[str, Any]) -> Trained:
-    if not ((run / CONFIG_NAME).exists() and Path(get_weights_path(run)).exists()):
-        raise SetupError(f"{shown} holds no trained model. Name a model.tar.gz or its run folder.")
-    check_weights(get_weights_path(run))
-    config = Params.from_file(run / CONFIG_NAME).as_dict(quiet=True)
-    model_keys = config["model"] | dict(decoding)
+def _from_run(
+    run: Run, shown: Path, packages: Sequence[str], decoding: Mapping[str, Any]
+) -> Trained:
+    import_packages(packages, run.folder)
+    config = run.config
+    model_keys = config["model"] = config["model"] | dict(decoding)
     try:
-        archive = load_archive(run, overrides=json.dumps({"model": model_keys}))
+        run.check_code(config, packages)
+        archive = load_archive(run.folder, overrides=json.dumps({"model": model_keys}))
     except ConfigurationError as error:
         raise SetupError(
             f"{shown} cannot be loaded: {configuration_fault(error)} If that class is your own, "
@@ -75,7 +75,8 @@ def _from_run(run: Path, shown: Path, decoding: Mapping[str, Any]) -> Trained:
     _refuse_own_steps(archive.model, dataset_reader, shown)
     text = Params(config.get("validation_dataset_reader") or {})
     inherit_keys(text, config["dataset_reader"])
-    return Trained(archive.model, dataset_reader, model_keys, text.as_dict(quiet=True), run)
+    text_keys = text.as_dict(quiet=True)
+    return Trained(archive.model, dataset_reader, model_keys, text_keys, run.folder, packages)
 
 
 def _refuse_own_steps(model: SpanModel, dataset_reader: QuestionReader, shown: Path) -> None:

@@ -5,7 +5,7 @@ import math
 import shutil
 import tempfile
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from qafeatures.archive_format import ASSETS
 from qafeatures.corpus import Example
 from qafeatures.data.fields import collate
 from qafeatures.errors import SetupError
-from qafeatures.files import write_text
+from qafeatures.files import leftovers, write_text
 from qafeatures.models.encoders.model import EncoderReader
 from qafeatures.models.layers.fusion import WORDS
 from qafeatures.models.span_model import SpanModel
@@ -56,6 +56,8 @@ def write_reader(trained: Trained, target: Path, options: Options | None = None)
     """Uses up `trained.model`. `target` must be absent or empty."""
     beside = target if target.exists() else target.parent  # it may be all that can be written to
     beside.mkdir(parents=True, exist_ok=True)
+    for left in leftovers(target):
+        shutil.rmtree(left)
     with tempfile.TemporaryDirectory(".partial", f".{target.name}.", beside) as scratch:
         folder = Path(scratch, "reader")
         with torch.no_grad():
@@ -102,7 +104,7 @@ def _write(trained: Trained, folder: Path, options: Options) -> Manifest:
         window_overlap=model.windows.overlap,
     )
     write_text(folder / MANIFEST_FILE, manifest.model_dump_json(indent=2) + "\n")
-    _check(folder, expected)
+    _check(trained, folder, expected)
     if options.int8:
         quantize(folder / READ_GRAPH)
     return manifest
@@ -114,8 +116,14 @@ def _pretrained_table(model: SpanModel) -> WordVectors | None:
     return words if type(words) is WordVectors and words.embedding is None else None
 
 
+def _probe(trained: Trained, example: Example) -> Example:
+    """With each precomputed feature that the model reads, marking nothing."""
+    indexers = trained.dataset_reader.token_indexers.values()
+    return replace(example, features={n: () for i in indexers for n in getattr(i, "needs", ())})
+
+
 def _batch(trained: Trained, example: Example) -> dict[str, Any]:
-    (instance,) = trained.dataset_reader.examples_to_instances([example])
+    (instance,) = trained.dataset_reader.examples_to_instances([_probe(trained, example)])
     instance.index_fields(trained.model.vocab)
     batch = collate([instance])
     return {key: batch[key] for key in ("question", "passage", "metadata")}
@@ -155,9 +163,9 @@ def _write_weights(trained: Trained, folder: Path) -> None:
     np.savez_compressed(folder / TRAINING_WEIGHTS, allow_pickle=False, **weights)
 
 
-def _check(folder: Path, expected: Line) -> None:
+def _check(trained: Trained, folder: Path, expected: Line) -> None:
     """Tracing follows one path through a module, and says nothing of the others."""
-    (found,) = Reader(folder, threads=1).answer([_PROBE], threshold=1)
+    (found,) = Reader(folder, 1, trained.packages).answer([_probe(trained, _PROBE)], threshold=1)
     keys = "score", "no_answer_probability"
     if not all(math.isclose(found[key], expected[key], abs_tol=1e-3) for key in keys):
         raise SetupError(

@@ -4,18 +4,22 @@ import asyncio
 import errno
 import gzip
 import json
+import os
 import shutil
 import subprocess
 import sys
+import tarfile
+import tempfile
 from types import SimpleNamespace
 
 import pytest
 from allennlp.commands import main, train
 from allennlp.commands.subcommand import Subcommand
+from allennlp.common import Params
 
 from qafeatures.errors import SetupError, UserError
 from qafeatures.training import checkpointer
-from tests.tiny import ALLENNLP, CONFIGS, DATA, config, contained, read_lines
+from tests.tiny import ALLENNLP, CONFIGS, DATA, ROOT, config, contained, read_lines
 
 LINE = '{"passage": "The café opened in 1884.", "question": "When?"}\n'
 
@@ -111,6 +115,21 @@ def test_a_truncated_archive(allennlp, archive, tmp_path, command, length):
     assert "cut.tar.gz is not a whole model archive" in allennlp(command, "cut.tar.gz", "in.jsonl")
 
 
+@pytest.mark.parametrize("command", ["predict", "evaluate"])
+def test_an_archive_is_checked_before_the_stock_command_has_it(allennlp, tmp_path, command):
+    with tarfile.open("climbs.tar.gz", "w:gz") as packed:
+        packed.add("out", os.path.relpath(tmp_path / "escaped", tempfile.gettempdir() + "/any"))
+    assert "is not a model archive" in allennlp(command, "climbs.tar.gz", "in.jsonl")
+    assert not (tmp_path / "escaped").exists()
+
+    shutil.unpack_archive(ROOT / "fixtures/archive-v2/model.tar.gz", "run")
+    stored = json.loads((tmp_path / "run/config.json").read_text())
+    stored["dataset_reader"] = {"type": "os.mkdir", "path": "called"}
+    (tmp_path / "run/config.json").write_text(json.dumps(stored))
+    assert "--include-package os" in allennlp(command, "run", "in.jsonl")
+    assert not (tmp_path / "called").exists()
+
+
 def test_truncated_weights_in_a_run_folder(allennlp, archive, tmp_path):
     best = shutil.copytree(archive.parent, tmp_path / "run") / "best.th"
     best.write_bytes(best.read_bytes()[:5000])
@@ -156,6 +175,20 @@ def test_an_unlabelled_file_is_answered_but_never_scored(allennlp, archive, tmp_
     assert ["answer" in line for line in read_lines(tmp_path / "out")] == [True]
 
 
+@pytest.mark.parametrize(("asked", "questions"), [(None, 15), (5, 5), (7, 7)])
+def test_a_short_validation_does_not_shorten_later_commands(
+    allennlp, tmp_path, capsys, asked, questions
+):
+    key = "validation_dataset_reader.max_instances"
+    shutil.unpack_archive(ROOT / "fixtures/archive-v2/model.tar.gz", "run")
+    Params.from_file("run/config.json", {key: 5}).to_file("run/config.json")
+    options = ["--output-file", "out", "-o", json.dumps({key: asked} if asked else {})]
+    assert allennlp("evaluate", "run", DATA, *options) is None
+    assert f"loading instances: {questions}it" in capsys.readouterr().err
+    assert allennlp("predict", "run", DATA, "--use-dataset-reader", *options) is None
+    assert len(read_lines(tmp_path / "out")) == questions
+
+
 def test_a_plugin_that_loads_after_parsing_still_takes_over(allennlp, monkeypatch):
     """As the real command has it: the stock subcommand has been chosen by then."""
     from qafeatures.commands.subcommands.dispatch import take_over
@@ -168,10 +201,13 @@ def test_a_plugin_that_loads_after_parsing_still_takes_over(allennlp, monkeypatc
 
 def test_with_no_plugin_file_a_fault_is_still_one_line(archive, tmp_path):
     (tmp_path / "out").write_text("kept")
-    command = [*ALLENNLP, "predict", archive, "absent.jsonl", "--output-file", "out"]
+    (tmp_path / "empty.json").write_text("[]")
+    command = [*ALLENNLP, "predict", archive, "empty.json", "--use-dataset-reader"]
+    command += ["--output-file", "out"]
     ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert ended.returncode == 1 and "Traceback" not in ended.stderr
-    assert ended.stderr.splitlines()[-1].startswith("error: The input file absent.jsonl")
+    assert ended.stderr.splitlines()[-1].startswith("error: empty.json")
+    assert not list(tmp_path.glob(".*.partial"))
     assert (tmp_path / "out").read_text() == "kept"
 
 

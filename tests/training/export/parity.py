@@ -1,5 +1,7 @@
 """An export, set beside the model that it came from."""
 
+from dataclasses import replace
+
 import pytest
 import torch
 from allennlp.data import DatasetReader, Vocabulary
@@ -34,22 +36,21 @@ def assert_same_lines(found, expected):
         assert ours == theirs or their_top[1] > 0.999 * their_top[0]
 
 
-def assert_export_equals_model(params, folder):
+def assert_export_equals_model(params, folder, packages=()):
     """Builds the config's model with random weights, exports it, and gives the reader."""
     keys, run = params.duplicate().as_dict(quiet=True), str(folder / "run")
     dataset_reader = DatasetReader.from_params(params["dataset_reader"], serialization_dir=run)
-    examples = read_examples(DATA)
+    examples = [replace(each, features={"mine": ()}) for each in (*read_examples(DATA), *ODD)]
     vocabulary = Vocabulary.from_instances(dataset_reader.examples_to_instances(examples[:9]))
     torch.manual_seed(0)
     model = Model.from_params(params["model"], vocab=vocabulary, serialization_dir=run).eval()
     for weight in model.parameters():
         weight.data += 0.1 * torch.randn_like(weight)  # some start at zero
 
-    examples = [*examples, *ODD]
     predictor = AnswerPredictor(model, dataset_reader, top_k=3)
     expected = predictor.predict_batch_instance(dataset_reader.examples_to_instances(examples))
     trained = Trained(model, dataset_reader, keys["model"], keys["dataset_reader"], folder / "run")
-    write_reader(trained, folder / "reader")
-    reader = Reader(folder / "reader", threads=2)
+    write_reader(replace(trained, packages=packages), folder / "reader")
+    reader = Reader(folder / "reader", 2, packages)
     assert_same_lines(list(reader.answer(examples, top_k=3)), expected)
     return reader

@@ -14,7 +14,7 @@ from qafeatures.commands import main
 from qafeatures.corpus import parse_request
 from qafeatures.errors import MissingPiece
 from qafeatures.models.bidaf import Bidaf
-from qafeatures.runtime.manifest import LinkedVectors
+from qafeatures.runtime.manifest import LinkedVectors, read_manifest
 from qafeatures.study.best_run import study_row
 from qafeatures.study.storage.folder import StudyFolder
 from qafeatures.training.export.tracing import quantize
@@ -128,6 +128,40 @@ def test_a_folder_in_use_is_left_alone(tmp_path, capsys):
     assert export(RELEASED / "model.tar.gz", "-o", tmp_path) == 1
     assert "in use" in capsys.readouterr().err
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
+
+
+def test_what_a_killed_export_left_does_not_block_the_next(tmp_path, monkeypatch):
+    def write(trained, folder, options):  # tracing is slow, and tested above
+        return read_manifest(shutil.copytree(ROOT / "fixtures/export-v1/reader", folder))
+
+    monkeypatch.setattr("qafeatures.training.export.writing._write", write)
+    for left in "reader/.reader.k1ll3d_0.partial", ".reader.k1ll3d_1.partial":
+        (tmp_path / left / "reader").mkdir(parents=True)
+    assert export(RELEASED / "model.tar.gz", "-o", tmp_path / "reader") == 0
+    assert not list(tmp_path.rglob("*.partial"))
+
+
+def test_a_cached_export_is_rebuilt_if_damaged_and_the_cache_is_optional(
+    tmp_path, monkeypatch, capsys
+):
+    written = []
+
+    def write_reader(trained, folder):  # tracing is slow, and tested above
+        written.append(shutil.copytree(ROOT / "fixtures/export-v1/reader", folder))
+
+    monkeypatch.setattr("qafeatures.training.export.writing.write_reader", write_reader)
+    monkeypatch.setenv("QAFEATURES_CACHE", str(tmp_path / "cache"))
+    folder = qafeatures.load(RELEASED / "model.tar.gz").folder
+    assert qafeatures.load(RELEASED / "model.tar.gz").folder == folder and len(written) == 1
+    graph = (folder / "read.onnx").read_bytes()
+    (folder / "read.onnx").write_bytes(graph[:9000] + b"flip" + graph[9004:])
+    qafeatures.load(RELEASED / "model.tar.gz")
+    assert (folder / "read.onnx").read_bytes() == graph
+
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("QAFEATURES_CACHE", str(tmp_path / "file"))
+    assert qafeatures.load(RELEASED / "model.tar.gz")("Who?", "Ann rowed.")["score"] > 0
+    assert "Set QAFEATURES_CACHE" in capsys.readouterr().err
 
 
 def test_a_predictor_of_the_users_own_is_not_dropped_in_silence(tmp_path, monkeypatch, capsys):

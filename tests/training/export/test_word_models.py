@@ -15,6 +15,10 @@ from tests.training.export.parity import assert_export_equals_model
 SMALL = {"model.windows.size": 40, "model.windows.overlap": 10}
 
 
+def has_digit(text):
+    return [any(map(str.isdigit, word)) for word in text.words]
+
+
 @TokenIndexer.register("word_length")
 class WordLength(FeatureIndexer):
     def values(self, text, vocabulary):
@@ -46,7 +50,8 @@ def test_the_layered_model_with_every_built_in_feature(tmp_path):
     reader = assert_export_equals_model(params, tmp_path)
     assert reader.manifest.own.modules == []
     (tmp_path / "names.txt").unlink()
-    assert Reader(reader.folder)("Who?", "Ines Marr rowed.") == reader("Who?", "Ines Marr rowed.")
+    request = {"question": "Who?", "context": "Ines Marr rowed.", "features": {"mine": []}}
+    assert Reader(reader.folder)(request) == reader(request)
     graph = (reader.folder / "read.onnx").read_bytes()
     assert b"qafeatures" not in graph and b"site-packages" not in graph
 
@@ -57,14 +62,16 @@ def test_smiths_bidaf_with_a_users_feature_and_a_stock_one(tmp_path):
         {type: 'characters', min_padding_length: 3},
         {type: 'character_encoding', embedding: {embedding_dim: 3, vocab_namespace:
          'token_characters'}, encoder: {type: 'boe', embedding_dim: 3}})"""
-    reader = assert_export_equals_model(config("bidaf/exact_match", SMALL, plus), tmp_path)
+    plus += f" + features.own('{__name__}:has_digit')"
+    params = config("bidaf/exact_match", SMALL, plus)
+    reader = assert_export_equals_model(params, tmp_path, [__name__])
     assert sorted(reader.manifest.own.features) == ["length", "letters"]
     assert __name__ in reader.manifest.own.modules
 
     manifest = reader.folder / "reader.json"
     manifest.write_text(manifest.read_text().replace(__name__, "gone_features"))
-    with pytest.raises(MissingPiece, match="module gone_features, which cannot be imported"):
-        Reader(reader.folder)
+    with pytest.raises(MissingPiece, match="module gone_features cannot be loaded"):
+        Reader(reader.folder, packages=["gone_features"])
 
 
 def test_seos_bidaf_with_trained_vectors_and_no_null_token(tmp_path):
