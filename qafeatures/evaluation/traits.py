@@ -1,7 +1,10 @@
 """What kind of question this is, for breaking scores down. The word lists are English."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from qafeatures.corpus import Example
 
 _WORD = re.compile(r"\w+")
 _QUESTION_WORD = re.compile(r"\b(how many|how much|how|what|which|whom?|whose|when|where|why)\b")
@@ -10,6 +13,27 @@ _FUNCTION_WORD = re.compile(
     r"an?|the|of|in|on|at|to|for|from|by|with|as|and|or|that|this|it|its|s|is|are|was|were|be|been"
     r"|do|does|did|has|have|had|how|many|much|what|which|whom?|whose|when|where|why"
 )
+
+
+class Traits(NamedTuple):
+    """One entry for each question."""
+
+    question_words: list[str]
+    #: Words in the first gold answer, and 0 for an unanswerable question.
+    answer_lengths: list[int]
+    overlaps: list[int]
+
+
+def describe(examples: Sequence[Example]) -> Traits:
+    words = {passage: content_words(passage) for passage in {each.passage for each in examples}}
+    return Traits(
+        [question_word(example.question) for example in examples],
+        [
+            max(1, len(example.answer_texts[0].split())) if example.answer_texts else 0
+            for example in examples
+        ],
+        [overlap(example.question, words[example.passage]) for example in examples],
+    )
 
 
 def question_word(question: str) -> str:

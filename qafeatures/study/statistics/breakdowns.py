@@ -1,23 +1,17 @@
 """F1 by kind of question. The intervals are exploratory: uncorrected, and without verdicts."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from qafeatures.evaluation.intervals import Floats, by_article, difference
+from qafeatures.evaluation.slices import Groups, as_masks, built_in
 from qafeatures.evaluation.verdicts import ALPHA
 from qafeatures.study.statistics.scores import question_scores
 from qafeatures.study.statistics.standing import Standing
 from qafeatures.study.storage.folder import Study
 from qafeatures.study.storage.manifest import Row
-
-#: Each group's name, and the smallest value in it.
-_LENGTHS = {"1 word": 1, "2 words": 2, "3 to 4": 3, "5 to 8": 5, "9 or more": 9}
-_OVERLAPS = {"under 50%": 0, "50 to 74%": 50, "75 to 99%": 75, "100%": 100}
-
-Groups = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -88,18 +82,8 @@ def _gap(ours: Floats, theirs: Floats, documents: np.ndarray, paired: bool) -> G
 def _groupings(study: Study) -> Iterator[tuple[str, Groups, list[str]]]:
     """Each with its title, and the variants that it concerns if that is not all of them."""
     for slicing in study.slicings:
-        members = np.array(slicing.members)
-        groups = {name: members == place for place, name in enumerate(slicing.groups)}
-        yield slicing.title, groups, slicing.variants
+        yield slicing.title, as_masks(slicing.groups, slicing.members), slicing.variants
     questions = study.questions[study.manifest.verdict_set.name]
-    words, lengths = np.array(questions.question_words), np.array(questions.answer_lengths)
-    commonest = Counter(questions.question_words).most_common()
-    yield "Question word", {word: words == word for word, _ in commonest}, []
-    yield "Answer length", _bins(questions.answer_lengths, _LENGTHS), []
-    yield "Answerability", {"answerable": lengths > 0, "unanswerable": lengths == 0}, []
-    yield "Question-passage overlap", _bins(questions.overlaps, _OVERLAPS), []
-
-
-def _bins(values: Sequence[int], floors: dict[str, int]) -> Groups:
-    numbers = np.digitize(values, list(floors.values()))
-    return {name: numbers == number for number, name in enumerate(floors, start=1)}
+    traits = questions.question_words, questions.answer_lengths, questions.overlaps
+    for title, groups in built_in(*traits).items():
+        yield title, groups, []

@@ -1,0 +1,120 @@
+"""Ways to group questions, built in or the user's own, for a study's report and for `errors`."""
+
+import inspect
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import ClassVar, TypeVar
+
+import numpy as np
+
+from qafeatures.corpus import Example
+from qafeatures.corpus.record import quote
+from qafeatures.errors import UserError
+from qafeatures.packages import import_module
+
+#: Each group's name, and the smallest value in it.
+_LENGTHS = {"1 word": 1, "2 words": 2, "3 to 4": 3, "5 to 8": 5, "9 or more": 9}
+_OVERLAPS = {"under 50%": 0, "50 to 74%": 50, "75 to 99%": 75, "100%": 100}
+
+#: By each group's name, which questions are in it.
+Groups = dict[str, np.ndarray]
+_Class = TypeVar("_Class", bound="type[Slice]")
+
+
+class Slice:
+    """A way to group questions. Register a subclass, or write `group` as a plain function."""
+
+    #: The heading in the report. The default is the name by which the slice was asked for.
+    title: str | None = None
+    _registered: ClassVar[dict[str, type["Slice"]]] = {}
+
+    def group(self, example: Example) -> str | bool | None:
+        """The name of the question's group, or None to leave it out."""
+        raise NotImplementedError
+
+    @classmethod
+    def register(cls, name: str, exist_ok: bool = False) -> Callable[[_Class], _Class]:
+        def add(subclass: _Class) -> _Class:
+            other = cls._registered.get(name, subclass)
+            if not exist_ok and repr(other) != repr(subclass):  # a module may be imported again
+                raise UserError(f"{other.__name__} is already the slice {quote(name)}. Rename one.")
+            cls._registered[name] = subclass
+            return subclass
+
+        return add
+
+    @classmethod
+    def by_name(cls, name: str) -> type["Slice"]:
+        """A registered one, or "module:name" for a subclass or a function of an example."""
+        if name in cls._registered:
+            return cls._registered[name]
+        module, _, inner = name.replace(":", ".").rpartition(".")
+        is_path = module and all(map(str.isidentifier, module.split(".")))
+        found = getattr(import_module(module), inner, None) if is_path else None
+        if inspect.isclass(found) and issubclass(found, Slice):
+            return found
+        if callable(found):
+            title = (inspect.getdoc(found) or inner).partition("\n")[0].removesuffix(".")
+            return type(inner, (Slice,), {"title": title, "group": staticmethod(found)})
+        raise UserError(
+            f"there is no slice {quote(name)}. Name a function of an example as module:function, "
+            "or register a qafeatures.study.slices.Slice and name its package with "
+            "--include-package."
+        )
+
+
+class _Document(Slice):
+    title = "Document"
+
+    def group(self, example: Example) -> str:
+        return example.document
+
+
+Slice.register("document")(_Document)
+
+
+def own_groups(chosen: Slice, examples: Sequence[Example]) -> tuple[list[str], list[int]]:
+    """What `number_groups` gives, or an error that names the question on which the code failed."""
+    groups = []
+    for example in examples:
+        try:
+            groups.append(chosen.group(example))
+        except Exception as error:
+            raise UserError(
+                f"the slice {type(chosen).__name__} failed on the question {quote(example.id)}. "
+                f"{type(error).__name__}: {error}"
+            ) from error
+    return number_groups(groups)
+
+
+def number_groups(groups: Sequence[object]) -> tuple[list[str], list[int]]:
+    """The groups' names, and each question's place among them, or -1 where its group is None."""
+    names = [
+        None if g is None else {"True": "yes", "False": "no"}.get(str(g), str(g)) for g in groups
+    ]
+    order = sorted({name for name in names if name is not None}, key=lambda n: (n != "yes", n))
+    places = {name: place for place, name in enumerate(order)}
+    return order, [-1 if name is None else places[name] for name in names]
+
+
+def as_masks(names: Sequence[str], members: Sequence[int]) -> Groups:
+    places = np.array(members)
+    return {name: places == place for place, name in enumerate(names)}
+
+
+def built_in(
+    question_words: Sequence[str], answer_lengths: Sequence[int], overlaps: Sequence[int]
+) -> dict[str, Groups]:
+    """By title, from what `traits.describe` gives and a study stores. A group may be empty."""
+    words, lengths = np.array(question_words), np.array(answer_lengths)
+    return {
+        "Question word": {word: words == word for word, _ in Counter(question_words).most_common()},
+        "Answer length": _bins(answer_lengths, _LENGTHS),
+        "Answerability": {"answerable": lengths > 0, "unanswerable": lengths == 0},
+        "Question-passage overlap": _bins(overlaps, _OVERLAPS),
+    }
+
+
+def _bins(values: Sequence[int], floors: dict[str, int]) -> Groups:
+    numbers = np.digitize(values, list(floors.values()))
+    return {name: numbers == number for number, name in enumerate(floors, start=1)}

@@ -1,0 +1,32 @@
+import numpy as np
+import pytest
+
+from qafeatures.corpus import Example
+from qafeatures.errors import UserError
+from qafeatures.evaluation import traits
+from qafeatures.evaluation.slices import Slice, built_in, number_groups
+
+
+def test_the_built_in_slices():
+    examples = [
+        Example(1, "Ann Lee rowed.", "Who rowed?", answer_texts=("Ann Lee",)),
+        Example(2, "Ann Lee rowed.", "When did Ann cook?"),
+    ]
+    found = built_in(*traits.describe(examples))
+    groups = [[name for each in found.values() for name in each if each[name][n]] for n in (0, 1)]
+    assert groups == [
+        ["who", "2 words", "answerable", "100%"],
+        ["when", "unanswerable", "50 to 74%"],
+    ]
+
+
+def test_yes_comes_first_and_none_is_left_out():
+    assert number_groups([False, None, np.True_, "maybe"]) == (
+        ["yes", "maybe", "no"],
+        [2, -1, 0, 1],
+    )
+
+
+def test_a_name_is_registered_once():
+    with pytest.raises(UserError, match="already the slice"):
+        Slice.register("document")(type("Other", (Slice,), {}))
