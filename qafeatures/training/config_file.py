@@ -25,33 +25,48 @@ def read_config(path: str | os.PathLike[str], overrides: str = "") -> dict[str, 
 
 
 def overridden(config: dict[str, Any], overrides: str) -> dict[str, Any]:
-    with _jsonnet_errors("-o"):
-        changes = parse_overrides(overrides)
+    return override(config, read_overrides(overrides), "-o")
+
+
+def read_overrides(overrides: str) -> dict[str, Any]:
+    changes = evaluate(overrides, "-o")
     if not isinstance(changes, dict):
         raise SetupError("""-o takes an object, such as '{"trainer.num_epochs": 3}'.""")
+    return changes
+
+
+def evaluate(jsonnet: str, source: str) -> Any:
+    """The environment gives its external variables. `source` names it in a message."""
+    with _jsonnet_errors(source):
+        return parse_overrides(jsonnet)
+
+
+def override(config: dict[str, Any], changes: dict[str, Any], source: str) -> dict[str, Any]:
+    """Each dotted key replaces one value. `source` names the changes in a message."""
     for key in changes:
-        _check_parents(config, key)
+        _check_parents(config, key, source)
     try:
         return with_overrides(config, changes)
     except ValueError as error:
-        raise SetupError(f"-o cannot be applied: {error}. Check those keys.") from None
+        raise SetupError(f"{source} cannot be applied: {error}. Check those keys.") from None
 
 
-def _check_parents(config: dict[str, Any], key: str) -> None:
+def _check_parents(config: dict[str, Any], key: str, source: str) -> None:
     """The last name may be new: what is built from it says whether it is a key."""
     *parents, _ = key.split(".")
     level: Any = config
+    sets = f'{source} sets "{key}"'
     for depth, name in enumerate(parents):
         children = {str(n): each for n, each in enumerate(level)} if type(level) is list else level
         if name not in children:
             nearest = difflib.get_close_matches(name, children, n=1)
             fix = f'The nearest is "{nearest[0]}"' if nearest else "Give the whole object instead"
             missing = ".".join(parents[: depth + 1])
-            raise SetupError(f'-o sets "{key}", but the config has no "{missing}". {fix}.')
+            raise SetupError(f'{sets}, but the config has no "{missing}". {fix}.')
         level = children[name]
         if not isinstance(level, dict | list):
             parent = ".".join(parents[: depth + 1])
-            raise SetupError(f'-o sets "{key}", but "{parent}" holds no keys. Set it as a whole.')
+            raise SetupError(f'{sets}, but "{parent}" holds no keys. Set it as a whole.')
 
 
 @contextmanager

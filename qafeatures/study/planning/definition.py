@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from allennlp.common.params import parse_overrides, with_overrides
 from pydantic import ValidationError
 
 from qafeatures.errors import UserError
 from qafeatures.study.planning.jobs import Config
 from qafeatures.study.planning.schema import ConfigChange, StudyFile
+from qafeatures.training.config_file import evaluate, override, read_overrides
 
 _PARTS = {"dataset_reader", "model", "trainer"}
 
@@ -21,18 +21,18 @@ class Definition:
 
     def __init__(self, path: Path, overrides: str = "") -> None:
         self._folder = path.parent
-        given = _evaluate(overrides, "the overrides") if overrides else {}
+        given = read_overrides(overrides)
         own = {k: v for k, v in given.items() if k.partition(".")[0] in StudyFile.model_fields}
         self._overrides = {key: value for key, value in given.items() if key not in own}
 
         content = _load(path)
-        changed = override({"held_out": {}} | content, own, "the study")
+        changed = override({"held_out": {}} | content, own, "-o")
         patch = {name: changed[name] for name in {key.partition(".")[0] for key in own}}
         self.study = _validate(path, _load(path, patch) if patch else content)
         base = self._read(self.study.base)
         if absent := _PARTS - base.keys():
             raise UserError(f"{path}: base must be a whole config, and has no {min(absent)}.")
-        self._base = override(base, self._overrides, "the base config")
+        self._base = override(base, self._overrides, "-o")
         if self._overrides:
             self.study = _validate(path, _load(path, patch | {"base": self._base}))
 
@@ -41,12 +41,12 @@ class Definition:
         config = self._base
         for position, change in enumerate(map(self._read, changes)):
             if _is_whole(change):
-                change = override(change, self._overrides, "its config")
+                change = override(change, self._overrides, "-o")
                 config = _merge(config, change) if position else change
             else:
                 dotted = {key: value for key, value in change.items() if "." in key}
                 nested = {key: value for key, value in change.items() if key not in dotted}
-                config = override(_merge(config, nested), dotted, "the base config")
+                config = override(_merge(config, nested), dotted, "its change")
         return config
 
     def _read(self, change: ConfigChange) -> Config:
@@ -69,32 +69,16 @@ def _merge(original: Config, change: Config) -> Config:
     return merged
 
 
-def override(original: Config, overrides: Config, what: str) -> Config:
-    try:
-        return with_overrides(original, overrides)
-    except ValueError as error:
-        raise UserError(
-            f"cannot override {what}: {error}. All but the last part of a dotted key must exist."
-        ) from None
-
-
 def _load(path: Path, patch: Mapping[str, Any] | None = None) -> Config:
     if not path.is_file():
         raise UserError(f"there is no file {path}.")
     source = f"(import {json.dumps(str(path.absolute()), ensure_ascii=False)})"
     if patch:
         source += f" + {json.dumps(patch, ensure_ascii=False)}"
-    return _evaluate(source, str(path))
-
-
-def _evaluate(source: str, what: str) -> Config:
-    try:
-        value = parse_overrides(source)  # Jsonnet, with the environment as external variables
-    except (RuntimeError, UnicodeError) as error:
-        raise UserError(f"cannot evaluate {what}: {str(error).strip()}") from None
-    if not isinstance(value, dict):
-        raise UserError(f"{what} must give one object, in braces.")
-    return value
+    content = evaluate(source, str(path))
+    if not isinstance(content, dict):
+        raise UserError(f"{path} must give one object, in braces.")
+    return content
 
 
 def _validate(path: Path, content: Config) -> StudyFile:

@@ -7,10 +7,10 @@ from math import ceil
 from typing import Any
 
 from qafeatures.errors import UserError
-from qafeatures.study.planning.definition import override
 from qafeatures.study.planning.jobs import Config
 from qafeatures.study.storage.manifest import Design
 from qafeatures.training.checks import SEED_KEYS
+from qafeatures.training.config_file import override
 
 _SIZE_KEYS = ("dataset_reader.max_instances", "dataset_reader.sample_seed")
 _THRESHOLD = "model.no_answer_threshold"
@@ -33,7 +33,7 @@ def check_tuned_keys(design: Design) -> None:
 
 
 def tuned(config: Config, setting: Mapping[str, Any]) -> Config:
-    return override(deepcopy(config), deepcopy(dict(setting)), "a tuned key")
+    return override(deepcopy(config), deepcopy(dict(setting)), "tune")
 
 
 def for_run(config: Config, design: Design, size: int | None, seed: int) -> Config:

@@ -153,7 +153,7 @@ def test_a_file_that_changes_during_a_study_gives_no_record(tmp_path):
         ("seeds: 'auto', precision: 0", {}, "precision: .*greater than 0"),
         ("sizes: [4, 4]", {}, "the size 4 2 times"),
         ("tune: { 'model.dropout': [] }", {}, "at least 1 item"),
-        ("tune: { 'modl.dropout': [0] }", {}, "cannot override a tuned key"),
+        ("tune: { 'modl.dropout': [0] }", {}, 'tune sets "modl.dropout".*nearest is "model"'),
         ("tune: { random_seed: [1, 2] }", {}, "cannot be tuned"),
         (f"{CHANGED}, tune: {{ 'model.dropout': [0] }}", {}, "'a': it sets model.dropout"),
         (
