@@ -24,7 +24,6 @@
     windows: { size: 384, overlap: 128, max_training_tokens: 320 },  // in pieces
     decoder: { max_answer_tokens: 30 },  // in words
     null_token: true,
-    scoring: 'squad',
   },
   trainer+: {
     num_epochs: 3,

@@ -20,7 +20,7 @@ from qafeatures.corpus.options import (
 from qafeatures.errors import UserError
 from qafeatures.evaluation.matching import Matched, match_predictions
 from qafeatures.evaluation.predictions import AbsentColumn, Prediction
-from qafeatures.evaluation.squad import SCORINGS, AnswerScore, score_answer
+from qafeatures.evaluation.squad import SCORINGS, AnswerScore, Scorer
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,8 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--scoring",
         choices=SCORINGS,
-        default="squad",
-        help="unspaced compares characters in scripts such as Chinese (default: squad)",
+        default="auto",
+        help="squad compares words, and unspaced characters (default: by each passage's script)",
     )
     add_prediction_options(parser)
     add_reading_options(parser)
@@ -49,7 +49,7 @@ def run(args: argparse.Namespace) -> None:
     files = _match_both(gold, (args.a, args.b), named_prediction_columns(args))
     for note in filter(None, [left_out, *files[0].notes, *files[1].notes]):
         _note(note)
-    sides = [_scores(examples, file.predictions, args.scoring) for file in files]
+    sides = [_scores(examples, file.predictions, Scorer(args.scoring)) for file in files]
     documents = [example.document for example in examples]
     articles = len(set(documents))
     result: dict[str, object] = {"questions": len(examples), "articles": articles}
@@ -95,10 +95,10 @@ def _match_both(
 
 
 def _scores(
-    examples: Sequence[Example], predictions: Mapping[str, Prediction], scoring: str
+    examples: Sequence[Example], predictions: Mapping[str, Prediction], scorer: Scorer
 ) -> list[AnswerScore]:
     answers = {key: line.answer for key, line in predictions.items()}
-    return [score_answer(answers.get(str(one.id)), one.answer_texts, scoring) for one in examples]
+    return [scorer(answers.get(str(one.id)), one) for one in examples]
 
 
 def _note(text: str) -> None:

@@ -19,7 +19,7 @@ from qafeatures.corpus.options import (
 from qafeatures.errors import UserError
 from qafeatures.evaluation.matching import match_predictions
 from qafeatures.evaluation.predictions import Prediction
-from qafeatures.evaluation.squad import SCORINGS, score_predictions
+from qafeatures.evaluation.squad import SCORINGS, Scorer, score_predictions
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,8 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--scoring",
         choices=SCORINGS,
-        default="squad",
-        help="unspaced compares characters in scripts such as Chinese (default: squad)",
+        default="auto",
+        help="squad compares words, and unspaced characters (default: by each passage's script)",
     )
     add_prediction_options(parser)
     add_reading_options(parser)
@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> None:
     require_gold(gold, args.gold)
     examples, left_out = scorable(gold)
     predictions, notes = match_predictions(gold, args.predictions, named_prediction_columns(args))
-    scores = score_predictions(examples, predictions, args.threshold, args.scoring)
+    scores = score_predictions(examples, predictions, args.threshold, Scorer(args.scoring))
     if args.threshold is not None and "best_f1" not in scores:
         raise UserError(
             f"--threshold needs a no_answer_probability on each line, and {args.predictions} has "

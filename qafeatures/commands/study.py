@@ -8,6 +8,7 @@ import importlib.util
 import json
 import os
 import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,7 +32,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="JSON",
         help='keys of the study or its base, as in \'{"seeds": 5, "trainer.num_epochs": 1}\'',
     )
-    add("--dry-run", action="store_true", help="check the study, and list its runs and cost")
+    add("--dry-run", action="store_true", help="check the study, and price it")
+    add(
+        "--spread",
+        type=float,
+        default=1.0,
+        metavar="F1",
+        help="for --dry-run, the standard deviation between seeds (default: 1)",
+    )
     add(
         "--include-package",
         action="append",
@@ -57,7 +65,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     _check(args)
     from qafeatures.study.execution.conductor import plan_study, run_study
-    from qafeatures.study.execution.dry_run import list_runs
+    from qafeatures.study.execution.dry_run import dry_run
+    from qafeatures.study.execution.local import share_machine
     from qafeatures.study.storage.folder import StudyFolder
 
     # A dry run with no folder looks for records where there can be none.
@@ -65,9 +74,9 @@ def run(args: argparse.Namespace) -> int:
     try:
         plan = plan_study(args.file, folder, args.overrides, args.include_package, not args.dry_run)
         if args.dry_run:
-            print(list_runs(plan, folder))
-            if plan.missing:
-                print("\n  ".join(["Before the study can start here:", *plan.missing]))
+            share = partial(share_machine, plan, jobs=args.jobs, threads=args.threads)
+            for line in dry_run(plan, folder, share, args.spread):
+                print(line, flush=True)
             return 0
         if failed := run_study(plan, folder, _scheduler(args, plan)):
             print(f"error: {failed} of the runs failed. Start again to retry.", file=sys.stderr)
@@ -82,6 +91,8 @@ def _check(args: argparse.Namespace) -> None:
         raise UserError(f"there is no study file {args.file}.")
     if not (args.serialization_dir or args.dry_run):
         raise UserError("give the study a folder, with -s DIR.")
+    if not 0 < args.spread <= 100:
+        raise UserError(f"--spread is in F1, above 0 and up to 100, not {args.spread:g}.")
     if args.scheduler and args.jobs:
         raise UserError("with --scheduler, each worker thread does one run. Leave out --jobs.")
     if args.slurm is not None and args.threads:

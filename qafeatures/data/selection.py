@@ -62,7 +62,9 @@ class Sampler:
     seed: int | None
 
     def for_evaluation(self, examples: Sequence[Example]) -> Selection:
-        drawn = self._in_order(list(range(len(examples))))[: self.max_instances]
+        """Questions with no label add nothing to a score, so they are drawn last."""
+        order = self._in_order(list(range(len(examples))))
+        drawn = sorted(order, key=lambda place: examples[place].unlabelled)[: self.max_instances]
         return _selection(len(examples), drawn, Counter(), 0)
 
     def for_training(

@@ -8,16 +8,17 @@ import string
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import groupby
 from math import fsum
 from typing import NamedTuple
 
 from qafeatures.corpus.example import Example
-from qafeatures.corpus.scripts import UNSPACED
+from qafeatures.corpus.scripts import UNSPACED, is_unspaced
 from qafeatures.errors import UserError, check_choice
 from qafeatures.evaluation.predictions import Prediction
 
-SCORINGS = ("squad", "unspaced")
+SCORINGS = ("auto", "squad", "unspaced")
 
 _PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLES = re.compile(r"\b(?:a|an|the)\b")
@@ -34,34 +35,50 @@ class AnswerScore(NamedTuple):
     avna: float
 
 
-def answer_words(text: str, scoring: str = "squad") -> list[str]:
-    """The words that are compared: lower case, without ASCII punctuation or articles.
+@dataclass(frozen=True)
+class Scorer:
+    """What `--scoring` and `model.scoring` name. With "auto", each passage's script decides."""
 
-    "unspaced" keeps articles, drops all punctuation, and takes each character of an unspaced script
-    as a word.
-    """
-    text = text.lower().translate(_PUNCTUATION)
-    if scoring == "squad":
-        return _ARTICLES.sub(" ", text).split()
-    check_choice("scoring", scoring, SCORINGS)
-    return _CHARACTER_OR_WORD.findall(
-        "".join(char for char in text if not unicodedata.category(char).startswith("P"))
-    )
+    name: str = "auto"
+
+    def __post_init__(self) -> None:
+        check_choice("scoring", self.name, SCORINGS)
+
+    def __call__(self, prediction: str | None, example: Example) -> AnswerScore:
+        unspaced = is_unspaced(example.passage) if self.name == "auto" else self.name == "unspaced"
+        return score_answer(prediction, example.answer_texts, unspaced=unspaced)
+
+
+DEFAULT_SCORER = Scorer()
 
 
 def score_answer(
-    prediction: str | None, answer_texts: Sequence[str], scoring: str = "squad"
+    prediction: str | None, answer_texts: Sequence[str], *, unspaced: bool = False
 ) -> AnswerScore:
     """Score against the best gold answer. "" abstains; None is a failure, and always wrong."""
     if prediction is None:
         return AnswerScore(0.0, 0.0, 0.0)
-    predicted = answer_words(prediction, scoring)
+    words_of = _characters_and_words if unspaced else _words
+    predicted = words_of(prediction)
     # A gold answer such as "." has no words. Counting it would reward an abstention.
-    golds = [words for text in answer_texts if (words := answer_words(text, scoring))] or [[]]
+    golds = [words for text in answer_texts if (words := words_of(text))] or [[]]
     return AnswerScore(
         exact=float(predicted in golds),
         f1=max(_f1(predicted, gold) for gold in golds),
         avna=float(bool(prediction.strip()) == bool(answer_texts)),
+    )
+
+
+def _words(text: str) -> list[str]:
+    """In lower case, without ASCII punctuation or articles."""
+    return _ARTICLES.sub(" ", text.lower().translate(_PUNCTUATION)).split()
+
+
+def _characters_and_words(text: str) -> list[str]:
+    """In lower case, with articles but without any punctuation."""
+    text = text.lower().translate(_PUNCTUATION)
+    return _CHARACTER_OR_WORD.findall(
+        "".join(char for char in text if not unicodedata.category(char).startswith("P"))
     )
 
 
@@ -76,20 +93,20 @@ def score_predictions(
     examples: Iterable[Example],
     predictions: Mapping[str, Prediction],
     threshold: float | None = None,
-    scoring: str = "squad",
+    scorer: Scorer = DEFAULT_SCORER,
 ) -> dict[str, float]:
-    """The official script's figures and `AvNA`, from 0 to 100, over every example.
+    """The official script's figures and `AvNA`, from 0 to 100, over every labelled example.
 
     With a `threshold`, a prediction whose no-answer probability exceeds it counts as an abstention.
     The `best_*` figures, given when the predictions have probabilities, do not depend on it.
     """
-    pairs = [(example, predictions.get(str(example.id), _MISSING)) for example in examples]
+    pairs = [(e, predictions.get(str(e.id), _MISSING)) for e in examples if not e.unlabelled]
     if not pairs:
         raise UserError("there are no questions to score")
-    given = [score_answer(found.answer, example.answer_texts, scoring) for example, found in pairs]
+    given = [scorer(found.answer, example) for example, found in pairs]
     # (index, probability, the score on abstaining) for each line that a threshold can change
     movable = [
-        (index, found.no_answer_probability, score_answer("", example.answer_texts, scoring))
+        (index, found.no_answer_probability, scorer("", example))
         for index, (example, found) in enumerate(pairs)
         if found.answer is not None and found.no_answer_probability is not None
     ]

@@ -1,4 +1,4 @@
-"""Exact match, F1 and AvNA over every question."""
+"""Exact match, F1 and AvNA over every question that has a label."""
 
 from collections import defaultdict
 from typing import Any
@@ -9,15 +9,16 @@ from allennlp.common.util import is_distributed
 from allennlp.training.metrics import Metric
 from more_itertools import flatten
 
-from qafeatures.evaluation.squad import score_answer
+from qafeatures.corpus import Example
+from qafeatures.evaluation.squad import DEFAULT_SCORER, Scorer
 
 
 @Metric.register("answer_scores")
 class AnswerScores(Metric):
     """Processes pool their sums once, on reset, so they need not see as many batches."""
 
-    def __init__(self, scoring: str = "squad") -> None:
-        self._scoring = scoring
+    def __init__(self, scorer: Scorer = DEFAULT_SCORER) -> None:
+        self._scorer = scorer
         self._sums = [0.0] * 4  # exact match, F1, AvNA and the count of questions
         self._articles: list[tuple[str, float]] = []
         self._answerable: list[tuple[str, float]] = []
@@ -26,19 +27,17 @@ class AnswerScores(Metric):
         self.by_article: dict[str, Any] = {}
 
     def __call__(  # type: ignore[override]
-        self,
-        answer: str | None,
-        gold: tuple[str, ...],
-        article: str = "",
-        forced: str | None = None,
+        self, answer: str | None, example: Example, forced: str | None = None
     ) -> None:
         """`forced` is the answer with abstaining turned off."""
-        score = score_answer(answer, gold, self._scoring)
+        if example.unlabelled:
+            return
+        score = self._scorer(answer, example)
         self._sums = [total + part for total, part in zip(self._sums, (*score, 1), strict=True)]
-        self._articles.append((article, 100 * score.f1))
-        if gold:
-            read = score if answer else score_answer(forced, gold, self._scoring)
-            self._answerable.append((article, 100 * read.f1))
+        self._articles.append((example.document, 100 * score.f1))
+        if example.answer_texts:
+            read = score if answer else self._scorer(forced, example)
+            self._answerable.append((example.document, 100 * read.f1))
 
     def get_metric(self, reset: bool = False) -> dict[str, float]:
         sums = self._sums

@@ -16,7 +16,7 @@ from torch.utils._pytree import tree_map
 from qafeatures.data.fields import NO_SPAN
 from qafeatures.data.windows import Windows
 from qafeatures.errors import SetupError, check_choice
-from qafeatures.evaluation.squad import SCORINGS
+from qafeatures.evaluation.squad import Scorer
 from qafeatures.models.decoding import SpanDecoder, on_host
 from qafeatures.models.hardware import PRECISIONS, send, uses_bf16
 from qafeatures.models.layers.fusion import text_mask
@@ -55,7 +55,7 @@ class SpanModel(Model):
         windows: Optional[Windows] = None,
         precision: str = "auto",
         regularizer: Optional[RegularizerApplicator] = None,
-        scoring: str = "squad",
+        scoring: str = "auto",
         teacher: Optional[Teacher] = None,
     ) -> None:
         super().__init__(vocab, regularizer)  # type: ignore[arg-type]
@@ -64,16 +64,15 @@ class SpanModel(Model):
                 f'model.text_field_embedder must have the type "{self.embedder_type}".'
             )
         check_choice("model.precision", precision, PRECISIONS)
-        check_choice("model.scoring", scoring, SCORINGS)
         self.embedder: Any = text_field_embedder
         self.null_token = null_token
         self.no_answer_threshold = no_answer_threshold
         self.decoder = decoder or SpanDecoder()
         self.windows = windows or Windows()
         self.precision = precision
-        self.scoring = scoring
+        self.scorer = Scorer(scoring)
         self.teacher = teacher
-        self.scores = AnswerScores(scoring)
+        self.scores = AnswerScores(self.scorer)
 
     def read(
         self, passage: Tensor, question: Tensor, passage_mask: Tensor, question_mask: Tensor
@@ -144,8 +143,7 @@ class SpanModel(Model):
             abstained = any(line.get("answer") == "" for line in lines)
             forced = write_lines(*found, metadata, NEVER_ABSTAIN, None) if abstained else lines
             for line, span, each in zip(lines, forced, metadata, strict=True):
-                gold, article = each.example.answer_texts, each.example.document
-                self.scores(line.get("answer"), gold, article, span.get("answer"))
+                self.scores(line.get("answer"), each.example, span.get("answer"))
         outputs |= {"prediction": lines, "span_start_logits": start_logits}
         if not self.conditional_end:
             outputs["span_end_logits"] = span_ends

@@ -12,7 +12,7 @@ from allennlp.models import Model
 from allennlp.training.metric_tracker import MetricTracker
 from torch import Tensor
 
-from qafeatures.corpus import Example, lacks_gold, require_gold
+from qafeatures.corpus import Example, require_gold, scorable
 from qafeatures.data.fields import metadata_of
 from qafeatures.data.reader import QuestionReader
 from qafeatures.errors import SetupError, check_choice, check_probability
@@ -46,12 +46,8 @@ def check_metrics(tracker: MetricTracker, key: str) -> None:
 
 def check_gold(examples: Sequence[Example], path: Path) -> None:
     require_gold(examples, path)
-    if unlabelled := sum(map(lacks_gold, examples)):
-        print(
-            f"{path}: {unlabelled:,} of {len(examples):,} questions have no gold answer, and are "
-            "scored as unanswerable. `qafeatures check` lists them.",
-            file=sys.stderr,
-        )
+    if left_out := scorable(examples)[1]:
+        print(f"{path}: {left_out}", file=sys.stderr)
     if not any(example.answer_texts for example in examples):
         print(f"{path}: no question has an answer, so abstaining scores 100.", file=sys.stderr)
 

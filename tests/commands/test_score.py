@@ -113,5 +113,5 @@ def test_a_meaningless_score_is_refused(score, lines, options, gold, message):
 def test_unspaced_scoring(score):
     gold = "id,context,question,answer\na,一位老渔夫点亮了灯塔,谁点亮了灯塔,一位老渔夫\n"
     lines = [{"id": "a", "answer": "老渔夫"}]
-    assert score(lines, gold=gold)[0]["f1"] == 0
-    assert score(lines, "--scoring", "unspaced", gold=gold)[0]["f1"] == 75
+    assert score(lines, "--scoring", "squad", gold=gold)[0]["f1"] == 0
+    assert score(lines, gold=gold)[0]["f1"] == 75

@@ -144,11 +144,56 @@ def test_missing_data_passes_a_dry_run_and_stops_a_real_one(tmp_path, capsys):
     assert not (tmp_path / "study").exists()
 
 
-@pytest.mark.parametrize("seen", ["train.jsonl", "dev.jsonl"])
-def test_a_held_out_set_must_be_unseen(tmp_path, capsys, seen):
+@pytest.mark.parametrize(
+    ("name", "seen", "message"),
+    [
+        ("test", "train", "is not held out"),
+        ("test", "dev", "is not held out"),
+        ("dev", "train", "cannot select the weights"),
+    ],
+)
+def test_a_set_that_scores_must_be_unseen(tmp_path, capsys, name, seen, message):
+    file, text = write_study(tmp_path, ""), (tmp_path / f"{seen}.jsonl").read_text()
+    retyped = text.replace('.", "question"', '. ", "question"').replace("Who sold", "who  sold")
+    (tmp_path / f"{name}.jsonl").write_text(retyped)
+    assert study(file) == 1
+    assert f"{name}.jsonl {message}: 15 of its questions" in capsys.readouterr().err
+
+
+@pytest.mark.usefixtures("no_report")
+def test_unlabelled_questions_are_left_out_and_shared_passages_counted(tmp_path, capsys):
     file = write_study(tmp_path, "")
-    assert study(file, "-o", json.dumps({"held_out.test": str(tmp_path / seen)})) == 1
-    assert "is not held out: 15 of its questions" in capsys.readouterr().err
+    blank = {"id": "blank", "context": "Ola rowed.", "question": "Who rowed?"}
+    seen = {"context": "Ivo sold ripe figs at the harbour. ", "question": "Where?"}
+    for name, rows in ("dev", [blank]), ("test", [blank, seen | {"answer": "harbour"}]):
+        path = tmp_path / f"{name}.jsonl"
+        path.write_text("\n".join([*map(json.dumps, rows), path.read_text()]))
+    assert study(file) == 0
+    sets = stored(file).manifest.evaluation_sets
+    assert [(each.unlabelled, each.shared_passages) for each in sets] == [(1, 0), (1, 1)]
+    record = records(file)["baseline", 1]
+    assert [len(record.answers[each.name].f1) for each in sets] == [15, 16]
+    assert sum(record.curve[0].articles.questions) == 15
+
+    # An earlier release would have scored them, so its runs and new ones do not mix.
+    StudyFolder(tmp_path / "study").write_record(record.model_copy(update={"scoring": None}))
+    assert study(file) == 1
+    assert "with no label as unanswerable" in capsys.readouterr().err
+
+
+@pytest.mark.usefixtures("no_report")
+def test_the_model_that_is_fine_tuned_is_scored_untouched_and_once(tmp_path, capsys):
+    first = write_study(tmp_path / "first", "")
+    assert study(first) == 0
+    (source,) = first.parent.glob("study/runs/baseline-*")
+    file = write_study(tmp_path / "second", f"base+: {{ fine_tune_from: '{source}' }}")
+    assert (study(file), study(file)) == (0, 0)
+    assert capsys.readouterr().out.count("before any training") == 1
+    assert stored(file).starting_model.answers == records(first)["baseline", 1].answers
+    manifest = stored(file).manifest
+    assert (manifest.fine_tunes, stored(first).starting_model) == (str(source), None)
+    start = records(file)["baseline", 1].data_hashes["fine_tune_from"]
+    assert manifest.variants[0].starts_from == start
 
 
 def test_someone_elses_results_are_not_overwritten(tmp_path, capsys):

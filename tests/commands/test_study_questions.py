@@ -1,6 +1,7 @@
 """Real trainings of a few steps: sizes, tuning, slices, costs, and runs that need no repeating."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -130,6 +131,9 @@ def test_a_dry_run_gives_the_least_and_the_most_and_what_is_left_out(tmp_path, c
     filters = "base+: { dataset_reader+: { filters+: { skip_unanswerable: true } } }"
     file = write_study(tmp_path, f"{MATCH}, {filters}, seeds: 'auto', max_runs: 20")
     assert study(file, "--dry-run") == 0
-    cost, note = capsys.readouterr().out.splitlines()[-2:]
+    cost, time, gain, note = capsys.readouterr().out.splitlines()[-4:]
     assert cost == "Trainings: at least 6, at most 20."
+    assert re.fullmatch(r"Time: about .* on this machine, 1 at a time, at .* a training\.", time)
+    assert "9 seeds a side detect a gain of 1.9 F1" in gain
     assert "uses 10 of the file's 15 questions. Left out: 5 unanswerable" in note
+    assert not (tmp_path / "study").exists()

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from qafeatures.corpus import Example, read_examples
 from qafeatures.errors import UserError
 from qafeatures.evaluation.predictions import Prediction, read_predictions
-from qafeatures.evaluation.squad import score_answer, score_predictions
+from qafeatures.evaluation.squad import Scorer, score_answer, score_predictions
 
 DATA = Path(__file__).resolve().parents[2].parent / "shared/data"
 
@@ -129,9 +129,20 @@ def test_published_predictions_get_their_official_scores(gold, predictions, offi
     ],
 )
 def test_unspaced_scripts_are_scored_by_character(prediction, gold, exact, f1):
-    assert score_answer(prediction, [gold], "unspaced") == pytest.approx((exact, f1, 1))
+    assert score_answer(prediction, [gold], unspaced=True) == pytest.approx((exact, f1, 1))
+
+
+@pytest.mark.parametrize(
+    ("scorer", "chinese", "english"),
+    [(Scorer(), 0.8, 1), (Scorer("squad"), 0, 1), (Scorer("unspaced"), 0.8, 2 / 3)],
+)
+def test_each_passages_script_decides_unless_a_scoring_is_named(scorer, chinese, english):
+    asked = Example(1, "林小雨在港口卖无花果。", "谁?", answer_texts=("林小雨",))
+    assert scorer("小雨", asked).f1 == pytest.approx(chinese)
+    asked = Example(2, "Lin (林) sold figs at the harbour.", "Where?", answer_texts=("harbour",))
+    assert scorer("the harbour", asked).f1 == pytest.approx(english)
 
 
 def test_an_unknown_scoring_is_refused():
-    with pytest.raises(UserError, match="Choose from squad, unspaced"):
-        score_answer("Ivo", ["Ivo"], "chinese")
+    with pytest.raises(UserError, match="Choose from auto, squad, unspaced"):
+        Scorer("chinese")

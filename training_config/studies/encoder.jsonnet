@@ -19,6 +19,7 @@ local ms_marco = { 'model.encoder.name': 'cross-encoder/ms-marco-MiniLM-L6-v2' }
       encoder+: { name: 'sentence-transformers/all-MiniLM-L6-v2' },
       windows+: { max_training_tokens: 112 },  // for speed; passages are scored whole
       null_token: false,
+      scoring: 'squad',
     },
   },
   held_out: { test: 'data/squad1/judged/test.json' },  // 2,022 on the other 32

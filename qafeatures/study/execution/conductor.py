@@ -8,13 +8,12 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from qafeatures.corpus import read_examples
 from qafeatures.errors import UserError
 from qafeatures.study.execution import isolation
 from qafeatures.study.execution.agenda import Agenda
 from qafeatures.study.execution.local import Finished
 from qafeatures.study.execution.progress import shown
-from qafeatures.study.planning.inheritance import inherited_records
+from qafeatures.study.planning.inheritance import inherited_records, refuse_older_scoring
 from qafeatures.study.planning.jobs import Job, Plan
 from qafeatures.study.report import FILES as REPORT_FILES
 from qafeatures.study.report import terminal_summary, write_report
@@ -23,8 +22,8 @@ from qafeatures.study.statistics.analysis import timing_key
 from qafeatures.study.statistics.standing import Standing
 from qafeatures.study.storage.folder import StudyFolder
 from qafeatures.study.storage.manifest import Manifest, Row
-from qafeatures.study.storage.questions import Slicing
-from qafeatures.study.storage.records import RunRecord
+from qafeatures.study.storage.questions import Slicing, read_scored
+from qafeatures.study.storage.records import RunRecord, StartingModel
 
 #: It is given a list of jobs, or the agenda itself where results decide what comes next.
 Scheduler = Callable[[Sequence[Job] | Agenda], Generator[Finished, None, None]]
@@ -51,7 +50,8 @@ def survey_data(plan: Plan, sliced: bool = True) -> tuple[Manifest, list[Slicing
 def run_study(plan: Plan, folder: StudyFolder, schedule: Scheduler) -> int:
     """Do the runs that the study lacks, and write the report. Returns how many failed."""
     manifest, slicings = survey_data(plan)
-    examples = {each.name: read_examples(each.path) for each in manifest.evaluation_sets}
+    examples = {each.name: read_scored(each.path) for each in manifest.evaluation_sets}
+    refuse_older_scoring(manifest, examples, folder)
     with _reserved(folder):
         folder.write_manifest(manifest, examples)
         folder.write_slicings(manifest.verdict_set, slicings)
@@ -65,12 +65,25 @@ def run_study(plan: Plan, folder: StudyFolder, schedule: Scheduler) -> int:
             for note in (*study.problems, *left_out(manifest)):
                 print(f"note: {note}", file=sys.stderr)
         print(f"{agenda.tally.count()}. Logs are in {folder.path / 'runs'}{os.sep}", flush=True)
+        if plan.starting_job and not study.starting_model:
+            _score_starting_model(plan.starting_job, folder, schedule)
         if not agenda.is_done:
             _collect(schedule(agenda.feed()), folder, agenda)
         _time_predictions(plan, agenda.standing, folder)
         print(f"\n{terminal_summary(write_report(folder.path))}")
     print(f"The report is {folder.path / 'report.html'}")
     return len(agenda.standing.failures())
+
+
+def _score_starting_model(job: Job, folder: StudyFolder, schedule: Scheduler) -> None:
+    name = job.config["fine_tune_from"]
+    print(f"Scoring {shown(name)} before any training.", flush=True)
+    (finished,) = schedule([job])
+    ((run, outcome),) = finished.outcomes.items()
+    if isinstance(outcome, RunRecord):
+        folder.write_starting_model(StartingModel(name=name, key=run.key, answers=outcome.answers))
+    else:
+        print(f"note: it could not be scored: {outcome}. See {job.log}", file=sys.stderr)
 
 
 def _collect(results: Generator[Finished, None, None], folder: StudyFolder, agenda: Agenda) -> None:

@@ -26,18 +26,19 @@ from more_itertools import chunked, ilen
 from threadpoolctl import threadpool_limits
 
 from qafeatures import __version__
-from qafeatures.corpus import read_examples
 from qafeatures.errors import UserError
+from qafeatures.evaluation.squad import DEFAULT_SCORER, Scorer
 from qafeatures.features.cache import keeping_values
 from qafeatures.files import content_hash, write_text
-from qafeatures.models.hardware import choose_device, describe_device, flush_denormals
+from qafeatures.models.hardware import choose_device, describe_device, tune_process
 from qafeatures.models.span_model import NEVER_ABSTAIN
 from qafeatures.packages import import_packages
 from qafeatures.predictor import AnswerPredictor
 from qafeatures.study.execution.isolation import describe
 from qafeatures.study.execution.thresholds import best_threshold, score_at
-from qafeatures.study.planning.jobs import CPU, TRAINED_FILE, Job, Outcomes, Scoring
+from qafeatures.study.planning.jobs import CPU, TRAINED_FILE, Config, Job, Outcomes, Scoring
 from qafeatures.study.planning.own_code import code_hashes
+from qafeatures.study.storage.questions import read_scored
 from qafeatures.study.storage.records import Answers, CurvePoint, RunRecord, score_lines
 from qafeatures.training.checkpointer import is_whole
 from qafeatures.training.trainer import ARTICLES_FILE, CURVE_FILE, CurveTrainer
@@ -71,7 +72,7 @@ def perform(job: Job, device: int | None, threads: int) -> Outcomes:
 
 def enter(job: Job, threads: int) -> None:
     os.chdir(job.directory)
-    flush_denormals()
+    tune_process()
     threadpool_limits(threads)
     torch.set_num_threads(threads)
     import_packages(job.packages)
@@ -100,24 +101,27 @@ def _check_unchanged(job: Job, roles: Iterable[str]) -> None:
             raise UserError(f"{path} has changed or gone since the study started. Start it again.")
 
 
-def _train(job: Job, device: int) -> None:
-    """What `allennlp train --recover` does, but for two things. It writes no archive, and it lets
-    paths and the device differ from the last try's, since the folder's name vouches for the rest.
-    """
-    (job.folder / TRAINED_FILE).unlink(missing_ok=True)
-    config = deepcopy(job.config)
+def set_up_training(config: Config, folder: Path, device: int) -> TrainModel:
+    """What `allennlp train --recover` does, but it lets paths and the device differ from the last
+    try's, since the folder's name vouches for the rest."""
+    config = deepcopy(config)
     config["trainer"]["cuda_device"] = device
-    write_text(job.folder / CONFIG_NAME, json.dumps(config, indent=4))
-    Meta.new().to_file(job.folder / META_NAME)
+    write_text(folder / CONFIG_NAME, json.dumps(config, indent=4))
+    Meta.new().to_file(folder / META_NAME)
     params = Params(config)
     for key in ("evaluation", "include_in_archive"):
         params.pop(key, None)
     allennlp_logging.FILE_FRIENDLY_LOGGING = True
-    allennlp_logging.prepare_global_logging(job.folder)
+    allennlp_logging.prepare_global_logging(folder)
     prepare_environment(params)
-    training = TrainModel.from_params(
-        params=params, serialization_dir=str(job.folder), local_rank=0, ddp_accelerator=None
+    return TrainModel.from_params(
+        params=params, serialization_dir=str(folder), local_rank=0, ddp_accelerator=None
     )
+
+
+def _train(job: Job, device: int) -> None:
+    (job.folder / TRAINED_FILE).unlink(missing_ok=True)
+    training = set_up_training(job.config, job.folder, device)
     metrics = training.run()
     training.finish(metrics)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
@@ -135,7 +139,8 @@ def _train(job: Job, device: int) -> None:
 def _record(job: Job, scoring: Scoring, device: int) -> RunRecord:
     started = time.perf_counter()
     predictor = load_predictor(job, scoring, device)
-    answers, threshold = _answer(job, predictor)
+    scorer = getattr(predictor._model, "scorer", DEFAULT_SCORER)
+    answers, threshold = _answer(job, predictor, scorer)
     scored = {each.sha256 for each in job.evaluation_sets}
     _check_unchanged(job, (role for role, digest in job.hashes.items() if digest in scored))
 
@@ -150,27 +155,30 @@ def _record(job: Job, scoring: Scoring, device: int) -> RunRecord:
         curve=curve,
         answers=answers,
         chosen_threshold=threshold if job.choose_threshold else None,
+        scoring=scorer.name,
         **json.loads((job.folder / TRAINED_FILE).read_text(encoding="utf-8")),
     )
 
 
-def _answer(job: Job, predictor: Predictor) -> tuple[dict[str, Answers], float | None]:
+def _answer(
+    job: Job, predictor: Predictor, scorer: Scorer
+) -> tuple[dict[str, Answers], float | None]:
     """Each set's scores, and their threshold. A user's own predictor abstains in its own way."""
     model: Any = predictor._model
-    scoring, threshold = getattr(model, "scoring", "squad"), None
+    threshold = None
     if type(predictor) is AnswerPredictor:
         threshold, model.no_answer_threshold = model.no_answer_threshold, NEVER_ABSTAIN
     answers = {}
     for each in sorted(job.evaluation_sets, key=lambda each: each.role != "selection"):
         chunks = chunked(predictor._dataset_reader.read(each.path), _QUESTIONS_AT_A_TIME)
         lines = [line for chunk in chunks for line in predictor.predict_batch_instance(chunk)]
-        examples = read_examples(each.path)
+        examples = read_scored(each.path)
         if job.choose_threshold and each.role == "selection":
-            threshold = best_threshold(examples, lines, scoring)
+            threshold = best_threshold(examples, lines, scorer)
         answers[each.name] = (
-            score_lines(examples, lines, scoring)
+            score_lines(examples, lines, scorer)
             if threshold is None
-            else score_at(threshold, examples, lines, scoring)
+            else score_at(threshold, examples, lines, scorer)
         )
     return answers, threshold
 

@@ -1,9 +1,16 @@
-"""Finding, under an older key, the record that a run would only make again."""
+"""Which older records a study may use, such as one that a run would only make again."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import starmap
 
+from more_itertools import flatten
+
+from qafeatures.corpus import Example
+from qafeatures.corpus.scripts import is_unspaced
+from qafeatures.errors import UserError
 from qafeatures.study.planning.jobs import CODE, HELD_OUT, Job, Scoring, scoring_key
-from qafeatures.study.storage.folder import Study, StudyFolder
+from qafeatures.study.storage.folder import Study, StudyFolder, answers_all
+from qafeatures.study.storage.manifest import Manifest
 from qafeatures.study.storage.records import RunRecord
 
 
@@ -21,9 +28,31 @@ def inherited_records(
             alike = [record for record in namesakes if record.config == scoring.portable]
             trusted = [_code(each.data_hashes) for each in alike if each.code_assumed]
             may_assume = all(code == _code(job.hashes) for code in trusted)
-            heirs = (_heir(record, job, scoring, may_assume) for record in alike)
-            if found := min(filter(None, heirs), key=lambda heir: heir.code_assumed, default=None):
+            heirs = filter(None, (_heir(record, job, scoring, may_assume) for record in alike))
+            names = {each.name for each in job.evaluation_sets}
+            asked = {n: q for n, q in study.questions.items() if n in names}
+            whole = (heir for heir in heirs if answers_all(heir.answers, asked))
+            if found := min(whole, key=lambda heir: heir.code_assumed, default=None):
                 yield found
+
+
+def refuse_older_scoring(
+    manifest: Manifest, examples: Mapping[str, Sequence[Example]], folder: StudyFolder
+) -> None:
+    """Records of formats 1 and 2 stand beside new ones, unless this data was scored otherwise."""
+    unlabelled = any(each.unlabelled for each in manifest.evaluation_sets)
+    unspaced = any(is_unspaced(one.passage) for one in flatten(examples.values()))
+    if not (unlabelled or unspaced):
+        return
+    seeds = {(run.variant, run.seed) for run in manifest.runs}
+    for record in flatten(starmap(folder.namesakes, seeds)):
+        if not record.scoring and (unlabelled or "scoring" not in record.config["model"]):
+            how = "with no label as unanswerable" if unlabelled else "in this script by whole words"
+            raise UserError(
+                f"{folder.path} has runs of an earlier release, which scored questions {how}, so "
+                "they cannot be compared with new ones. Give another folder with -s. "
+                "`qafeatures report` still reads this one."
+            )
 
 
 def _heir(record: RunRecord, job: Job, scoring: Scoring, may_assume: bool) -> RunRecord | None:

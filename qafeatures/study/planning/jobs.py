@@ -74,6 +74,13 @@ class Memory(NamedTuple):
     shared: int = 0
 
 
+class Pace(NamedTuple):
+    """In seconds for each question."""
+
+    training: float
+    answering: float
+
+
 @dataclass(frozen=True)
 class Plan:
     variants: list[Variant]
@@ -91,6 +98,8 @@ class Plan:
     #: The user's own, as the study file gives them.
     slices: list[str | Config] = field(default_factory=list)
     memory: Memory = field(default_factory=Memory)
+    #: Scores the model that the baseline fine-tunes, if it does.
+    starting_job: Job | None = None
 
 
 def model_key(portable: Config, hashes: Mapping[str, str]) -> str:

@@ -38,10 +38,12 @@ from qafeatures.study.planning.memory import estimate_memory
 from qafeatures.study.planning.own_code import code_hashes
 from qafeatures.study.planning.schema import MAX_SEEDS, SELECTION_SET, StudyFile
 from qafeatures.study.planning.slicing import build_slices
+from qafeatures.study.planning.starting_model import starting_job
 from qafeatures.study.statistics.ladder import RUNGS
 from qafeatures.study.storage.folder import StudyFolder
 from qafeatures.study.storage.manifest import Design, EvaluationSet, Manifest, Run, Variant
 from qafeatures.training.checks import check_config
+from qafeatures.training.fine_tuning import FINE_TUNE_KEY
 from qafeatures.training.inputs import Inputs, find_inputs
 
 
@@ -89,7 +91,12 @@ def make_plan(
     manifest = Manifest(**dict(design), evaluation_sets=sets, runs=[])
     jobs = list(_jobs(manifest, found, judged, hash_of, folder, packages))
     runs = [scoring.run for job in jobs for scoring in job.scorings]
-    manifest = manifest.model_copy(update={"runs": runs})
+    manifest = manifest.model_copy(update={"runs": runs, "variants": _with_starts(design, jobs)})
+    first = next(job for job in jobs if job.scorings[0].run.seed == design.seeds[0])
+    if name := first.config.get(FINE_TUNE_KEY):
+        start = starting_job(first, folder)
+        known = {"fine_tunes": name, "starting_key": start.scorings[0].run.key}
+        manifest, plan = manifest.model_copy(update=known), replace(plan, starting_job=start)
     memory = estimate_memory([(each.config, each.inputs) for each in found.values()])
     return replace(plan, manifest=manifest, jobs=jobs, memory=memory)
 
@@ -199,6 +206,14 @@ def _jobs(
             portable=portable,
             choose_threshold=manifest.choose_threshold,
         )
+
+
+def _with_starts(design: Design, jobs: Sequence[Job]) -> list[Variant]:
+    """A starting point that is tuned may differ between two variants, so none is known."""
+    if FINE_TUNE_KEY in design.tune:
+        return design.variants
+    starts = {s.run.variant: job.hashes.get(FINE_TUNE_KEY) for job in jobs for s in job.scorings}
+    return [each.model_copy(update={"starts_from": starts[each.name]}) for each in design.variants]
 
 
 def _evaluation_sets(

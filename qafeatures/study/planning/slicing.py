@@ -81,7 +81,8 @@ def feature_slicings(manifest: Manifest, readers: Mapping[str, Config]) -> Itera
         marker = shown(reader.token_indexers).get(name)
         if marker is None or marker.gives_ids:
             continue
-        questions = list(map(metadata_of, reader.read(manifest.verdict_set.path)))
+        every = map(metadata_of, reader.read(manifest.verdict_set.path))
+        questions = [each for each in every if not each.example.unlabelled]
         vocabulary = Vocabulary(count_all([marker], (each.pair for each in questions)))
         rows = passage_values(marker, questions, vocabulary)
         if is_flag(marker, values := np.concatenate(rows)) and 0 < values.mean() < 1:

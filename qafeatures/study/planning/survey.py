@@ -2,17 +2,17 @@
 
 import json
 import logging
-from collections.abc import Mapping, Sequence
 from copy import deepcopy
 
 from allennlp.common import Params
 from allennlp.data import DatasetReader
 
-from qafeatures.corpus import Example, read_examples
+from qafeatures.corpus import read_examples, scorable
 from qafeatures.data.reader import QuestionReader, inherit_keys
 from qafeatures.errors import UserError
 from qafeatures.packages import import_packages
 from qafeatures.study.planning.jobs import Config, Job, Plan
+from qafeatures.study.planning.overlap import shared_passages
 from qafeatures.study.planning.slicing import feature_slicings, own_slicings
 from qafeatures.study.storage.manifest import Manifest, TrainingData
 from qafeatures.study.storage.questions import Slicing
@@ -20,12 +20,14 @@ from qafeatures.training.evaluator import check_gold
 
 
 def survey(manifest: Manifest, plan: Plan, sliced: bool) -> tuple[Manifest, list[Slicing]]:
-    """The manifest with its counts of training data, and, if `sliced`, the questions' groups."""
+    """The manifest with its counts of questions, and, if `sliced`, the questions' groups."""
     logging.disable(logging.INFO)
     import_packages(plan.jobs[0].packages)
-    examples = {each.name: read_examples(each.path) for each in manifest.evaluation_sets}
-    for each in manifest.evaluation_sets:
-        check_gold(examples[each.name], each.path)
+    sets = manifest.evaluation_sets
+    whole = {each.name: read_examples(each.path) for each in sets}
+    for each in sets:
+        check_gold(whole[each.name], each.path)
+    examples = {name: scorable(questions)[0] for name, questions in whole.items()}
     judged = examples[manifest.verdict_set.name]
     if manifest.ladder and len(judged) < 2:
         raise UserError(
@@ -37,7 +39,17 @@ def survey(manifest: Manifest, plan: Plan, sliced: bool) -> tuple[Manifest, list
             f"`choose_threshold` needs unanswerable questions in the selection set, and "
             f"{selection.path} has none."
         )
-    _check_held_out(manifest, examples, {str(job.paths["train"]) for job in plan.jobs})
+    files = sorted({str(job.paths["train"]) for job in plan.jobs})
+    shared = shared_passages(sets, examples, {path: read_examples(path) for path in files})
+    sets = [
+        each.model_copy(
+            update={
+                "shared_passages": shared[each.name],
+                "unlabelled": len(whole[each.name]) - len(examples[each.name]),
+            }
+        )
+        for each in sets
+    ]
 
     counter = _Counter()
     training: dict[str, TrainingData] = {}
@@ -49,7 +61,7 @@ def survey(manifest: Manifest, plan: Plan, sliced: bool) -> tuple[Manifest, list
             counter.count(readers[name], each.path)
         if counted := _count_training(job, counter):
             training.setdefault(name, counted)
-    manifest = manifest.model_copy(update={"training": training})
+    manifest = manifest.model_copy(update={"training": training, "evaluation_sets": sets})
     if not sliced:
         return manifest, []
     return manifest, [*feature_slicings(manifest, readers), *own_slicings(plan.slices, judged)]
@@ -94,22 +106,3 @@ def _evaluation_reader(config: Config) -> Config:
     reader = Params(deepcopy(config["validation_dataset_reader"]))
     inherit_keys(reader, config["dataset_reader"])
     return reader.as_dict(quiet=True)
-
-
-def _check_held_out(
-    manifest: Manifest, examples: Mapping[str, Sequence[Example]], training_files: set[str]
-) -> None:
-    held_out = [each for each in manifest.evaluation_sets if each.role == "held_out"]
-    if not held_out:
-        return
-    selection = manifest.selection_set
-    used = {selection.path: examples[selection.name]}
-    used |= {path: read_examples(path) for path in sorted(training_files)}
-    for path, questions in used.items():
-        seen = {(one.passage, one.question) for one in questions if not one.error}
-        for each in held_out:
-            if shared := sum((one.passage, one.question) in seen for one in examples[each.name]):
-                raise UserError(
-                    f"{each.path} is not held out: {shared:,} of its questions are also in {path}. "
-                    "`qafeatures split` makes parts that share none."
-                )

@@ -28,7 +28,7 @@ from pydantic import ValidationError
 from qafeatures.corpus import Example
 from qafeatures.corpus.record import Fault
 from qafeatures.corpus.source import decode_json, decode_text, read_bytes
-from qafeatures.errors import UserError
+from qafeatures.errors import UserError, refuse_newer
 from qafeatures.files import write_text
 from qafeatures.study.storage.fields import FORMAT_VERSION, Stored
 from qafeatures.study.storage.manifest import EvaluationSet, Manifest, Run
@@ -237,11 +237,7 @@ def _read(path: Path, kind: type[StoredT]) -> StoredT:
     version = content.get("format_version") if isinstance(content, dict) else None
     if not isinstance(content, dict) or not isinstance(version, int):
         raise DamagedFile(f"{path} is damaged (it has no format version)")
-    if version > FORMAT_VERSION:
-        raise UserError(
-            f"{path} is in study format {version}, and this qafeatures reads formats up to "
-            f"{FORMAT_VERSION}. Upgrade qafeatures."
-        )
+    refuse_newer(str(path), content, FORMAT_VERSION)
     del content["format_version"]
     try:
         return kind.model_validate(content)

@@ -5,13 +5,13 @@ from typing import Annotated, Self
 
 from pydantic import Field, NonNegativeInt, model_validator
 
-from qafeatures.corpus import Example
+from qafeatures.corpus import Example, read_examples, scorable
 from qafeatures.evaluation import traits
 from qafeatures.study.storage.fields import Stored, require_same_length
 
 
 class Questions(Stored):
-    """An evaluation set without its text: one entry for each question, in the file's order."""
+    """One entry for each labelled question of the set, in the order of its file."""
 
     ids: Annotated[list[str], Field(min_length=1)]
     #: Articles are numbered in the order of their first questions.
@@ -43,6 +43,11 @@ class Slicing(Stored):
 
 class Slicings(Stored):
     slicings: list[Slicing]
+
+
+def read_scored(path: str) -> list[Example]:
+    """The questions of an evaluation set that its records answer, in their order."""
+    return scorable(read_examples(path))[0]
 
 
 def describe_questions(examples: Sequence[Example]) -> Questions:

@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 
 from qafeatures.corpus import Example
 from qafeatures.errors import UserError
-from qafeatures.evaluation.squad import score_answer
+from qafeatures.evaluation.squad import DEFAULT_SCORER, Scorer
 from qafeatures.study.storage.fields import Flags, Hash, Minutes, Score, Stored, require_same_length
 from qafeatures.study.storage.manifest import Run
 
@@ -129,7 +129,7 @@ class Timings(Stored):
 
 
 def score_lines(
-    examples: Sequence[Example], lines: Iterable[Mapping[str, Any]], scoring: str = "squad"
+    examples: Sequence[Example], lines: Iterable[Mapping[str, Any]], scorer: Scorer = DEFAULT_SCORER
 ) -> Answers:
     """Score the predictor's output lines, given in any order. Every question needs its line."""
     by_id = {str(line.get("id")): line for line in lines}
@@ -150,7 +150,7 @@ def score_lines(
                 f"the answer for {example.id!r} is not the passage's text from {start} to {end}. "
                 "A study needs a predictor that gives character offsets into the passage."
             )
-        scores.append(score_answer(answer, example.answer_texts, scoring))
+        scores.append(scorer(answer, example))
         spans.append((start, end))
     f1s = [round(100 * score.f1, 4) for score in scores]
     return Answers(

@@ -174,7 +174,7 @@ def test_freezing(kind, freeze, moving, encoder):
         ({"model.encoder.dropout": 1}, "below 1"),
         ({"model.windows.size": 511}, "at most 510 pieces"),
         ({"model.windows.size": 132}, "no room for a question"),
-        ({"model.scoring": "mlqa"}, "Choose from squad, unspaced"),
+        ({"model.scoring": "mlqa"}, "Choose from auto, squad, unspaced"),
         ({"model.text_field_embedder.fusion": "widen"}, "Choose from project"),
         ({"model.text_field_embedder.token_embedders.tokens.type": "word_vectors"}, "own vectors"),
     ],

@@ -10,7 +10,7 @@ from allennlp.models import load_archive
 from allennlp.predictors import Predictor
 from allennlp.training.optimizers import Optimizer
 
-from qafeatures.corpus import read_examples
+from qafeatures.corpus import Example, read_examples
 from qafeatures.errors import SetupError
 from qafeatures.training.fine_tuning import model_outline, starting_point
 from qafeatures.training.optimizers import EncoderAdam, WarmUpAndDecay
@@ -89,10 +89,10 @@ def test_learns_chinese_and_to_abstain(tmp_path):
 
 
 def test_the_scoring_key_decides_the_metric(encoder):
-    for scoring, f1 in ("squad", 0), ("unspaced", 80):
-        model = BuiltEncoder(encoder(), {"model.scoring": scoring}).model
-        model.scores("小雨", ("林小雨",))
-        assert (model.scoring, model.get_metrics()["f1"]) == (scoring, pytest.approx(f1))
+    for keys, f1 in ({"model.scoring": "squad"}, 0), ({}, 80):
+        model = BuiltEncoder(encoder(), keys).model
+        model.scores("小雨", Example(1, "林小雨卖无花果。", "谁?", answer_texts=("林小雨",)))
+        assert model.get_metrics()["f1"] == pytest.approx(f1)
 
 
 @pytest.mark.parametrize("head", [False, True])

@@ -5,7 +5,7 @@ from allennlp.predictors import Predictor
 
 from qafeatures.corpus import Example, read_examples
 from qafeatures.evaluation.predictions import Prediction
-from qafeatures.evaluation.squad import score_predictions
+from qafeatures.evaluation.squad import Scorer, score_predictions
 from qafeatures.study.best_run import study_row
 from qafeatures.study.execution import conductor
 from qafeatures.study.execution.thresholds import best_threshold, score_at
@@ -25,12 +25,12 @@ LINES = [
 
 
 def test_a_threshold_moves_every_score_but_the_forced_one():
-    assert best_threshold(EXAMPLES, LINES, "squad") == 0.1
-    answers = score_at(0.1, EXAMPLES, LINES, "squad")
+    assert best_threshold(EXAMPLES, LINES, Scorer()) == 0.1
+    answers = score_at(0.1, EXAMPLES, LINES, Scorer())
     assert (answers.f1, answers.avna) == ([100, 0, 100, 100, 0], "10110")
     assert (answers.lengths, answers.errors) == ([3, 0, 0, 0, 0], [4])
     assert answers.forced_f1 == [100, 100, 0, 0, 0]
-    assert score_at(0.1, EXAMPLES[:2], LINES, "squad").forced_f1 is None
+    assert score_at(0.1, EXAMPLES[:2], LINES, Scorer()).forced_f1 is None
 
 
 def test_the_selection_set_chooses_for_every_set_and_for_the_export(tmp_path, monkeypatch):

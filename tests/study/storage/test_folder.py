@@ -125,11 +125,11 @@ def test_a_damaged_record_counts_as_missing(folder, damage):
 def test_a_newer_format_is_refused_and_left_alone(folder):
     manifest = folder.read_manifest()
     edit(folder.record_path(manifest.runs[0]), format_version=FORMAT_VERSION + 1)
-    with pytest.raises(UserError, match=f"study format {FORMAT_VERSION + 1}.*Upgrade"):
+    with pytest.raises(UserError, match=f"format {FORMAT_VERSION + 1}.*Upgrade"):
         folder.read()
     edit(folder.manifest_path, format_version=99)
     before = contents(folder)
-    with pytest.raises(UserError, match="study format 99"):
+    with pytest.raises(UserError, match="format 99"):
         update(folder, manifest)
     assert contents(folder) == before
 
