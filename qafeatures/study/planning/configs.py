@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
+from dataclasses import replace
 
 from allennlp.common import Params
 from allennlp.common.params import remove_keys_from_params
@@ -9,6 +10,7 @@ from allennlp.data import DatasetReader, Vocabulary
 from allennlp.models import Model
 from allennlp.predictors import Predictor
 from allennlp.training import Trainer
+from more_itertools import flatten
 
 from qafeatures.corpus import Example
 from qafeatures.data.reader import QuestionReader
@@ -67,7 +69,9 @@ def probe_predictor(config: Config) -> None:
     reader = DatasetReader.from_params(Params(deepcopy(config["dataset_reader"])))
     if not isinstance(reader, QuestionReader):
         return
-    instances, params = reader.examples_to_instances([_PROBE]), Params(deepcopy(config["model"]))
+    needs = flatten(getattr(each, "needs", ()) for each in reader.token_indexers.values())
+    probe = replace(_PROBE, features=dict.fromkeys(needs, ()))
+    instances, params = reader.examples_to_instances([probe]), Params(deepcopy(config["model"]))
     remove_keys_from_params(params, ["pretrained_file"])
     model = Model.from_params(params, vocab=Vocabulary.from_instances(instances))
     try:
