@@ -31,6 +31,8 @@ class Prediction(NamedTuple):
     no_answer_probability: float | None = None
     #: The chance that the answer is right.
     confidence: float | None = None
+    #: Where the line says that the answer stands. Nothing has checked it against the passage.
+    start: int | None = None
 
 
 class AbsentColumn(UserError):
@@ -178,6 +180,7 @@ def _parse_line(line: object, names: _Names) -> tuple[object, Prediction]:
         _answer(question_id, given["answer"]),
         _probability(given, "no_answer_probability"),
         _confidence(given),
+        start if type(start := line.get("start")) is int else None,
     )
 
 

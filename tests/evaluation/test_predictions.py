@@ -113,3 +113,8 @@ def test_a_sheets_columns_may_be_named(tmp_path):
         "a": Prediction("Oslo", confidence=0.5),
         "b": Prediction(None),
     }
+
+
+def test_a_lines_start_is_kept_if_it_is_a_number(read):
+    lines = '{"id": 1, "answer": "Oslo", "start": 7}\n{"id": 2, "answer": "Oslo", "start": "x"}'
+    assert [line.start for line in read(lines).values()] == [7, None]
