@@ -10,6 +10,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from qafeatures.commands.score import choose_scorer
 from qafeatures.corpus import Example, read_examples, require_gold, scorable
 from qafeatures.corpus.options import (
     add_prediction_options,
@@ -49,10 +50,17 @@ def run(args: argparse.Namespace) -> None:
     files = _match_both(gold, (args.a, args.b), named_prediction_columns(args))
     for note in filter(None, [left_out, *files[0].notes, *files[1].notes]):
         _note(note)
-    sides = [_scores(examples, file.predictions, Scorer(args.scoring)) for file in files]
+    sides = [
+        _scores(examples, file.predictions, choose_scorer(args.scoring, examples)) for file in files
+    ]
     documents = [example.document for example in examples]
     articles = len(set(documents))
     result: dict[str, object] = {"questions": len(examples), "articles": articles}
+    if not any(example.passage for example in examples) and articles == 1:
+        raise UserError(
+            f"{args.gold} has no passages or titles, so the questions cannot be grouped by "
+            "article. Give the file that the predictions were made from."
+        )
     if articles == 1:
         _note("the questions are all on one article, so the interval holds for that one alone.")
     elif articles < FEW_ARTICLES:

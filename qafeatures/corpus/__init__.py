@@ -8,7 +8,7 @@ from qafeatures.corpus import limits
 from qafeatures.corpus.columns import Columns
 from qafeatures.corpus.example import Example, QuestionId, ValueSpan
 from qafeatures.corpus.folding import fold
-from qafeatures.corpus.gold import lacks_gold, require_gold, scorable
+from qafeatures.corpus.gold import require_gold, scorable
 from qafeatures.corpus.reading import read_examples
 from qafeatures.corpus.requests import decode_request, parse_request
 from qafeatures.corpus.summary import Rejection, Summary, summarize
@@ -22,7 +22,6 @@ __all__ = [
     "ValueSpan",
     "decode_request",
     "fold",
-    "lacks_gold",
     "limits",
     "parse_request",
     "read_examples",

@@ -39,10 +39,6 @@ def _is_empty(record: Record) -> bool:
     )
 
 
-def lacks_gold(example: Example) -> bool:
-    return example.unlabelled
-
-
 def scorable(examples: Sequence[Example]) -> tuple[list[Example], str | None]:
     """The questions that have a label, and a line that counts the others if there are any."""
     left_out = [example for example in examples if example.unlabelled]

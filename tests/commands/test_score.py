@@ -115,3 +115,27 @@ def test_unspaced_scoring(score):
     lines = [{"id": "a", "answer": "老渔夫"}]
     assert score(lines, "--scoring", "squad", gold=gold)[0]["f1"] == 0
     assert score(lines, gold=gold)[0]["f1"] == 75
+
+
+@pytest.mark.parametrize(
+    ("texts", "answer", "f1"),
+    [(["一位老渔夫"], "老渔夫", 75), (["灯塔", "a tall old lamp"], "塔", 0)],
+)
+def test_references_with_no_passage_are_scored_by_their_own_script(score, texts, answer, f1):
+    assert score([{"a": answer}], gold=json.dumps([{"id": "a", "answers": texts}]))[0]["f1"] == f1
+
+
+def test_precision_against_coverage(score):
+    gold = "id,context,question,answer\n" + "".join(
+        f"{k},Ivo sold figs.,Who?,Ivo\n" for k in "abcd"
+    )
+    given = {"a": ("Ivo sold", 0.9), "b": ("figs", 0.6), "c": ("Ivo", 0.3), "d": ("", 0)}
+    lines = [{"id": key, "answer": text, "confidence": p} for key, (text, p) in given.items()]
+    scores, _ = score(lines, gold=gold)
+    assert [tuple(row.values()) for row in scores["precision_by_coverage"]] == [
+        (25, 100, 0.9),
+        (50, 50, 0.6),
+        (75, pytest.approx(200 / 3), 0.3),
+    ]
+    assert scores["calibration_error"] == pytest.approx((10 + 60 + 70) / 3)
+    assert "calibration_error" not in score([lines[0], {"id": "b", "answer": "x"}], gold=gold)[0]
