@@ -25,12 +25,13 @@ from qafeatures.data.fields import PairTextField, make_instance, metadata_of
 from qafeatures.data.filters import Filters
 from qafeatures.data.indexer import FeatureIndexer, expect_widths
 from qafeatures.data.selection import PATIENCE, Sampler, Selection
-from qafeatures.errors import SetupError, UserError, check_choice
+from qafeatures.errors import SetupError, UserError
+from qafeatures.features.base import check_annotator
 from qafeatures.features.cache import compute_or_recall
 from qafeatures.features.function import FunctionFeature
 from qafeatures.features.shuffled import unshuffled
 from qafeatures.locations import cache_directory
-from qafeatures.text.annotated import LAYERS, AnnotatedText
+from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.cache import AnnotationCache
 from qafeatures.text.pair import Pair
 from qafeatures.text.preparation import CHUNK, Normalization, Preparer
@@ -97,8 +98,7 @@ class QuestionReader(DatasetReader):
         ours = [each for each in token_indexers.values() if isinstance(each, FeatureIndexer)]
         self._needs = sorted({name for each in ours for name in each.needs})
         self.layers = sorted({*(layers or ()), *(layer for each in ours for layer in each.layers)})
-        if self.layers:
-            self._check_annotator(ours)
+        check_annotator(ours, self.layers, self.annotator, self.tokenizer)
         self.evaluation = evaluation
         self._normalize = Normalization(lowercase, drop_punctuation)
         self._filters = filters or Filters()
@@ -106,21 +106,6 @@ class QuestionReader(DatasetReader):
         self._cache = AnnotationCache(cache_directory()) if cache else None
         # The text of a prediction request is never written to disk.
         self._requests = self.preparer(self.layers, cached=False)
-
-    def _check_annotator(self, features: Sequence[FeatureIndexer]) -> None:
-        for layer in self.layers:
-            asking = (str(each) for each in features if layer in each.layers)
-            check_choice(f"{next(asking, 'The dataset reader')}: a layer", layer, LAYERS)
-            self.annotator.signature(layer)
-        tokens, tags = self.tokenizer.language, self.annotator.language_code()
-        if len({tokens, tags} - {None, "xx"}) > 1:  # "xx" is spaCy's code for any language
-            raise SetupError(
-                f'The tokenizer is for the language "{tokens}", but the annotator is for "{tags}". '
-                f'Set annotator.pipeline to a spaCy pipeline for "{tokens}", or remove the '
-                "features that need tags, lemmas or entities."
-            )
-        for feature in features:
-            feature.check_annotator(self.annotator)
 
     @classmethod
     def from_params(cls, params: Params, *args: Any, **extras: Any) -> "QuestionReader":

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from qafeatures.errors import SetupError
+from qafeatures.errors import SetupError, check_choice
 from qafeatures.features.vocabulary import Counts, Vocabulary, add_counts, look_up
-from qafeatures.text.annotated import AnnotatedText
+from qafeatures.text.annotated import LAYERS, AnnotatedText
 from qafeatures.text.pair import Pair
 from qafeatures.text.tagger import Tagger
+from qafeatures.text.tokenizer import Tokenizer
 
 
 class FeatureError(SetupError, ValueError):
@@ -101,6 +102,27 @@ def first_paragraph(docstring: str | None) -> str:
 def model_type(values: NDArray) -> type:
     """What a model is given: ids as int64, and anything else as float32."""
     return np.int64 if values.dtype.kind in "iu" else np.float32
+
+
+def check_annotator(
+    features: Collection[Feature], layers: Collection[str], annotator: Tagger, tokenizer: Tokenizer
+) -> None:
+    """Raise SetupError unless the annotator gives these layers, and the features can use them."""
+    if not layers:
+        return
+    for layer in layers:
+        asking = (str(each) for each in features if layer in each.layers)
+        check_choice(f"{next(asking, 'The dataset reader')}: a layer", layer, LAYERS)
+        annotator.signature(layer)
+    tokens, tags = tokenizer.language, annotator.language_code()
+    if len({tokens, tags} - {None, "xx"}) > 1:  # "xx" is spaCy's code for any language
+        raise SetupError(
+            f'The tokenizer is for the language "{tokens}", but the annotator is for "{tags}". '
+            f'Set annotator.pipeline to a spaCy pipeline for "{tokens}", or remove the '
+            "features that need tags, lemmas or entities."
+        )
+    for feature in features:
+        feature.check_annotator(annotator)
 
 
 def count_all(features: Collection[Feature], pairs: Iterable[Pair]) -> Counts:

@@ -1,4 +1,4 @@
-// Does the screen foretell training? Twelve features of the library and the placebo, each added to
+// Does the screen foretell training? Twelve features of the library, each added to
 // slice.jsonnet's base. docs/screening.md sets their trained gains beside their screened ones.
 //
 //   qafeatures download squad1 && qafeatures setup --vectors
@@ -11,7 +11,7 @@ local features = import '../lib/features.libsonnet';
 local names = [
   'exact_match', 'content_match', 'bigram_match', 'match_closeness', 'best_sentence',
   'parse_neighbour', 'under_matched_verb', 'entity_fit', 'new_name', 'noun_or_number', 'in_entity',
-  'position', 'noise',
+  'position',
 ];
 
 {

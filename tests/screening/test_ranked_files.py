@@ -1,0 +1,57 @@
+import json
+from math import exp
+
+import pytest
+
+from qafeatures.corpus import Example
+from qafeatures.errors import UserError
+from qafeatures.screening.ranked_files import read_ranked
+
+PASSAGE = "Ann met Anna. Then Ann Lee\nrowed home."
+EXAMPLES = [Example(7, PASSAGE, "Who rowed?")]
+
+
+def read(tmp_path, *values, encoding="utf-8"):
+    path = tmp_path / "ranked.json"
+    path.write_text("\r\n".join(map(json.dumps, values)), encoding=encoding)
+    (found,) = read_ranked(path, EXAMPLES)
+    return found
+
+
+def entry(text, probability, start_logit=None):
+    return {"text": text, "probability": probability, "start_logit": start_logit}
+
+
+def test_a_repeated_text_is_placed_by_the_logit_that_it_shares(tmp_path):
+    entries = [entry("met", 0.4), entry("Ann", 0.3, 2.5), entry("Ann Lee rowed", 0.1, 2.5)]
+    found = read(tmp_path, {"7": [*entries, entry("", 0.15), entry("Bob", 0.05)]})
+    assert found.offsets.tolist() == [[4, 7], [19, 22], [19, 32]]
+    assert exp(found.log_no_answer) == pytest.approx(0.15)
+
+
+def test_otherwise_it_is_the_whole_word_nearest_to_the_likeliest(tmp_path):
+    found = read(tmp_path, {"7": [entry("Ann", 0.2), entry("Anna", 0.8)]}, encoding="utf-8-sig")
+    assert found.offsets.tolist() == [[8, 12], [0, 3]]
+
+
+def test_our_lines_keep_their_offsets_and_their_chance_of_no_answer(tmp_path):
+    spans = [{"answer": "Ann", "start": 19, "end": 22, "score": 0.6}]
+    line = {"id": 7, "answer": "Ann", "no_answer_probability": 0.25, "top_answers": spans}
+    found = read(tmp_path, line, {"id": 8, "error": "the passage is blank"})
+    assert found.offsets.tolist() == [[19, 22]]
+    assert exp(found.log_no_answer) == pytest.approx(0.2)
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        ([{"7": "Ann"}], "not ranked candidates.*qafeatures errors"),
+        ([{"id": 7, "answer": "Ann"}], "not ranked candidates"),
+        ([{"7": [{"text": "Ann", "probability": 7.5}]}], "probability from 0 to 1"),
+        ([{"8": [entry("Ann", 1)]}], "no candidates for 1 of the 1 questions, such as 7"),
+        ([{"7": [entry("Ann", 1)]}, {"7": [entry("Lee", 1)]}], "the id '7' has two lists"),
+    ],
+)
+def test_refusals(tmp_path, values, cause):
+    with pytest.raises(UserError, match=cause):
+        read(tmp_path, *values)
