@@ -1,7 +1,6 @@
 """Whether a token is part of a name or phrase from the user's list."""
 
 import csv
-import hashlib
 import json
 import re
 from bisect import bisect_left
@@ -11,7 +10,7 @@ from typing import Optional
 import numpy as np
 from numpy.typing import NDArray
 
-from qafeatures.archive_format import asset_path
+from qafeatures.archive_format import gazetteer_path
 from qafeatures.corpus import fold
 from qafeatures.corpus.source import decode_text, read_bytes
 from qafeatures.errors import MissingPiece, SetupError, UserError
@@ -92,8 +91,7 @@ def _rows(lines: list[str]) -> list[list[str]]:
 
 def _kept_entries(entries_file: str, run: str) -> list[str]:
     """The run's copy, which is made when the file is first read."""
-    name = hashlib.sha256(entries_file.encode()).hexdigest()[:16]
-    copy = asset_path(run, f"gazetteer-{name}.json")
+    copy = gazetteer_path(run, entries_file)
     if not copy.exists():
         stored = {"format_version": FORMAT_VERSION, "entries": read_entries(Path(entries_file))}
         write_text(copy, json.dumps(stored, ensure_ascii=False) + "\n")

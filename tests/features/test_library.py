@@ -16,6 +16,7 @@ from qafeatures.text.preparation import Preparer
 from qafeatures.text.spacy_tagger import SpacyTagger
 from qafeatures.text.vectors import PipelineVectors
 from qafeatures.text.wordnet import synonyms
+from scripts import write_library
 from tests.tiny import require_nltk
 
 PASSAGE = "Ann sold the old boat to Bob in 1961. The boat never sailed after 1970."
@@ -114,6 +115,12 @@ def test_noise_differs_by_question_and_not_by_call():
 def test_a_synonym_is_found_from_any_form_of_a_word():
     require_nltk()
     assert "purchase" in synonyms("bought")
+
+
+def test_the_manual_has_each_ones_description():
+    page = write_library.PAGE.read_text("utf-8")
+    assert write_library.with_current_table(page) == page, "run python -m scripts.write_library"
+    assert all(each.__doc__ for each in library_functions().values())
 
 
 def test_each_is_tested_above():

@@ -1,33 +1,71 @@
+"""The manual's functions, from `show` through training and an export to an answer with no torch."""
+
+import json
+import os
 import re
+import subprocess
 import sys
 
-from allennlp.common.plugins import discover_plugins
-from allennlp.common.util import import_module_and_submodules
+import pytest
 from allennlp.models import load_archive
+from allennlp.predictors import Predictor
 
-from tests.tiny import ROOT, train
+from qafeatures.commands import main
+from qafeatures.study.planning.own_code import code_hashes
+from tests.tiny import DATA, ROOT, config, train
+
+PLUS = "features.own('my_features:has_digit') + features.own('my_features:asked')"
+WITHOUT_TORCH = (
+    "import sys; sys.modules.update(torch=None, allennlp=None); "
+    "from qafeatures.commands import main; sys.exit(main())"
+)
 
 
-def test_the_manuals_example_trains_and_reaches_the_model(tmp_path, monkeypatch):
-    manual = (ROOT / "docs" / "features.md").read_text(encoding="utf-8")
-    section = manual.partition("## Adding your own")[2]
-    code, line = re.findall(r"```\w+\n(.*?)```", section, re.S)
-    worked = (ROOT / "docs" / "worked-study.md").read_text(encoding="utf-8")
-    (more_code,) = re.findall(r"```python\n(.*?)```", worked, re.S)
-    line += "+ features.add('overlap', {type: 'overlap'})"
-    (tmp_path / "my_features.py").write_text(code + more_code)
+@pytest.fixture
+def functions(tmp_path, monkeypatch):
+    pages = (ROOT / "docs" / name for name in ("features.md", "worked-study.md"))
+    code = [re.search(r"```python\n(.*?)```", page.read_text("utf-8"), re.S)[1] for page in pages]
+    (tmp_path / "my_features.py").write_text("\n".join(code))
     (tmp_path / ".allennlp_plugins").write_text("my_features\n")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
-    for plugin in discover_plugins():
-        import_module_and_submodules(plugin)
+    yield tmp_path / "my_features.py"
+    sys.modules.pop("my_features", None)
 
-    archive = load_archive(train("bidaf/baseline", tmp_path / "run", plus="{}" + line))
-    instance = archive.validation_dataset_reader.text_to_instance("Or?", "In 1914. Or B52")
+
+def test_they_reach_the_model_and_its_export(functions, capsys):
+    assert main(["show", "my_features.py", str(DATA), "-n", "1"]) == 0
+    assert "passage has_digit asked overlap" in " ".join(capsys.readouterr().out.split())
+
+    archive = load_archive(train("bidaf/baseline", functions.with_name("run"), plus=PLUS))
+    question, passage = "Who rows?", "In 1914. Ann rowed"
+    instance = archive.validation_dataset_reader.text_to_instance(question, passage)
     instance.index_fields(archive.model.vocab)
-    passage = {
+    tensors = {
         name: {key: tensor[None] for key, tensor in tensors.items()}
         for name, tensors in instance.as_tensor_dict()["passage"].items()
     }
-    values = archive.model.embedder(passage)[0, :, -2:].T.tolist()
-    assert values == [[0, 1, 0, 0, 1], [0, 0, 0, 1, 1]]
+    assert archive.model.embedder(tensors)[0, :, -2:].T.tolist() == [
+        [0, 0, 0, 0, 1],
+        [0, 1, 0, 0, 0],
+    ]
+
+    assert main(["export", "run", "-o", "reader"]) == 0
+    asking = ["ask", question, "--passage", passage, "--model", "reader", "--json"]
+    command = [sys.executable, "-c", WITHOUT_TORCH, *asking]
+    answer = json.loads(
+        subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(ROOT)})
+    )
+    expected = Predictor.from_archive(archive).predict(question, passage)
+    assert answer["no_answer_probability"] == pytest.approx(
+        expected["no_answer_probability"], abs=1e-4
+    )
+
+
+def test_an_edit_changes_only_that_functions_hash(functions):
+    keys = config("bidaf/baseline", plus=f"{PLUS} + features.built_in('noise')").as_dict(quiet=True)
+    before = code_hashes(keys)
+    functions.write_text(
+        functions.read_text().replace("isdigit", "isalpha").replace("word's", "its")
+    )
+    changed = {role: digest != before[role] for role, digest in code_hashes(keys).items()}
+    assert changed == {"code.my_features:has_digit": True, "code.my_features:asked": False}
