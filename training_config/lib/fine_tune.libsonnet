@@ -13,7 +13,8 @@
   data_loader+: { batch_size: 16 },
   trainer+: {
     num_epochs: 5,
-    optimizer: if encoder then super.optimizer else { type: 'fused_adam', lr: 0.001 },
+    // At 0.001, a few hundred questions make a trained reader forget much of what it knew.
+    optimizer: if encoder then super.optimizer else { type: 'fused_adam', lr: 0.0002 },
     learning_rate_scheduler: if encoder then super.learning_rate_scheduler,
     validate_every: null,
   },
