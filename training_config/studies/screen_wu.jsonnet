@@ -16,5 +16,5 @@ local wu = import 'wu_short.jsonnet';
     for name in ['bigram_match', 'match_closeness', 'number_fit']
   ],
   held_out: wu.held_out,
-  seeds: 2,
+  seeds: 1,  // they vary by about half a point here
 }
