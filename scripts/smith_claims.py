@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import inf
 
 from qafeatures.evaluation.intervals import Difference, independent_difference
-from qafeatures.study.report.phrases import signed
+from qafeatures.pages.wording import signed
 from qafeatures.study.statistics.analysis import Results
 from qafeatures.study.statistics.comparisons import EARLY, EARLY_ANSWERABLE, level
 from qafeatures.study.statistics.learning import lead_between, point_at

@@ -10,6 +10,8 @@ import shutil
 from functools import cache
 from pathlib import Path
 
+from qafeatures.pages import figures
+from qafeatures.pages.wording import signed
 from qafeatures.study.report import phrases, plots, write_report
 from qafeatures.study.statistics.analysis import Contrast, Results, VariantResult, analyse
 from qafeatures.study.statistics.comparisons import EARLY, EARLY_ANSWERABLE
@@ -50,8 +52,8 @@ WORDED = (
     *("Difference in answerable F1", "Difference in AvNA", "Early answerable F1"),
     *("Smith's claim", "SQuAD", "Difference in"),
 )
-#: The report's full width in pixels. In a narrower window its tables scroll sideways.
-PAGE_WIDTH = 1216
+#: In pixels. The README shows the picture smaller, so a wider one would be hard to read.
+PAGE_WIDTH = 1000
 
 
 @cache
@@ -89,7 +91,7 @@ def cells(study: str, results: Results, variant: VariantResult) -> dict[str, str
         "EM": phrases.spread(scores["em"]) if scores else "",
         "F1": phrases.spread(scores["f1"]) if scores else "",
         "Against": f"`{contrast.reference}`" if contrast else "",
-        "Difference in F1": phrases.signed(contrast.difference) if contrast else "",
+        "Difference in F1": signed(contrast.difference) if contrast else "",
         "95% interval": phrases.interval(contrast) if contrast else "",
         "Verdict": phrases.verdict(contrast) if contrast else "",
         "Stopped": phrases.stopped(contrast).removeprefix("stopped ")
@@ -118,7 +120,7 @@ def abstaining_cells(results: Results, variant: VariantResult) -> dict[str, str]
 
 def outcome(results: Results, variant: VariantResult, metric: str) -> str:
     found = results.main_comparison(variant.row, metric)
-    return phrases.outcome(found).rpartition(": ")[2] if found else ""
+    return phrases.outcome(found) if found else ""
 
 
 def catching_up(contrast: Contrast) -> str:
@@ -136,7 +138,7 @@ def with_current_tables(page: str) -> str:
 
 
 def photograph(study: str, target: Path, chromium: str) -> None:
-    """The report's table of scores and its forest plot."""
+    """The report's first screen."""
     from playwright.sync_api import sync_playwright
 
     write_report(ROOT / "results" / study)
@@ -144,10 +146,8 @@ def photograph(study: str, target: Path, chromium: str) -> None:
         page = playwright.chromium.launch(executable_path=chromium).new_page()
         page.set_viewport_size({"width": PAGE_WIDTH, "height": 800})
         page.goto((ROOT / "results" / study / "report.html").as_uri())
-        top = page.get_by_role("heading", name="Scores", exact=True).bounding_box()["y"] - 16
         plot = page.locator("figure").first.bounding_box()
-        bottom = plot["y"] + plot["height"] + 16
-        part = {"x": 0, "y": top, "width": PAGE_WIDTH, "height": bottom - top}
+        part = {"x": 0, "y": 0, "width": PAGE_WIDTH, "height": plot["y"] + plot["height"] + 12}
         page.screenshot(path=target, clip=part, full_page=True)
 
 
@@ -162,7 +162,7 @@ def main() -> None:
     for page in PAGES:
         page.write_text(with_current_tables(page.read_text("utf-8")), "utf-8")
     for file, (study, plot) in DRAWN.items():
-        PAGE.with_name(file).write_text(plots.draw(read(study))[plot].wide, "utf-8")
+        PAGE.with_name(file).write_text(figures.svg(plots.drawings(read(study))[plot]), "utf-8")
     if args.picture:
         photograph(PICTURED, PAGE.with_name("report.png"), chromium)
 

@@ -95,7 +95,7 @@ def independent_difference(variant: ArticleScores, reference: ArticleScores) -> 
 
 def paired_difference(variant: ArticleScores, reference: ArticleScores) -> Difference:
     """For two or more runs that belong together row for row: the same trained models decoded in
-    two ways, or models trained on the same samples of the data."""
+    two ways, or models trained on the same samples of the data or from the same weights."""
     return _difference([variant.means - reference.means], variant.weights)
 
 
@@ -108,6 +108,11 @@ def fixed_difference(variant: ArticleScores, reference: ArticleScores) -> Differ
     weights = variant.weights
     gaps = variant.means.mean(axis=0) - reference.means.mean(axis=0)
     return Difference(float(gaps @ weights), (), _jackknife(gaps, weights), _article_df(weights))
+
+
+def lead_over(runs: ArticleScores, given: ArticleScores) -> Difference:
+    """Over one set of predictions that no seed changes. One run's covers the articles alone."""
+    return (paired_difference if len(runs.means) > 1 else fixed_difference)(runs, given)
 
 
 def seed_difference(variant: Floats, reference: Floats, paired: bool) -> Difference:

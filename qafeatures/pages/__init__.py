@@ -38,10 +38,16 @@ def render(package: str, template: str, /, **context: object) -> str:
         "signed": wording.signed,
         "counted": wording.counted,
         "count_of": "{:,.0f}".format,
+        "breakable": _breakable,
         "data_url": _data_url,
         "contents": _contents,
     }
     return wording.printable(environment.get_template(template).render(**context)) + "\n"
+
+
+def _breakable(name: object) -> Markup:
+    """So that a narrow column breaks a name between its words."""
+    return Markup("<wbr>").join(re.split(r"(?<=[_.])(?=[^\W\d_])", str(name)))
 
 
 def _data_url(svg: str) -> str:

@@ -13,6 +13,7 @@ import matplotlib.style
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from more_itertools import divide
 
 from qafeatures.pages.wording import one_line
 
@@ -98,6 +99,12 @@ def wrap(name: str, letters: int) -> str:
     """Within three lines. A longer name loses its middle, since names often differ at the end."""
     lines = textwrap.wrap(one_line(name), letters)
     return "\n".join(lines if len(lines) <= 3 else [lines[0], f"…{lines[-2][1:]}", lines[-1]])
+
+
+def legend_height(labels: Sequence[str], columns: int) -> float:
+    """In inches, for a figure to add to its own, so that long names take nothing from the plot."""
+    parts = divide(columns, labels)
+    return max(sum(0.2 + 0.14 * label.count("\n") for label in part) for part in parts)
 
 
 def legend(

@@ -29,7 +29,7 @@ class Invented:
     """A baseline "v0" and its variants. `truth(run, set)` is a run's expected F1, less 50.
 
     `spreads` holds each variant's standard deviation between seeds, and `sample` that of an effect
-    which all variants share through a seed's sample. A world's runs are the same in any order.
+    which all variants share through their seed. A world's runs are the same in any order.
     """
 
     def __init__(self, truth, spreads=(0.5, 0.5), sample=0, world=0, sets=("test",), **design):
@@ -84,9 +84,8 @@ class Invented:
 
     def record(self, run):
         trained = self.manifest.variant(run.variant).trained
-        luck = self.spreads[int(trained[1:])] * self._normal(
-            1, trained, run.size, run.setting, run.seed
-        )
+        place = [variant.name for variant in self.manifest.variants].index(trained)
+        luck = self.spreads[place] * self._normal(1, trained, run.size, run.setting, run.seed)
         luck += self.sample * self._normal(1, run.size, run.seed)
         answers = {}
         for name in (each.name for each in self.manifest.sets_of(run)):

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from qafeatures.files import atomic_path, write_text
+from qafeatures.pages import figures, latex
 from qafeatures.study.report import export, methods, page, paper, plots, samples, tables
 from qafeatures.study.report.terminal import terminal_summary
 from qafeatures.study.statistics.analysis import Results, analyse
@@ -25,24 +26,27 @@ def write_report(folder: str | os.PathLike[str], data: Path | None = None) -> Re
     results = analyse(StudyFolder(folder).read())
     changes = samples.find_changes(results, data)
     breakdowns = break_down(results.study, results.standing)
-    figures, paragraph = plots.draw(results), methods.paragraph(results)
+    drawings, paragraph = plots.drawings(results), methods.paragraph(results)
+    # The page has a forest plot of its own, in HTML.
+    shown = {name: figures.plot(each) for name, each in drawings.items() if name != "forest"}
     files = {
         "results.json": json.dumps(export.as_json(results, breakdowns), indent=2) + "\n",
         "table.md": tables.markdown(results),
-        "table.tex": paper.latex(results),
+        "table.tex": paper.scores(results),
         "table.csv": tables.comma_separated(results),
-        "sets.tex": paper.latex_by_set(results),
+        "sets.tex": paper.by_set(results),
         "methods.txt": f"{paragraph}\n",
-        "methods.tex": f"{paper.escape(paragraph)}\n",
-        **{f"plots/{name}.svg": figure.wide for name, figure in figures.items()},
-        "report.html": page.render(results, breakdowns, figures, changes),
+        "methods.tex": f"{latex.escape(paragraph)}\n",
+        "report.html": page.render(results, breakdowns, shown, changes),
     }
     for name, text in files.items():
         write_text(Path(folder, name), text)
-    for name, figure in figures.items():
+    for name, drawing in drawings.items():
+        svg = shown[name].wide if name in shown else figures.svg(drawing)
+        write_text(Path(folder, "plots", f"{name}.svg"), svg)
         with atomic_path(Path(folder, "plots", f"{name}.pdf")) as partial:
-            partial.write_bytes(figure.pdf)
-    for name in plots.NAMES - figures.keys():  # drawn from runs that no longer count
+            partial.write_bytes(figures.pdf(drawing))
+    for name in plots.NAMES - drawings.keys():  # drawn from runs that no longer count
         for suffix in ("svg", "pdf"):
             Path(folder, "plots", f"{name}.{suffix}").unlink(missing_ok=True)
     return results

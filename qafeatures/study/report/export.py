@@ -27,8 +27,10 @@ def as_json(results: Results, breakdowns: Sequence[Breakdown]) -> dict[str, Any]
         "family": manifest.family,
         "ladder": manifest.ladder,
         "max_runs": manifest.max_runs,
+        "precision": manifest.precision,
         "choose_threshold": manifest.choose_threshold,
         "always_abstaining": results.always_abstaining,
+        "starting_model": results.starting_model and asdict(results.starting_model),
         "notes": notes.caveats(results),
         "contrasts": [asdict(contrast) for contrast in results.contrasts],
         "variants": [asdict(variant) for variant in results.variants],
@@ -47,13 +49,14 @@ def as_json(results: Results, breakdowns: Sequence[Breakdown]) -> dict[str, Any]
         ],
         "training_data": {name: each.model_dump() for name, each in manifest.training.items()},
         "breakdowns": [asdict(breakdown) for breakdown in breakdowns],
-        **provenance(results.study, results.standing),
+        **provenance(results.standing),
     }
 
 
-def provenance(study: Study, standing: Standing | None = None) -> dict[str, Any]:
+def provenance(standing: Standing) -> dict[str, Any]:
     """The data, software and compute behind the results."""
-    records, asked = study.records.values(), (standing or Standing(study)).asked()
+    study, asked = standing.study, standing.asked()
+    records = study.records.values()
     return {
         "evaluation_sets": [
             {

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from more_itertools import map_reduce
 
 from qafeatures.evaluation.verdicts import FEW_ARTICLES
+from qafeatures.pages.wording import counted, listed
 from qafeatures.study.report import phrases
 from qafeatures.study.statistics.analysis import Results
 from qafeatures.study.statistics.comparisons import EARLY, SPEEDS
@@ -16,6 +17,7 @@ from qafeatures.study.storage.manifest import Manifest
 def caveats(results: Results) -> list[str]:
     return [
         *_primary(results.study.manifest),
+        *_fine_tuning(results),
         *_rows(results),
         *_runs(results),
         *_test_data(results),
@@ -27,17 +29,40 @@ def caveats(results: Results) -> list[str]:
 
 
 def left_out(manifest: Manifest) -> Iterator[str]:
-    """One line for each way in which variants leave questions out of training."""
+    """What the data loses on its way into training and scoring, and what its sets share."""
     alike = map_reduce(manifest.training, lambda name: manifest.training[name].model_dump_json())
     for names in alike.values():
         data = manifest.training[names[0]]
         if data.left_out:
-            who = f" for {phrases.listed(names)}" if len(alike) > 1 else ""
+            who = f" for {listed(names)}" if len(alike) > 1 else ""
             reasons = "; ".join(f"{n:,} {why}" for why, n in data.left_out.items())
             yield (
                 f"Training {'samples from' if manifest.sizes else 'uses'} {data.used:,} of the "
                 f"file's {data.questions:,} questions{who}. Left out: {reasons}."
             )
+    for found in manifest.evaluation_sets:
+        if found.unlabelled:
+            unlabelled = counted(found.unlabelled, "unlabelled question")
+            yield f"Scores on {found.name} leave out {unlabelled}."
+        if found.shared_passages:
+            seen = "training" if found.role == "selection" else "training or selection"
+            yield (
+                f"{found.name} shares {counted(found.shared_passages, 'passage')} with the {seen} "
+                "data, which flatters its scores. `qafeatures split` makes sets that share none."
+            )
+
+
+def _fine_tuning(results: Results) -> Iterator[str]:
+    start = results.starting_model
+    if start and (worse := [gain for gain in start.gains if gain.difference < 0]):
+        sure = any(gain.high is not None and gain.high < 0 for gain in worse)
+        rows = listed(f"{gain.row} scores {phrases.amount(gain)}" for gain in worse)
+        yield (
+            f"Training {'made' if sure else 'may have made'} the model worse. Untouched, "
+            f"{start.name} scores {start.f1:.2f} F1 on {results.study.manifest.verdict_set.name}. "
+            f"Against that, {rows}. Try a lower learning rate or fewer epochs, or keep the model "
+            "as it was."
+        )
 
 
 def _primary(manifest: Manifest) -> Iterator[str]:
@@ -57,7 +82,7 @@ def _rows(results: Results) -> Iterator[str]:
         if contrast.inconsistent:
             yield (
                 f"The intervals of {contrast.row} at two rungs had nothing in common, so the later "
-                "one is shown. One of them missed: trust this row less."
+                "one gives its interval and verdict. One of them missed: trust this row less."
             )
     for variant in results.all_variants:
         if variant.far_from_normal:
@@ -112,7 +137,7 @@ def _abstaining(results: Results) -> Iterator[str]:
     if rows := [str(v.row) for v in results.all_variants if v.clear_of_abstaining is False]:
         yield (
             f"Always abstaining scores {results.always_abstaining[judged]:.2f} F1 on {judged}, and "
-            f"{phrases.listed(rows)} {'is' if len(rows) == 1 else 'are'} not clear of that. "
+            f"{listed(rows)} {'is' if len(rows) == 1 else 'are'} not clear of that. "
             "Such an F1 says little about how well a model reads."
         )
     compared = {found.row for found in results.all_contrasts if found.difference is not None}
@@ -150,6 +175,6 @@ def _tuning(results: Results) -> Iterator[str]:
     ]
     for choice, rows in map_reduce(edges, lambda each: each[0], lambda each: each[1]).items():
         yield (
-            f"Tuning chose {choice}, at the grid's edge, for {phrases.listed(rows)}. A better "
+            f"Tuning chose {choice}, at the grid's edge, for {listed(rows)}. A better "
             "value may lie beyond it."
         )

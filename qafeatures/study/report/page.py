@@ -1,48 +1,58 @@
-"""report.html: one file, with no scripts, that fetches nothing."""
+"""report.html."""
 
-import base64
 from collections.abc import Mapping, Sequence
 
-import jinja2
-
-from qafeatures.study.report import export, methods, notes, phrases, tables
-from qafeatures.study.report.plots import Plot
+from qafeatures import pages
+from qafeatures.pages.figures import Plot
+from qafeatures.pages.forest import Effect
+from qafeatures.study.report import export, methods, notes, phrases
 from qafeatures.study.report.samples import Changes
-from qafeatures.study.statistics.analysis import Results
+from qafeatures.study.statistics.analysis import Contrast, Results
 from qafeatures.study.statistics.breakdowns import Breakdown
-from qafeatures.study.statistics.scores import MEASURES, NAMES
+from qafeatures.study.statistics.ladder import RUNGS
+from qafeatures.study.statistics.scores import NAMES
 from qafeatures.study.statistics.tuning import describe_setting
 
 
 def render(
     results: Results, breakdowns: Sequence[Breakdown], plots: Mapping[str, Plot], changes: Changes
 ) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"count_of": "{:,.0f}".format, "data_url": _data_url}
-    page = environment.get_template("report.html.jinja").render(
+    ranked = _ranked(results.all_contrasts)
+    return pages.render(
+        __package__,
+        "report.html.jinja",
         results=results,
         manifest=results.study.manifest,
+        ranked=ranked,
+        effects=[_effect(found, number) for number, found in enumerate(ranked, 1)],
         breakdowns=breakdowns,
         plots=plots,
         changes=changes,
-        measures=MEASURES,
         measure_names=NAMES,
-        tables=tables,
+        rungs=RUNGS,
         phrases=phrases,
         notes=notes.caveats(results),
         methods=methods.paragraph(results),
         describe_setting=describe_setting,
-        **export.provenance(results.study, results.standing),
+        **export.provenance(results.standing),
     )
-    return phrases.printable(page) + "\n"
 
 
-def _data_url(svg: str) -> str:
-    """As an image, a plot keeps its ids and styles to itself."""
-    return "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
+def _ranked(contrasts: Sequence[Contrast]) -> list[Contrast]:
+    """From the largest gain, among the rows that share a size and a reference."""
+    references = [found.reference for found in contrasts]
+    return sorted(
+        contrasts,
+        key=lambda found: (
+            -(found.size or 0),
+            references.index(found.reference),
+            found.difference is None,
+            -(found.difference or 0),
+        ),
+    )
+
+
+def _effect(found: Contrast, number: int) -> Effect:
+    note = f"vs {found.reference}" + (f", at {found.size:,}" if found.size else "")
+    figures = found.difference, found.low, found.high
+    return Effect(found.variant, *figures, phrases.verdict(found), note, link=f"verdict-{number}")

@@ -7,24 +7,14 @@ from itertools import product
 from more_itertools import chunked, map_reduce, padded
 
 from qafeatures.evaluation.verdicts import Verdict
+from qafeatures.pages import latex
+from qafeatures.pages.latex import escape
+from qafeatures.pages.wording import counted, listed
 from qafeatures.study.report import methods, phrases
 from qafeatures.study.statistics.analysis import Results, VariantResult
 from qafeatures.study.statistics.comparisons import METRICS, Comparison
 from qafeatures.study.statistics.scores import MEASURES
 
-_LATEX = str.maketrans(
-    {mark: f"\\{mark}" for mark in "&%$#_{}"}
-    # Braces keep these from joining a ligature, or the line break before them.
-    | {mark: f"{{{mark}}}" for mark in "[]*-`'"}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-    }
-)
 _MARKS = {Verdict.HELPS: r"\uparrow", Verdict.HURTS: r"\downarrow", Verdict.NEGLIGIBLE: r"\approx"}
 #: The widths of Computer Modern's characters, a little over, in ems. Any other is a digit's.
 _EMS = dict.fromkeys(".[]", 0.3) | dict.fromkeys("+-AEFMN", 0.8) | {",": 0.48, "^": 1.1, " ": 0}
@@ -42,38 +32,41 @@ Line = list[str] | str
 _RULE = _Verbatim(r"\midrule")
 
 
-def escape(text: str) -> str:
-    return text.translate(_LATEX)
-
-
-def latex(results: Results) -> str:
+def scores(results: Results) -> str:
     """The scores and verdicts on the primary set."""
     manifest = results.study.manifest
     judged = manifest.verdict_set.name
-    measures = [each for each in MEASURES if each != "avna" or results.has_unanswerable]
+    measures = phrases.measures(results, judged)
     counts = {len(variant.seeds) for variant in results.all_variants}
-    counted = len(counts) > 1
+    uneven = len(counts) > 1
 
     def cells(variant: VariantResult) -> list[str]:
-        scores = variant.scores.get(judged)
+        found = variant.scores.get(judged)
         return [
-            *([str(len(variant.seeds))] if counted else []),
-            *(f"{scores[measure].mean:.1f}" if scores else "" for measure in measures),
+            *([str(len(variant.seeds))] if uneven else []),
+            *(f"{found[measure].mean:.1f}" if found else "" for measure in measures),
             *_difference(results.main_comparison(variant.row)),
         ]
 
-    headings = ["$n$"] * counted + [MEASURES[measure] for measure in measures]
+    headings = ["$n$"] * uneven + [MEASURES[measure] for measure in measures]
     method = _method(results, manifest.family)
     selection = escape(phrases.label(manifest, manifest.selection_set.name))
     chosen = f", each with its best no-answer threshold on {selection}" * manifest.choose_threshold
     caption = (
         f"Scores on {escape(methods.describe_set(results, judged))}, as means over "
-        f"{'$n$ seeds' if counted else phrases.counted(counts.pop(), 'seed')}{chosen}. {method}"
+        f"{'$n$ seeds' if uneven else counted(counts.pop(), 'seed')}{chosen}. {method}"
     )
-    return _table(headings, ["F1"], list(_body(results, cells)), caption)
+    body = list(_body(results, cells))
+    if start := results.starting_model:
+        untouched = (f"{start.scores[judged][measure]:.1f}" for measure in measures)
+        body[:0] = [
+            [f"{escape(start.name)}, not fine-tuned", *[""] * uneven, *untouched, "", ""],
+            _RULE,
+        ]
+    return _table(headings, ["F1"], body, caption)
 
 
-def latex_by_set(results: Results) -> str:
+def by_set(results: Results) -> str:
     """The differences in F1 and EM across the page, with the test sets two abreast."""
     manifest = results.study.manifest
     names = [found.name for found in manifest.test_sets]
@@ -93,7 +86,7 @@ def latex_by_set(results: Results) -> str:
     primary = escape(phrases.label(manifest, manifest.verdict_set.name))
     caption = (
         f"Differences on every test set. F1 on {primary} is the primary comparison, and the rest "
-        f"are a family of their own. {_method(results, None)}"
+        f"are corrected apart from it. {_method(results, None)}"
     )
     return _table([], [MEASURES[metric] for metric in METRICS] * abreast, body, caption, wide=True)
 
@@ -110,11 +103,9 @@ def _method(results: Results, family: int | None) -> str:
         *([f"are {corrected}"] if family != 1 else []),
         *(["allow for seeds being added in stages"] if manifest.ladder else []),
     ]
-    closed = ", on the seeds at which that comparison stopped" * manifest.ladder
     return (
-        rf"$\Delta$ is against {against if len(references) == 1 else 'the row named in italics'}"
-        f"{closed}. "
-        rf"Intervals {phrases.listed(clauses)}. $\uparrow$~helps; $\downarrow$~hurts; "
+        rf"$\Delta$ is against {against if len(references) == 1 else 'the row named in italics'}. "
+        rf"Intervals {listed(clauses)}. $\uparrow$~helps; $\downarrow$~hurts; "
         rf"$\approx$~within $\pm{manifest.margin:g}$."
     )
 
@@ -139,8 +130,8 @@ def _difference(found: Comparison | None) -> list[str]:
     if found is None or found.difference is None:
         return ["", ""]
     mark = _MARKS.get(found.verdict or Verdict.CANNOT_TELL)
-    ends = "" if found.low is None else rf"{{\scriptsize $[{found.low:z.1f}, {found.high:z.1f}]$}}"
-    return [f"${found.difference:+z.1f}$", ends + (rf"\,${mark}$" if mark else "")]
+    ends = latex.interval(found.low, found.high)
+    return [latex.signed(found.difference), ends + (rf"\,${mark}$" if mark else "")]
 
 
 def _table(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from qafeatures.evaluation.intervals import by_article, fixed_difference, paired_difference
+from qafeatures.evaluation.intervals import by_article, lead_over
 from qafeatures.evaluation.verdicts import ALPHA
 from qafeatures.study.statistics.scores import ANSWERABLE, article_scores
 from qafeatures.study.storage.folder import Study
@@ -38,6 +38,5 @@ def is_clear_of_abstaining(study: Study, records: Sequence[RunRecord]) -> bool |
     if not records or 0 not in questions.answer_lengths or len(questions.ids) < 2:
         return None
     floor = by_article(100.0 * np.equal(questions.answer_lengths, 0), questions.documents)
-    lead = paired_difference if len(records) > 1 else fixed_difference
-    low, _ = lead(article_scores(study, records, name), floor).interval(ALPHA)
+    low, _ = lead_over(article_scores(study, records, name), floor).interval(ALPHA)
     return low > 0

@@ -2,20 +2,23 @@
 
 from dataclasses import dataclass, field, replace
 
-from qafeatures.evaluation.intervals import Floats, difference
-from qafeatures.evaluation.verdicts import Verdict, judge, seeds_needed
+from qafeatures.evaluation.intervals import Difference, Floats, difference
+from qafeatures.evaluation.verdicts import ALPHA, Verdict, judge
 from qafeatures.study.statistics.abstaining import always_abstaining, is_clear_of_abstaining
+from qafeatures.study.statistics.changes import describe_changes
 from qafeatures.study.statistics.comparisons import (
     SPEEDS,
     Comparison,
     level,
+    needs,
     secondary_comparisons,
 )
-from qafeatures.study.statistics.ladder import Stop
+from qafeatures.study.statistics.ladder import Interval, Stop
 from qafeatures.study.statistics.learning import Race, race
 from qafeatures.study.statistics.normality import looks_far_from_normal
 from qafeatures.study.statistics.scores import ANSWERABLE, MEASURES, article_scores, question_scores
 from qafeatures.study.statistics.standing import Standing
+from qafeatures.study.statistics.starting import Start, starting_model
 from qafeatures.study.storage.folder import Study
 from qafeatures.study.storage.keys import run_key
 from qafeatures.study.storage.manifest import Row
@@ -46,8 +49,11 @@ class VariantResult:
     training_examples: int | None = None
     #: What tuning chose.
     setting: dict[str, object] | None = None
-    #: For a question, from raw text. The ratio is to the reference, timed in the same process.
+    #: How its config and input files differ from its reference's.
+    changes: list[str] = field(default_factory=list)
+    #: For a question, from raw text. The reference was timed beside it, in the same process.
     prediction_ms: float | None = None
+    reference_prediction_ms: float | None = None
     prediction_ratio: float | None = None
     far_from_normal: bool = False
     #: Each seed's, where the selection set chose them.
@@ -68,7 +74,7 @@ class Contrast:
     reference: str
     #: How many runs of the variant and of the reference were used.
     seeds: tuple[int, int]
-    #: Whether both sides share each seed's trained model, or its sample of the training data.
+    #: Whether both sides share each seed's model, its sample of the data or its first weights.
     paired: bool
     difference: float | None = None
     low: float | None = None
@@ -79,13 +85,15 @@ class Contrast:
     needs_more_test_data: bool = False
     learning: Race | None = None
     size: int | None = None
-    #: The interval for this row alone, with no correction for the study's other rows.
+    #: The plain 95% interval, which allows for neither the other rows nor the ladder's looks.
     alone_low: float | None = None
     alone_high: float | None = None
     #: Why the row asks for no more runs, or None while it does.
     stopped: Stop | None = None
     #: Whether two of the ladder's looks had nothing in common.
     inconsistent: bool = False
+    #: Whether the half-width is within the study's `precision`, if it has one.
+    precise: bool | None = None
 
     @property
     def row(self) -> Row:
@@ -104,11 +112,7 @@ class Results:
     #: On every test set and metric, the contrasts themselves included.
     comparisons: list[Comparison]
     standing: Standing
-
-    @property
-    def has_unanswerable(self) -> bool:
-        """Of the verdict set. Without any, AvNA says nothing."""
-        return 0 in self.study.questions[self.study.manifest.verdict_set.name].answer_lengths
+    starting_model: Start | None
 
     @property
     def always_abstaining(self) -> dict[str, float]:
@@ -141,14 +145,14 @@ class Results:
 
 def analyse(study: Study) -> Results:
     manifest, standing = study.manifest, Standing(study)
-    rows = [Row(each.name, size) for size in manifest.every_size for each in manifest.variants]
-    variants = [_summarize(standing, row) for row in rows]
+    variants = [_summarize(standing, row) for row in standing.rows]
     contrasts = [contrast(standing, row) for row in standing.contrasts]
     comparisons = []
     for each in contrasts:
         cell = each.variant, each.reference, manifest.verdict_set.name, "f1", each.size
         outcome = each.difference, each.low, each.high, each.verdict
-        comparisons.append(Comparison(*cell, *outcome, primary=True))
+        primary = Comparison(*cell, *outcome, primary=True, seeds_needed=each.seeds_needed)
+        comparisons.append(replace(primary, needs_more_test_data=each.needs_more_test_data))
         comparisons += secondary_comparisons(standing, each.row)
     return Results(
         study,
@@ -158,6 +162,7 @@ def analyse(study: Study) -> Results:
         all_contrasts=contrasts,
         comparisons=comparisons,
         standing=standing,
+        starting_model=starting_model(standing),
     )
 
 
@@ -201,7 +206,9 @@ def _summarize(standing: Standing, row: Row) -> VariantResult:
         or None,
         training_examples=max((each.examples for each in trained), default=None),
         setting=manifest.grid[tuning.chosen] if tuning and tuning.chosen is not None else None,
+        changes=describe_changes(records, standing.records(standing.reference(row))),
         prediction_ms=timing.milliseconds if timing else None,
+        reference_prediction_ms=against,
         prediction_ratio=timing.milliseconds / against if timing and against else None,
         far_from_normal=bool(scores)
         and looks_far_from_normal(scores[manifest.verdict_set.name]["f1"].runs),
@@ -222,43 +229,47 @@ def contrast(standing: Standing, row: Row) -> Contrast:
         stopped=standing.stop(row),
     )
     if not ours or not theirs:
-        return found
+        return found if manifest.ladder else replace(found, stopped=_fixed_stop(standing, found))
     first, second = (article_scores(study, s, manifest.verdict_set.name) for s in (ours, theirs))
     same_models = standing.side(row) == standing.side(standing.reference(row))
+    curves = standing.records(row), standing.records(standing.reference(row))
     found = replace(
         found,
         difference=float(first.runs.mean() - second.runs.mean()),
-        learning=None if same_models else race(ours, theirs, manifest.target),
+        learning=None if same_models else race(*curves, manifest.target),
     )
     alpha = level(manifest, manifest.family)
     if look := standing.look(row):
-        found = _judged(found, look.interval, look.alone, manifest.margin)
-        if found.stopped == Stop.BEYOND_POWER:
-            found = _with_needs(found, seeds_needed(look.difference, manifest.margin, alpha))
-        return replace(found, inconsistent=look.inconsistent)
-    if manifest.ladder or min(*found.seeds, len(first.weights)) < 2:
+        found = _judged(found, look.difference, look.interval, look.verdict)
+        if (found.verdict, found.stopped) == (Verdict.CANNOT_TELL, Stop.BEYOND_POWER):
+            found = replace(found, **needs(look.difference, manifest.margin, alpha))
+        precise = None if manifest.precision is None else look.is_within(manifest.precision)
+        return replace(found, inconsistent=look.inconsistent, precise=precise)
+    if manifest.ladder:
         return found
 
-    estimate = difference(first, second, found.paired)
-    alone = estimate.interval(level(manifest, 1))
-    found = _judged(found, estimate.interval(alpha), alone, manifest.margin)
-    stop = Stop.DECIDED
-    if found.verdict == Verdict.CANNOT_TELL:
-        found = _with_needs(found, seeds_needed(estimate, manifest.margin, alpha))
-        stop = Stop.OUT_OF_BUDGET if found.seeds_needed else Stop.BEYOND_POWER
-    runs = [*standing.runs(row), *standing.runs(standing.reference(row))]
-    return replace(found, stopped=stop) if study.records.keys() >= set(runs) else found
+    if min(*found.seeds, len(first.weights)) > 1:
+        estimate = difference(first, second, found.paired)
+        interval = estimate.interval(alpha)
+        found = _judged(found, estimate, interval, judge(*interval, manifest.margin))
+        if found.verdict == Verdict.CANNOT_TELL:
+            found = replace(found, **needs(estimate, manifest.margin, alpha))
+    return replace(found, stopped=_fixed_stop(standing, found))
 
 
-def _with_needs(found: Contrast, seeds: int | None) -> Contrast:
-    return replace(found, seeds_needed=seeds, needs_more_test_data=seeds is None)
+def _fixed_stop(standing: Standing, found: Contrast) -> Stop | None:
+    runs = [*standing.runs(found.row), *standing.runs(standing.reference(found.row))]
+    if not all(map(standing.has_ended, runs)) or not runs:  # none while tuning
+        return None
+    if found.verdict not in (None, Verdict.CANNOT_TELL):
+        return Stop.DECIDED
+    if any(run in standing.study.failures for run in runs):
+        return Stop.FAILED
+    return Stop.BEYOND_POWER if found.needs_more_test_data else Stop.FIXED
 
 
-def _judged(
-    found: Contrast, interval: tuple[float, float], alone: tuple[float, float], margin: float
-) -> Contrast:
-    low, high = interval
-    verdict = judge(low, high, margin)
+def _judged(found: Contrast, last: Difference, interval: Interval, verdict: Verdict) -> Contrast:
+    (low, high), (alone_low, alone_high) = interval, last.interval(ALPHA)
     return replace(
-        found, low=low, high=high, verdict=verdict, alone_low=alone[0], alone_high=alone[1]
+        found, low=low, high=high, verdict=verdict, alone_low=alone_low, alone_high=alone_high
     )

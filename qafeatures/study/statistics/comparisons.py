@@ -6,9 +6,10 @@ On the ladder their seed counts were chosen by a correlated score, so they pay f
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 from qafeatures.evaluation.intervals import Difference, difference
-from qafeatures.evaluation.verdicts import Verdict, corrected_alpha, judge
+from qafeatures.evaluation.verdicts import Verdict, corrected_alpha, judge, seeds_needed
 from qafeatures.study.statistics.abstaining import further_metrics
 from qafeatures.study.statistics.ladder import LOOKS
 from qafeatures.study.statistics.learning import early_lead
@@ -41,10 +42,19 @@ class Comparison:
     #: For learning speed: where on the curve, and whether more than the seeds is covered.
     examples: int | None = None
     covers_articles: bool = True
+    #: For "cannot tell": the seeds that each side needs, or else that only more test data helps.
+    seeds_needed: int | None = None
+    needs_more_test_data: bool = False
 
 
 def level(design: Design, family: int) -> float:
     return corrected_alpha(family * (LOOKS if design.ladder else 1))
+
+
+def needs(found: Difference, margin: float, alpha: float) -> dict[str, Any]:
+    """What would settle a "cannot tell", as fields of a `Comparison` or a `Contrast`."""
+    seeds = seeds_needed(found, margin, alpha)
+    return {"seeds_needed": seeds, "needs_more_test_data": seeds is None}
 
 
 def secondary_comparisons(standing: Standing, row: Row) -> Iterator[Comparison]:
@@ -55,8 +65,11 @@ def secondary_comparisons(standing: Standing, row: Row) -> Iterator[Comparison]:
     names = row.variant, standing.reference(row).variant
 
     def judged(found: Difference, blank: Comparison, family: int) -> Comparison:
-        low, high = found.interval(level(manifest, family))
+        alpha = level(manifest, family)
+        low, high = found.interval(alpha)
         verdict = judge(low, high, manifest.margin)
+        if verdict == Verdict.CANNOT_TELL:
+            blank = replace(blank, **needs(found, manifest.margin, alpha))
         return replace(blank, difference=found.estimate, low=low, high=high, verdict=verdict)
 
     _primary, *cells = [

@@ -1,8 +1,10 @@
-"""The seed ladder: more runs where the noise is, until each contrast has a verdict.
+"""The seed ladder: more runs where the noise is, until each contrast has a verdict and is as
+precise as the study asks.
 
 Each side of a contrast stands on a rung of 3, 5, 9 or 16 seeds. With m contrasts, every look at one
 is taken at the level 0.05 / (4m), and its interval is the intersection of its looks so far. A step
 raises the side that cuts the open contrasts' squared half-widths most for each run that it costs.
+A contrast that has stopped asks for no step, but is still looked at whenever a side of it rises.
 
 The path is a function of the scores, seed by seed, and of nothing else. So it is replayed from the
 records whenever it is wanted, and no order in which runs finish can change a verdict.
@@ -22,6 +24,9 @@ from qafeatures.evaluation.verdicts import Verdict, corrected_alpha, judge
 RUNGS = (3, 5, 9, 16)
 #: What looking again costs, as a factor on the level. It is calibrated by simulation, not proved.
 LOOKS = 4
+#: A precision is given up only if the top rung would miss it with this share of the seeds' variance
+#: so far. Five seeds overstate the variance by more than that in one study of eleven.
+_KIND_SHARE = 0.5
 
 Side = TypeVar("Side", bound=Hashable)
 Interval = tuple[float, float]
@@ -32,6 +37,7 @@ class Stop(StrEnum):
     OUT_OF_BUDGET = "out of budget"
     BEYOND_POWER = "beyond this test set's power"
     FAILED = "a run failed"
+    FIXED = "the seeds were fixed"
 
 
 @dataclass(frozen=True)
@@ -58,15 +64,19 @@ class Duel(Generic[Side]):
 
 @dataclass(frozen=True)
 class Look:
-    """A contrast as last seen. Once it has stopped, it keeps the figures that stopped it."""
+    """A contrast as last seen."""
 
     seeds: tuple[int, int]
     difference: Difference
     interval: Interval
-    #: The interval if this were the study's only contrast.
-    alone: Interval
-    #: Whether two looks had nothing in common, so that the interval started afresh.
+    #: The first that its interval gave, which every narrower one bears out.
+    verdict: Verdict
+    #: Whether two looks had nothing in common, so that the interval and verdict started afresh.
     inconsistent: bool = False
+
+    def is_within(self, precision: float | None) -> bool:
+        low, high = self.interval
+        return precision is None or high - low <= 2 * precision
 
 
 @dataclass(frozen=True)
@@ -88,8 +98,9 @@ class Ladder(Generic[Side]):
         margin: float,
         family: int,
         budget: int | None = None,
+        precision: float | None = None,
     ) -> None:
-        self._duels, self._margin, self._budget = duels, margin, budget
+        self._duels, self._margin, self._budget, self._precision = duels, margin, budget, precision
         self._alpha = corrected_alpha(family * LOOKS)
         self.rungs = dict.fromkeys(sides, RUNGS[0])
         #: Both by the contrast's place in `duels`.
@@ -144,25 +155,50 @@ class Ladder(Generic[Side]):
         return bool(failed)
 
     def _look(self) -> None:
-        for place in self._open():
-            duel, last = self._duels[place], self.looks.get(place)
-            seeds = duel.seeds(self.rungs)
+        for place, duel in enumerate(self._duels):
+            last, seeds = self.looks.get(place), duel.seeds(self.rungs)
             if last and last.seeds == seeds:
                 continue
             if duel.has_finished(self.rungs):
                 ours, theirs = map(ArticleScores.first, duel.scores, seeds)
                 found = difference(ours, theirs, duel.paired)
-            elif last:  # only in a forecast
+            elif last and place not in self.stops:  # only in a forecast
                 found = self._expected(place, self.rungs)
             else:
                 continue
-            alone = found.interval(corrected_alpha(LOOKS))
-            look = Look(seeds, found, found.interval(self._alpha), alone)
-            self.looks[place] = look = _narrowed(look, last) if last else look
-            if judge(*look.interval, self._margin) != Verdict.CANNOT_TELL:
-                self.stops[place] = Stop.DECIDED
-            elif self._is_hopeless(look):
-                self.stops[place] = Stop.BEYOND_POWER
+            interval = found.interval(self._alpha)
+            look = Look(seeds, found, interval, judge(*interval, self._margin))
+            self.looks[place] = look = self._narrowed(look, last) if last else look
+            if stop := self._stop(look, self.stops.get(place)):
+                self.stops[place] = stop
+
+    def _narrowed(self, look: Look, last: Look) -> Look:
+        low, high = max(look.interval[0], last.interval[0]), min(look.interval[1], last.interval[1])
+        if low > high:
+            return replace(look, inconsistent=True)
+        undecided = last.verdict == Verdict.CANNOT_TELL
+        verdict = judge(low, high, self._margin) if undecided else last.verdict
+        return replace(look, interval=(low, high), verdict=verdict, inconsistent=last.inconsistent)
+
+    def _stop(self, look: Look, earlier: Stop | None) -> Stop | None:
+        """A contrast that has stopped never opens again, though the reason may change."""
+        decided, precise = look.verdict != Verdict.CANNOT_TELL, look.is_within(self._precision)
+        if decided and precise:
+            return Stop.DECIDED
+        if earlier:
+            return Stop.BEYOND_POWER if earlier == Stop.DECIDED else earlier
+        if (decided or self._is_hopeless(look)) and (precise or self._stays_wide(look)):
+            return Stop.BEYOND_POWER
+        return None
+
+    def _stays_wide(self, look: Look) -> bool:
+        """Whether the top rung would miss the precision, even if the seeds varied less."""
+        if min(look.seeds) in (RUNGS[0], RUNGS[-1]):  # three seeds say too little of the noise
+            return min(look.seeds) == RUNGS[-1]
+        groups = look.difference.seed_groups
+        kind = tuple((_KIND_SHARE * variance, RUNGS[-1]) for variance, _ in groups)
+        narrowest = replace(look.difference, seed_groups=kind).half_width(self._alpha)
+        return self._precision is not None and narrowest > self._precision
 
     def _is_hopeless(self, look: Look) -> bool:
         """Whether the top rung would give no verdict, even if the estimate moved kindly."""
@@ -206,16 +242,3 @@ class Ladder(Generic[Side]):
     def _expected(self, place: int, rungs: Mapping[Side, int]) -> Difference:
         found = self.looks[place].difference
         return found.with_seeds(*self._duels[place].seeds(rungs)[: len(found.seed_groups)])
-
-
-def _narrowed(look: Look, last: Look) -> Look:
-    both = _intersection(look.interval, last.interval)
-    if both is None:
-        return replace(look, inconsistent=True)
-    alone = _intersection(look.alone, last.alone) or look.alone
-    return replace(look, interval=both, alone=alone, inconsistent=last.inconsistent)
-
-
-def _intersection(first: Interval, second: Interval) -> Interval | None:
-    low, high = max(first[0], second[0]), min(first[1], second[1])
-    return (low, high) if low <= high else None

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import inf
-from statistics import median, median_low
 
 import numpy as np
 
@@ -26,7 +24,7 @@ class Arrival:
 class Pace:
     runs: list[Arrival]
     reached: int
-    #: Medians over all the runs, so None unless more than half of them reached the target.
+    #: Where the median curve, which the plots draw, first reaches the target, if it does.
     examples: float | None
     minutes: float | None
 
@@ -41,11 +39,12 @@ class Race:
 
 @dataclass(frozen=True)
 class Band:
-    """The mean, lowest and highest score over the seeds, at each validation."""
+    """The median, lowest and highest score over the seeds, at each validation."""
 
     examples: Floats
+    #: The median over the seeds.
     minutes: Floats
-    mean: Floats
+    median: Floats
     low: Floats
     high: Floats
 
@@ -117,25 +116,21 @@ def point_at(record: RunRecord, examples: int) -> CurvePoint | None:
 def race(
     variant: Sequence[RunRecord], reference: Sequence[RunRecord], target: float | None
 ) -> Race | None:
-    """The target defaults to the reference's F1 at its last validation.
-
-    That is the median over its seeds, not the mean, so that most of its own runs reach it.
-    """
-    if not all(record.curve for record in [*variant, *reference]):
+    """The target defaults to the last F1 of the reference's median curve."""
+    ours, theirs = band(variant, "f1"), band(reference, "f1")
+    if not (ours and theirs and all(record.curve for record in [*variant, *reference])):
         return None
-    if target is None:
-        target = median_low(record.curve[-1].f1 for record in reference)
-    return Race(target, _pace(variant, target), _pace(reference, target))
+    target = float(theirs.median[-1]) if target is None else target
+    return Race(target, _pace(variant, ours, target), _pace(reference, theirs, target))
 
 
-def _pace(records: Sequence[RunRecord], target: float) -> Pace:
+def _pace(records: Sequence[RunRecord], curve: Band, target: float) -> Pace:
     runs = [_arrival(record, target) for record in records]
-    return Pace(
-        runs,
-        reached=sum(run.examples is not None for run in runs),
-        examples=_median([run.examples for run in runs]),
-        minutes=_median([run.minutes for run in runs]),
-    )
+    reached = sum(run.examples is not None for run in runs)
+    for examples, minutes, f1 in zip(curve.examples, curve.minutes, curve.median, strict=True):
+        if f1 >= target:
+            return Pace(runs, reached, float(examples), float(minutes))
+    return Pace(runs, reached, None, None)
 
 
 def _arrival(record: RunRecord, target: float) -> Arrival:
@@ -145,31 +140,23 @@ def _arrival(record: RunRecord, target: float) -> Arrival:
     return Arrival(record.run.seed, None, None)
 
 
-def _median(costs: Sequence[float | None]) -> float | None:
-    """Leaving out the runs that never arrived would flatter a variant, so they count as slowest."""
-    middle = median(inf if cost is None else cost for cost in costs)
-    return None if middle == inf else middle
-
-
 def band(records: Sequence[RunRecord], measure: str) -> Band | None:
-    """Runs are lined up by examples seen. Each counts from its first validation to its last."""
+    """Runs are lined up by examples seen, and every one counts at every point.
+
+    A point that left some out would jump, in time too. So the band starts once all have been
+    validated, and a run that ended early keeps its last score and time.
+    """
     scored = ([p for p in record.curve if getattr(p, measure) is not None] for record in records)
     curves = [curve for curve in scored if curve]
     if not curves:
         return None
-    grid = np.unique([float(point.examples) for curve in curves for point in curve])
+    longest = max(curves, key=lambda curve: curve[-1].examples)
+    first = max(curve[0].examples for curve in curves)
+    grid = np.unique([float(max(first, point.examples)) for point in longest])
 
     def resample(name: str) -> Floats:
         columns = ([(point.examples, getattr(point, name)) for point in curve] for curve in curves)
-        return np.array(
-            [np.interp(grid, x, y, np.nan, np.nan) for x, y in map(np.transpose, columns)]
-        )
+        return np.array([np.interp(grid, x, y) for x, y in map(np.transpose, columns)])
 
-    scores = resample(measure)
-    return Band(
-        examples=grid,
-        minutes=np.nanmean(resample("minutes"), axis=0),
-        mean=np.nanmean(scores, axis=0),
-        low=np.nanmin(scores, axis=0),
-        high=np.nanmax(scores, axis=0),
-    )
+    scores, minutes = resample(measure), np.median(resample("minutes"), axis=0)
+    return Band(grid, minutes, np.median(scores, axis=0), scores.min(axis=0), scores.max(axis=0))

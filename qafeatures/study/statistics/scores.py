@@ -6,7 +6,7 @@ import numpy as np
 
 from qafeatures.evaluation.intervals import ArticleScores, Floats, by_article
 from qafeatures.study.storage.folder import Study
-from qafeatures.study.storage.records import RunRecord
+from qafeatures.study.storage.records import RunRecord, StartingModel
 
 MEASURES = {"em": "EM", "f1": "F1", "avna": "AvNA"}
 #: F1 on the answerable questions with abstaining turned off, which only some records hold.
@@ -14,7 +14,9 @@ ANSWERABLE = "answerable_f1"
 NAMES = MEASURES | {ANSWERABLE: "Answerable F1"}
 
 
-def question_scores(records: Sequence[RunRecord], set_name: str, measure: str = "f1") -> Floats:
+def question_scores(
+    records: Sequence[RunRecord | StartingModel], set_name: str, measure: str = "f1"
+) -> Floats:
     """(runs, questions), from 0 to 100."""
     rows = [getattr(record.answers[set_name], measure) for record in records]
     if measure in ("f1", "forced_f1"):
@@ -23,7 +25,7 @@ def question_scores(records: Sequence[RunRecord], set_name: str, measure: str = 
 
 
 def article_scores(
-    study: Study, records: Sequence[RunRecord], set_name: str, measure: str = "f1"
+    study: Study, records: Sequence[RunRecord | StartingModel], set_name: str, measure: str = "f1"
 ) -> ArticleScores:
     """With no runs where the records cannot give the measure."""
     questions = study.questions[set_name]

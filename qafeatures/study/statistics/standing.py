@@ -25,13 +25,14 @@ class Standing:
     def __init__(self, study: Study) -> None:
         self.study, self._manifest = study, study.manifest
         self.tunings = tune(study)
-        #: The rows that have a reference.
-        self.contrasts = [
+        #: From the smallest size.
+        self.rows = [
             Row(variant.name, size)
             for size in self._manifest.every_size
             for variant in self._manifest.variants
-            if variant.reference
         ]
+        #: The rows that have a reference.
+        self.contrasts = [row for row in self.rows if self.reference(row) != row]
         self._runs = self._chosen_runs()
         self.ladder = self._climb() if self._manifest.ladder else None
 
@@ -43,8 +44,11 @@ class Standing:
         return Row(self._manifest.variant(row.variant).reference or row.variant, row.size)
 
     def is_paired(self, row: Row) -> bool:
-        """Whether both sides of its contrast share each seed's model, or its sample of the data."""
-        return row.size is not None or self.side(row) == self.side(self.reference(row))
+        """Whether both sides of its contrast share each seed's model, its sample of the data, or
+        the weights that it starts from."""
+        ours, theirs = self.side(row), self.side(self.reference(row))
+        start, other = (self._manifest.variant(side.variant).starts_from for side in (ours, theirs))
+        return row.size is not None or ours == theirs or (start is not None and start == other)
 
     def runs(self, row: Row) -> list[Run]:
         """Those that count, finished or not."""
@@ -160,4 +164,11 @@ class Standing:
 
         budget = manifest.max_runs and manifest.max_runs - manifest.tuning_runs
         duels = list(map(duel, self.contrasts))
-        return Ladder(duels, manifest.trained_rows, manifest.margin, manifest.family, budget)
+        return Ladder(
+            duels,
+            manifest.trained_rows,
+            manifest.margin,
+            manifest.family,
+            budget,
+            manifest.precision,
+        )

@@ -32,7 +32,7 @@ def results():
 
 
 def test_the_table_has_display_names_its_set_its_method_and_no_idle_column(results):
-    table = paper.latex(results)
+    table = paper.scores(results)
     assert table.count(r"+ match \& tags & ") == 2
     assert r"\textbf{2,048} training questions" in table
     (caption,) = re.findall(r"\\caption.*", table)
@@ -46,7 +46,7 @@ def test_the_methods_and_the_summary_come_from_the_study(results):
     for fact in ("128 and 2,048 questions", "300 updates", "lr in {1, 2}", "held-out set SQuAD"):
         assert fact in text
     summary = terminal_summary(results)
-    for fact in ("v1 at 128: ", ": decided; this row alone [", "tuned to lr = ", "grid's edge"):
+    for fact in ("v1 at 128: ", ": decided; uncorrected [", "tuned to lr = ", "grid's edge"):
         assert fact in summary
 
 

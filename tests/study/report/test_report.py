@@ -1,15 +1,21 @@
 import csv
 import json
 import shutil
+from dataclasses import replace
 from xml.etree import ElementTree
 
+import matplotlib
 import pytest
 from playwright.sync_api import sync_playwright
 
 from qafeatures.corpus import Example
-from qafeatures.study.report import terminal_summary, write_report
-from qafeatures.study.report.samples import mark_up
+from qafeatures.pages import figures
+from qafeatures.study.report import page as report_page
+from qafeatures.study.report import phrases, plots, terminal_summary, write_report
+from qafeatures.study.report.samples import find_changes, mark_up
+from qafeatures.study.statistics.analysis import analyse
 from qafeatures.study.storage.manifest import Variant
+from tests.study.invented import Invented
 from tests.study.synthetic import PASSAGE, VARIANTS, make_study
 
 NAMES = ["=1+1 $\\x$", "_<b>a</b>|[語]&%"]
@@ -80,9 +86,30 @@ def test_names_stay_text_in_the_plots(report):
 )
 def test_the_forest_names_a_reference_on_the_same_line_if_it_fits(tmp_path, name, lines):
     variants = [*VARIANTS, Variant(name=name, reference="match")]
-    folder = make_study(tmp_path, variants, skills=(0.4, 0.6, 0.8))
-    write_report(folder.path)
-    assert lines <= set(ElementTree.parse(folder.path / "plots/forest.svg").getroot().itertext())
+    results = analyse(Invented(lambda *_: 0, [1] * 3, variants=variants).finished())
+    svg = figures.svg(plots.drawings(results)["forest"])
+    assert lines <= set(ElementTree.fromstring(svg).itertext())
+
+
+def test_long_names_take_no_width_from_the_curves():
+    names = [f"a_variant_with_a_very_long_name_{number}" for number in range(4)]
+    variants = [
+        Variant(name=name, reference=names[0] if n else None) for n, name in enumerate(names)
+    ]
+    results = analyse(Invented(lambda *_: 0, [1] * 4, variants=variants).finished())
+    figure = plots.drawings(results)["f1-by-examples"](figures.WIDE)
+    with matplotlib.rc_context({"font.size": 9}):
+        figure.draw_without_rendering()
+    assert min(axes.get_position().width for axes in figure.axes) > 0.24
+
+
+def test_a_ratio_stands_beside_the_two_times_that_give_it(report):
+    baseline, match = report[1].variants
+    baseline = replace(baseline, prediction_ms=62.7)
+    match = replace(match, prediction_ms=52.2, reference_prediction_ms=48.7)
+    results = replace(report[1], variants=[baseline, match])
+    assert phrases.cost(results, match) == "1.07× (52.20 ms against 48.70)"
+    assert phrases.cost(results, baseline) == ""
 
 
 def test_a_second_report_has_the_same_bytes(report):
@@ -106,26 +133,44 @@ def test_the_page_in_a_browser(report, browser, width):
         summary.click()
 
     assert ([url for url in requests if not url.startswith("data:")], messages) == ([address], [])
-    assert page.locator("h2").first.inner_text() == "Verdicts"
+    assert page.locator(".forest .name a").inner_text() == NAMES[1]
     assert page.locator(".card h3").inner_text() == NAMES[1]
     assert page.locator(".card .badge").inner_text() == "helps"
-    assert "MemoryError: <b>full</b>" in page.locator("#verdicts .notes").inner_text()
+    assert "MemoryError: <b>full</b>" in page.locator("#notes").inner_text()
     passage = page.locator(".fixed .passage").first
     assert passage.text_content() == MARKED_UP
     assert page.locator("script, .passage img, h1 i").count() == 0
     assert page.locator(".fixed .passage .gold:not(.variant)").count() == 0
     assert page.locator(".fixed .passage .reference").first.inner_text() == "harbour"
     drawn = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-    assert len(drawn) == 4
+    assert len(drawn) == 3
     assert all(0 < natural <= width for natural in drawn)
     assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
-def test_printing_hides_no_column_of_a_wide_table(report, browser):
+def test_ten_verdicts_fit_a_phones_first_screen_ranked_and_in_the_dark(browser):
+    results = analyse(Invented(lambda run, _: 2 * int(run.variant[1:]), [1] * 11).finished())
+    page = browser.new_page(viewport={"width": 390, "height": 660}, color_scheme="dark")
+    page.set_content(report_page.render(results, [], {}, find_changes(results, None)))
+    shown = [float(text) for text in page.locator(".forest .amount b").all_inner_texts()]
+    assert len(shown) == 10 and shown == sorted(shown, reverse=True)
+    for result in (".forest", "#scores td .badge"):
+        box = page.locator(result).first.bounding_box()
+        assert box["x"] + box["width"] <= 390
+    assert page.evaluate("document.querySelector('.forest').getBoundingClientRect().bottom") <= 660
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 24, 31)"
+    links = page.evaluate(
+        "[...document.links].map(a => !!document.getElementById(a.hash.slice(1)))"
+    )
+    assert links and all(links)
+
+
+def test_printing_hides_no_closed_panel_and_no_column_of_a_wide_table(report, browser):
     page = browser.new_page(viewport={"width": 200, "height": 800})
     page.emulate_media(media="print")
     page.goto((report[0] / "report.html").as_uri())
-    edges = page.locator("table:visible").evaluate_all(
+    assert page.evaluate("[...document.querySelectorAll('table')].every(t => t.checkVisibility())")
+    edges = page.locator("table").evaluate_all(
         "tables => tables.map(table => table.getBoundingClientRect().right)"
     )
     # A browser shrinks the whole width of the document to fit the paper.

@@ -8,9 +8,10 @@ from qafeatures.study.report.notes import caveats
 from qafeatures.study.report.phrases import explanation
 from qafeatures.study.statistics.analysis import analyse
 from qafeatures.study.statistics.breakdowns import break_down
+from qafeatures.study.statistics.changes import describe_changes
 from qafeatures.study.statistics.learning import band, early_lead, point_at, race
 from qafeatures.study.statistics.normality import looks_far_from_normal
-from qafeatures.study.storage.manifest import Run, Variant
+from qafeatures.study.storage.manifest import Design, Run, Variant
 from qafeatures.study.storage.records import CurvePoint, RunRecord
 from tests.study.invented import Invented
 from tests.study.synthetic import PASSAGE, VARIANTS, make_study
@@ -78,8 +79,10 @@ def test_an_open_question_says_what_would_settle_it(tmp_path):
     assert hopeless.verdict == close.verdict == "cannot tell"
     assert (hopeless.seeds_needed, hopeless.needs_more_test_data) == (None, True)
     assert (close.seeds_needed, close.needs_more_test_data) == (4, False)
-    assert "Only more test data" in explanation(hopeless, 0)
-    assert "About 4 seeds" in explanation(close, 0)
+    design = Design(name="", variants=VARIANTS, seeds=[], margin=0)
+    assert "Only more test data" in explanation(hopeless, design)
+    assert close.stopped == "the seeds were fixed"
+    assert "A new study would need about 4 seeds" in explanation(close, design)
 
 
 def test_a_rescored_variant_is_paired_by_seed(tmp_path):
@@ -100,18 +103,50 @@ def test_the_race_to_the_references_final_score():
     found = race(variant, reference, None)
     assert found.target == 50
     assert [run.examples for run in found.variant.runs] == [100, 200, None]
-    assert (found.variant.reached, found.variant.examples, found.variant.minutes) == (2, 200, 2)
+    assert (found.variant.reached, found.variant.examples, found.variant.minutes) == (2, 300, 3)
     assert (found.reference.reached, found.reference.examples) == (2, 300)
     assert race(variant, reference, 55).reference.examples is None
     assert race(variant, reference, 40).reference.examples == 200
     assert race([with_curve()], reference, None) is None
 
 
-def test_a_band_lines_up_curves_of_different_lengths():
+def test_a_run_that_ends_early_keeps_its_last_score_and_time():
     found = band([with_curve(10, 20, 30, 40), with_curve(40, step=200)], "f1")
-    assert found.examples.tolist() == [100, 200, 300, 400]
-    assert found.mean.tolist() == [10, 30, 30, 40]
-    assert (found.low[1], found.high[1]) == (20, 40)
+    assert found.examples.tolist() == [200, 300, 400]
+    assert found.median.tolist() == [30, 35, 40]
+    assert (found.low[0], found.high[0]) == (20, 40)
+
+
+def test_validations_a_batch_apart_are_one_point_and_the_race_is_read_from_the_line():
+    slow = with_curve(10, 20, 30, step=20_008)
+    slow.curve[:] = [p.model_copy(update={"minutes": 9 * p.minutes}) for p in slow.curve]
+    runs = [with_curve(30, 40, 50, step=20_000), slow]
+    found = band(runs, "f1")
+    assert found.median == pytest.approx([20, 30, 40], abs=0.01)
+    assert found.minutes == pytest.approx([5, 10, 15], abs=0.01)
+    pace = race(runs, runs, 29).variant
+    assert (pace.examples, pace.minutes) == (found.examples[1], found.minutes[1])
+
+
+def test_what_a_variant_changes_is_read_from_its_records():
+    def run(seed, reader, model, encoder):
+        config = {"dataset_reader": reader, "validation_dataset_reader": reader, "seed": seed}
+        return RunRecord.model_construct(
+            run=Run(variant="a", seed=seed, key="0" * 64),
+            config=config | {"model": model},
+            data_hashes={"train": "t", "encoder/a": encoder, "encoder/b": encoder},
+        )
+
+    theirs = [run(seed, {"lower": True}, {"pair_features": {"w": {}}}, "x") for seed in (1, 2)]
+    reader = {"lower": False, "token_indexers": {"pos": {"type": "pos"}}}
+    ours = run(2, reader, {"token_embedders": {"pos": {"size": 3}}, "size": 8}, "y")
+    assert describe_changes([ours], theirs) == [
+        "dataset_reader.lower: true → false",
+        "adds the feature pos",
+        "removes the feature w",
+        "model.size: not set → 8",
+        "has another input: encoder",
+    ]
 
 
 def test_breakdowns_add_up_to_the_whole(tmp_path):

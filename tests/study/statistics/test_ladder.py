@@ -1,13 +1,19 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy import stats
 
 from qafeatures.evaluation.intervals import ArticleScores
+from qafeatures.evaluation.verdicts import judge
 from qafeatures.study.statistics.analysis import analyse
 from qafeatures.study.statistics.ladder import Duel, Ladder, Stop
 from qafeatures.study.statistics.standing import Standing
+from qafeatures.study.storage.folder import StudyFolder
 from qafeatures.study.storage.manifest import Row, Variant
 from tests.study.invented import LADDER, Invented
+
+ROOT = Path(__file__).parents[3]
 
 #: Sixteen seeds' luck. Each rung's first seeds have a mean of zero.
 LUCK = np.array([-1, 0, 1, -1, 1, -1, 1, -1, 1, 0, -1, 1, -1, 1, -1, 1])
@@ -17,21 +23,20 @@ def scores(runs):
     return ArticleScores(np.repeat(np.array(runs, float)[:, None], 4, axis=1), np.full(4, 0.25))
 
 
-def climb(reference, *variants, ready=16, paired=False, margin=1, budget=None, sound=None):
+def climb(reference, *variants, ready=16, paired=False, margin=1, sound=None, **limits):
     theirs = scores(reference[:ready])
     duels = [
         Duel((n, 0), (scores(runs[:ready]), theirs), paired, ((sound or {}).get(n, 16), 16))
         for n, runs in enumerate(variants, 1)
     ]
-    return Ladder(duels, range(len(variants) + 1), margin, len(variants), budget)
+    return Ladder(duels, range(len(variants) + 1), margin, len(variants), **limits)
 
 
 def test_a_clear_gain_stops_on_the_first_rung_with_banerjees_interval():
     ladder = climb(0.1 * LUCK, 10 + 0.2 * LUCK, 20 + 0.1 * LUCK)
     assert (ladder.runs, ladder.stops) == (9, {0: Stop.DECIDED, 1: Stop.DECIDED})
-    for interval, contrasts in ((ladder.looks[0].interval, 2), (ladder.looks[0].alone, 1)):
-        half = stats.t.ppf(1 - 0.05 / (4 * contrasts) / 2, 2) * np.hypot(0.1, 0.2) / np.sqrt(3)
-        assert interval == pytest.approx((10 - half, 10 + half))
+    half = stats.t.ppf(1 - 0.05 / (4 * 2) / 2, 2) * np.hypot(0.1, 0.2) / np.sqrt(3)
+    assert ladder.looks[0].interval == pytest.approx((10 - half, 10 + half))
 
 
 def test_runs_go_to_the_noisy_side():
@@ -39,10 +44,44 @@ def test_runs_go_to_the_noisy_side():
     assert climb(0.1 * LUCK, 5 + 3 * LUCK).rungs == {0: 3, 1: 9}
 
 
-def test_a_closed_contrast_keeps_its_figures_while_its_reference_climbs():
-    ladder = climb(LUCK + (np.arange(16) > 2), 30 + 0.1 * LUCK, 2.6 + 0.1 * LUCK)
-    assert ladder.rungs[0] > 3
-    assert (ladder.looks[0].seeds, ladder.looks[0].difference.estimate) == ((3, 3), 30)
+def test_a_decided_contrast_narrows_while_its_reference_climbs_and_asks_for_nothing():
+    sides = LUCK, 30 + 0.1 * LUCK, 2.6 + 0.1 * LUCK
+    first, last = climb(*sides, ready=3), climb(*sides)
+    assert first.stops == {0: Stop.DECIDED}
+    assert (last.rungs[1], last.looks[0].seeds) == (3, (3, last.rungs[0]))
+    assert np.ptp(last.looks[0].interval) < np.ptp(first.looks[0].interval) / 2
+
+
+def test_a_verdict_stays_when_its_interval_shrinks_into_the_margin():
+    look = climb(0.04 * LUCK, 0.8 + 0.04 * LUCK, precision=0.1).looks[0]
+    assert (look.verdict, judge(*look.interval, 1)) == ("helps", "negligible")
+
+
+def test_a_precision_is_climbed_to_unless_it_is_out_of_reach():
+    sides = 0.5 * LUCK, 20 + 0.5 * LUCK
+    assert climb(*sides).runs == 6
+    reached, hopeless = climb(*sides, precision=1), climb(*sides, precision=0.1)
+    assert (reached.stops, reached.looks[0].is_within(1)) == ({0: Stop.DECIDED}, True)
+    assert not climb(*sides, precision=1, budget=reached.runs - 1).looks[0].is_within(1)
+    assert (hopeless.rungs[1], hopeless.stops) == (5, {0: Stop.BEYOND_POWER})
+    assert hopeless.looks[0].verdict == "helps"
+
+
+def test_a_stored_ladder_replays_to_its_own_runs():
+    results = analyse(StudyFolder(ROOT / "results/wu").read())
+    assert results.standing.asked().keys() == results.study.records.keys()
+    wu = results.contrast_of("wu")
+    assert (wu.seeds, wu.verdict, wu.stopped) == ((16, 3), "helps", "decided")
+    ours, theirs = (results.variants[n].scores["test"]["f1"] for n in (3, 0))
+    assert wu.difference == pytest.approx(ours.mean - theirs.mean)
+
+
+def test_an_uncorrected_interval_is_that_of_a_lone_contrast_with_fixed_seeds():
+    (fixed,), (climbed,) = (
+        analyse(Invented(lambda run, _: 30 * int(run.variant[1]), **seeds).finished()).contrasts
+        for seeds in ({}, LADDER)
+    )
+    assert (climbed.alone_low, climbed.alone_high) == (fixed.low, fixed.high)
 
 
 def test_it_stops_at_the_first_step_that_does_not_fit():

@@ -1,19 +1,11 @@
-"""A study's plots, as SVG whose labels are plain text, and as PDF at the width of a column."""
+"""A study's plots."""
 
-import io
-import logging
-import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
-import matplotlib.style
-from matplotlib.figure import Figure
-
+from qafeatures.pages.figures import Drawing
 from qafeatures.study.report.plots.curves import curves, panels_of
 from qafeatures.study.report.plots.forest import forest, forest_by_set
 from qafeatures.study.report.plots.sizes import by_size
-from qafeatures.study.report.plots.style import COLUMN, NARROW, STYLE, WIDE
 from qafeatures.study.statistics.analysis import Results
 from qafeatures.study.statistics.scores import ANSWERABLE
 
@@ -27,47 +19,18 @@ _CURVES = {
 NAMES = {"forest", "sets", "sizes", *_CURVES}
 
 
-@dataclass(frozen=True)
-class Plot:
-    wide: str
-    #: Laid out for a phone.
-    narrow: str
-    #: For a paper, with the study's display names.
-    pdf: bytes = b""
-
-
-def draw(results: Results) -> dict[str, Plot]:
+def drawings(results: Results) -> dict[str, Drawing]:
     """The plots that have something to show, by name."""
-    study, manifest = results.study, results.study.manifest
-    drawings: dict[str, Callable[[float], Figure]] = {}
+    manifest = results.study.manifest
+    found: dict[str, Drawing] = {}
     if any(contrast.difference is not None for contrast in results.contrasts):
-        drawings["forest"] = partial(forest, results)
+        found["forest"] = partial(forest, results)
         if len(manifest.test_sets) > 1:
-            drawings["sets"] = partial(forest_by_set, results)
+            found["sets"] = partial(forest_by_set, results)
     if manifest.sizes and any(variant.scores for variant in results.all_variants):
-        drawings["sizes"] = partial(by_size, results)
-    unanswerable = 0 in study.questions[manifest.selection_set.name].answer_lengths
+        found["sizes"] = partial(by_size, results)
+    unanswerable = manifest.selection_set.name in results.always_abstaining
     for name, (measure, cost) in _CURVES.items():
         if (measure != "avna" or unanswerable) and panels_of(results, measure):
-            drawings[name] = partial(curves, results, measure, cost)
-    logging.getLogger("fontTools").setLevel(logging.ERROR)  # it logs each font that it embeds
-    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
-        # The viewer's fonts draw an SVG's text. Matplotlib's own only measure it.
-        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
-        return {
-            name: Plot(_svg(drawing(WIDE)), _svg(drawing(NARROW)), _pdf(drawing))
-            for name, drawing in drawings.items()
-        }
-
-
-def _svg(figure: Figure) -> str:
-    output = io.StringIO()
-    figure.savefig(output, format="svg", metadata={"Date": None, "Creator": None})
-    return output.getvalue()
-
-
-def _pdf(drawing: Callable[[float], Figure]) -> bytes:
-    output = io.BytesIO()
-    with matplotlib.rc_context({"font.size": 7.5}):
-        drawing(COLUMN).savefig(output, format="pdf", metadata={"CreationDate": None})
-    return output.getvalue()
+            found[name] = partial(curves, results, measure, cost)
+    return found

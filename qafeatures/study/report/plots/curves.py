@@ -8,17 +8,18 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from qafeatures.study.report.plots.style import (
+from qafeatures.pages.figures import (
     BLUE,
     COLUMN,
     GREY,
     INK,
     NARROW,
-    display,
     legend,
+    legend_height,
     series,
     wrap,
 )
+from qafeatures.study.report.plots.names import at_largest_size, display
 from qafeatures.study.statistics.analysis import Results
 from qafeatures.study.statistics.learning import Band, band
 from qafeatures.study.statistics.scores import NAMES
@@ -35,8 +36,13 @@ class Panel:
 
 def curves(results: Results, measure: str, cost: str, width: float) -> Figure:
     if width == COLUMN:
-        return _together(results, measure, cost)
-    return _side_by_side(panels_of(results, measure), measure, cost, width)
+        figure = _together(results, measure, cost)
+    else:
+        figure = _side_by_side(panels_of(results, measure), measure, cost, width)
+    label = f"Training {cost}{at_largest_size(results.study.manifest)}"
+    for axes in figure.axes:
+        axes.set_xlabel(label)
+    return figure
 
 
 def _bands(results: Results, measure: str) -> dict[str, Band]:
@@ -63,25 +69,27 @@ def panels_of(results: Results, measure: str) -> list[Panel]:
 def _side_by_side(panels: Sequence[Panel], measure: str, cost: str, width: float) -> Figure:
     columns = 1 if width == NARROW else 2 if len(panels) == 4 else min(3, len(panels))
     rows = ceil(len(panels) / columns)
-    height = 3.2 if width / columns > 4 else 2.4
+    # A legend that is wider than its panel would squeeze the panel, so names wrap to fit.
+    letters = int(9.5 * width / columns)
+    names = [[wrap(each or "", letters) for each in (p.name, p.reference)] for p in panels]
+    lines_of_names = max("\n".join(pair).count("\n") + 1 for pair in names)
+    height = (3 if width / columns > 4 else 2.2) + 0.16 * lines_of_names
     figure = Figure(figsize=(width, height * rows), layout="constrained")
     first: Axes | None = None
     for number, panel in enumerate(panels):
         axes = figure.add_subplot(rows, columns, number + 1, sharex=first, sharey=first)
         first = first or axes
         lines, labels = [], []
-        for name, curve, colour, order in (
-            (panel.name, panel.curve, BLUE, 3),
-            (panel.reference, panel.reference_curve, GREY, 2),
-        ):
-            if name and curve:
+        sides = (panel.curve, BLUE, 3), (panel.reference_curve, GREY, 2)
+        for name, (curve, colour, order) in zip(names[number], sides, strict=True):
+            if curve:
                 x = getattr(curve, cost)
                 axes.fill_between(x, curve.low, curve.high, color=colour, alpha=0.2, linewidth=0)
-                lines += axes.plot(x, curve.mean, ".-", color=colour, markersize=4, zorder=order)
-                labels.append(wrap(name, 26))
+                lines += axes.plot(x, curve.median, ".-", color=colour, markersize=4, zorder=order)
+                labels.append(name)
         if panel.target is not None:
             axes.axhline(panel.target, color=INK, linewidth=0.7, linestyle=(0, (4, 3)))
-        legend(axes, lines, labels, loc=(0, 1.01), ncols=2)
+        legend(axes, lines, labels, loc=(0, 1.01), handlelength=1.2, borderpad=0, labelspacing=0.2)
         _dress(axes, NAMES[measure] if number % columns == 0 else "", cost)
     if first:
         first.set_xlim(left=0)
@@ -90,13 +98,13 @@ def _side_by_side(panels: Sequence[Panel], measure: str, cost: str, width: float
 
 def _together(results: Results, measure: str, cost: str) -> Figure:
     bands = _bands(results, measure)
-    figure = Figure(figsize=(COLUMN, 2.1 + 0.17 * ceil(len(bands) / 2)), layout="constrained")
+    names = [wrap(display(results.study.manifest, name, COLUMN), 20) for name in bands]
+    figure = Figure(figsize=(COLUMN, 2.1 + legend_height(names, 2)), layout="constrained")
     axes, lines = figure.subplots(), []
     for number, curve in enumerate(bands.values()):
         x, look = getattr(curve, cost), series(number)
         axes.fill_between(x, curve.low, curve.high, color=look["color"], alpha=0.15, linewidth=0)
-        lines += axes.plot(x, curve.mean, linewidth=1, markersize=2.5, **look)
-    names = [wrap(display(results.study.manifest, name, COLUMN), 22) for name in bands]
+        lines += axes.plot(x, curve.median, linewidth=1, markersize=2.5, **look)
     legend(figure, lines, names, loc="outside upper center", ncols=2)
     _dress(axes, NAMES[measure], cost)
     axes.set_xlim(left=0)
@@ -104,7 +112,6 @@ def _together(results: Results, measure: str, cost: str) -> Figure:
 
 
 def _dress(axes: Axes, measure: str, cost: str) -> None:
-    axes.set_xlabel(f"Training {cost}")
     axes.set_ylabel(measure)
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
     if cost == "examples":

@@ -7,21 +7,21 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from qafeatures.study.report.plots.style import (
-    COLOURS,
-    COLUMN,
-    GREY,
-    INK,
-    WIDE,
-    display,
-    legend,
-    wrap,
-)
+from qafeatures.evaluation.verdicts import Verdict
+from qafeatures.pages.figures import COLUMN, GREY, INK, WIDE, legend, wrap
+from qafeatures.study.report.plots.names import at_largest_size, display
 from qafeatures.study.statistics.analysis import Contrast, Results
 from qafeatures.study.statistics.comparisons import Comparison
 
-#: Each metric's marker, and its place within a row.
-_METRICS = {"f1": ("o", -0.16), "em": ("s", 0.16)}
+#: Each metric's place within a row, and the strength of its bar.
+_METRICS = {"f1": (-0.18, 0.65), "em": (0.18, 0.25)}
+_COLOURS = {
+    Verdict.HELPS: "#0b7a55",
+    Verdict.HURTS: "#bb3a1e",
+    Verdict.NEGLIGIBLE: "#4a5a78",
+    Verdict.CANNOT_TELL: "#946200",
+    None: GREY,
+}
 
 
 def forest(results: Results, width: float) -> Figure:
@@ -30,8 +30,8 @@ def forest(results: Results, width: float) -> Figure:
     axes = figure.subplots()
     _frame(axes, labels, results.study.manifest.margin)
     for row, contrast in enumerate(results.contrasts):
-        _mark(axes, contrast, row, "o")
-    axes.set_xlabel("F1 minus the reference's")
+        _mark(axes, contrast, row, _METRICS["f1"][1])
+    axes.set_xlabel(f"F1 minus the reference's{at_largest_size(results.study.manifest)}")
     return figure
 
 
@@ -52,13 +52,13 @@ def forest_by_set(results: Results, width: float) -> Figure:
         for row, contrast in enumerate(results.contrasts):
             for found in results.comparisons_of(contrast.row):
                 if found.set == name and found.metric in _METRICS:
-                    marker, shift = _METRICS[found.metric]
-                    _mark(axes, found, row + shift, marker)
+                    shift, strength = _METRICS[found.metric]
+                    _mark(axes, found, row + shift, strength)
     keys = [
-        Line2D([], [], color=INK, marker=marker, linestyle="") for marker, _ in _METRICS.values()
+        Line2D([], [], color=INK, linewidth=4, alpha=strength) for _, strength in _METRICS.values()
     ]
     legend(figure, keys, [name.upper() for name in _METRICS], loc="outside upper right", ncols=2)
-    figure.supxlabel("Score minus the reference's", fontsize="medium")
+    figure.supxlabel(f"Score minus the reference's{at_largest_size(manifest)}", fontsize="medium")
     return figure
 
 
@@ -85,7 +85,7 @@ def _height(labels: Sequence[str], width: float) -> float:
 def _frame(axes: Axes, labels: Sequence[str], margin: float) -> None:
     axes.use_sticky_edges = False
     axes.axvspan(-margin, margin, color="#e6eaf1", linewidth=0, zorder=0)
-    axes.axvline(0, color=GREY, linewidth=0.9)
+    axes.axvline(0, color=GREY, linewidth=0.5)
     axes.set_yticks(range(len(labels)), labels)
     axes.set_ylim(len(labels) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
@@ -93,10 +93,12 @@ def _frame(axes: Axes, labels: Sequence[str], margin: float) -> None:
     axes.grid(axis="x")
 
 
-def _mark(axes: Axes, found: Contrast | Comparison, place: float, marker: str) -> None:
-    colour = COLOURS[found.verdict]
+def _mark(axes: Axes, found: Contrast | Comparison, place: float, strength: float) -> None:
+    """A bar ends just where its interval does, and the estimate is too thin to hide an end."""
+    colour = _COLOURS[found.verdict]
     if found.low is not None and found.high is not None:
-        axes.plot([found.low, found.high], [place, place], color=colour, linewidth=2)
+        axes.hlines(
+            place, found.low, found.high, colour, linewidth=4, alpha=strength, capstyle="butt"
+        )
     if found.difference is not None:
-        fill = colour if found.verdict else "white"
-        axes.plot(found.difference, place, marker, color=colour, markerfacecolor=fill, markersize=5)
+        axes.plot(found.difference, place, "|", color=colour, markersize=8, markeredgewidth=0.8)

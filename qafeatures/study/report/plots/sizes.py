@@ -1,15 +1,16 @@
 """F1, and each variant's gain, against the number of training questions."""
 
 from collections.abc import Sequence
-from math import ceil
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from qafeatures.study.report.plots.style import GREY, WIDE, display, legend, series, wrap
+from qafeatures.pages.figures import GREY, WIDE, legend, legend_height, series, wrap
+from qafeatures.study.report.plots.names import display
 from qafeatures.study.statistics.analysis import Results
+from qafeatures.study.storage.manifest import Design, Variant
 
 #: A size, the value there, and the two ends of its band.
 _Point = tuple[int | None, float | None, float | None, float | None]
@@ -18,7 +19,8 @@ _Point = tuple[int | None, float | None, float | None, float | None]
 def by_size(results: Results, width: float) -> Figure:
     manifest = results.study.manifest
     columns = 4 if width == WIDE else 2
-    height = (3.2 if width == WIDE else 3.6) + 0.2 * ceil(len(manifest.variants) / columns)
+    names = [_name(manifest, variant, width) for variant in manifest.variants]
+    height = (3.2 if width == WIDE else 3.6) + legend_height(names, columns)
     figure = Figure(figsize=(width, height), layout="constrained")
     scores, gains = figure.subplots(*((1, 2) if width == WIDE else (2, 1)), sharex=True)
     gains.axhline(0, color=GREY, linewidth=0.9)
@@ -40,9 +42,15 @@ def by_size(results: Results, width: float) -> Figure:
         axes.set_ylabel(title)
         axes.set_xlabel("Training questions" if width == WIDE or axes is gains else "")
         axes.grid(axis="y")
-    names = [wrap(display(manifest, variant.name, width), 22) for variant in manifest.variants]
     legend(figure, lines, names, loc="outside upper center", ncols=columns)
     return figure
+
+
+def _name(design: Design, variant: Variant, width: float) -> str:
+    lines = [display(design, variant.name, width)]
+    if variant.reference:
+        lines.append(f"vs {display(design, variant.reference, width)}")
+    return "\n".join(wrap(line, 28 if width == WIDE else 20) for line in lines)
 
 
 def _line(axes: Axes, points: Sequence[_Point], number: int) -> list[Line2D]:
