@@ -7,16 +7,17 @@ from copy import deepcopy
 import numpy as np
 from allennlp.common import Params
 from allennlp.common.checks import ConfigurationError
+from allennlp.common.from_params import create_kwargs
 from allennlp.data import DatasetReader, Vocabulary
 
 from qafeatures.corpus import Example
 from qafeatures.data.fields import metadata_of
 from qafeatures.data.reader import QuestionReader
 from qafeatures.errors import UserError
+from qafeatures.evaluation.slices import Slice, number_groups, own_groups
 from qafeatures.features.base import count_all
 from qafeatures.features.marks import is_flag, marked_answers, passage_values, shown
 from qafeatures.study.planning.jobs import Config
-from qafeatures.study.slices import Slice
 from qafeatures.study.storage.manifest import Manifest
 from qafeatures.study.storage.questions import Slicing
 from qafeatures.training.checks import configuration_fault
@@ -30,23 +31,21 @@ def build_slices(entries: Sequence[str | Config]) -> dict[str, Slice]:
     built: dict[str, Slice] = {}
     for entry in entries:
         params = {"type": entry} if isinstance(entry, str) else deepcopy(entry)
-        name = params.get("type")
+        name = str(params.pop("type", ""))
         try:
-            made = Slice.from_params(Params(params))
-        except (ConfigurationError, TypeError) as error:
+            kind = Slice.by_name(name)
+            made = kind(**create_kwargs(kind.__init__, kind, Params(params)))
+        except (ConfigurationError, TypeError, UserError) as error:
             cause = configuration_fault(error)
-            raise UserError(
-                f"the slice {name!r} cannot be built: {cause} Register a subclass of "
-                "qafeatures.study.slices.Slice, and name its package with --include-package."
-            ) from None
-        title = made.title or str(name)
+            raise UserError(f"the slice {name!r} cannot be built: {cause}") from None
+        title = made.title or name
         built[f"{title} ({len(built) + 1})" if title in built else title] = made
     return built
 
 
 def own_slicings(entries: Sequence[str | Config], examples: Sequence[Example]) -> Iterator[Slicing]:
     for title, each in build_slices(entries).items():
-        slicing = _slicing(title, [], [each.group(example) for example in examples])
+        slicing = _slicing(title, [], *own_groups(each, examples))
         if len(slicing.groups) > MAX_GROUPS:
             raise UserError(
                 f"{type(each).__name__} makes {len(slicing.groups):,} groups, and a slice may make "
@@ -87,14 +86,8 @@ def feature_slicings(manifest: Manifest, readers: Mapping[str, Config]) -> Itera
         rows = passage_values(marker, questions, vocabulary)
         if is_flag(marker, values := np.concatenate(rows)) and 0 < values.mean() < 1:
             groups = marked_answers(rows, questions)
-            yield _slicing(f"{name} marks the gold answer", variants, groups)
+            yield _slicing(f"{name} marks the gold answer", variants, *number_groups(groups))
 
 
-def _slicing(title: str, variants: list[str], groups: Sequence[object]) -> Slicing:
-    names = [
-        None if g is None else {"True": "yes", "False": "no"}.get(str(g), str(g)) for g in groups
-    ]
-    order = sorted({name for name in names if name is not None}, key=lambda n: (n != "yes", n))
-    places = {name: place for place, name in enumerate(order)}
-    members = [-1 if name is None else places[name] for name in names]
-    return Slicing(title=title, variants=variants, groups=order, members=members)
+def _slicing(title: str, variants: list[str], groups: list[str], members: list[int]) -> Slicing:
+    return Slicing(title=title, variants=variants, groups=groups, members=members)

@@ -52,15 +52,8 @@ def read_scored(path: str) -> list[Example]:
 
 def describe_questions(examples: Sequence[Example]) -> Questions:
     numbers: dict[str, int] = {}
-    passages = {example.passage for example in examples}
-    words = {passage: traits.content_words(passage) for passage in passages}
     return Questions(
         ids=[str(example.id) for example in examples],
         documents=[numbers.setdefault(example.document, len(numbers)) for example in examples],
-        question_words=[traits.question_word(example.question) for example in examples],
-        answer_lengths=[
-            max(1, len(example.answer_texts[0].split())) if example.answer_texts else 0
-            for example in examples
-        ],
-        overlaps=[traits.overlap(example.question, words[example.passage]) for example in examples],
+        **traits.describe(examples)._asdict(),
     )
