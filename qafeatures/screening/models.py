@@ -1,5 +1,6 @@
 """The models of a screen: readers that are asked for their candidates, and files that hold them."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -41,8 +42,9 @@ def read_file(name: str, path: Path, examples: Sequence[Example], kept: Path) ->
 def short_names(given: Sequence[str]) -> list[str]:
     """The last part of each path that says something, or all of it where two would be alike."""
     usual = {"model.tar.gz", "nbest_predictions.json"}
-    short = [
+    parts = (
         next((p for p in reversed(Path(each).parts) if p not in usual), each) for each in given
-    ]
+    )
+    short = [re.sub(r"-[0-9a-f]{12}$", "", part) for part in parts]  # the key of a study's run
     uses = Counter(short)
     return [name if uses[name] == 1 else whole for name, whole in zip(short, given, strict=True)]

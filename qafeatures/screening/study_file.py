@@ -27,11 +27,12 @@ local features = import {features};
 
 {{
   description: {description},
-{base}
   variants: [
 {variants}
   ],
   seeds: 3,
+
+{base}
 }}
 """
 _OWN_BASE = """\
@@ -95,7 +96,8 @@ def _base(
     if model and model not in NAMES and (config := _config_of(Path(model).expanduser())):
         is_narrow = config["model"]["text_field_embedder"].get("fusion") == "narrow"
         is_new = is_narrow and len(config["dataset_reader"]["token_indexers"]) == 1
-        return {}, _OWN_BASE.format(config=json.dumps(config), fusion=project * is_new)
+        own = json.dumps(config, indent=2).replace("\n", "\n  ")
+        return {}, _OWN_BASE.format(config=own, fusion=project * is_new)
     parts = seeded_split([each for _, each in gold], _SHARES, 0, by_passage=unit == "passage")
     paths = {name: folder.absolute() / "data" / f"{name}.json" for name in parts}
     texts = {paths[n]: squad_text([gold[i] for i in parts[n]], _MARK, n) for n in parts}
