@@ -45,8 +45,14 @@ class Scorer:
         check_choice("scoring", self.name, SCORINGS)
 
     def __call__(self, prediction: str | None, example: Example) -> AnswerScore:
-        unspaced = is_unspaced(example.passage) if self.name == "auto" else self.name == "unspaced"
-        return score_answer(prediction, example.answer_texts, unspaced=unspaced)
+        return score_answer(prediction, example.answer_texts, unspaced=self._is_unspaced(example))
+
+    def words(self, text: str, example: Example) -> list[str]:
+        """What is compared of an answer to this question."""
+        return (_characters_and_words if self._is_unspaced(example) else _words)(text)
+
+    def _is_unspaced(self, example: Example) -> bool:
+        return is_unspaced(example.passage) if self.name == "auto" else self.name == "unspaced"
 
 
 DEFAULT_SCORER = Scorer()
