@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 from pydantic import ValidationError
@@ -132,6 +133,17 @@ def test_a_newer_format_is_refused_and_left_alone(folder):
     with pytest.raises(UserError, match="format 99"):
         update(folder, manifest)
     assert contents(folder) == before
+
+
+def test_a_folder_of_format_3_opens_whole():
+    study = StudyFolder(Path(__file__).parents[3] / "fixtures/study-v3").read()
+    manifest, start = study.manifest, study.starting_model
+    assert (len(study.records), study.problems, manifest.precision) == (6, [], 5)
+    assert (manifest.verdict_set.unlabelled, manifest.verdict_set.shared_passages) == (1, 1)
+    assert (start.name, sum(start.answers["test"].f1)) == (manifest.fine_tunes, 500)
+    assert {each.starts_from for each in manifest.variants} == {
+        each.data_hashes["fine_tune_from"] for each in study.records.values()
+    }
 
 
 def test_file_names_are_safe_and_distinct(tmp_path):
