@@ -103,7 +103,7 @@ def test_a_failed_run_stops_no_other_and_is_tried_again(tmp_path, capsys, reques
     assert study(file) == 1
     assert list(stored(file).failures.values()) == ["ValueError: the figs are bad"]
     assert study(file) == 0
-    assert not stored(file).failures and not stored(file).missing
+    assert not stored(file).failures and len(records(file)) == 2
     assert numbers(steps(file)["baseline-seed1"]) == [1, 2, 3, 3, 3, 4]
 
 

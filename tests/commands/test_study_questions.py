@@ -73,7 +73,8 @@ def test_an_edited_feature_trains_again_and_a_released_record_is_trusted_once(
 
     assert trainings() == {"baseline-seed1", "short-seed1"}
     # As the release stored it: with no hash of the class, in its key or beside it.
-    folder, (record,) = StudyFolder(tmp_path / "study"), stored(file).records_of("short")
+    folder = StudyFolder(tmp_path / "study")
+    (record,) = folder.namesakes("short", 1)
     folder.record_path(record.run).unlink()
     hashes = {role: each for role, each in record.data_hashes.items() if role != "code.short"}
     run = record.run.model_copy(update={"key": scoring_key(record.config, record.config, hashes)})

@@ -67,11 +67,6 @@ class Study:
     timings: dict[str, Timing] = field(default_factory=dict)
     starting_model: StartingModel | None = None
 
-    @property
-    def missing(self) -> list[Run]:
-        """The runs without a sound record. The ladder and tuning ask for only some of them."""
-        return [run for run in self.manifest.runs if run not in self.records]
-
     def records_of(self, variant: str) -> list[RunRecord]:
         found = [record for run, record in self.records.items() if run.variant == variant]
         return sorted(found, key=lambda record: record.run.seed)

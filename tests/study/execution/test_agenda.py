@@ -65,7 +65,8 @@ def test_idle_workers_run_ahead_and_progress_says_what_and_why(capsys):
 
 def test_the_failure_of_a_run_off_the_path_is_no_failure_of_the_study():
     study = Invented(gains, (2, 0.4, 0.5, 1), **LADDER).finished()
-    study.failures[study.missing[-1]] = "it broke"
+    *_, last = (run for run in study.manifest.runs if run not in study.records)
+    study.failures[last] = "it broke"
     assert Standing(study).failures() == {}
 
 

@@ -37,6 +37,10 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.path.rglob("*.json")}
 
 
+def missing(study):
+    return [run for run in study.manifest.runs if run not in study.records]
+
+
 def update(folder, manifest):
     sets = {found.name: read_examples(found.path) for found in manifest.evaluation_sets}
     folder.write_manifest(manifest, sets)
@@ -80,7 +84,7 @@ def test_writing_again_gives_the_same_bytes_and_no_text(folder):
     for record in study.records.values():
         folder.write_record(record)
     assert contents(folder) == before
-    assert (len(study.records), study.missing, study.problems) == (6, [], [])
+    assert (len(study.records), missing(study), study.problems) == (6, [], [])
     assert not any(b"Ivo" in content for content in before.values())
 
 
@@ -88,18 +92,18 @@ def test_a_changed_key_neither_uses_nor_loses_the_old_record(folder):
     manifest = folder.read_manifest()
     changed = manifest.runs[0].model_copy(update={"key": run_key({}, {"train": "new"})})
     update(folder, manifest.model_copy(update={"runs": [changed, *manifest.runs[1:]]}))
-    assert folder.read().missing == [changed]
+    assert missing(folder.read()) == [changed]
     folder.record_path(changed).write_bytes(folder.record_path(manifest.runs[0]).read_bytes())
-    assert folder.read().missing == [changed]
+    assert missing(folder.read()) == [changed]
     update(folder, manifest)
-    assert folder.read().missing == []
+    assert missing(folder.read()) == []
 
 
 def test_a_record_clears_the_failure(folder):
     run, record = next(iter(folder.read().records.items()))
     folder.record_path(run).unlink()
     folder.write_failure(run, "out of memory")
-    assert (folder.read().failures, folder.read().missing) == ({run: "out of memory"}, [run])
+    assert (folder.read().failures, missing(folder.read())) == ({run: "out of memory"}, [run])
     folder.write_record(record)
     assert not folder.failure_path(run).exists()
 
@@ -119,7 +123,7 @@ def test_a_damaged_record_counts_as_missing(folder, damage):
     run = folder.read_manifest().runs[2]
     damage(folder.record_path(run))
     study = folder.read()
-    assert study.missing == [run]
+    assert missing(study) == [run]
     assert folder.record_path(run).name in study.problems[0]
 
 
