@@ -132,5 +132,5 @@ def test_two_devices_score_every_question_once(devices, tmp_path):
 def test_a_study_runs_on_the_devices_that_work(device, tmp_path):
     overrides = json.dumps({"trainer.cuda_device": device})
     assert study(write_study(tmp_path, "seeds: [1], variants: {}"), "-o", overrides) == 0
-    (record,) = (tmp_path / "study" / "records").iterdir()
+    (record,) = tmp_path.glob("study/records/baseline-*")
     assert describe_device(-1 if device else 0).partition(" with ")[0] in record.read_text()

@@ -156,6 +156,3 @@ def share_threads(processes: int) -> None:
     """
     if "OMP_NUM_THREADS" not in os.environ:
         torch.set_num_threads(max(1, torch.get_num_threads() // processes))
-
-
-flush_denormals = tune_process

@@ -2,6 +2,7 @@
 
 Importing AllenNLP takes many seconds, so the processes are forked from a server that has
 imported it and done nothing else. They inherit no file from their starter, and so no lock.
+Some imports start CUDA, which a fork cannot then use, so a process for a GPU starts afresh.
 """
 
 import multiprocessing
@@ -31,19 +32,22 @@ class Crash(UserError):
 def call(
     function: str,
     *arguments: object,
+    device: int | None = None,
     log: Path | None = None,
     abandoned: Callable[[], bool] = lambda: False,
 ) -> Any:
     """`function` is "module:name", so that the caller need not import it.
 
     The process writes its output to `log`, and is killed as soon as `abandoned()` is true.
+    With a `device` of -1 it sees no GPU, since AllenNLP would start CUDA just to report on one.
     """
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["qafeatures.study.execution.preload"])
+    environment = dict(os.environ)
+    multiprocessing.set_forkserver_preload(["qafeatures.study.execution.preload"])
+    context: Any = multiprocessing.get_context("forkserver" if device in (None, -1) else "spawn")
+    if device == -1:
+        environment["CUDA_VISIBLE_DEVICES"] = ""
     receiver, sender = context.Pipe(duplex=False)
-    process = context.Process(
-        target=_serve, args=(function, arguments, dict(os.environ), log, sender)
-    )
+    process = context.Process(target=_serve, args=(function, arguments, environment, log, sender))
     with _BOOKKEEPING, sender:
         process.start()
     reply = None

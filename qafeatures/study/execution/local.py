@@ -55,12 +55,12 @@ def share(
 
 
 def share_machine(plan: Plan, waiting: int, jobs: int | None, threads: int | None) -> Shares:
-    if plan.device is not None and plan.device >= plan.gpus:
+    if plan.device not in (None, CPU, *plan.gpus):
         raise UserError(
-            f"trainer.cuda_device is {plan.device}, and this machine has {plan.gpus} GPUs. "
+            f"trainer.cuda_device is {plan.device}, which is no working GPU of this machine. "
             "Leave it out, or set it to -1 for the CPU."
         )
-    devices = list(range(plan.gpus)) if plan.device is None else [plan.device]
+    devices = plan.gpus if plan.device is None else [plan.device]
     limit = os.environ.get("OMP_NUM_THREADS", "")
     threads = threads or (int(limit) if limit.isdecimal() else None)
     memory = memory_limit() - plan.memory.shared
@@ -74,9 +74,12 @@ def attempt(
     """Do the job in a process of its own. Gives what came of it, and the seconds that it took."""
     started = time.monotonic()
     try:
+        if device is None:  # a cluster's worker
+            device = [*isolation.call("qafeatures.models.hardware:usable_gpus"), CPU][0]
         outcomes = isolation.call(
             "qafeatures.study.execution.worker:perform",
             *(job, device, threads),
+            device=device,
             log=job.directory / job.log,
             abandoned=abandoned,
         )

@@ -3,7 +3,7 @@
 import gc
 import os
 
-# Asking CUDA whether it is there would leave it unusable after a fork. Asking NVML does not.
+# A fork must not ask CUDA, which may have started here, whether there is a GPU. It may ask NVML.
 os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
 
 import allennlp.commands.train  # noqa: F401

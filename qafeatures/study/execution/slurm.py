@@ -1,5 +1,6 @@
 """Starting Dask workers through Slurm, and noticing a job that never becomes one."""
 
+import os
 import subprocess
 import time
 from collections.abc import Generator, Iterator, Mapping
@@ -109,8 +110,10 @@ class _Watch(SchedulerPlugin):
 def _has_left(job_id: str) -> bool:
     """A controller that does not answer says nothing of the job."""
     command = ["squeue", "--noheader", "--format=%T", f"--jobs={job_id}"]
+    # A user's defaults, such as SQUEUE_STATES=RUNNING, would hide a pending job.
+    plain = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
     try:
-        asked = subprocess.run(command, capture_output=True, text=True, timeout=60)
+        asked = subprocess.run(command, capture_output=True, text=True, timeout=60, env=plain)
     except (OSError, subprocess.TimeoutExpired):
         return False
     if asked.returncode:

@@ -92,8 +92,8 @@ class Plan:
     jobs: list[Job]
     #: The base config's `cuda_device`, if it has one.
     device: int | None
-    #: How many GPUs this machine has.
-    gpus: int
+    #: The GPUs of this machine that can compute.
+    gpus: list[int]
     design: Design | None = None
     #: The user's own, as the study file gives them.
     slices: list[str | Config] = field(default_factory=list)

@@ -9,12 +9,11 @@ from dataclasses import dataclass, replace
 from itertools import count, product
 from pathlib import Path
 
-import torch
 from allennlp.common import Params
 
 from qafeatures.errors import UserError
 from qafeatures.files import content_hash
-from qafeatures.models.hardware import choose_device
+from qafeatures.models.hardware import usable_gpus
 from qafeatures.packages import import_packages
 from qafeatures.study.planning import recipes
 from qafeatures.study.planning.configs import (
@@ -81,7 +80,8 @@ def make_plan(
         raise UserError(f"{SELECTION_SET!r} names the selection set. Rename the held-out set.")
     judged = Inputs(paths={f"{HELD_OUT}{name}": file for name, file in held_out.items()})
     missing = list(dict.fromkeys([*_not_installed(found), *judged.missing()]))
-    machine = _device(base), _usable_gpus()
+    device = _device(base)
+    machine = device, [] if device == CPU else usable_gpus()
     plan = Plan(design.variants, design.seeds, missing, None, [], *machine, design, study.slices)
     if missing:
         return plan
@@ -235,11 +235,6 @@ def _evaluation_sets(
         )
         for name, path in ({SELECTION_SET: first} | dict(held_out)).items()
     ]
-
-
-def _usable_gpus() -> int:
-    """None if the first does not compute, as under too old a driver, which is said in one line."""
-    return 0 if choose_device(None) == CPU else torch.cuda.device_count()
 
 
 def _device(base: Config) -> int | None:

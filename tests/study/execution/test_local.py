@@ -32,8 +32,8 @@ def test_eight_cores_are_shared(devices, waiting, memory, options, expected):
 
 
 def test_an_absent_gpu_is_refused():
-    with pytest.raises(UserError, match="has 0 GPUs"):
-        share_machine(SimpleNamespace(device=0, gpus=0), 1, None, None)
+    with pytest.raises(UserError, match="no working GPU"):
+        share_machine(SimpleNamespace(device=0, gpus=[1]), 1, None, None)
 
 
 def test_jobs_run_side_by_side_and_never_on_one_device(monkeypatch):
