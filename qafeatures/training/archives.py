@@ -42,12 +42,14 @@ class Run:
 
         Only `evaluate`, which is `scoring`, builds a data loader. Nothing builds the trainer.
         """
+        if not isinstance(stored := self.config.get("dataset_reader"), dict):
+            raise SetupError(f"This model's {CONFIG_NAME} has no dataset_reader object.")
         named = [*plugins(self.folder), *included]
         check_keys([keys for keys, _ in _built(self.config, scoring)], self.folder, named)
         for keys, base in _built(config, scoring):
             check_classes(keys, base, named)
         # An evaluation reader takes these from the stored config, whatever the user changed.
-        stored, reader = self.config["dataset_reader"], config.get("validation_dataset_reader")
+        reader = config.get("validation_dataset_reader")
         if isinstance(reader, dict) and reader.get("evaluation"):
             inherited = {key: stored[key] for key in SHARED_KEYS if key in stored}
             check_classes(inherited | reader, DatasetReader, named)
@@ -87,8 +89,8 @@ def open_run(place: Path, scratch: Path, weights: str | None = None) -> Run:
         raise SetupError(f"The weights of {place} hold pickled code, which is not run.") from None
     try:  # AllenNLP would read it as jsonnet, which can take in any file or environment variable
         config = json.loads((folder / CONFIG_NAME).read_text(encoding="utf-8"))
-        if not all(isinstance(config[key], dict) for key in ("dataset_reader", "model")):
-            raise TypeError("its dataset_reader and model must be objects")
+        if not isinstance(config["model"], dict):
+            raise TypeError("its model must be an object")
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise SetupError(
             f"The {CONFIG_NAME} of {place} is not the plain JSON that training writes ({error})."

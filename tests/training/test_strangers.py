@@ -174,6 +174,14 @@ def test_a_link_does_not_take_the_users_file_into_a_new_model(make, tmp_path):
         as_run_folder(make.__name__.removesuffix("_with"), tmp_path / "scratch")
 
 
+def test_an_export_in_the_hubs_cache_is_a_starting_point(tmp_path):
+    (blobs := tmp_path / "blobs").mkdir()
+    for number, file in enumerate([each for each in export_with({}).rglob("*") if each.is_file()]):
+        file.symlink_to(file.rename(blobs / str(number)))
+    (scratch := tmp_path / "scratch").mkdir()
+    assert (as_run_folder("export", scratch) / "weights.th").exists()
+
+
 def test_an_exports_namespace_is_no_path(tmp_path):
     change(export_with({}) / "vocabulary.json", {str(tmp_path / "ran").replace(".", ""): ["a"]})
     with pytest.raises(SetupError, match="a namespace is a path"):
