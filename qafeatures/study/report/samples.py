@@ -2,9 +2,8 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -13,23 +12,13 @@ from qafeatures.corpus import Example, read_examples
 from qafeatures.errors import UserError
 from qafeatures.evaluation.traits import matched_spans
 from qafeatures.files import file_hash
+from qafeatures.pages.passages import Piece, Span, mark_up
 from qafeatures.study.statistics.analysis import Contrast, Results
 from qafeatures.study.statistics.scores import question_scores
 from qafeatures.study.storage.folder import Study
 from qafeatures.study.storage.records import RunRecord
 
-Span = tuple[int, int]
-
 _SHOWN = 3
-#: Characters kept on each side of an answer.
-_CONTEXT = 260
-
-
-@dataclass(frozen=True)
-class Piece:
-    text: str
-    #: Any of "gold", "variant", "reference" and "match"; or "gap", for text that was left out.
-    marks: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -144,8 +133,9 @@ def _change(results: Results, contrast: Contrast, examples: Sequence[Example]) -
         for position in order[:_SHOWN]:
             example = examples[position]
             variant, reference = (_side(side, name, position, example.passage) for side in sides)
-            answers = {"variant": variant.span, "reference": reference.span}
-            pieces = mark_up(example, {"gold": example.label or (0, 0), **answers})
+            answers = {"gold": example.label, "variant": variant.span, "reference": reference.span}
+            asked = matched_spans(example.question, example.passage)
+            pieces = mark_up(example.passage, answers, match=asked)
             yield Sample(example, variant, reference, pieces)
 
     return Change(
@@ -170,34 +160,3 @@ def _side(records: Sequence[RunRecord], set_name: str, position: int, passage: s
     start, length, failed = given.most_common(1)[0][0]
     answer = None if failed else passage[start : start + length]
     return Side(answer, (start, start + length), right, len(runs))
-
-
-def mark_up(example: Example, answers: Mapping[str, Span]) -> list[Piece]:
-    """Cut the passage wherever a mark starts or ends, and drop what is far from every answer."""
-    passage = example.passage
-    marked = [(mark, span) for mark, span in answers.items() if span[0] < span[1]]
-    kept = [_around(passage, span) for _, span in marked or [("", (0, 0))]]
-    marked += [
-        ("match", span)
-        for span in matched_spans(example.question, passage)
-        if any(start <= span[0] and span[1] <= end for start, end in kept)
-    ]
-    cuts = {0, len(passage)}.union(*kept, *(span for _, span in marked))
-    pieces = []
-    for start, end in pairwise(sorted(cuts)):
-        if any(first <= start < last for first, last in kept):
-            marks = tuple(mark for mark, (first, last) in marked if first <= start < last)
-            pieces.append(Piece(passage[start:end], marks))
-        else:
-            pieces.append(Piece(" … ", ("gap",)))
-    return pieces
-
-
-def _around(passage: str, span: Span) -> Span:
-    """The span with its context, cut at spaces where the text has them."""
-    start, end = max(0, span[0] - _CONTEXT), min(len(passage), span[1] + _CONTEXT)
-    if start > 0:
-        start = max(start, passage.find(" ", start, span[0]) + 1)
-    if end < len(passage) and (space := passage.rfind(" ", span[1], end)) >= 0:
-        end = space
-    return start, end

@@ -8,11 +8,10 @@ import matplotlib
 import pytest
 from playwright.sync_api import sync_playwright
 
-from qafeatures.corpus import Example
 from qafeatures.pages import figures
 from qafeatures.study.report import page as report_page
 from qafeatures.study.report import phrases, plots, terminal_summary, write_report
-from qafeatures.study.report.samples import find_changes, mark_up
+from qafeatures.study.report.samples import find_changes
 from qafeatures.study.statistics.analysis import analyse
 from qafeatures.study.storage.manifest import Variant
 from tests.study.invented import Invented
@@ -175,21 +174,3 @@ def test_printing_hides_no_closed_panel_and_no_column_of_a_wide_table(report, br
     )
     # A browser shrinks the whole width of the document to fit the paper.
     assert 200 < round(max(edges)) <= page.evaluate("document.documentElement.scrollWidth")
-
-
-def test_overlapping_marks_and_a_long_passage():
-    passage = "far " * 500 + PASSAGE + " away" * 500
-    pieces = mark_up(
-        Example("a", passage, "Which FIGS?"),
-        {"gold": (2009, 2018), "variant": (2014, 2021), "reference": (0, 0)},
-    )
-    assert [(piece.text, piece.marks) for piece in pieces if piece.marks] == [
-        (" … ", ("gap",)),
-        ("ripe ", ("gold",)),
-        ("figs", ("gold", "variant", "match")),
-        (" at", ("variant",)),
-        (" … ", ("gap",)),
-    ]
-    shown = "".join(piece.text for piece in pieces[1:-1])
-    assert f" {shown} " in passage
-    assert len(shown) < 600
