@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from qafeatures.errors import MissingPiece
 from qafeatures.files import looks_like_a_path
-from qafeatures.runtime.manifest import Manifest, is_export, read_manifest
+from qafeatures.runtime.manifest import is_export, read_manifest
 from qafeatures.runtime.shipped import NAMES, reader_path
 
 if TYPE_CHECKING:
@@ -18,8 +18,7 @@ if TYPE_CHECKING:
 
 def load_for_command(model: str, threads: int | None, packages: Sequence[str] = ()) -> "Reader":
     """For a process that does nothing else."""
-    folder = reader_path(model)
-    if is_export(folder) and _is_plain(read_manifest(folder)):
+    if needs_no_torch(model):
         import_spacy_alone()
     return load_reader(model, threads, packages)
 
@@ -57,8 +56,11 @@ def load_reader(
     return Reader(exported(os.fspath(model), packages), threads, packages)
 
 
-def _is_plain(manifest: Manifest) -> bool:
-    """Whether it surely needs no PyTorch. A user's own spaCy pipeline may."""
+def needs_no_torch(model: str) -> bool:
+    """Only where that is sure. A user's own spaCy pipeline may need it."""
+    if not is_export(folder := reader_path(model)):
+        return False
+    manifest = read_manifest(folder)
     text = manifest.text
     pipelines = {text.tokenizer or "", text.annotator.get("pipeline", "")} - {"", "en_core_web_sm"}
     return not manifest.own.modules and all(name.startswith("blank:") for name in pipelines)

@@ -36,8 +36,8 @@ def gains(folder: Path, results: Results) -> dict[str, Gains]:
 
 def table(found: Mapping[str, Gains]) -> str:
     rows = (
-        f"| `{name}` | {signed(each.screened, 1)}{' *' * each.promising} | {signed(each.trained, 1)} |\n"
-        for name, each in found.items()
+        f"| `{name}` | {signed(screened, 1)}{' *' * promising} | {signed(trained, 1)} |\n"
+        for name, (screened, promising, trained) in found.items()
     )
     screened, _, trained = zip(*found.values(), strict=True)
     rank = f"Spearman's correlation is {spearmanr(screened, trained).statistic:.2f}."

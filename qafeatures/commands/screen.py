@@ -55,12 +55,13 @@ def run(args: argparse.Namespace) -> None:
     from qafeatures.corpus import require_gold, scorable
     from qafeatures.corpus.checking import check_records
     from qafeatures.corpus.reading import read_records
-    from qafeatures.loading import import_spacy_alone, load_reader
+    from qafeatures.loading import import_spacy_alone, load_reader, needs_no_torch
 
     args.model, args.predictions = map(list, map(dict.fromkeys, (args.model, args.predictions)))
     if not (args.model or args.predictions):
         raise UserError("Name a model with --model, such as squad1, or a file with --predictions.")
-    import_spacy_alone()
+    if not args.pipeline and all(map(needs_no_torch, args.model)):
+        import_spacy_alone()
     from qafeatures.features.finding import find_named
     from qafeatures.features.function import FunctionFeature
     from qafeatures.screening import models, report
@@ -69,7 +70,7 @@ def run(args: argparse.Namespace) -> None:
 
     report.check_folder(args.output)
     functions = find_named(args.features)
-    for function in functions.values():
+    for function in functions:
         FunctionFeature(function)  # a mistake is refused before any model is asked
     records = read_records(args.gold, named_columns(args), args.sheet)
     gold = check_records(records)
@@ -106,7 +107,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _study_command(args: argparse.Namespace, study: Path) -> str:
     """A file of functions that was not found from the working folder needs its own on the path."""
-    folders = {str(Path(name).absolute().parent) for name in args.features if name.endswith(".py")}
+    folders = {str(Path(name).absolute().parent) for name in args.features if ".py" in name}
     outside = sorted(folders.intersection(sys.path) - {str(Path.cwd())})
     words = ["qafeatures", "study", str(study), "-s", str(study.with_name("study"))]
     words += [word for each in args.include_package for word in ("--include-package", each)]

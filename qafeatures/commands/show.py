@@ -37,12 +37,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from qafeatures.loading import import_spacy_alone
+
+    # A config's name has a suffix, such as .jsonnet.
+    is_config = "." in args.features.rpartition(":")[2] and not args.features.endswith(".py")
+    if not is_config:
+        import_spacy_alone()
     from qafeatures.corpus import read_examples
     from qafeatures.features.display import summary_tables, token_tables
     from qafeatures.features.summary import draw_sample
 
-    # A config's name has a suffix, such as .jsonnet.
-    is_config = "." in args.features.rpartition(":")[2] and not args.features.endswith(".py")
     features = _of_config(args) if is_config else _of_functions(args.features)
     examples = [example for example in read_examples(args.file) if not example.error]
     count = args.questions
@@ -62,11 +66,10 @@ def _of_functions(name: str) -> "FeatureSet":
     from qafeatures.features.finding import find_named
     from qafeatures.features.function import FunctionFeature
     from qafeatures.features.summary import FeatureSet
-    from qafeatures.text.preparation import Preparer
-    from qafeatures.text.spacy_tagger import SpacyTagger
+    from qafeatures.screening.texts import TextSettings
 
-    features = map(FunctionFeature, find_named([name]).values())
-    return FeatureSet({each.name: each for each in features}, partial(Preparer, SpacyTagger()))
+    features = map(FunctionFeature, find_named([name]))
+    return FeatureSet({each.name: each for each in features}, TextSettings().preparer)
 
 
 def _of_config(args: argparse.Namespace) -> "FeatureSet":

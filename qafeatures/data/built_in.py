@@ -10,7 +10,8 @@ from torch import Tensor
 
 from qafeatures.data.indexer import FeatureIndexer
 from qafeatures.errors import SetupError
-from qafeatures.features.catalogue import SHORTHANDS
+from qafeatures.features.catalogue import SHORTHANDS, function_keys
+from qafeatures.features.edits import check_unedited
 from qafeatures.features.function import FunctionFeature
 from qafeatures.features.gazetteer import Gazetteer
 from qafeatures.features.precomputed import Precomputed
@@ -24,12 +25,12 @@ class FunctionIndexer(FunctionFeature, FeatureIndexer):
     given: Any = {}  # noqa: RUF012
 
     @classmethod
-    def from_params(cls, params: Params, *_: Any, **__: Any) -> "FunctionIndexer":
-        """The function's own options are keys too, so AllenNLP cannot know them."""
-        keys = cls.given | params.as_dict(quiet=True)
-        if "function" not in keys:
-            raise SetupError('An indexer of type "function" needs the key function: "module:name".')
-        return FunctionIndexer(**keys)
+    def from_params(cls, params: Params, *_: Any, **extras: Any) -> "FunctionIndexer":
+        """A shorthand's keys are its function's options, so AllenNLP cannot know them."""
+        indexer = FunctionIndexer(**function_keys(params.as_dict(quiet=True), cls.given))
+        if run := extras.get("serialization_dir"):
+            check_unedited(indexer, run)
+        return indexer
 
 
 for _name, _keys in SHORTHANDS.items():

@@ -13,8 +13,6 @@ import srsly
 
 from qafeatures import __version__
 from qafeatures.features.function import FunctionFeature
-from qafeatures.features.source import source_hash
-from qafeatures.files import content_hash
 from qafeatures.text.cache import AnnotationCache
 from qafeatures.text.pair import Pair
 
@@ -37,10 +35,7 @@ def compute_or_recall(feature: FunctionFeature, pairs: Sequence[Pair], text_keys
     """Fill in `Pair.computed`, inside `keeping_values`. `text_keys` say what made the texts."""
     if not _kept or feature.reads_rarity:  # rarity differs with each run's training data
         return
-    files = [path for key, path in sorted(feature.options.items()) if key.endswith("_file")]
-    hashes = [content_hash(Path(path)) for path in files if isinstance(path, str)]
-    source = source_hash(feature.function.__module__, feature.name)
-    signature = repr((__version__, feature.key, source, hashes, text_keys))
+    signature = repr((__version__, feature.key, feature.source, feature.file_hashes(), text_keys))
     keys = [f"{pair.question.text}\0{pair.passage.text}" for pair in pairs]
     known, new = _kept[-1].get(signature, keys), {}
     started = time.process_time()

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from qafeatures.features.base import Feature
+from qafeatures.features.edits import check_unedited
 from qafeatures.features.function import FunctionFeature
 from qafeatures.features.gazetteer import Gazetteer
 from qafeatures.features.precomputed import Precomputed
@@ -29,11 +30,20 @@ SHORTHANDS: dict[str, dict[str, Any]] = {name: {"function": name} for name in _O
 }
 
 
+def function_keys(keys: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """A `FunctionFeature`'s arguments. Under a shorthand's `given` keys, options stand bare."""
+    own = {key: keys[key] for key in ("namespace", "question_value") if key in keys}
+    options = {key: value for key, value in keys.items() if key not in own}
+    return {**given, **own, "options": options} if given else dict(keys)
+
+
 def build_feature(config: Mapping[str, Any], folder: str | os.PathLike[str]) -> Feature:
     """As AllenNLP would, where it is not installed. `folder` has the model's assets."""
     keys = dict(config)
-    if (name := keys.pop("type")) in SHORTHANDS:
-        return FunctionFeature(**SHORTHANDS[name] | keys)
+    if (name := keys.pop("type")) == "function" or name in SHORTHANDS:
+        feature = FunctionFeature(**function_keys(keys, SHORTHANDS.get(name, {})))
+        check_unedited(feature, folder)
+        return feature
     if name == "shuffled":
         keys["indexer"] = build_feature(keys["indexer"], folder)
     if name == "gazetteer":

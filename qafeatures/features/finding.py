@@ -6,23 +6,30 @@ import importlib
 import inspect
 import pkgutil
 import sys
+import traceback
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from types import ModuleType
 
+from qafeatures.errors import UserError
 from qafeatures.features import library
 from qafeatures.features.base import FeatureError
 from qafeatures.packages import import_module
 
 
+def defined(function: Callable) -> Callable:
+    """The `def` behind a partial or a wrapper."""
+    function = inspect.unwrap(function)
+    return defined(function.func) if isinstance(function, functools.partial) else function
+
+
 def functions_in(module: ModuleType) -> dict[str, Callable]:
     """The public ones that it defines, in order. Those that it imports are no part of it."""
+    found = {name: defined(each) for name, each in vars(module).items() if callable(each)}
     return {
-        name: each
-        for name, each in vars(module).items()
-        if inspect.isfunction(inspect.unwrap(each) if callable(each) else each)
-        and each.__module__ == module.__name__
-        and not name.startswith("_")
+        name: vars(module)[name]
+        for name, each in found.items()
+        if inspect.isfunction(each) and each.__module__ == module.__name__ and name[0] != "_"
     }
 
 
@@ -48,18 +55,19 @@ def find_function(reference: str) -> Callable:
     return known[name]
 
 
-def find_named(names: Iterable[str]) -> dict[str, Callable]:
-    """By reference, what a command line names: references, and files that stand for all theirs."""
-    found: dict[str, Callable] = {}
+def find_named(names: Iterable[str]) -> list[str]:
+    """The references for what a command line names. A file stands for all its functions."""
+    found = []
     for name in names:
-        if name.endswith(".py"):
-            module = _import_file(Path(name))
-            if not (functions := functions_in(module)):
-                raise FeatureError(f"{name} defines no public function. Write a feature in it.")
-            found |= {f"{module.__name__}:{each}": functions[each] for each in functions}
-        else:
-            found[name] = find_function(name)
-    return found
+        if ".py:" not in f"{name}:":
+            found.append(name)
+            continue
+        path, _, one = f"{name}:".partition(".py:")
+        module = _import_file(Path(f"{path}.py"))
+        if not (own := [one[:-1]] if one else list(functions_in(module))):
+            raise FeatureError(f"{name} defines no public function. Write a feature in it.")
+        found += (f"{module.__name__}:{each}" for each in own)
+    return list(dict.fromkeys(found))
 
 
 def _import_file(path: Path) -> ModuleType:
@@ -79,9 +87,17 @@ def _import_file(path: Path) -> ModuleType:
     return module
 
 
-def _import(module: str) -> ModuleType:
+def _import(name: str) -> ModuleType:
     try:
-        return import_module(module)
-    except (SyntaxError, NameError, TypeError, AttributeError, ValueError) as error:
-        cause = f"{type(error).__name__}: {error}"
-        raise FeatureError(f"The module {module} cannot be loaded. {cause}") from error
+        module = import_module(name)
+    except UserError:
+        raise
+    except Exception as error:
+        last = traceback.extract_tb(error.__traceback__)
+        place = next((f"line {f.lineno}: " for f in last if f.name == "<module>"), "")
+        cause = f"{place}{type(error).__name__}: {error}"
+        raise FeatureError(f"The module {name} cannot be loaded: {cause}") from error
+    # A function may import a file beside it only when it runs.
+    if Path(module.__file__ or "").parent == Path.cwd() and str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    return module

@@ -7,10 +7,12 @@ for each token of the first. Its parameters that have defaults are options, whic
 import inspect
 import reprlib
 import traceback
-from collections.abc import Callable, Sequence
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import repeat
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,9 +21,11 @@ from numpy.typing import NDArray
 from qafeatures.errors import MissingPiece
 from qafeatures.features.base import Feature, FeatureError, as_array, first_paragraph
 from qafeatures.features.declaration import declaration_of
-from qafeatures.features.finding import find_function
+from qafeatures.features.finding import defined, find_function
+from qafeatures.features.source import function_hash
 from qafeatures.features.trial import RARITY, spaced_text, trial_texts
 from qafeatures.features.vocabulary import UNKNOWN_ID, Counts, Vocabulary, add_counts, look_up
+from qafeatures.files import content_hash
 from qafeatures.text.annotated import LAYERS, AnnotatedText, MissingLayer
 from qafeatures.text.pair import Pair
 from qafeatures.text.tagger import Tagger
@@ -41,19 +45,24 @@ class FunctionFeature(Feature):
     def __init__(
         self,
         function: str | Callable,
+        options: Mapping[str, Any] | None = None,
         namespace: str | None = None,
         question_value: float = 0.0,
-        **options: Any,
     ) -> None:
         super().__init__()
+        #: What finds it again. A closure's own name would not.
+        self.reference = function if isinstance(function, str) else None
         self.function = find_function(function) if isinstance(function, str) else function
-        self.name: str = self.function.__name__
-        self.options, self._question_value = options, question_value
-        self._declared = declaration_of(self.function)
+        self.name = (self.reference or self.function.__name__).rpartition(":")[2]
+        self.options, self._question_value = dict(options or {}), question_value
+        self._declared = declaration_of(defined(self.function))
         self._fixed = {name: number for number, name in enumerate(self._declared.categories, 1)}
         self._is_of_pair = self._count_texts() == 2
-        #: Tells its results from those of other features, in any process.
-        self.key = repr((self.function.__module__, self.name, sorted(options.items())))
+        given_options = repr(sorted(self.options.items()))
+        #: Tells its results from those of other features.
+        self.key = f"{self.reference or id(self.function)} {given_options}"
+        #: The hash of its code as it was when it was imported, if it is the user's.
+        self.source = function_hash(function, self.function) if ":" in f"{self.reference}" else ""
 
         read = set(self._declared.layers)
         self._check_layers(read)
@@ -61,11 +70,13 @@ class FunctionFeature(Feature):
         given = self._run(*texts)
         self._check_layers(read)
         self.reads_rarity, self.layers = RARITY in read, sorted(read - {RARITY})
-        self.gives_ids = _are_strings(given)
+        self.gives_ids = any(_strings_among(given))
         self._row = () if self.gives_ids else as_array(self, given).shape[1:2]
-        self._check(given, texts[0])
+        #: What it gave in its trial.
+        self.sample = self._check(given, texts[0])
+        usual = f"{self.name}_values{zlib.crc32(given_options.encode()) if options else ''}"
         counted = self.gives_ids and not self._fixed
-        self.namespace = (namespace or f"{self.name}_values") if counted else None
+        self.namespace = (namespace or usual) if counted else None
         if counted and self.reads_rarity:
             raise FeatureError(
                 f"{self} reads rarity, so declare its `categories`, or give numbers."
@@ -74,8 +85,23 @@ class FunctionFeature(Feature):
     def __str__(self) -> str:
         return f"The feature {self.name}"
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"function": self.reference or self.function}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if self.reference:
+            self.function = find_function(self.reference)
+
     def describe(self) -> str:
-        return first_paragraph(self.function.__doc__)
+        return first_paragraph(defined(self.function).__doc__)
+
+    def file_hashes(self) -> list[str]:
+        """Of the files that its options name, by default too: those whose names end in "_file"."""
+        parameters = inspect.signature(self.function).parameters
+        options = {name: each.default for name, each in parameters.items()} | self.options
+        paths = (path for name, path in sorted(options.items()) if name.endswith("_file"))
+        return [content_hash(Path(path)) for path in paths if isinstance(path, str | Path)]
 
     @property
     def width(self) -> int:
@@ -110,7 +136,7 @@ class FunctionFeature(Feature):
             if self._is_of_pair:
                 add()
             else:
-                text.once(self.namespace, counter, add)
+                text.once(f"counting {self.key}", counter, add)
 
     def check_annotator(self, annotator: Tagger) -> None:
         """Fixed categories that stand for a layer's labels must hold the annotator's."""
@@ -167,9 +193,10 @@ class FunctionFeature(Feature):
 
     def _run(self, *texts: AnnotatedText) -> Any:
         try:
-            return self.function(*texts, **self.options)
+            given = self.function(*texts, **self.options)
+            return list(given) if isinstance(given, Iterator) else given
         except MissingPiece as error:
-            raise MissingPiece(f"{self} cannot run. {error}") from None
+            raise MissingPiece(f"{self} cannot run. {error}") from error
         except MissingLayer as error:
             (layer,) = error.args
             self._check_layers({layer})
@@ -178,18 +205,20 @@ class FunctionFeature(Feature):
                 f'Put @qafeatures.feature(layers=["{layer}"]) above it.'
             ) from None
         except Exception as error:
-            own = inspect.unwrap(self.function).__code__.co_filename
+            own = defined(self.function).__code__.co_filename
+            what, hint = repr(texts[0].text[:60]), ""
+            if not hasattr(self, "sample"):
+                what, hint = "a trial text", '. If it is a helper, start its name with "_".'
             frames = traceback.extract_tb(error.__traceback__)
             place = next((f", line {f.lineno}" for f in reversed(frames) if f.filename == own), "")
             raise FeatureError(
-                f"{self} failed on {texts[0].text[:60]!r} ({own}{place}): "
-                f"{type(error).__name__}: {error}"
+                f"{self} failed on {what} ({own}{place}): {type(error).__name__}: {error}{hint}"
             ) from error
 
     def _check(self, given: Any, text: AnnotatedText) -> Result:
         result: Result
         if self.gives_ids:
-            fits = _are_strings(given)
+            fits = all(_strings_among(given))
             result = list(given) if fits else []
         else:
             result = as_array(self, given)
@@ -200,7 +229,7 @@ class FunctionFeature(Feature):
         if not fits:
             raise FeatureError(
                 f"{self} gave {reprlib.repr(given)}. Give every token of every text the same kind "
-                "of value: a number, a row of numbers of one width, or a string."
+                "of value: a number, a row of one width, or a string, which may be empty."
             )
         if len(result) != len(text):
             raise FeatureError(
@@ -246,6 +275,8 @@ def _ranked(text: AnnotatedText, vocabulary: Vocabulary) -> AnnotatedText:
     return replace(text, layers={**text.layers, RARITY: tuple(rarity.tolist())})
 
 
-def _are_strings(given: Any) -> bool:
-    listed = isinstance(given, list | tuple | np.ndarray) and len(given) > 0
-    return listed and all(map(isinstance, given, repeat(str)))
+def _strings_among(given: Any) -> Iterable[bool]:
+    """Whether each of its values is a string."""
+    if isinstance(given, list | tuple) or np.ndim(given) == 1:
+        return map(isinstance, given, repeat(str))
+    return [False]

@@ -6,6 +6,7 @@ definitions are left out, so writing a second feature beside the first costs no 
 """
 
 import ast
+import functools
 import hashlib
 import sysconfig
 from collections.abc import Callable, Iterator
@@ -24,11 +25,19 @@ def is_users(own: Callable) -> bool:
     return _package(own.__module__) not in _LIBRARIES
 
 
-def source_hash(module: str, name: str) -> str:
-    """Of what the module defines as `name`."""
+def source_hash(module: str, name: str, effects: bool = False) -> str:
+    """Of what the module defines as `name`. With `effects`, also of each call at the top level
+    that may change a variable which it reads. Stored studies' keys have classes' without."""
     found = _find(module)
-    sources = _sources(found, {name.partition(".")[0]}, set()) if found else ()
+    sources = _sources(found, {name.partition(".")[0]}, set(), effects) if found else ()
     return hashlib.sha256("\n".join(sources).encode()).hexdigest()
+
+
+@functools.cache
+def function_hash(reference: str, imported: Callable) -> str:
+    """Taken once for each import, since a later edit does not change what is running."""
+    module, _, name = reference.rpartition(":")
+    return source_hash(module, name, effects=True)
 
 
 def _find(name: str) -> ModuleSpec | None:
@@ -48,7 +57,9 @@ def _find(name: str) -> ModuleSpec | None:
     return None
 
 
-def _sources(module: ModuleSpec, names: set[str] | None, seen: set[object]) -> Iterator[str]:
+def _sources(
+    module: ModuleSpec, names: set[str] | None, seen: set[object], effects: bool
+) -> Iterator[str]:
     """The statements that `names` reach, or all of them for None, and then what they import."""
     file, visit = Path(module.origin or ""), (module.name, names and frozenset(names))
     if visit in seen or not (file.suffix == ".py" and file.is_file()):
@@ -56,7 +67,7 @@ def _sources(module: ModuleSpec, names: set[str] | None, seen: set[object]) -> I
     seen.add(visit)
     statements = ast.parse(file.read_bytes()).body
     if names is not None:
-        statements = _reached(statements, names)
+        statements = _reached(statements, names, effects)
     for statement in statements:
         if isinstance(statement, ast.Import | ast.ImportFrom):
             statement.names = [a for a in statement.names if names is None or _binds(a, names)]
@@ -64,17 +75,44 @@ def _sources(module: ModuleSpec, names: set[str] | None, seen: set[object]) -> I
             yield ast.unparse(_without_docstrings(statement))
         for name, wanted in _imports(statement, module):
             if (other := _find(name)) and _is_own(other, module):
-                yield from _sources(other, wanted, seen)
+                yield from _sources(other, wanted, seen, effects)
 
 
-def _reached(statements: list[ast.stmt], names: set[str]) -> list[ast.stmt]:
+def _reached(statements: list[ast.stmt], names: set[str], effects: bool) -> list[ast.stmt]:
     """Adds to `names` all that they reach."""
+    changed = _may_change(statements) if effects else {}
     while True:
-        reached = [each for each in statements if _concerns(each, names)]
+        reached = [s for s in statements if _concerns(s, names) or names & changed.get(s, set())]
         used = {name for each in reached for name in _mentioned(each)}
         if used <= names:
             return reached
         names |= used
+
+
+def _may_change(statements: list[ast.stmt]) -> dict[ast.stmt, set[str]]:
+    """For each statement, the module's variables that its calls and decorators reach."""
+    definitions = {each.name: each for each in statements if isinstance(each, _DEFINITIONS)}
+    variables: set[str] = set()
+    for statement in statements:
+        for node in ast.walk(statement):
+            if isinstance(node, ast.Global):
+                variables.update(node.names)
+            elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+                variables.update(() if isinstance(statement, _DEFINITIONS) else [node.id])
+    found = {}
+    for statement in statements:
+        calls: list[ast.expr] = [node for node in ast.walk(statement) if isinstance(node, ast.Call)]
+        if isinstance(statement, _DEFINITIONS):
+            calls = statement.decorator_list
+        names: set[str] = set()
+        new = set().union(*map(_mentioned, calls))
+        while new:
+            names |= new
+            new = (
+                set().union(*(_mentioned(definitions[n]) for n in new & definitions.keys())) - names
+            )
+        found[statement] = names & variables
+    return found
 
 
 def _concerns(statement: ast.stmt, names: set[str]) -> bool:

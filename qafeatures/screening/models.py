@@ -21,6 +21,8 @@ class Model:
     name: str
     candidates: Candidates
     settings: TextSettings
+    #: The names of the features that it has already, as far as they are known.
+    features: frozenset[str] = frozenset()
 
 
 def ask_reader(
@@ -31,7 +33,8 @@ def ask_reader(
         return iter(progress(reader.candidates(asked, COUNT), f"asking {name}", len(examples)))
 
     candidates = kept_candidates(kept, content_hash(reader.folder), examples, find)
-    return Model(name, candidates, TextSettings.of(reader.manifest.text))
+    text = reader.manifest.text
+    return Model(name, candidates, TextSettings.of(text), frozenset(text.token_indexers))
 
 
 def read_file(name: str, path: Path, examples: Sequence[Example], kept: Path) -> Model:

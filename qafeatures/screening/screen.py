@@ -1,10 +1,11 @@
 """Screening features on models: what each feature knows that a model does not."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from more_itertools import map_reduce
 from numpy.typing import NDArray
 
 from qafeatures.corpus import Example
@@ -16,7 +17,7 @@ from qafeatures.screening.candidates import Candidates
 from qafeatures.screening.choosing import Choice, Chooser
 from qafeatures.screening.models import Model
 from qafeatures.screening.reordering import ALL_THE_OTHERS, Folds, Gain, Outcome, Reordering
-from qafeatures.screening.texts import Texts, prepare_texts, progress
+from qafeatures.screening.texts import Functions, Texts, prepare_texts, progress
 
 ALPHA = 0.05
 PROMISING, NOTHING_FOUND = "promising", "nothing found"
@@ -64,7 +65,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class ModelScreen:
-    name: str
+    model: Model
     #: The F1 of the model's first candidates, of the fit with no feature, and of the best ones.
     own_f1: float
     reference_f1: float
@@ -73,6 +74,10 @@ class ModelScreen:
     findings: list[Finding]
     choice: Choice
     warnings: list[str]
+
+    @property
+    def name(self) -> str:
+        return self.model.name
 
     @property
     def survivors(self) -> list[Finding]:
@@ -99,21 +104,18 @@ def verdict(f1: Gain, information: Gain) -> str:
 def run_screen(
     examples: Sequence[Example],
     models: Sequence[Model],
-    functions: Mapping[str, Callable] | None = None,
+    functions: Functions = None,
 ) -> Screen:
-    """`functions` are by reference. With none, it takes the whole library."""
     folds = Folds(examples)
     settings = dict.fromkeys(model.settings for model in models)
     texts = {each: prepare_texts(examples, functions, each) for each in settings}
-    tests = max(1, sum(len(texts[model.settings].features.keys() - {"noise"}) for model in models))
+    tests = max(1, sum(len(_real(texts[model.settings])) for model in models))
     screens = [
         _screen_model(model, texts[model.settings], folds, ALPHA / tests, ALPHA / len(models))
         for model in models
     ]
     skipped = {name: why for each in texts.values() for name, why in each.skipped.items()}
-    causes: dict[str, list[str]] = {}
-    for name, why in skipped.items():
-        causes.setdefault(why.removeprefix(f"The feature {name} cannot run. "), []).append(name)
+    causes = map_reduce(skipped, skipped.get)
     notes = [f"Not screened: {', '.join(names)}. {why}" for why, names in causes.items()]
     return Screen(len(examples), folds.unit, int(folds.units.max()) + 1, tests, screens, notes)
 
@@ -159,7 +161,11 @@ def _screen_model(
     own, ceiling = f1[np.arange(len(f1)), logs.argmax(axis=1)], f1.max(axis=1)
     means = 100 * float(own.mean()), float(before.f1.mean()), 100 * float(ceiling.mean())
     warnings = list(_warnings(model.candidates, reordering, findings))
-    return ModelScreen(model.name, *means, findings, chooser.choose(set_alpha), warnings)
+    return ModelScreen(model, *means, findings, chooser.choose(set_alpha), warnings)
+
+
+def _real(texts: Texts) -> list[FunctionFeature]:
+    return [each for each in texts.features if each.reference != "noise"]
 
 
 def _entries(texts: Texts) -> Iterator[tuple[str, str | None, Feature]]:
@@ -168,9 +174,9 @@ def _entries(texts: Texts) -> Iterator[tuple[str, str | None, Feature]]:
         "noise": FunctionFeature("noise"),
         "shuffled_match": Shuffled(FunctionFeature("exact_match")),
     }
-    real = {key: each for key, each in texts.features.items() if key != "noise"}
-    uses = Counter([*placebos, *(each.name for each in real.values())])
-    for reference, feature in real.items():
+    uses = Counter([*placebos, *(each.name for each in _real(texts))])
+    for feature in _real(texts):
+        reference = feature.reference or feature.name
         yield feature.name if uses[feature.name] == 1 else reference, reference, feature
     yield from ((name, None, feature) for name, feature in placebos.items())
 

@@ -12,9 +12,11 @@ from qafeatures.corpus.outputs import write_set
 from qafeatures.corpus.record import Record
 from qafeatures.corpus.splitting import seeded_split
 from qafeatures.corpus.writing import squad_text
+from qafeatures.errors import UserError
 from qafeatures.install.starter_files import STARTER
 from qafeatures.runtime.shipped import NAMES
 from qafeatures.screening.screen import Screen
+from qafeatures.screening.texts import TextSettings
 
 STUDY_FILE = "study.jsonnet"
 _MARK = "screen"
@@ -57,22 +59,26 @@ def write_study(
     Raises UserError, and writes nothing, if that would lose an edit.
     """
     first = screen.models[0]
-    real = {each.name: each for each in first.findings if each.reference}
-    names = [each.name for each in first.survivors]
+    texts, base, taken = _base(model, screen, gold, folder)
+    # The library's feature of a name that the base has would only replace it.
+    real = {each.name: each.reference or "" for each in first.findings if each.reference}
+    real = {name: reference for name, reference in real.items() if reference not in taken}
+    if not real:
+        raise UserError(f"no feature was screened that {first.name} lacks.")
+    names = [each.name for each in first.survivors if each.name in real]
     summary = "These are the features that looked promising, the largest gain first."
     if not names:
-        names, summary = list(real)[:1], "Nothing looked promising, and this came nearest."
+        names, summary = list(real)[:1], "Nothing new looked promising, and this came nearest."
     rows = {_plain(name): [name] for name in names}
-    if len(first.choice.features) > 1:
-        rows["chosen_set"] = first.choice.features
+    if len(chosen := [name for name in first.choice.features if name in real]) > 1:
+        rows["chosen_set"] = chosen
 
     def change(name: str) -> str:
-        reference = real[name].reference or ""
-        renamed = f", name={json.dumps(_plain(name))}" if ":" in name else ""
-        adder = "own" if ":" in reference else "built_in"
-        return f"features.{adder}({json.dumps(reference)}{renamed})"
+        adder = "own" if ":" in real[name] else "built_in"
+        free = "own_" * (name in taken) + _plain(name)
+        renamed = f", name={json.dumps(free)}" if free != name else ""
+        return f"features.{adder}({json.dumps(real[name])}{renamed})"
 
-    texts, base = _base(model, screen.unit, gold, folder)
     texts[folder / STUDY_FILE] = _STUDY.format(
         mark=_MARK,
         summary=summary,
@@ -88,24 +94,31 @@ def write_study(
 
 
 def _base(
-    model: str | None, unit: str, gold: Sequence[tuple[Record, Example]], folder: Path
-) -> tuple[dict[Path, str], str]:
-    """The files that the base needs, and its lines."""
+    model: str | None, screen: Screen, gold: Sequence[tuple[Record, Example]], folder: Path
+) -> tuple[dict[Path, str], str, frozenset[str]]:
+    """The files that the base needs, its lines, and the names of its features."""
+    screened, unit = screen.models[0].model, screen.unit
     # Without features this changes nothing. With them, it has room for any width.
     project = " + features.fusion('project')"
     if model and model not in NAMES and (config := _config_of(Path(model).expanduser())):
         is_narrow = config["model"]["text_field_embedder"].get("fusion") == "narrow"
         is_new = is_narrow and len(config["dataset_reader"]["token_indexers"]) == 1
         own = json.dumps(config, indent=2).replace("\n", "\n  ")
-        return {}, _OWN_BASE.format(config=own, fusion=project * is_new)
+        return {}, _OWN_BASE.format(config=own, fusion=project * is_new), screened.features
     parts = seeded_split([each for _, each in gold], _SHARES, 0, by_passage=unit == "passage")
     paths = {name: folder.absolute() / "data" / f"{name}.json" for name in parts}
     texts = {paths[n]: squad_text([gold[i] for i in parts[n]], _MARK, n) for n in parts}
+    text = screened.settings
+    reading = {
+        "tokenizer": text.tokenizer,
+        "annotator": {"type": "spacy", "pipeline": text.pipeline},
+    }
+    reading |= vars(text.normalization)
     keys = {
         "what": "A small BiDAF, since the model's own training is not known",
         "config": f"(import {_shipped('studies/own_data.jsonnet')}).base",
         "fusion": project,
-        "start": "",
+        "start": "" if text == TextSettings() else f"\n    dataset_reader+: {json.dumps(reading)},",
     }
     if model in NAMES:
         keys = {
@@ -115,7 +128,11 @@ def _base(
             "start": f"\n    fine_tune_from: '{model}',",
         }
     quoted = {name: json.dumps(str(path)) for name, path in paths.items()}
-    return texts, _SPLIT_BASE.format(unit=unit, **keys, **quoted)
+    return (
+        texts,
+        _SPLIT_BASE.format(unit=unit, **keys, **quoted),
+        screened.features if model in NAMES else frozenset(),
+    )
 
 
 def _config_of(place: Path) -> dict[str, Any] | None:

@@ -1,6 +1,6 @@
 """Which features best tell the gold answer from the wrong one that a model chose."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,7 @@ from qafeatures.corpus import Example
 from qafeatures.errors import UserError
 from qafeatures.screening.candidates import Candidates
 from qafeatures.screening.reordering import ALL_THE_OTHERS, Folds, Reordering
-from qafeatures.screening.texts import prepare_texts, progress
+from qafeatures.screening.texts import Functions, prepare_texts, progress
 
 #: Fewer errors than this show nothing.
 FEWEST = 30
@@ -29,7 +29,7 @@ class Telling:
 def telling_features(
     examples: Sequence[Example],
     chosen: Sequence[tuple[int, int]],
-    functions: Mapping[str, Callable] | None = None,
+    functions: Functions = None,
 ) -> list[Telling]:
     """Best first. It is the screen's fit, on two candidates that start level, and on the feature's
     columns alone. `chosen` has the characters of each example's wrong answer."""
@@ -47,7 +47,7 @@ def telling_features(
     for block in reordering.blocks:
         block.reference = block.reference[:1]  # no length or position, which all would share
     found = []
-    for feature in progress(texts.features.values(), "features"):
+    for feature in progress(texts.features, "features"):
         evidence = reordering.evidence(feature, texts.vocabulary)
         scores = reordering.scores(evidence.columns, ALL_THE_OTHERS)
         leads = np.zeros(len(examples))

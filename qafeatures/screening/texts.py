@@ -1,6 +1,6 @@
 """The questions as a model's features would see them, and which features can run on them."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -22,6 +22,8 @@ from qafeatures.text.spacy_tagger import SpacyTagger
 from qafeatures.text.tokenizer import PipelineTokenizer, Tokenizer
 
 T = TypeVar("T")
+#: Each a function, or a reference to one. With none, the whole library is meant.
+Functions = Sequence[str | Callable] | None
 
 _ENGLISH = "en_core_web_sm"
 _CHUNK = 250
@@ -40,14 +42,21 @@ class TextSettings:
         normalization = Normalization(keys.lowercase, keys.drop_punctuation)
         return cls(keys.tokenizer, keys.annotator.get("pipeline", _ENGLISH), normalization)
 
+    def preparer(self, layers: Collection[str], cache: AnnotationCache | None = None) -> Preparer:
+        tagger, tokenizer = self.tools()
+        return Preparer(tagger, layers, self.normalization, cache, tokenizer)
+
+    def tools(self) -> tuple[SpacyTagger, Tokenizer]:
+        tokenizer = PipelineTokenizer(self.tokenizer) if self.tokenizer else Tokenizer()
+        return SpacyTagger(self.pipeline), tokenizer
+
 
 @dataclass(frozen=True)
 class Texts:
     questions: list[Metadata]
     #: As training on these questions would build it, since the model's own data is not at hand.
     vocabulary: Vocabulary
-    #: By reference.
-    features: dict[str, FunctionFeature]
+    features: list[FunctionFeature]
     #: By name, why each of the library's that cannot run here was left out.
     skipped: dict[str, str]
 
@@ -58,27 +67,24 @@ def progress(items: Iterable[T], what: str, total: int | None = None) -> Iterabl
 
 def prepare_texts(
     examples: Sequence[Example],
-    functions: Mapping[str, Callable] | None,
+    functions: Functions,
     settings: TextSettings | None = None,
 ) -> Texts:
-    """With no `functions`, the whole library's."""
     settings = settings or TextSettings()
-    tokenizer = PipelineTokenizer(settings.tokenizer) if settings.tokenizer else Tokenizer()
-    tagger = SpacyTagger(settings.pipeline)
-    features, skipped = {}, {}
-    for reference, function in (functions or library_functions()).items():
+    tools = settings.tools()
+    features, skipped = [], {}
+    for function in functions or library_functions():
         try:
             feature = FunctionFeature(function)
-            check_annotator([feature], feature.layers, tagger, tokenizer)
-            features[reference] = feature
+            check_annotator([feature], feature.layers, *tools)
+            features.append(feature)
         except SetupError as error:
             if functions:
                 raise
-            skipped[reference] = str(error)
-    layers = {layer for each in features.values() for layer in each.layers}
-    cache = AnnotationCache(cache_directory())
-    prepare = Preparer(tagger, layers, settings.normalization, cache, tokenizer)
+            skipped[str(function)] = str(error.__cause__ or error)
+    layers = {layer for each in features for layer in each.layers}
+    prepare = settings.preparer(layers, AnnotationCache(cache_directory()))
     chunks = list(sliced(list(enumerate(examples)), _CHUNK))
     questions = list(flatten(map(prepare, progress(chunks, "annotating"))))
-    counts = count_all(features.values(), (each.pair for each in questions))
+    counts = count_all(features, (each.pair for each in questions))
     return Texts(questions, PlainVocabulary.from_counts(counts), features, skipped)

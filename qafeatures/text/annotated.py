@@ -121,14 +121,15 @@ class AnnotatedText:
 
     def once(self, owner: object, context: object, compute: Callable[[], T]) -> T:
         """`compute()`, remembered until `owner` asks again in another context."""
-        known = self._remembered.get(id(owner))
+        key = owner if isinstance(owner, str) else id(owner)
+        known = self._remembered.get(key)
         if known is None or known[1] is not context:
             # Holding the owner keeps its id from being given to another object.
-            known = self._remembered[id(owner)] = (owner, context, compute())
+            known = self._remembered[key] = (owner, context, compute())
         return known[2]
 
     @cached_property
-    def _remembered(self) -> dict[int, tuple[object, object, Any]]:
+    def _remembered(self) -> dict[int | str, tuple[object, object, Any]]:
         return {}
 
 

@@ -46,7 +46,7 @@ def screen(examples: list[Example], copies: int, folder: Path) -> Figures:
         for copy in range(copies)
         for each in examples
     ]
-    result = run_screen(examples, [model], {name: library_functions()[name] for name in names})
+    result = run_screen(examples, [model], names)
     report.write_report(result, Path("benchmark"), folder)
     return {"seconds": time.process_time() - started, "features": len(names)}
 

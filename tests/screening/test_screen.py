@@ -56,8 +56,7 @@ def constant(text):
 
 def screened(*functions, **keys):
     examples, found = invent(**keys)
-    named = {f"mine:{each.__name__}": each for each in functions}
-    (result,) = run_screen(examples, [model(examples, found)], named).models
+    (result,) = run_screen(examples, [model(examples, found)], functions).models
     return result, {each.name: each for each in result.findings}
 
 
@@ -113,7 +112,7 @@ def test_the_judging_articles_have_no_part_in_choosing():
     def only_there(passage, question):
         return flag(passage, question) & (passage.text in judging)
 
-    (result,) = run_screen(examples, [model(examples, found)], {"m:f": only_there}).models
+    (result,) = run_screen(examples, [model(examples, found)], [only_there]).models
     assert result.findings[0].f1.estimate > 15
     assert result.choice.features == []
     articles = [
@@ -137,7 +136,7 @@ def test_little_evidence_is_called_worthless():
         each if n % 3 == 0 else type(each)(each.offsets * 0 + (0, 2), each.log_probabilities, 0)
         for n, each in enumerate(found)
     ]
-    (result,) = run_screen(examples, [model(examples, misplaced)], {"m:f": flag}).models
+    (result,) = run_screen(examples, [model(examples, misplaced)], [flag]).models
     assert "66% of the questions have no good one" in result.warnings[1]
     with pytest.raises(UserError, match="at least 5 passages"):
         Folds(examples[:4])
@@ -149,7 +148,7 @@ def test_telling_the_gold_span_from_the_chosen_one():
         next(span for span in map(tuple, each.offsets.tolist()) if span != example.label)
         for example, each in zip(examples, found, strict=True)
     ]
-    told = telling_features(examples, chosen, {"a": constant, "b": flag})
+    told = telling_features(examples, chosen, [constant, flag])
     assert [(each.name, each.right) for each in told] == [("flag", 100), ("constant", 50)]
 
 
@@ -159,7 +158,7 @@ def promising_placebos(screens, count, articles):
     for seed in range(screens):
         if seed % 20 == 0:
             examples, found = invent(count, articles, seed, unanswerable=0.2 * (seed % 40 == 0))
-            texts, folds = prepare_texts(examples, {"m:f": constant}), Folds(examples)
+            texts, folds = prepare_texts(examples, [constant]), Folds(examples)
             reordering = Reordering(folds, texts.questions, model(examples, found).candidates)
 
         def placebo(passage, question, seed=seed):

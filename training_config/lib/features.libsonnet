@@ -8,12 +8,12 @@
 
   // A function of your own, as 'module:function'. `options` are its other parameters. If it gives
   // strings, they are embedded at embedding_dim.
-  own(reference, options={}, embedding_dim=8, name=null)::
-    local keys = options { 'function': reference };
+  own(reference, options={}, embedding_dim=8, name=null, question_value=0)::
+    local keys = { 'function': reference, [if options != {} then 'options']: options };
     local parts = std.split(reference, ':');
     self.add(
       if name == null then parts[std.length(parts) - 1] else name,
-      keys { type: 'function' },
+      keys { type: 'function', [if question_value != 0 then 'question_value']: question_value },
       { type: 'function', feature: keys, embedding_dim: embedding_dim },
     ),
   // Any function of the library, by its name. docs/features.md lists them.

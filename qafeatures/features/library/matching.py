@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from itertools import compress, pairwise
 
 import numpy as np
@@ -12,6 +13,8 @@ from qafeatures.errors import check_choice
 from qafeatures.features.declaration import feature
 from qafeatures.text.annotated import AnnotatedText, stem
 from qafeatures.text.wordnet import synonyms
+
+_LANGUAGES = Stemmer.algorithms()
 
 
 def _among(forms: Sequence[str], wanted: set[str]) -> NDArray:
@@ -38,12 +41,11 @@ def lemma_match(passage: AnnotatedText, question: AnnotatedText) -> NDArray:
 @feature(symmetric=True)
 def stem_match(text: AnnotatedText, other: AnnotatedText, language: str = "english") -> NDArray:
     """The other side has a word with the same Snowball stem, so question words are marked too."""
-
-    def stems(side: AnnotatedText) -> Sequence[str]:
-        check_choice("stem_match's language", language, Stemmer.algorithms())
-        return stem(side.lowercase_words, language)
-
-    ours, theirs = (side.once(language, None, lambda s=side: stems(s)) for side in (text, other))  # type: ignore[misc]
+    check_choice("stem_match's language", language, _LANGUAGES)
+    ours, theirs = (
+        side.once(f"{language} stems", None, partial(stem, side.lowercase_words, language))
+        for side in (text, other)
+    )
     return _among(ours, set(theirs))
 
 

@@ -1,5 +1,6 @@
 """Hashing the user's own functions and classes that a config names."""
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import suppress
 from pkgutil import resolve_name
@@ -8,31 +9,41 @@ from typing import Any
 from allennlp.common import Registrable
 from allennlp.training import TrainerCallback
 
-from qafeatures.features.finding import find_function
+from qafeatures.features.function import FunctionFeature
 from qafeatures.features.source import is_users, source_hash
 from qafeatures.study.planning.jobs import CODE, Config
 
 
 def code_hashes(config: Config) -> dict[str, str]:
     """By role. Callbacks are left out, since they watch a run and do not make it."""
-    return {
-        f"{CODE}{role}": source_hash(found.__module__, name)
-        for role, found, name in _named(config)
-        if is_users(found) and not (isinstance(found, type) and issubclass(found, TrainerCallback))
-    }
+    hashes: dict[str, str] = {}
+    for key, value in _entries(config):
+        if isinstance(value, dict) and value.get("type") == "function":
+            if ":" in value.get("function", ""):
+                own = FunctionFeature(value["function"], value.get("options"))
+                role = f"{CODE}{own.reference}"  # which a config may name with several options
+                # From the file as it is now, so that an edit during a study is noticed.
+                source = source_hash(*value["function"].split(":"), effects=True)
+                parts = [hashes.get(role, ""), source, *own.file_hashes()]
+                hashes[role] = hashlib.sha256(" ".join(parts).encode()).hexdigest()
+        elif isinstance(value, str):
+            for each in _classes(key, value):
+                if is_users(each) and not issubclass(each, TrainerCallback):
+                    hashes[f"{CODE}{value}"] = source_hash(each.__module__, each.__qualname__)
+    return hashes
 
 
-def _named(value: Any, key: object = None) -> Iterator[tuple[str, Any, str]]:
-    """Any string may name a class, since AllenNLP takes a bare name for `{type: NAME}`."""
+def _entries(value: Any, key: object = None) -> Iterator[tuple[object, Any]]:
+    yield key, value
     if isinstance(value, dict | list):
-        if isinstance(value, dict) and value.get("type") == "function" and "function" in value:
-            reference = value["function"]
-            yield reference, find_function(reference), reference.rpartition(":")[2]
         for inner, part in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _named(part, inner)
-    elif isinstance(value, str):
-        classes = [each[value][0] for each in list(Registrable._registry.values()) if value in each]
-        if key == "type" and "." in value:
-            with suppress(ImportError, AttributeError, ValueError):
-                classes.append(resolve_name(value))
-        yield from ((value, each, each.__qualname__) for each in classes if isinstance(each, type))
+            yield from _entries(part, inner)
+
+
+def _classes(key: object, value: str) -> list[type]:
+    """Any string may name one, since AllenNLP takes a bare name for `{type: NAME}`."""
+    found = [each[value][0] for each in list(Registrable._registry.values()) if value in each]
+    if key == "type" and "." in value:
+        with suppress(ImportError, AttributeError, ValueError):
+            found.append(resolve_name(value))
+    return [each for each in found if isinstance(each, type)]
