@@ -5,6 +5,7 @@ A package is named in a plugin file, as for AllenNLP, or included: by `--include
 """
 
 import importlib
+import os
 import pkgutil
 import shlex
 import sys
@@ -22,11 +23,16 @@ FRAMEWORK = ("qafeatures", *STOCK)
 
 def plugins(model: Path | None = None) -> list[str]:
     """Those in the working and the home folder. A file that came with `model` is a stranger's."""
-    files = [Path(PLUGIN_FILE), Path.home() / ".allennlp" / "plugins"]
+    files = [PLUGIN_FILE, os.path.expanduser("~/.allennlp/plugins")]
     if model and Path.cwd().is_relative_to(model.resolve()):
         del files[0]
-    texts = (file.read_text(encoding="utf-8-sig") for file in files if file.is_file())
-    return [name for text in texts for name in text.split()]
+    names = []
+    for file in filter(os.path.isfile, files):
+        try:
+            names += Path(file).read_text(encoding="utf-8-sig").split()
+        except UnicodeError:
+            raise SetupError(f"{file} is not UTF-8 text. Save it as that.") from None
+    return names
 
 
 def import_packages(

@@ -13,6 +13,7 @@ import spacy
 
 from qafeatures.archive_format import gazetteer_path
 from qafeatures.errors import MissingPiece, SetupError
+from qafeatures.features.catalogue import CLASSES, SHORTHANDS
 from qafeatures.packages import (
     FRAMEWORK,
     import_module,
@@ -36,6 +37,16 @@ def check_export(folder: Path, manifest: Manifest, included: Sequence[str] = ())
     if included or own.modules:
         import_packages(included, folder, but=FRAMEWORK)
     check_keys(text.model_dump(), folder, named)
+    with_classes = own.features if own.modules else ()
+    plain = [keys for name, keys in text.token_indexers.items() if name not in with_classes]
+    for keys in plain:
+        while keys.get("type") == "shuffled":
+            keys = keys.get("indexer", {})
+        if (kind := str(keys.get("type"))) not in CLASSES.keys() | SHORTHANDS.keys():
+            raise SetupError(
+                f"This reader has a feature of the unknown type {kind!r}. Upgrade qafeatures, or "
+                "export the reader again."
+            )
     for module in own.modules:
         if not (module in sys.modules or is_inside(module, FRAMEWORK)):
             require_named(module, named)

@@ -199,6 +199,7 @@ def own(indexer, modules):
     ("changes", "message"),
     [
         ({"own.modules": ["theirs"]}, "--include-package theirs "),
+        ({"text.token_indexers.a": {"type": "os.mkdir", "path": "ran"}}, "unknown type"),
         ({"own.modules": ["export.inside"]}, "--include-package export.inside "),
         (own({"type": "os.mkdir", "path": "ran"}, ["os"]), "--include-package os "),
         (own({"type": "shuffled", "indexer": "theirs.Zeros"}, ["qafeatures"]), "theirs"),
