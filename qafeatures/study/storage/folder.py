@@ -67,10 +67,6 @@ class Study:
     timings: dict[str, Timing] = field(default_factory=dict)
     starting_model: StartingModel | None = None
 
-    def records_of(self, variant: str) -> list[RunRecord]:
-        found = [record for run, record in self.records.items() if run.variant == variant]
-        return sorted(found, key=lambda record: record.run.seed)
-
 
 class StudyFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:

@@ -23,6 +23,10 @@ def drop(folder, variant, seeds):
             folder.record_path(run).unlink()
 
 
+def records_of(study, variant):
+    return [record for run, record in study.records.items() if run.variant == variant]
+
+
 def with_curve(*scores, step=100):
     curve = [
         CurvePoint(examples=step * number, minutes=number, em=0, f1=f1, avna=0)
@@ -35,7 +39,7 @@ def test_scores_are_the_scorers_and_verdicts_come_from_the_held_out_set(tmp_path
     study = make_study(tmp_path).read()
     results = analyse(study)
     baseline, match = (variant.scores["test"] for variant in results.variants)
-    answers = study.records_of("match")[0].answers["test"]
+    answers = records_of(study, "match")[0].answers["test"]
     spans = zip(study.questions["test"].ids, answers.starts, answers.lengths, strict=True)
     given = {key: Prediction(PASSAGE[start : start + length]) for key, start, length in spans}
     official = score_predictions(read_examples(tmp_path / "test.jsonl"), given)
@@ -89,7 +93,9 @@ def test_a_rescored_variant_is_paired_by_seed(tmp_path):
     variants = [VARIANTS[0], Variant(name="beam", reference="baseline", rescores="baseline")]
     folder = make_study(tmp_path, variants, seeds=(1, 2, 3, 4))
     study = folder.read()
-    for trained, rescored in zip(*map(study.records_of, ("baseline", "beam")), strict=True):
+    for trained, rescored in zip(
+        records_of(study, "baseline"), records_of(study, "beam"), strict=True
+    ):
         folder.write_record(rescored.model_copy(update={"answers": trained.answers}))
     drop(folder, "beam", {2})
     (contrast,) = analyse(folder.read()).contrasts
@@ -171,7 +177,7 @@ def test_a_slices_interval_is_that_of_its_own_questions(tmp_path):
 def test_a_variant_that_equals_an_earlier_one_has_its_curves(tmp_path):
     twin = Variant(name="twin", reference="baseline", rescores="match")
     folder = make_study(tmp_path, [*VARIANTS, twin], skills=(0.4, 0.9, 0.9))
-    for record in folder.read().records_of("twin"):
+    for record in records_of(folder.read(), "twin"):
         folder.write_record(record.model_copy(update={"curve": []}))
     match, twin = analyse(folder.read()).contrasts
     assert twin.learning == match.learning is not None

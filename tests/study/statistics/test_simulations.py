@@ -54,8 +54,8 @@ def repeats(quick, thorough):
 
 
 def allowed(studies):
-    """A quick run can only show that the rate is not clearly above 5%."""
-    return 0.05 if studies >= 1000 else 0.05 + 2 * np.sqrt(0.05 * 0.95 / studies)
+    """A simulation can only show that the rate is not clearly above 5%."""
+    return 0.05 + 2 * np.sqrt(0.05 * 0.95 / studies)
 
 
 def draw(rng, reference_sd, variants, article_sd):
@@ -164,7 +164,7 @@ def test_climbing_to_a_precision_keeps_the_error_rate(regime, contrasts, studies
     assert missed.mean() <= allowed(studies)
 
 
-@repeats(15, 400)
+@repeats(15, 1500)
 @pytest.mark.parametrize("seeds", [{"seeds": [1, 2, 3]}, LADDER], ids=["3 seeds", "ladder"])
 @pytest.mark.parametrize("kind", DESIGNS)
 def test_tuning_and_pairing_keep_the_error_rate(kind, seeds, studies):
