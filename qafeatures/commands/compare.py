@@ -6,36 +6,22 @@ again with another seed, which takes a study. JSON goes to standard output, note
 
 import argparse
 import json
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from qafeatures.commands.score import choose_scorer
+from qafeatures.commands.score import add_scoring_options, choose_scorer, print_notes
 from qafeatures.corpus import Example, read_examples, require_gold, scorable
-from qafeatures.corpus.options import (
-    add_prediction_options,
-    add_reading_options,
-    named_columns,
-    named_prediction_columns,
-)
+from qafeatures.corpus.options import named_columns, named_prediction_columns
 from qafeatures.errors import UserError
 from qafeatures.evaluation.matching import Matched, match_predictions
 from qafeatures.evaluation.predictions import AbsentColumn, Prediction
-from qafeatures.evaluation.squad import SCORINGS, AnswerScore, Scorer
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("gold", type=Path, help="a data file, in any format that training reads")
     parser.add_argument("a", type=Path, help="the reference: any file that `score` takes")
     parser.add_argument("b", type=Path, help="the predictions to compare with it")
-    parser.add_argument(
-        "--scoring",
-        choices=SCORINGS,
-        default="auto",
-        help="squad compares words, and unspaced characters (default: by each passage's script)",
-    )
-    add_prediction_options(parser)
-    add_reading_options(parser)
+    add_scoring_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -48,10 +34,11 @@ def run(args: argparse.Namespace) -> None:
     if len(examples) < 2:
         raise UserError(f"{args.gold} has one question with a label, and an interval needs more.")
     files = _match_both(gold, (args.a, args.b), named_prediction_columns(args))
-    for note in filter(None, [left_out, *files[0].notes, *files[1].notes]):
-        _note(note)
+    print_notes(left_out, *files[0].notes, *files[1].notes)
+    scorer, missing = choose_scorer(args.scoring, examples), Prediction(None)
     sides = [
-        _scores(examples, file.predictions, choose_scorer(args.scoring, examples)) for file in files
+        [scorer(file.predictions.get(str(one.id), missing).answer, one) for one in examples]
+        for file in files
     ]
     documents = [example.document for example in examples]
     articles = len(set(documents))
@@ -62,9 +49,11 @@ def run(args: argparse.Namespace) -> None:
             "article. Give the file that the predictions were made from."
         )
     if articles == 1:
-        _note("the questions are all on one article, so the interval holds for that one alone.")
+        print_notes(
+            "the questions are all on one article, so the interval holds for that one alone."
+        )
     elif articles < FEW_ARTICLES:
-        _note(f"the questions are on only {articles} articles, so the interval is rough.")
+        print_notes(f"the questions are on only {articles} articles, so the interval is rough.")
     for key in ("f1", "exact", "AvNA"):
         a, b = (
             by_article([100 * getattr(score, key.lower()) for score in scores], documents)
@@ -100,14 +89,3 @@ def _match_both(
                 raise UserError(f"{error} Without the names: {unnamed}") from None
             files[-1].notes.append(f"{path} lacks the named columns, so the usual ones are read.")
     return files
-
-
-def _scores(
-    examples: Sequence[Example], predictions: Mapping[str, Prediction], scorer: Scorer
-) -> list[AnswerScore]:
-    answers = {key: line.answer for key, line in predictions.items()}
-    return [scorer(answers.get(str(one.id)), one) for one in examples]
-
-
-def _note(text: str) -> None:
-    print(f"note: {text}", file=sys.stderr)

@@ -4,7 +4,6 @@ It takes any predictions that `score` takes, and writes report.html and errors.j
 """
 
 import argparse
-import sys
 from pathlib import Path
 
 from qafeatures.commands import score
@@ -50,8 +49,7 @@ def run(args: argparse.Namespace) -> None:
         import_packages(args.include_package, but=FRAMEWORK)
     functions = find_named(args.features) if args.features else None
     examples, predictions, scorer, scores, notes = score.scored(args)
-    for note in notes:
-        print(f"note: {note}", file=sys.stderr)
+    score.print_notes(*notes)
     missing = Prediction(None)
     outcomes = [judge(each, predictions.get(str(each.id), missing), scorer) for each in examples]
     slicings = [figures.own_slicing(name, outcomes) for name in args.slices]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from qafeatures.errors import UserError
+from qafeatures.errors import UserError, check_probability
 from qafeatures.files import leftovers
 
 if TYPE_CHECKING:
@@ -32,7 +32,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from qafeatures.errors import check_probability
     from qafeatures.runtime.manifest import is_export
     from qafeatures.runtime.shipped import NAMES, reader_path
     from qafeatures.study.best_run import study_row

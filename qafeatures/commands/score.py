@@ -35,6 +35,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="P",
         help="count a line as an abstention when its no_answer_probability is above P",
     )
+    add_scoring_options(parser)
+
+
+def add_scoring_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--scoring",
         choices=SCORINGS,
@@ -57,8 +61,7 @@ class Scored(NamedTuple):
 
 def run(args: argparse.Namespace) -> None:
     result = scored(args)
-    for note in [*result.notes, *_sweep_notes(result.predictions, args.threshold)]:
-        print(f"note: {note}", file=sys.stderr)
+    print_notes(*result.notes, *_sweep_notes(result.predictions, args.threshold))
     print(json.dumps(result.scores | _by_confidence(result), indent=2))
 
 
@@ -83,6 +86,11 @@ def scored(args: argparse.Namespace) -> Scored:
         if line.answer and (line.no_answer_probability or 0) > args.threshold:
             predictions[key] = line._replace(answer="")
     return Scored(examples, predictions, scorer, scores, notes)
+
+
+def print_notes(*notes: str | None) -> None:
+    for note in filter(None, notes):
+        print(f"note: {note}", file=sys.stderr)
 
 
 def choose_scorer(name: str, examples: Sequence[Example]) -> Scorer:
