@@ -26,8 +26,7 @@ def dry_run(
     plan: Plan, folder: StudyFolder, share: Callable[[int], Shares], spread: float
 ) -> Iterator[str]:
     """Line by line, since the timing takes a while. `share` divides the machine among n runs."""
-    design = plan.design or plan.manifest
-    assert design is not None
+    design = plan.design
     standing = _standing(plan, folder) if plan.manifest else None
     runs = list(_known(standing, plan, folder) if standing else _unknown(design))
     rows = [("variant", "seed", "reference", "work", "state")]

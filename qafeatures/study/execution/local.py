@@ -13,10 +13,7 @@ from joblib import cpu_count
 from qafeatures.errors import UserError
 from qafeatures.study.execution import isolation
 from qafeatures.study.execution.limits import memory_limit
-from qafeatures.study.planning.jobs import CPU, Job, Memory, Outcomes, Plan
-
-#: What a run is allowed where nothing better is known.
-MEMORY_PER_RUN = Memory().each_run
+from qafeatures.study.planning.jobs import CPU, Job, Outcomes, Plan
 
 #: Jobs to start, in order. None means that there is no more to start until another has ended.
 Feed = Iterable[Job | None]
@@ -43,9 +40,9 @@ def share(
     waiting: int,
     cores: int,
     memory: int,
+    each_run: int,
     jobs: int | None = None,
     threads: int | None = None,
-    each_run: int = MEMORY_PER_RUN,
 ) -> Shares:
     """Many runs on one thread each do more than one run on many."""
     if jobs is None and list(devices) == [CPU]:
@@ -65,7 +62,7 @@ def share_machine(plan: Plan, waiting: int, jobs: int | None, threads: int | Non
     threads = threads or (int(limit) if limit.isdecimal() else None)
     memory = memory_limit() - plan.memory.shared
     cores = cpu_count(only_physical_cores=True)
-    return share(devices or [CPU], waiting, cores, memory, jobs, threads, plan.memory.each_run)
+    return share(devices or [CPU], waiting, cores, memory, plan.memory.each_run, jobs, threads)
 
 
 def attempt(

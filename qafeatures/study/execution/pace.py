@@ -23,7 +23,7 @@ _QUESTIONS = 256
 _SECONDS = 1.0
 
 
-def measure_pace(job: Job, device: int | None, threads: int) -> Pace:
+def measure_pace(job: Job, device: int, threads: int) -> Pace:
     enter(job, threads)
     config = dict(job.config)
     for key in ("dataset_reader", "validation_dataset_reader"):

@@ -47,8 +47,7 @@ _LIBRARIES = ("allennlp", "torch", "spacy", "nltk", "numpy")
 _QUESTIONS_AT_A_TIME = 2000
 
 
-def perform(job: Job, device: int | None, threads: int) -> Outcomes:
-    """With no `device`, use this machine's first GPU if it has one."""
+def perform(job: Job, device: int, threads: int) -> Outcomes:
     enter(job, threads)
     if not code_hashes(job.config).items() <= job.hashes.items():
         raise UserError("your code has changed since the study started. Start it again.")

@@ -24,7 +24,6 @@ from qafeatures.study.storage.records import score_lines
 from qafeatures.training.checks import SEED_KEYS, check_config
 from qafeatures.training.trainer import CurveTrainer
 
-DECODING_KEYS = tuple(DECODING_DEFAULTS)
 _PROBE = Example("probe", "The mill opened in 1902.", "When did the mill open?", "", ("1902",))
 
 
@@ -89,7 +88,7 @@ def describe_variants(
     """A variant that differs from an earlier one only in decoding rescores that one's models."""
 
     def training(name: str) -> Config:
-        model = {k: v for k, v in configs[name]["model"].items() if k not in DECODING_KEYS}
+        model = {k: v for k, v in configs[name]["model"].items() if k not in DECODING_DEFAULTS}
         return configs[name] | {"model": model}
 
     variants: list[Variant] = []

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from qafeatures.study.storage.keys import run_key
-from qafeatures.study.storage.manifest import Design, EvaluationSet, Manifest, Run, Variant
+from qafeatures.study.storage.manifest import Design, EvaluationSet, Manifest, Run
 from qafeatures.study.storage.records import RunRecord
 
 Config = dict[str, Any]
@@ -83,8 +83,7 @@ class Pace(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
-    variants: list[Variant]
-    seeds: list[int]
+    design: Design
     #: A message for each thing that this machine lacks. With any, runs have no keys.
     missing: list[str]
     manifest: Manifest | None
@@ -94,9 +93,8 @@ class Plan:
     device: int | None
     #: The GPUs of this machine that can compute.
     gpus: list[int]
-    design: Design | None = None
     #: The user's own, as the study file gives them.
-    slices: list[str | Config] = field(default_factory=list)
+    slices: list[str | Config]
     memory: Memory = field(default_factory=Memory)
     #: Scores the model that the baseline fine-tunes, if it does.
     starting_job: Job | None = None

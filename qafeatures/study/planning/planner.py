@@ -60,7 +60,7 @@ _Recipes = Mapping[tuple[str, int | None], _Recipe]
 
 
 def make_plan(
-    path: Path, overrides: str, folder: StudyFolder, packages: Sequence[str], download: bool = False
+    path: Path, overrides: str, folder: StudyFolder, packages: Sequence[str], download: bool
 ) -> Plan:
     """Raise for a study that could run nowhere. What only this machine lacks is in `missing`."""
     logging.disable(logging.INFO)  # AllenNLP logs every key of every config
@@ -81,8 +81,8 @@ def make_plan(
     judged = Inputs(paths={f"{HELD_OUT}{name}": file for name, file in held_out.items()})
     missing = list(dict.fromkeys([*_not_installed(found), *judged.missing()]))
     device = _device(base)
-    machine = device, [] if device == CPU else usable_gpus()
-    plan = Plan(design.variants, design.seeds, missing, None, [], *machine, design, study.slices)
+    gpus = [] if device == CPU else usable_gpus()
+    plan = Plan(design, missing, None, [], device, gpus, study.slices)
     if missing:
         return plan
 

@@ -28,6 +28,7 @@ GB = 1 << 30
     ],
 )
 def test_eight_cores_are_shared(devices, waiting, memory, options, expected):
+    options = {"each_run": 4 * GB} | options
     assert share(devices, waiting, 8, memory * GB, **options) == expected
 
 

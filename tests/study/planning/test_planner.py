@@ -32,7 +32,7 @@ def test_add_one_leave_one_out_and_controls_have_their_features_and_references(t
         name: {each["type"] for each in config["dataset_reader"]["token_indexers"].values()}
         for name, config in configs(found).items()
     }
-    assert [(v.name, v.reference, features[v.name] - {"words"}) for v in found.variants] == [
+    assert [(v.name, v.reference, features[v.name] - {"words"}) for v in found.design.variants] == [
         ("baseline", None, set()),
         ("em", "baseline", {"exact_match"}),
         ("em_shuffled", "em", {"shuffled"}),
@@ -47,7 +47,7 @@ def test_add_one_leave_one_out_and_controls_have_their_features_and_references(t
 
 def test_only_keeps_the_references_too(tmp_path):
     found = plan(write_study(tmp_path, TWO), {"only": ["em_shuffled"]})
-    assert [variant.name for variant in found.variants] == ["baseline", "em", "em_shuffled"]
+    assert [variant.name for variant in found.design.variants] == ["baseline", "em", "em_shuffled"]
     assert found.manifest.family == 3  # "tf" is still a question that the study asks
 
 
@@ -86,7 +86,7 @@ def test_tuning_has_its_own_seed_and_never_sees_a_held_out_set(tmp_path):
     found = plan(
         write_study(tmp_path, MATCH), {"tune": {"model.dropout": [0, 0.3]}, "sizes": [4, 8]}
     )
-    trials = [job for job in found.jobs if job.config["random_seed"] not in found.seeds]
+    trials = [job for job in found.jobs if job.config["random_seed"] not in found.design.seeds]
     assert len(trials) == len(found.jobs) - len(trials) == 8
     assert {each.role for job in trials for each in job.evaluation_sets} == {"selection"}
     assert {job.config["model"]["dropout"] for job in trials} == {0, 0.3}
@@ -195,9 +195,9 @@ def test_shipped_studies_pass_their_checks_without_data(
 ):
     monkeypatch.chdir(tmp_path)
     found = plan_study(ROOT / f"training_config/studies/{name}.jsonnet", StudyFolder("study"))
-    assert len(found.variants) == variants
+    assert len(found.design.variants) == variants
     assert found.design.ladder == bool(found.design.max_runs) == (variants > 3)
-    assert {variant.name for variant in found.variants if variant.rescores} == set(rescored)
+    assert {variant.name for variant in found.design.variants if variant.rescores} == set(rescored)
     assert any("test.json" in message for message in found.missing)
 
 
