@@ -6,19 +6,16 @@ A file format yields `Record`s, which hold what the user wrote. `checking` turns
 
 from qafeatures.corpus import limits
 from qafeatures.corpus.columns import Columns
-from qafeatures.corpus.example import Example, QuestionId, ValueSpan
+from qafeatures.corpus.example import Example, ValueSpan
 from qafeatures.corpus.folding import fold
 from qafeatures.corpus.gold import require_gold, scorable
 from qafeatures.corpus.reading import read_examples
 from qafeatures.corpus.requests import decode_request, parse_request
-from qafeatures.corpus.summary import Rejection, Summary, summarize
+from qafeatures.corpus.summary import summarize
 
 __all__ = [
     "Columns",
     "Example",
-    "QuestionId",
-    "Rejection",
-    "Summary",
     "ValueSpan",
     "decode_request",
     "fold",
