@@ -18,6 +18,7 @@ from more_itertools import chunked
 
 import qafeatures.plugin  # noqa: F401
 from qafeatures.corpus import Example, read_examples
+from qafeatures.models.hardware import tune_process
 from scripts.benchmarks.measuring import Figures, Turn
 from scripts.benchmarks.samples import mean_f1
 from scripts.benchmarks.turns import TurnClock
@@ -66,7 +67,14 @@ def train_in_turns(config: Config, turn: Turn) -> Figures:
     return {"seconds": clock.seconds}
 
 
+def _tune(config: Config) -> None:
+    """As our commands do. The peer's do not."""
+    if config["dataset_reader"]["type"].startswith("qafeatures."):
+        tune_process()
+
+
 def _prepare(config: Config, run: str) -> Any:
+    _tune(config)
     params = Params(config)
     params.to_file(os.path.join(run, "config.json"))
     params.pop("include_in_archive", None)
@@ -105,6 +113,7 @@ def read(config: Config, path: str, cache: str | None = None, feed: bool = False
 
 def predict(config: Config, path: str) -> Figures:
     """Raw text to answers in batches of 64, and then one question at a time. Weights are fresh."""
+    _tune(config)
     reader = DatasetReader.from_params(Params(config["dataset_reader"]))
     vocab = Vocabulary.from_instances(reader.read(config["train_data_path"]))
     model = Model.from_params(Params(config["model"]), vocab=vocab)
