@@ -15,7 +15,7 @@ class BuildWithStarterFiles(build_py):
         starter = Path(self.build_lib, "qafeatures", "install", "starter")
         shutil.rmtree(starter, ignore_errors=True)
         for folder in "training_config", "sample_data":
-            shutil.copytree(folder, starter / folder)
+            shutil.copytree(folder, starter / folder, ignore=shutil.ignore_patterns("__pycache__"))
         shutil.copy(".allennlp_plugins", starter)
 
 

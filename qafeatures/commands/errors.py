@@ -42,9 +42,10 @@ def run(args: argparse.Namespace) -> None:
     from qafeatures.packages import FRAMEWORK, import_packages
     from qafeatures.screening.errors import figures, report
     from qafeatures.screening.errors.kinds import judge, wrong_spans
+    from qafeatures.screening.folders import require_free
     from qafeatures.screening.telling import telling_features
 
-    report.require_free(args.output)
+    require_free(args.output, "errors")
     if args.slices:
         import_packages(args.include_package, but=FRAMEWORK)
     functions = find_named(args.features) if args.features else None

@@ -65,10 +65,11 @@ def run(args: argparse.Namespace) -> None:
     from qafeatures.features.finding import find_named
     from qafeatures.features.function import FunctionFeature
     from qafeatures.screening import models, report
+    from qafeatures.screening.folders import PAGE, require_free
     from qafeatures.screening.screen import run_screen
     from qafeatures.screening.study_file import STUDY_FILE, write_study
 
-    report.check_folder(args.output)
+    require_free(args.output, "screen", report.TABLE_FILE)
     functions = find_named(args.features)
     for function in functions:
         FunctionFeature(function)  # a mistake is refused before any model is asked
@@ -95,7 +96,7 @@ def run(args: argparse.Namespace) -> None:
         screen.notes.append(f"{unreadable:,} of the questions cannot be read, and are left out.")
     report.write_report(screen, args.gold, args.output)
     print("\n".join(report.terminal_lines(screen)))
-    print(f"Wrote {args.output / report.PAGE_FILE}")
+    print(f"Wrote {args.output / PAGE}")
     try:
         questions = list(zip(records, gold, strict=True))
         write_study(screen, next(iter(args.model), None), questions, args.output)

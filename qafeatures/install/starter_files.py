@@ -55,7 +55,7 @@ def _bundled_files() -> dict[Path, bytes]:
         if not (STARTER / folder).is_dir():
             raise UserError(f"this copy of qafeatures has no {folder}. Install it again.")
         for path in sorted((STARTER / folder).rglob("*")):
-            if path.is_file():
+            if path.is_file() and path.suffix != ".pyc":
                 contents[path.relative_to(STARTER)] = path.read_bytes()
     return contents
 

@@ -6,30 +6,21 @@ from pathlib import Path
 from typing import Any
 
 from qafeatures import __version__, pages
-from qafeatures.errors import UserError
 from qafeatures.files import write_text
 from qafeatures.pages import latex
 from qafeatures.pages.forest import Effect
 from qafeatures.pages.passages import Piece, mark_up
 from qafeatures.pages.wording import counted, interval, listed, one_line, signed
+from qafeatures.screening.folders import MARK, PAGE
 from qafeatures.screening.reordering import Gain
 from qafeatures.screening.screen import PROMISING, Change, Finding, ModelScreen, Screen, verdict
 
 FORMAT_VERSION = 1
-RESULTS_FILE, PAGE_FILE, TABLE_FILE = "screen.json", "report.html", "table.tex"
+RESULTS_FILE, TABLE_FILE = "screen.json", "table.tex"
 CAVEAT = (
     "A screen measures the model as it now is, and an early gain may vanish with longer training: "
     "Smith's exact-match flag leads by 20 F1 early and by 2 at the end. Only a study can tell."
 )
-
-
-def check_folder(folder: Path) -> None:
-    """A study and `errors` write files of the same names."""
-    if folder.is_file():
-        raise UserError(f"{folder} is a file. Name a folder with -o.")
-    theirs = [name for name in (PAGE_FILE, TABLE_FILE) if (folder / name).exists()]
-    if theirs and not (folder / RESULTS_FILE).exists():
-        raise UserError(f"This would overwrite {folder / theirs[0]}. Name another folder with -o.")
 
 
 def write_report(screen: Screen, gold: Path, folder: Path) -> None:
@@ -47,7 +38,7 @@ def write_report(screen: Screen, gold: Path, folder: Path) -> None:
         pieces=_pieces,
         chosen=chosen_sentence,
     )
-    write_text(folder / PAGE_FILE, page)
+    write_text(folder / PAGE, page)
 
 
 def as_json(screen: Screen) -> dict[str, Any]:
@@ -59,8 +50,8 @@ def as_json(screen: Screen) -> dict[str, Any]:
         return rounded | {"verdict": verdict(f1, information)}
 
     return {
+        MARK: __version__,
         "format_version": FORMAT_VERSION,
-        "qafeatures": __version__,
         "questions": screen.questions,
         "unit": screen.unit,
         "units": screen.units,

@@ -9,6 +9,7 @@ from more_itertools import map_reduce
 from numpy.typing import NDArray
 
 from qafeatures.corpus import Example
+from qafeatures.evaluation.verdicts import ALPHA
 from qafeatures.features.base import Feature
 from qafeatures.features.function import FunctionFeature
 from qafeatures.features.marks import is_flag, passage_values
@@ -19,7 +20,6 @@ from qafeatures.screening.models import Model
 from qafeatures.screening.reordering import ALL_THE_OTHERS, Folds, Gain, Outcome, Reordering
 from qafeatures.screening.texts import Functions, Texts, prepare_texts, progress
 
-ALPHA = 0.05
 PROMISING, NOTHING_FOUND = "promising", "nothing found"
 #: With fewer questions than this that have a good candidate, only a huge gain can show.
 ENOUGH_QUESTIONS = 300

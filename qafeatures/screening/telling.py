@@ -7,6 +7,7 @@ import numpy as np
 
 from qafeatures.corpus import Example
 from qafeatures.errors import UserError
+from qafeatures.evaluation.verdicts import ALPHA
 from qafeatures.screening.candidates import Candidates
 from qafeatures.screening.reordering import ALL_THE_OTHERS, Folds, Reordering
 from qafeatures.screening.texts import Functions, prepare_texts, progress
@@ -53,7 +54,7 @@ def telling_features(
         leads = np.zeros(len(examples))
         for block, scored in zip(reordering.blocks, scores, strict=True):
             leads[block.places] = np.sign(np.round(scored[:, 2] - scored[:, 1], 5))
-        right = folds.gain(50 + 50 * leads, np.zeros_like(leads), 0.05 / len(texts.features))
+        right = folds.gain(50 + 50 * leads, np.zeros_like(leads), ALPHA / len(texts.features))
         bounds = max(right.low, 0), min(right.high, 100)
         found.append(Telling(feature.name, feature.describe(), right.estimate, *bounds))
     return sorted(found, key=lambda each: -each.right)

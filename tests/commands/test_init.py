@@ -14,7 +14,8 @@ ROOT = Path(__file__).parents[2]
 
 def files_below(folder, *names):
     paths = (path for name in names for path in [folder / name, *(folder / name).rglob("*")])
-    return {path.relative_to(folder): path.read_bytes() for path in paths if path.is_file()}
+    files = (path for path in paths if path.is_file() and path.suffix != ".pyc")
+    return {path.relative_to(folder): path.read_bytes() for path in files}
 
 
 def starter_set(folder):

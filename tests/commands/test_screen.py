@@ -65,9 +65,10 @@ def test_a_second_screen_keeps_the_candidates_and_an_edited_study(folder, capsys
     assert study.read_text() == edited
 
 
-def test_anothers_report_is_not_overwritten(folder, capsys):
+@pytest.mark.parametrize("name", ["report.html", "table.tex", "screen.json"])
+def test_anothers_file_is_not_overwritten(folder, capsys, name):
     (folder / "out").mkdir()
-    (folder / "out/report.html").write_text("a study's")
+    (folder / "out" / name).write_text("{}")
     assert main(SCREEN) == 1
     assert "would overwrite" in capsys.readouterr().err
 

@@ -8,19 +8,16 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from qafeatures import __version__, pages
-from qafeatures.corpus.outputs import has_mark
-from qafeatures.errors import UserError
 from qafeatures.evaluation.traits import matched_spans
 from qafeatures.evaluation.verdicts import FEW_ARTICLES
 from qafeatures.files import write_text
 from qafeatures.pages.passages import Piece, mark_up
 from qafeatures.screening.errors import figures
 from qafeatures.screening.errors.kinds import MEANINGS, Kind, Outcome
+from qafeatures.screening.folders import MARK, PAGE
 from qafeatures.screening.telling import Telling
 
-PAGE, JSON = "report.html", "errors.json"
-_MARK = "qafeatures_errors"
-_PAGE_MARK = b">qafeatures errors<"
+JSON = "errors.json"
 _SHOWN = 6
 
 
@@ -37,26 +34,14 @@ class Findings:
     notes: Sequence[str]
 
 
-def require_free(folder: Path) -> None:
-    """A study and a screen write a report.html too, and the predictions may be an errors.json."""
-    page, data = folder / PAGE, folder / JSON
-    if folder.exists() and not folder.is_dir():
-        raise UserError(f"{folder} is a file. Give a folder with -o.")
-    if data.exists() and not has_mark(data, _MARK):
-        raise UserError(f"this would overwrite {data}. Give another place with -o.")
-    if page.exists() and _PAGE_MARK not in page.read_bytes():
-        raise UserError(f"this would overwrite {page}. Give another place with -o.")
-
-
 def write_report(found: Findings, folder: Path) -> str:
     """Returns a summary for the terminal."""
-    require_free(folder)
     outcomes = found.outcomes
     overall, costs = figures.group("all", outcomes), figures.costs(outcomes)
     articles = len({outcome.example.document for outcome in outcomes})
     notes = [*found.notes, *_on_articles(articles)]
     content = {
-        _MARK: __version__,
+        MARK: __version__,
         "format_version": 1,
         "gold": str(found.gold),
         "predictions": str(found.predictions),
