@@ -56,7 +56,7 @@ def _fine_tuning(results: Results) -> Iterator[str]:
     start = results.starting_model
     if start and (worse := [gain for gain in start.gains if gain.difference < 0]):
         sure = any(gain.high is not None and gain.high < 0 for gain in worse)
-        rows = listed(f"{gain.row} scores {phrases.amount(gain)}" for gain in worse)
+        rows = listed(f"{gain.row} differs by {phrases.amount(gain)}" for gain in worse)
         yield (
             f"Training {'made' if sure else 'may have made'} the model worse. Untouched, "
             f"{start.name} scores {start.f1:.2f} F1 on {results.study.manifest.verdict_set.name}. "

@@ -115,7 +115,7 @@ class Facts:
             if start := self.results.starting_model:
                 gain = next(each for each in start.gains if each.row == row)
                 lead = fmean(seeds.values()) - 51
-                yield rf"{letter(row)} scores # \[#, #\]", [lead, gain.low, gain.high]
+                yield rf"{letter(row)} differs by # \[#, #\]", [lead, gain.low, gain.high]
 
     def of_row(self, row):
         runs = list(self.f1.get(row, {}).values())
