@@ -33,6 +33,9 @@ def _differences(path: tuple[str, ...], old: Any, new: Any) -> Iterator[str]:
         return
     if path[-2:-1] and path[-2] in _FEATURES and None in (old, new):
         yield f"{'adds' if old is None else 'removes'} the feature {path[-1]}"
+    elif isinstance(old, dict) and isinstance(new, dict) and old.get("type") != new.get("type"):
+        # Another type takes other keys, as a shuffled control does, and listing them says no more.
+        yield from _differences((*path, "type"), old.get("type"), new.get("type"))
     elif all(isinstance(each, dict | None) for each in (old, new)):
         old, new = old or {}, new or {}
         for key in sorted(old | new):
