@@ -24,7 +24,7 @@ def f1_with_windows(reader: Reader, size: int, overlap: int, examples: list[Exam
     with tempfile.TemporaryDirectory() as scratch:
         folder = shutil.copytree(reader.folder, Path(scratch, "reader"))
         (folder / MANIFEST_FILE).write_text(manifest.model_dump_json(), encoding="utf-8")
-        lines = Reader(folder, reader.threads).answer(examples, threshold=1)
+        lines = Reader(folder, reader.threads).answer(examples, threshold=1, whole=True)
         pairs = zip(lines, examples, strict=True)
         total = sum(score_answer(line["answer"], each.answer_texts).f1 for line, each in pairs)
     return 100 * total / len(examples)
@@ -48,7 +48,7 @@ def main() -> None:
     joined = [replace(example, passage=articles[example.document]) for example in own]
     size, overlap = reader.manifest.window_size, reader.manifest.window_overlap
     print("| Text | Windows, size and overlap | F1 |\n|---|---|--:|")
-    # No article is read whole: self-attention's memory grows with the square of a window.
+    # No article is one window: self-attention's memory grows with the square of a window.
     for text, sample, windows in [
         ("Its own passage", own, (size, overlap)),
         ("Its own passage", own, (100, 32)),

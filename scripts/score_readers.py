@@ -1,19 +1,29 @@
 """Score the shipped readers, and print the tables of their model cards.
 
-python scripts/score_readers.py
+python scripts/score_readers.py [--calibrate]
 """
 
 import argparse
-from collections.abc import Callable, Iterator
+import random
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from statistics import fmean, stdev
 
 import qafeatures
 from qafeatures.corpus import Example, read_examples
 from qafeatures.corpus.splitting import SMITH_DEV_ARTICLES
+from qafeatures.evaluation.confidence import RIGHT_F1, calibration_error, cuts, widest_cut
 from qafeatures.evaluation.predictions import Prediction
-from qafeatures.evaluation.squad import score_predictions
+from qafeatures.evaluation.squad import score_answer, score_predictions
+from qafeatures.runtime.confidence.fitting import calibrate
+from qafeatures.runtime.confidence.trials import in_its_document, on_another_subject
+from qafeatures.runtime.spans.lines import Line
 
 GOLD = {"squad1": "dev-v1.1.json", "squad2": "dev-v2.0.json"}
+#: Of the questions on Smith's articles, every how many are fitted on, and how many are searched.
+FITTING = {"squad1": (1, 1500), "squad2": (5, 200)}
+#: The questions that are drawn from the other articles to judge a calibration.
+SAMPLE = 1000
 Group = Callable[[Example], bool]
 
 
@@ -48,12 +58,63 @@ def table(name: str, data: Path) -> Iterator[str]:
             yield f"| {title} | {len(group):,} | {scores['exact']:.1f} | {scores['f1']:.1f} |"
 
 
+def fit(name: str, data: Path) -> None:
+    reader, (step, searches) = qafeatures.load(name), FITTING[name]
+    chosen = [e for e in read_examples(data / GOLD[name]) if e.document in SMITH_DEV_ARTICLES]
+    source = f"Smith's 16 articles in {GOLD[name]}"
+    calibrate(reader, chosen[::step], source, searches=searches).write(reader.folder)
+
+
+def trust_table(name: str, data: Path) -> Iterator[str]:
+    """On articles that no fit has seen. A reader that learnt to abstain is judged on paragraphs."""
+    reader = qafeatures.load(name)
+    unseen = [e for e in read_examples(data / GOLD[name]) if e.document not in SMITH_DEV_ARTICLES]
+    asked = [unseen[n] for n in sorted(random.Random(0).sample(range(len(unseen)), SAMPLE))]
+    columns = "F1 | Abstains | Calibration error | Answered at 90% precision"
+    yield f"| {SAMPLE:,} questions | {columns} |"
+    yield "|---|--:|--:|--:|--:|"
+    own = list(reader.answer(asked))
+    yield row("Its paragraph", asked, own)
+    yield row("The same, by `score`", asked, own, "score")
+    if reader.manifest.no_answer_threshold < 1:
+        return
+    yield row("The same, never abstaining", asked, list(reader.answer(asked, threshold=1)))
+    moved = on_another_subject(asked, unseen)
+    abstains = fmean(not line["answer"] for line in reader.answer(moved))
+    yield f"| Another article's paragraph | | {abstains:.1%} | | |"
+    searched = list(reader.answer(in_its_document(asked, unseen)))
+    yield row("Its whole article", asked, searched)
+    losses = [a - b for a, b in zip(f1s(asked, own), f1s(asked, searched), strict=True)]
+    margin = 196 * stdev(losses) / len(losses) ** 0.5
+    yield f"\nThe whole article costs {100 * fmean(losses):.1f} ± {margin:.1f} F1."
+
+
+def f1s(examples: Sequence[Example], lines: Sequence[Line]) -> list[float]:
+    pairs = zip(lines, examples, strict=True)
+    return [score_answer(line["answer"], example.answer_texts).f1 for line, example in pairs]
+
+
+def row(title: str, asked: Sequence[Example], lines: list[Line], key: str = "confidence") -> str:
+    scores = f1s(asked, lines)
+    given = [(x[key], f1 >= RIGHT_F1) for x, f1 in zip(lines, scores, strict=True) if x["answer"]]
+    confidences, rights = zip(*given, strict=True)
+    cut = widest_cut(cuts(confidences, rights, len(asked)), 0.9)
+    return (
+        f"| {title} | {100 * fmean(scores):.1f} | {1 - len(given) / len(asked):.1%} "
+        f"| {calibration_error(confidences, rights):.3f} | {cut.coverage if cut else 0:.0%} |"
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--data", type=Path, default=Path("data"), help="where the dev files are")
+    parser.add_argument("--calibrate", action="store_true", help="first refit calibration.json")
     args = parser.parse_args()
     for name in GOLD:
+        if args.calibrate:
+            fit(name, args.data)
         print(f"{name}\n", *table(name, args.data), "", sep="\n", flush=True)
+        print(*trust_table(name, args.data), "", sep="\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,8 @@ from qafeatures.errors import SetupError
 from tests.tiny import ALLENNLP, DATA, ROOT, read_lines
 
 PASSAGE, QUESTION = "The choir sang in Tarn, and then in Tarn again.", "Where did it sing?"
-KEYS = ["id", "answer", "best_span_str", "start", "end", "score", "no_answer_probability"]
+KEYS = ["id", "answer", "best_span_str", "start", "end", "score", "confidence"]
+KEYS += ["no_answer_probability"]
 
 
 def load(archive, overrides="", **options):
@@ -35,7 +36,8 @@ def test_the_output_format(archive):
 def test_the_top_answers_are_distinct_and_in_order(archive):
     line = load(archive, threshold=1, top_k=500).predict(QUESTION, PASSAGE)
     texts, scores = ([each[key] for each in line["top_answers"]] for key in ("answer", "score"))
-    assert len(set(texts)) == len(texts) == 12 * 13 // 2 - 3  # "in", "Tarn" and "in Tarn" repeat
+    places = [n for each in line["top_answers"] for n in range(each["start"], each["end"])]
+    assert len(set(texts)) == len(texts) > 1 and len(set(places)) == len(places)
     assert scores == sorted(scores, reverse=True)
     assert sum(scores) < 1
     assert (texts[0], scores[0]) == (line["answer"], pytest.approx(line["score"]))
@@ -48,7 +50,9 @@ def test_any_text_gets_an_answer_from_its_offsets_or_an_error(windowed, passage,
     if "error" in line:
         assert list(line) == ["id", "error"]
         assert not (passage.strip() and question.strip() and (passage + question).isprintable())
-    for span in [line, *line["top_answers"]] if "answer" in line else []:
+    elif not line["answer"]:
+        assert not any(each.isascii() and each.isalnum() for each in passage)
+    for span in [line, *line["top_answers"]] if line.get("answer") else []:
         assert (
             span["answer"] == passage[span["start"] : span["end"]] == span["answer"].strip() != ""
         )

@@ -4,14 +4,14 @@ import argparse
 from contextlib import suppress
 from pathlib import Path
 
-from qafeatures.commands.ask import add_reader_arguments
+from qafeatures.commands.ask import MODEL_HELP, add_reader_arguments
 from qafeatures.errors import check_probability
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "model", nargs="?", default="squad1", help="as for `ask --model` (default: squad1)"
-    )
+    model = parser.add_mutually_exclusive_group()
+    model.add_argument("named", nargs="?", metavar="MODEL", help="the same as --model")
+    model.add_argument("--model", default="squad1", help=MODEL_HELP)
     parser.add_argument(
         "--port", type=int, default=8000, metavar="N", help="0 picks a free one (default: 8000)"
     )
@@ -31,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    model = args.named or args.model
     if args.threshold is not None:
         check_probability("threshold", args.threshold)
     with suppress(KeyboardInterrupt):
@@ -39,10 +40,10 @@ def run(args: argparse.Namespace) -> None:
 
         # The port is taken first, since a reader may take minutes to export.
         with listen(args.host, args.port) as listener:
-            reader = load_for_command(args.model, args.threads, args.include_package)
+            reader = load_for_command(model, args.threads, args.include_package)
             # Not before, or it would import spaCy, and spaCy PyTorch.
             from qafeatures.serving.app import build_app
 
-            name = Path(args.model).name or args.model
+            name = Path(model).name or model
             app = build_app(reader, name, args.threshold, [args.host, *args.allow_host])
             Server(app, name).run([listener])

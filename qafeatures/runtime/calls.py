@@ -3,24 +3,72 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from qafeatures.errors import UserError
+from qafeatures.corpus.checking import check_question
+from qafeatures.corpus.record import Fault
+from qafeatures.errors import SetupError, UserError
 from qafeatures.runtime.spans.lines import Line
+
+#: The pipeline's keywords that have no work here. Answers are always whole words, and a reader has
+#: its own windows and threads.
+IGNORED = frozenset(
+    {"align_to_words", "max_question_len", "max_seq_len", "doc_stride", "padding"}
+    | {"batch_size", "num_workers", "device"}
+)
 
 
 class QuestionError(UserError, ValueError):
     """A question or its passage cannot be read."""
 
 
+class ReaderWarning(UserWarning):
+    """There is an answer, but something about its text should be known."""
+
+
+def check_device(device: object) -> None:
+    if str(device) not in ("None", "-1", "cpu"):
+        raise SetupError(f"An exported reader runs on the CPU. Leave out device={device!r}.")
+
+
+def check_ignored(keywords: Mapping[str, object]) -> None:
+    """The keywords that a call has beside its own."""
+    if unknown := keywords.keys() - IGNORED:
+        raise TypeError(f"A reader takes no keyword {', '.join(sorted(unknown))}.")
+    check_device(keywords.get("device"))
+
+
+def checked_question(question: object) -> str:
+    try:
+        return check_question(question)
+    except Fault as fault:
+        raise QuestionError(str(fault)) from None
+
+
+def require_sound(errors: Iterable[str | None], many: bool) -> None:
+    for place, error in enumerate(errors):
+        if error:
+            raise QuestionError(f"Item {place} of the list: {error}" if many else error)
+
+
 def requests_of(question: object, context: object) -> tuple[list[dict], bool]:
     """The input lines of a call, and whether it asked for a list."""
-    if isinstance(question, Mapping) and isinstance(_listed(question.get("question")), list):
-        question, context = question["question"], question.get("context")  # a batch of a data set
-    question, context = _listed(question), _listed(context)
-    if context is None:  # the first argument has both
-        items = question if isinstance(question, list) else [question]
-        if not all(isinstance(item, Mapping) for item in items):
+    question, context = listed(question), listed(context)
+    if context is not None:
+        return _pairs(question, context)
+    requests, many = [], isinstance(question, list)
+    for item in question if many else [question]:  # each has both
+        if hasattr(item, "question_text"):  # transformers' SquadExample
+            item = {"question": item.question_text, "context": item.context_text}
+        if not isinstance(item, Mapping):
             raise QuestionError("Give both a question and a context.")
-        return [dict(item) for item in items], isinstance(question, list)
+        columns = listed(item.get("question")), listed(item.get("context"))
+        if any(isinstance(column, list) for column in columns):  # a batch of a data set
+            requests, many = requests + _pairs(*columns)[0], True
+        else:
+            requests.append(dict(item))
+    return requests, many
+
+
+def _pairs(question: Any, context: Any) -> tuple[list[dict], bool]:
     counts = {len(each) for each in (question, context) if isinstance(each, list)}
     if len(counts) > 1:
         raise QuestionError("Give as many questions as contexts, or only one of either.")
@@ -42,10 +90,11 @@ def ranked(line: Line, top_k: int) -> list[Line]:
 
 
 def _best(line: Line) -> Line:
-    return {key: line[key] for key in ("score", "start", "end", "answer", "no_answer_probability")}
+    keys = "score", "start", "end", "answer", "confidence", "no_answer_probability"
+    return {key: line[key] for key in keys}
 
 
-def _listed(value: object) -> Any:
+def listed(value: object) -> Any:
     """A tuple, a generator or a column of a table counts as a list."""
     if isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping):
         return list(value)

@@ -4,8 +4,6 @@ Only an exported reader does this. Training keeps its tokens, so that stored run
 A cut allows an answer to end there, and does not force it to.
 """
 
-from itertools import pairwise
-
 import numpy as np
 import regex
 from numpy.typing import NDArray
@@ -15,8 +13,8 @@ from qafeatures.text.tokenizer import Tokenizer
 _GLUE = regex.compile(
     r"""
       ://\S++ (*SKIP)(*FAIL)                                 # an address stays whole
-    | (?<=[^\s\d:]) [,;:] (?=[\p{L}\d])                      # no.:AB
-    | (?<=\d) [,;:] (?=\p{L})                                # 77120,shipped, but not 1,000 or 3:30
+    | (?<=[^\s:]) \.?[,;:] (?=\p{L})                         # no.:AB and 77120,shipped
+    | (?<=[^\s\d:]) [,;:] (?=\d)                             # total:12, but not 1,000 or 3:30
     | (?<=[\d)"”]|\p{Lu}{2}) \. (?=\p{Lu}\p{Ll})             # 2019.Wren
     | (?<=[\p{L}\d]) [!?()] (?=[\p{L}\d]{2})                 # Halloway(2019)
     | (?<=\S) \| | \| (?=\S)                                 # a table's cells
@@ -31,8 +29,10 @@ class Unglued(Tokenizer):
         self.signature = f"{tokenizer.signature} unglued"
 
     def __call__(self, text: str) -> NDArray[np.int32]:
-        cuts = {place for mark in _GLUE.finditer(text) for place in mark.span()}
-        if not cuts:
-            return self._tokenizer(text)
-        pieces = pairwise(sorted({0, *cuts, len(text)}))
-        return np.concatenate([self._tokenizer(text[start:end]) + start for start, end in pieces])
+        parts, start = [], 0
+        for mark in _GLUE.finditer(text):
+            if start < mark.start():
+                parts.append(self._tokenizer(text[start : mark.start()]) + start)
+            parts.append(np.array([mark.span()], np.int32))
+            start = mark.end()
+        return np.concatenate([*parts, self._tokenizer(text[start:]) + start])

@@ -12,6 +12,7 @@ from qafeatures.errors import MissingPiece
 from qafeatures.features.base import Feature, checked_values, model_type
 from qafeatures.features.catalogue import build_feature
 from qafeatures.features.vocabulary import PlainVocabulary, Vocabulary
+from qafeatures.runtime.glue import Unglued
 from qafeatures.runtime.manifest import Manifest, read_namespaces
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.pair import Metadata, Pair
@@ -55,7 +56,9 @@ class Inputs:
         self._tagger = (self._own and self._own.annotator) or _tagger(keys.annotator)
         for layer in keys.layers:
             self._tagger.signature(layer)
-        self._tokenizer = PipelineTokenizer(keys.tokenizer) if keys.tokenizer else Tokenizer()
+        self._tokenizer = Unglued(
+            PipelineTokenizer(keys.tokenizer) if keys.tokenizer else Tokenizer()
+        )
         self._threads = threading.local()
 
     def prepare(self, examples: Sequence[Example]) -> list[Metadata]:

@@ -2,40 +2,48 @@
 
 import math
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from more_itertools import constrained_batches, flatten, sliced
+from more_itertools import constrained_batches
 
 from qafeatures.corpus import Example, parse_request
 from qafeatures.errors import check_count
 from qafeatures.features.marks import Marks, find_marks
-from qafeatures.runtime.calls import QuestionError, requests_of, result_of
-from qafeatures.runtime.encoders.network import PieceNetwork
+from qafeatures.runtime import calls
+from qafeatures.runtime.confidence.calibration import CalibratedVerdict, read_calibration
+from qafeatures.runtime.confidence.language import NOT_ENGLISH, is_foreign
+from qafeatures.runtime.documents.contest import contenders
+from qafeatures.runtime.documents.index import Index, LastIndex
+from qafeatures.runtime.documents.search import UNCALIBRATED, merged_line, without_places
+from qafeatures.runtime.documents.sources import Source, indexed
+from qafeatures.runtime.engine import Engine
 from qafeatures.runtime.inputs import Inputs
-from qafeatures.runtime.manifest import read_manifest
+from qafeatures.runtime.manifest import LinkedVectors, read_manifest
+from qafeatures.runtime.spans.answers import Answers
 from qafeatures.runtime.spans.decoding import Decoder, Likeliest, likeliest
 from qafeatures.runtime.spans.lines import (
     Line,
+    Verdict,
     check_options,
     error_line,
     find_candidates,
-    write_lines,
+    write_line,
 )
 from qafeatures.runtime.trust import check_export
-from qafeatures.runtime.words import Each, WordNetwork
-from qafeatures.text.pair import Metadata
 
+#: A passage of more characters than this is searched, and only its best parts are read.
+LONG_PASSAGE = 5000
 #: With more threads than this, they mostly wait for Python's share of the work.
 _MOST_DEFAULT_THREADS = 4
 #: Questions are annotated together, and held in memory, up to these numbers.
 _CHUNK_QUESTIONS, _CHUNK_CHARACTERS = 256, 500_000
-#: Each step is done for this many questions in turn, while its code and weights are in the cache.
-_GROUP = 16
 
 
 class Reader:
@@ -55,12 +63,9 @@ class Reader:
         self.manifest = manifest = read_manifest(self.folder)
         self._packages = tuple(packages)
         check_export(self.folder, manifest, self._packages)
+        self.calibration = read_calibration(self.folder)
         self._inputs = Inputs(self.folder, manifest)
-        self._network = (
-            WordNetwork(self.folder, manifest, self._inputs)
-            if manifest.kind == "words"
-            else PieceNetwork(self.folder, manifest, self._inputs, self.threads)
-        )
+        self.engine = Engine(self.folder, manifest, self._inputs, self.threads)
 
     def __reduce__(self) -> tuple[type, tuple]:
         """Another process opens the folder again."""
@@ -71,34 +76,62 @@ class Reader:
         """The names of the features whose values it takes from its input."""
         return {name for feature in self._inputs.features.values() for name in feature.needs}
 
+    @property
+    def threshold(self) -> float:
+        """By default it abstains when `no_answer_probability` is above this."""
+        fitted = self.calibration.threshold if self.calibration else None
+        return self.manifest.no_answer_threshold if fitted is None else fitted
+
     def __call__(
         self,
         question: Any = None,
         context: Any = None,
         *,
-        top_k: int | None = 1,
+        top_k: int | None = None,
         threshold: float | None = None,
         handle_impossible_answer: bool | None = None,
         max_answer_len: int | None = None,
+        whole: bool = False,
+        topk: int | None = None,
+        **ignored: object,
     ) -> Any:
-        """`{"score", "start", "end", "answer", "no_answer_probability"}`, or a list for a list.
+        """`{"answer", "start", "end", "confidence", ...}`, or a list for a list.
 
         Give a question and a context, lists of them, or `{"question", "context"}` dicts. Raises
         QuestionError, a ValueError, for one that cannot be read. docs/asking.md has the options.
         """
-        top_k = 1 if top_k is None else top_k
-        requests, many = requests_of(question, context)
+        calls.check_ignored(ignored)
+        top_k = next(count for count in (top_k, topk, 1) if count is not None)
+        requests, many = calls.requests_of(question, context)
         if threshold is None and handle_impossible_answer is not None:
-            own = self.manifest.no_answer_threshold
-            threshold = (own if own < 1 else 0.5) if handle_impossible_answer else 1
+            own = self.threshold if self.threshold < 1 else 0.5
+            threshold = own if handle_impossible_answer else 1
         examples = [parse_request(request) for request in requests]
-        _require_sound((example.error for example in examples), many)
-        lines = list(
-            self.answer(examples, threshold, None if top_k == 1 else top_k, max_answer_len)
-        )
-        _require_sound((line.get("error") for line in lines), many)
-        results = [result_of(line, top_k) for line in lines]
+        calls.require_sound((example.error for example in examples), many)
+        listed = None if top_k == 1 else top_k
+        lines = list(self.answer(examples, threshold, listed, max_answer_len, whole))
+        _pass_on_faults(lines, many)
+        results = [calls.result_of(line, top_k) for line in lines]
         return results if many else results[0]
+
+    def search(
+        self,
+        question: str,
+        sources: Source | Iterable[Source],
+        top_k: int = 3,
+        threshold: float | None = None,
+    ) -> list[Line]:
+        """The best answers in some texts, or `Path`s of files and folders, or none if it abstains.
+
+        Each is what a call gives, with its `source`, `line`, `page` and `sentence`.
+        """
+        check_count("top_k", top_k)
+        given = calls.listed(sources)
+        line = self.answer_from(
+            question, given if isinstance(given, list) else [given], threshold, top_k
+        )
+        _pass_on_faults([line], many=False)
+        return line["top_answers"] if line["answer"] else []
 
     def answer(
         self,
@@ -106,37 +139,44 @@ class Reader:
         threshold: float | None = None,
         top_k: int | None = None,
         max_answer_tokens: int | None = None,
+        whole: bool = False,
     ) -> Iterator[Line]:
-        """An output line for each example, in order, as `allennlp predict` gives them."""
+        """An output line for each example, in order. With `whole`, no passage is searched."""
         check_options(threshold, top_k)
-        manifest = self.manifest
-        limit = manifest.no_answer_threshold if threshold is None else threshold
-        keys = dict(manifest.decoder)
-        if max_answer_tokens is not None:
-            check_count("The longest answer", max_answer_tokens)
-            keys["max_answer_tokens"] = max_answer_tokens
-        decoder = Decoder(**keys)
+        limit = self.threshold if threshold is None else threshold
+        decoder = self._decoder(max_answer_tokens)
 
-        def lines(questions: Sequence[Metadata], each: Each = map) -> list[Line]:
-            sound = [question for question in questions if not question.example.error]
-            readings = [self._network.prepare(question.pair) for question in sound]
-            logits = [read(each) for read in readings]
-            found = (find_candidates(decoder, *x, manifest.null_token) for x in logits)
-            return [
-                error_line(question.example)
-                if question.example.error
-                else write_lines(*next(found), [question], limit, top_k)[0]
-                for question in questions
-            ]
+        def finish(answers: Answers) -> Line:
+            return write_line(self._judge(answers), limit, top_k) | self._warning(answers)
 
-        for chunk in _chunks(examples):
-            questions = self._inputs.prepare(chunk)
-            with self._workers() as each:
-                # Threads take a group of questions each or, if there is one group, its windows.
-                groups = list(sliced(questions, min(_GROUP, -(-len(questions) // self.threads))))
-                answered = [lines(questions, each)] if len(groups) == 1 else each(lines, groups)
-                whole = list(flatten(answered))
-            yield from whole
+        def is_searched(example: Example) -> bool:
+            return len(example.passage) > LONG_PASSAGE and not (whole or example.error)
+
+        with closing(LastIndex()) as index_of:
+            for chunk in _chunks(examples):
+                short = [example for example in chunk if not is_searched(example)]
+                lines = iter(self.engine.read(short, decoder, finish))
+                for example in chunk:
+                    if is_searched(example):
+                        indexes = [index_of(example.passage)]
+                        yield without_places(self._search(example, indexes, decoder, limit, top_k))
+                    else:
+                        line = next(lines)
+                        yield error_line(line) if isinstance(line, Example) else line
+
+    def answer_from(
+        self,
+        question: str,
+        sources: Sequence[Source],
+        threshold: float | None = None,
+        top_k: int | None = None,
+    ) -> Line:
+        """`search`, as an output line whose answers say where they stand."""
+        check_options(threshold, top_k)
+        example = Example(None, "", calls.checked_question(question))
+        limit = self.threshold if threshold is None else threshold
+        with indexed(sources) as indexes:
+            return self._search(example, indexes, self._decoder(), limit, top_k)
 
     def candidates(self, examples: Iterable[Example], count: int) -> Iterator[Likeliest]:
         """Each example's likeliest spans, as the network scores them: overlapping ones too, and
@@ -153,23 +193,52 @@ class Reader:
                 if question.example.error:
                     yield Likeliest(np.zeros((0, 2), np.int32), np.zeros(0), 0.0)
                     continue
-                logits = self._network.prepare(question.pair)(map)
+                logits = self.engine.network.prepare(question.pair)(map)
                 found = find_candidates(decoder, *logits, manifest.null_token)
                 yield likeliest(*found, question.pair.passage.offsets, count)
 
     def marks(self, example: Example) -> Marks:
         """What each feature gives each token of the passage."""
         (question,) = self._inputs.prepare([example])
-        _require_sound([question.example.error], many=False)
+        calls.require_sound([question.example.error], many=False)
         return find_marks(question.pair, self._inputs.features, self._inputs.vocabulary)
 
-    @contextmanager
-    def _workers(self) -> Iterator[Each]:
-        if self.threads == 1 or self._network.shares_threads:
-            yield map
-            return
-        with ThreadPoolExecutor(self.threads) as pool:
-            yield lambda function, items: (pool.map if len(items) > 1 else map)(function, items)
+    def _search(
+        self,
+        example: Example,
+        indexes: Sequence[Index],
+        decoder: Decoder,
+        threshold: float,
+        top_k: int | None,
+    ) -> Line:
+        try:
+            found = contenders(example, indexes, self.engine, decoder, self._judge)
+        except calls.QuestionError as error:
+            return error_line(replace(example, error=str(error)))
+        weights = self.calibration.passage if self.calibration else UNCALIBRATED
+        line = merged_line(example, found, weights, threshold, top_k)
+        if self.calibration and line["confidence"] is None:
+            line["confidence"] = 0.0
+        return line | (self._warning(found[0].verdict.answers) if found else {})
+
+    def _judge(self, answers: Answers) -> Verdict:
+        """Nothing was fitted on a long passage that is read whole."""
+        if self.calibration is None or len(answers.question.example.passage) > LONG_PASSAGE:
+            return Verdict(answers)
+        return CalibratedVerdict(self.calibration, self.engine.network.word_vectors, answers)
+
+    def _warning(self, answers: Answers) -> Line:
+        vectors, passage = self.manifest.vectors, answers.question.pair.passage
+        english = isinstance(vectors, LinkedVectors) and vectors.pipeline.startswith("en_")
+        check = partial(is_foreign, passage.lowercase_words)
+        return {"warning": NOT_ENGLISH} if english and passage.once(Reader, None, check) else {}
+
+    def _decoder(self, max_answer_tokens: int | None = None) -> Decoder:
+        keys = dict(self.manifest.decoder)
+        if max_answer_tokens is not None:
+            check_count("The longest answer", max_answer_tokens)
+            keys["max_answer_tokens"] = max_answer_tokens
+        return Decoder(**keys)
 
 
 def _cores() -> int:
@@ -182,7 +251,7 @@ def _chunks(examples: Iterable[Example]) -> Iterator[Sequence[Example]]:
     )
 
 
-def _require_sound(errors: Iterable[str | None], many: bool) -> None:
-    for place, error in enumerate(errors):
-        if error:
-            raise QuestionError(f"Item {place} of the list: {error}" if many else error)
+def _pass_on_faults(lines: Sequence[Line], many: bool) -> None:
+    calls.require_sound((line.get("error") for line in lines), many)
+    for message in {line["warning"] for line in lines if "warning" in line}:
+        warnings.warn(message, calls.ReaderWarning, stacklevel=3)

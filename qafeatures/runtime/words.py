@@ -29,6 +29,7 @@ class WordNetwork:
     def __init__(self, folder: Path, manifest: Manifest, inputs: Inputs) -> None:
         self._manifest, self._inputs = manifest, inputs
         self._words: WordTable | None = None
+        self._linked = isinstance(manifest.vectors, LinkedVectors)
         if isinstance(manifest.vectors, LinkedVectors):
             check_link(manifest.vectors)
             self._words = PipelineTable(manifest.vectors.pipeline)
@@ -47,6 +48,11 @@ class WordNetwork:
             return self._read({**passage(slice(window.start, window.end)), **asked})
 
         return lambda each: self._logits(*self._merge(windows, each(read, windows)))
+
+    def word_vectors(self, text: AnnotatedText, tokens: NDArray) -> NDArray | None:
+        """Those of some tokens, if the table is one that knows words beyond the training data."""
+        words = self._words
+        return words.vectors(words.rows(text, {})[tokens]) if self._linked and words else None
 
     def _logits(self, starts: NDArray, states: NDArray) -> tuple[NDArray, EndLogits]:
         if not self._manifest.conditional_end:

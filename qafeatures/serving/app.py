@@ -1,5 +1,6 @@
 """The routes."""
 
+import io
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
@@ -13,14 +14,18 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from qafeatures.corpus.checking import check_passage
+from qafeatures.corpus.record import Fault
 from qafeatures.corpus.requests import WHOLE_FILE_ADVICE, decode_request, parse_request
 from qafeatures.errors import UserError, check_choice
+from qafeatures.runtime.documents.formats import Unreadable, read_text
 from qafeatures.runtime.reader import Reader
-from qafeatures.runtime.spans.lines import check_options
+from qafeatures.runtime.spans.lines import Line, check_options
 from qafeatures.serving.guard import Guard
 from qafeatures.serving.lanes import Lanes
 from qafeatures.serving.replies import refusal, reply
 
+MAX_PASSAGES = 100_000
 _PAGE = Path(__file__).with_name("page")
 #: Named here, since Windows' registry may call a script plain text, which no browser will run.
 _MEDIA_TYPES = {
@@ -38,11 +43,16 @@ def build_app(
     """`hosts` are the names that it answers to, beside localhost and IP addresses."""
     lanes = Lanes(reader.threads)
     if threshold is None:
-        threshold = reader.manifest.no_answer_threshold
+        threshold = reader.threshold
 
     async def answer(request: Request, with_marks: bool = False) -> Response:
         options = {"threshold": threshold} | _options(request.query_params)
         return await lanes.run(request, partial(_read, reader, options, with_marks))
+
+    async def text(request: Request) -> Response:
+        # A small file may unpack to a long text.
+        work = partial(_extract, request.query_params.get("name", "the file"))
+        return await lanes.run(request, work, long=True)
 
     async def describe(request: Request) -> Response:
         return reply({"name": name, "threshold": threshold})
@@ -51,6 +61,7 @@ def build_app(
         routes=[
             Route("/answer", answer, methods=["POST"]),
             Route("/marks", partial(answer, with_marks=True), methods=["POST"]),
+            Route("/text", text, methods=["POST"]),
             Route("/reader", describe),
             *(_file_route(path) for path in _PAGE.iterdir() if path.suffix in _MEDIA_TYPES),
         ],
@@ -69,12 +80,32 @@ def _read(reader: Reader, options: dict[str, Any], with_marks: bool, body: bytea
     example = parse_request(request)
     options = options | {key: request[key] for key in _OPTIONS if request.get(key) is not None}
     try:
-        (line,) = reader.answer([example], **options)
-    except UserError as error:  # a feature's, say
+        if isinstance(request.get("passages"), list) and not with_marks:
+            line = _search(reader, request, options) | {"id": example.id}
+        else:
+            (line,) = reader.answer([example], **options)
+    except UserError as error:  # an option's or a feature's, say
         line = {"id": example.id, "error": str(error)}
     if "error" in line:  # less the advice on flags, which a request has none of
         return reply(line | {"error": line["error"].removesuffix(WHOLE_FILE_ADVICE)}, 400)
     return reply(line | {"marks": vars(reader.marks(example))} if with_marks else line)
+
+
+def _search(reader: Reader, request: dict[str, Any], options: dict[str, Any]) -> Line:
+    """JSON has no type that the reader takes for a path, so no request can name a file."""
+    if request.keys() & {"passage", "context"}:
+        raise UserError('give "passages" or one passage, not both')
+    if len(request["passages"]) > MAX_PASSAGES:
+        raise UserError(f"there are more passages than the limit of {MAX_PASSAGES:,}")
+    return reader.answer_from(request.get("question", ""), request["passages"], **options)
+
+
+def _extract(name: str, body: bytearray) -> Response:
+    try:
+        text, paged = read_text(name, io.BufferedReader(io.BytesIO(body)))
+        return reply({"text": check_passage(text), "paged": paged})
+    except (Unreadable, Fault) as error:
+        raise UserError(f"{name}: {error}") from None
 
 
 def _options(query: QueryParams) -> dict[str, Any]:

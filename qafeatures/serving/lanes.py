@@ -43,13 +43,13 @@ class Lanes:
         self._short, self._long = _Lane(threads), _Lane(1)
         self._held = 0
 
-    async def run(self, request: Request, work: Work) -> Response:
+    async def run(self, request: Request, work: Work, long: bool = False) -> Response:
         """Receive the body, wait for a turn, and give the body to `work` in a thread."""
         _check_size(int(request.headers.get("content-length", 0)))
         body = bytearray()
         try:
             await self._receive(request, body)
-            lane = self._long if len(body) > SHORT_BYTES else self._short
+            lane = self._long if long or len(body) > SHORT_BYTES else self._short
             return await lane.run(request, work, body)
         finally:
             self._held -= len(body)

@@ -57,12 +57,12 @@ class DistilBert:
 
     def __call__(self, questions: Sequence[str], passages: Sequence[str]) -> list[str]:
         with ThreadPoolExecutor(self._threads) as pool:
-            return list(pool.map(self._answer, questions, passages))
+            return [answer for _, answer in pool.map(self.scored_answer, questions, passages)]
 
-    def _answer(self, question: str, passage: str) -> str:
+    def scored_answer(self, question: str, passage: str) -> tuple[float, str]:
         first = self._tokenizer.encode(question.strip(), passage)
-        _, start, end = max(map(self._best_span, [first, *first.overflowing]))
-        return passage[start:end]
+        score, start, end = max(map(self._best_span, [first, *first.overflowing]))
+        return score, passage[start:end]
 
     def _best_span(self, window: Encoding) -> tuple[float, int, int]:
         """Its summed logits, and its characters in the passage."""

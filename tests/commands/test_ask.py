@@ -23,7 +23,7 @@ def ask(capsys, monkeypatch):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
         assert main(["ask", *map(str, arguments), *MODEL]) == status
         out, err = capsys.readouterr()
-        assert not (out if status else err) or "questions could not be read" in err
+        assert not (out if status else err) or "could not be read" in err or "Skipped" in err
         return err if status else out
 
     return run
@@ -47,6 +47,23 @@ def test_runners_up_and_abstaining(ask):
     assert ask(WHO, "--passage", PASSAGE, "--threshold", 0) == "(no answer)\n"
 
 
+def test_several_files_and_a_folder_give_the_answers_place(ask, tmp_path, capsys):
+    (tmp_path / "more").mkdir()
+    (tmp_path / "a.txt").write_text(f"Notes\n\n{PASSAGE}")
+    (tmp_path / "more" / "b.txt").write_text("It rained on the quay.")
+    (tmp_path / "more" / "c.png").write_bytes(b"\0")
+    files = ["--file", tmp_path / "a.txt", "--file", tmp_path / "more"]
+    place = f"{tmp_path / 'a.txt'}, line 3: Its leader was Rafe Odum."
+    assert main(["ask", WHO, *map(str, files), *MODEL]) == 0
+    out, err = capsys.readouterr()
+    assert (
+        out == f"Rafe Odum\n  {place}\n" and err.startswith("warning: Skipped") and "c.png" in err
+    )
+    line = json.loads(ask(WHO, *files, "--json", "--top-k", 2))
+    assert (line["source"], len(line["top_answers"])) == (str(tmp_path / "a.txt"), 2)
+    assert "passage 1, line 1" in ask(WHO, "--passage", PASSAGE, "--passage", "It rained.")
+
+
 def test_a_terminal_is_sent_no_commands(ask):
     assert ask(WHO, "--passage", "\x1bc", "--threshold", 1) == "\ufffdc\n"
 
@@ -60,7 +77,7 @@ def test_each_line_gives_one_line(ask, tmp_path):
     first, bad, *rest = map(json.loads, out.splitlines())
     assert bad.keys() == {"id", "error"} and bad["id"] == 7
     expected = map(json.loads, (FIXTURE / "answers.jsonl").read_text().splitlines())
-    assert [first, *rest] == [pytest.approx(line, abs=1e-4) for line in expected]
+    assert [first, *rest] == [pytest.approx(x | {"confidence": None}, abs=1e-4) for x in expected]
 
 
 def test_a_stray_byte_spoils_only_its_line(ask):
@@ -97,6 +114,7 @@ def test_a_data_files_answers_can_be_scored(ask, tmp_path, capsys):
         pytest.param([WHO], b"a" * 8_000_004, "over the limit", id="huge"),
         ([" ", "--passage", PASSAGE], b"", "question is blank"),
         ([WHO, "--file", "absent.txt"], b"", "absent.txt is missing"),
+        ([WHO, "--file", ""], b"", "--file is empty"),
         ([WHO, "--passage", PASSAGE, "--top-k", 0], b"", "at least 1"),
         ([WHO, "--passage", PASSAGE, "--threads", 0], b"", "at least 1"),
         (["--lines", "-"], b"\n", "holds no questions"),

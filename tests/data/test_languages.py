@@ -30,7 +30,8 @@ def test_an_archive_keeps_its_tokenizer(tmp_path):
     keys = {"train_data_path": path, "dataset_reader.tokenizer": "blank:zh", PRETRAINED: None}
     archive = load_archive(train("bidaf/exact_match", tmp_path / "run", keys) / "model.tar.gz")
     predictor = Predictor.from_archive(archive, extra_args={"threshold": 1, "top_k": 3})
-    assert len(predictor.predict("谁？", "李明来")["top_answers"]) == 3
+    answers = predictor.predict("谁？", "李明来" * 9)["top_answers"]
+    assert len(answers) > 1  # which could not be if the passage were one token
 
 
 def test_one_cache_keeps_the_tags_of_two_tokenizers_apart(tmp_path):

@@ -3,6 +3,7 @@ import pickle
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -38,7 +39,8 @@ def test_an_export_of_each_version_gives_the_answers_that_it_gave(version, kind)
     folder = FIXTURES / f"export-v{version}{kind}"
     examples = map(parse_request, lines_of(folder / "questions.jsonl"))
     lines = list(qafeatures.load(folder / "reader").answer(examples))
-    assert lines == [pytest.approx(line, abs=1e-4) for line in lines_of(folder / "answers.jsonl")]
+    saved = (line | {"confidence": None} for line in lines_of(folder / "answers.jsonl"))
+    assert lines == [pytest.approx(line, abs=1e-4) for line in saved]
 
 
 def test_it_is_called_as_the_pipeline_was(reader):
@@ -53,6 +55,12 @@ def test_it_is_called_as_the_pipeline_was(reader):
     assert reader(np.array([WHERE, WHO]), PASSAGE) == two
     assert reader(each for each in (pair, pair | {"question": WHO})) == two
     assert reader({"question": [WHERE, WHO], "context": [PASSAGE] * 2}) == two
+    assert reader([{"question": [WHERE, WHO], "context": [PASSAGE] * 2}]) == two
+    assert reader(SimpleNamespace(question_text=WHERE, context_text=PASSAGE)) == one
+    assert reader(pair, align_to_words=True, doc_stride=128, batch_size=8, device=-1) == one
+    assert reader(pair, topk=2) == reader(pair, top_k=2)
+    with pytest.raises(TypeError, match="treshold"):
+        reader(pair, treshold=1)
     assert reader(pair, top_k=None, threshold=np.float32(0.5), max_answer_len=np.int64(20)) == one
     assert pickle.loads(pickle.dumps(reader))(pair) == one
     assert reader(WHERE, (PASSAGE,)) == [one]
@@ -100,7 +108,7 @@ def test_bad_options(reader, options):
 
 
 def test_answers_depend_on_neither_threads_nor_company(reader):
-    passages = [f"{PASSAGE} " * count for count in (1, 2, 90, 3)] * 3  # 90 makes three windows
+    passages = [f"{PASSAGE} " * count for count in (1, 60, 90, 3)] * 3  # windows, a search
     alone = [qafeatures.load(TINY, threads=1)(WHERE, passage) for passage in passages[:4]] * 3
     several = qafeatures.load(TINY, threads=3)
     assert several(WHERE, passages) == alone

@@ -39,6 +39,9 @@ def test_it_is_small_links_its_vectors_and_runs(name, monkeypatch):
     monkeypatch.setattr(words, "PipelineTable", InventedTable)
     found = qafeatures.load(name)("When was the ferry started?", PASSAGE, threshold=1)
     assert found["answer"] == PASSAGE[found["start"] : found["end"]] != ""
+    assert 0 <= found["confidence"] <= 1
+    with pytest.warns(UserWarning, match="does not look like English"):
+        qafeatures.load(name)("Wer?", "Die Fähre wurde von einer Bäckerin gekauft.")
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -65,6 +68,8 @@ def test_real_answers():
     lines = (ROOT / "sample_data" / "questions.jsonl").read_text(encoding="utf-8").splitlines()
     answers = [each["answer"] for each in qafeatures.load()(map(json.loads, lines))]
     assert answers[:3] == ["Desmond Achebe", "1924", "Ottoline Brack"]
+    assert qafeatures.load()("Who is the CEO of Apple?", "Ann Lee rowed home.")["answer"] == ""
+    assert qafeatures.load()("What does the writer like?", "I love sailing.")["answer"]
     asked = ["When was the ferry started?", "Who painted the lighthouse?"]
     assert [each["answer"] for each in qafeatures.load("squad2")(asked, PASSAGE)] == ["1924", ""]
 

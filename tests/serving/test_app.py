@@ -12,7 +12,8 @@ from tests.serving.running import ANSWERABLE, EXPORT, LINES, ROOT, UNANSWERABLE,
 def test_a_line_gives_its_output_line(client):
     saved = (EXPORT / "answers.jsonl").read_text().splitlines()
     for line, answer in zip(LINES, saved, strict=True):
-        assert client.post(line) == (200, pytest.approx(json.loads(answer), abs=1e-4))
+        expected = json.loads(answer) | {"confidence": None}
+        assert client.post(line) == (200, pytest.approx(expected, abs=1e-4))
 
 
 def test_a_body_as_people_save_it(client):
@@ -55,6 +56,24 @@ def test_options(client, reader):
     assert client.post(UNANSWERABLE | {"top_k": 2, "threshold": 1}) == (200, expected)
     status, line = client.post(UNANSWERABLE | {"top_k": "2"})
     assert (status, line["id"], "top_k" in line["error"]) == (400, UNANSWERABLE["id"], True)
+
+
+def test_passages_give_one_line_and_are_never_paths(client, tmp_path):
+    (tmp_path / "notes.txt").write_text(ANSWERABLE["passage"])
+    asked = {"id": 7, "question": ANSWERABLE["question"], "top_k": 2, "threshold": 1}
+    status, line = client.post(asked | {"passages": ["It rained.", ANSWERABLE["passage"]]})
+    assert (status, line["id"], line["answer"], line["source"]) == (200, 7, "1884", 1)
+    assert len(line["top_answers"]) == 2
+    _, line = client.post(asked | {"passages": [str(tmp_path / "notes.txt")]})
+    assert line["sentence"] in str(tmp_path / "notes.txt")
+    for bad in ({"passages": []}, {"passages": [{"path": "x"}]}, ANSWERABLE | {"passages": ["a"]}):
+        assert client.post(asked | bad)[0] == 400
+
+
+def test_a_files_text(client):
+    assert client.post(b"<p>Ivo &amp; Bo", "/text?name=a.html")[1]["text"].strip() == "Ivo & Bo"
+    status, line = client.post(b"\0", "/text?name=a.png")
+    assert status == 400 and line["error"].startswith("a.png: not UTF-8")
 
 
 def test_the_servers_threshold_yields_to_a_requests(reader):

@@ -30,6 +30,7 @@ def page(tab, client):
     tab.goto(client.url)
     tab.wait_for_selector("#result")
     yield tab
+    tab.evaluate("sessionStorage.clear()")
     for event, handler in handlers.items():
         tab.remove_listener(event, handler)
     assert errors == []
@@ -91,6 +92,7 @@ def test_runners_up_and_features_by_keyboard(page):
     assert before_the_mark(page) == ANSWERABLE["passage"][: second["start"]]
     page.get_by_label("shape").check()
     assert page.locator(".labelled small").all_text_contents()[:2] == ["Xxx", "xxxx"]
+    assert page.text_content("#feature-note").startswith(line["marks"]["descriptions"]["shape"])
     with page.expect_response("**/marks*"):
         page.press("#passage", "Control+Enter")
     expect(page.get_by_label("shape")).to_be_checked()
@@ -99,13 +101,14 @@ def test_runners_up_and_features_by_keyboard(page):
 def test_an_abstention_marks_nothing_until_a_guess_is_chosen(page):
     _, line = ask(page, UNANSWERABLE["passage"], UNANSWERABLE["question"])
     assert (page.text_content("#answer"), page.locator("mark").count()) == ("No answer found", 0)
+    assert "abstains above 50.0%" in page.text_content("#confidence")
     page.locator("#candidates input").first.check()
     assert page.text_content("mark") == line["top_answers"][0]["answer"]
 
 
 def test_an_error_replaces_the_result_and_loses_no_text(page):
-    ask(page, "Ivo sold figs.", " ")
-    expect(page.get_by_role("alert")).to_have_text("The question is blank.")
+    ask(page, "Ivo sold figs.", "Who? " * 500)
+    expect(page.get_by_role("alert")).to_contain_text("The question has 2,499 characters")
     assert (page.is_visible("#result"), page.input_value("#passage")) == (False, "Ivo sold figs.")
     page.route("**/marks*", lambda route: route.abort(), times=1)
     page.click("#ask")
@@ -129,6 +132,67 @@ def test_a_long_passage_is_read_whole_and_drawn_in_part(page):
     assert page.text_content("#place") != place
     assert ask(page, "Ivo sold figs.", "Who?")[0]["passage"] == "Ivo sold figs."
     assert not page.is_visible("#parts")
+
+
+def test_the_users_text_is_never_lost(page):
+    page.evaluate("navigator.clipboard.writeText('Ivo sold figs.')")
+    page.focus("#passage")
+    page.keyboard.press("ControlOrMeta+v")  # over the example, which is not selected
+    for key in ("Tab", "Space"):
+        page.keyboard.press(key)
+    page.fill("#question", "Who?")
+    page.reload()
+    expect(page.locator("#question")).to_have_value("Who?")
+    assert page.input_value("#passage") == "Ivo sold figs."
+    page.click("#clear")
+    page.click("#ask")
+    expect(page.get_by_role("alert")).to_contain_text("Paste a passage")
+    expect(page.locator("#passage")).to_be_focused()
+    page.click("#undo")
+    assert page.input_value("#passage") == "Ivo sold figs."
+
+    paste(page, "Long " * 11_000)
+    page.evaluate("navigator.clipboard.writeText('Short')")
+    page.keyboard.press("ControlOrMeta+v")
+    assert page.input_value("#passage").startswith("Long Long")
+
+
+def test_dropped_files_are_read_and_the_answer_names_its_source(page):
+    files = {"a.txt": "😀 It rained.", "b.png": "\0", "c.md": f"Notes\n\n{ANSWERABLE['passage']}"}
+    dropped = page.evaluate_handle(
+        """files => {
+            const transfer = new DataTransfer();
+            for (const name in files) transfer.items.add(new File([files[name]], name));
+            return transfer;
+        }""",
+        files,
+    )
+    page.dispatch_event("#passage", "drop", {"dataTransfer": dropped})
+    expect(page.get_by_role("alert")).to_contain_text("Skipped b.png: not UTF-8")
+    page.fill("#question", ANSWERABLE["question"])
+    page.click("#ask")
+    expect(page.locator("#source")).to_have_text("From c.md, line 3")
+    assert page.text_content("mark") == "1884"
+
+
+def test_a_hung_server_can_be_cancelled(page):
+    page.route("**/marks*", lambda route: None, times=1)
+    page.click("#ask")
+    page.click("#cancel")
+    expect(page.locator("#status")).to_have_text("Cancelled.")
+    assert ask(page, "Ivo sold figs.", "Who?")[1]["id"] is None
+
+
+def test_labelled_tokens_keep_their_order_and_emoji_stay_whole(page):
+    ask(page, "Ivo said שלום עולם טוב and left 👩‍👩‍👧 🇳🇴🇸🇪", "Who said it?")
+    page.get_by_label("shape").check()
+    lefts = page.locator(".labelled").evaluate_all(
+        "all => Object.fromEntries(all.map(x => [x.firstChild.data, x.offsetLeft]))"
+    )
+    assert (
+        lefts["Ivo"] < lefts["said"] < lefts["טוב"] < lefts["עולם"] < lefts["שלום"] < lefts["and"]
+    )
+    assert {"👩‍👩‍👧", "🇳🇴", "🇸🇪"} <= lefts.keys()
 
 
 def test_nothing_is_wider_than_a_phone_or_a_desktop(page):

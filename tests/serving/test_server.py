@@ -97,6 +97,7 @@ def test_a_port_in_use_is_found_before_the_reader_is_loaded(capsys):
     ("arguments", "cause"),
     [
         ([str(EXPORT / "squad3")], "squad3 is no file or folder"),
+        (["--model", str(EXPORT / "squad3")], "squad3 is no file or folder"),
         (["--port", "70000"], "from 0 to 65535"),
         (["--host", ""], "--host is empty"),
         (["--threshold", "2"], "from 0 to 1"),

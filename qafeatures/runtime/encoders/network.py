@@ -47,6 +47,9 @@ class PieceNetwork:
         """Beside an encoder's graph its inputs cost nothing, so they are not made ahead."""
         return partial(self._logits, pair)
 
+    def word_vectors(self, text: AnnotatedText, tokens: NDArray) -> None:
+        """It has vectors only for pieces."""
+
     def _logits(self, pair: Pair, each: Each) -> tuple[NDArray, EndLogits]:
         manifest = self._manifest
         pieces = self._pieces(pair.question), self._pieces(pair.passage)

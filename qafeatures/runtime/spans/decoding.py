@@ -6,7 +6,8 @@ logit plus the end logit: the logarithm of p(start)·p(end), up to a constant. O
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Optional
 
 import numpy as np
@@ -28,6 +29,8 @@ class Candidates:
     starts: NDArray  # (batch, candidates)
     ends: NDArray  # (batch, candidates), inclusive
     scores: NDArray  # (batch, candidates)
+    #: Under a beam: gives these candidates and those of some further starts, for runners-up.
+    wider: Callable[[int], "Candidates"] | None = None
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,16 @@ class Decoder:
         scores = start_logits[rows, starts] + end_scores[places]
         scores[(ends >= tokens) | (ends < starts)] = IMPOSSIBLE
         columns = np.broadcast_to(starts, ends.shape), ends, scores
-        return Candidates(*(column.reshape(batch, -1) for column in columns))
+        starts, ends, scores = (column.reshape(batch, -1) for column in columns)
+        found = Candidates(starts, ends, scores)
+        if self.independent or beam is None:
+            return found
+
+        @cache
+        def wider(more: int) -> Candidates:
+            return Decoder(self.max_answer_tokens, beam + more).candidates(start_logits, end_logits)
+
+        return replace(found, wider=wider)
 
 
 def likeliest(candidates: Candidates, null: NDArray, offsets: NDArray, count: int) -> Likeliest:

@@ -1,23 +1,16 @@
-"""From scored spans to the lines that a user reads.
-
-A span's `score` is its share of the probability of all the candidates and of abstaining.
-`no_answer_probability` sets abstaining against the best span alone, so at a threshold of 0.5 the
-model abstains exactly when that is likelier than every span.
-"""
+"""From scored spans to the lines that a user reads."""
 
 import math
-from collections.abc import Iterator, Sequence
-from itertools import islice
-from operator import itemgetter
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from more_itertools import unique_everseen
 from numpy.typing import NDArray
 
 from qafeatures.corpus import Example
 from qafeatures.errors import check_count, check_probability
-from qafeatures.runtime.spans.decoding import IMPOSSIBLE, Candidates, Decoder, EndLogits, log_total
+from qafeatures.runtime.spans.answers import Answers, Span
+from qafeatures.runtime.spans.decoding import Candidates, Decoder, EndLogits
 from qafeatures.text.pair import Metadata
 
 Line = dict[str, Any]
@@ -53,48 +46,52 @@ def write_lines(
     threshold: float,
     top_k: int | None,
 ) -> list[Line]:
-    scores, null_scores = candidates.scores.astype(float), null_scores.astype(float)
-    totals = np.logaddexp(log_total(scores), null_scores)
-    lines = []
-    for row, question in enumerate(metadata):
-        if question.example.error:
-            lines.append(error_line(question.example))
-            continue
-        spans = candidates.starts[row], candidates.ends[row], scores[row] - totals[row]
-        best, null = scores[row].argmax(), null_scores[row]
-        exists = scores[row, best] > IMPOSSIBLE / 2
-        no_answer = math.exp(-np.logaddexp(0, scores[row, best] - null)) if exists else 1.0
-        if exists and no_answer <= threshold:
-            found = _span(question, *(column[best] for column in spans))
+    """A batch's lines, for a model that has no calibration."""
+    return [
+        error_line(question.example)
+        if question.example.error
+        else write_line(Verdict(Answers(question, candidates, null_scores, row)), threshold, top_k)
+        for row, question in enumerate(metadata)
+    ]
+
+
+class Verdict:
+    """What is said of one passage's answers. A calibrated reader knows more than this."""
+
+    def __init__(self, answers: Answers) -> None:
+        self.answers = answers
+        self.no_answer = answers.no_answer
+        #: What a calibration sees of the passage and its best answer.
+        self.signals: dict[str, float] = {}
+
+    def confidence(self, span: Span | None) -> float | None:
+        """The chance that `span` is right. None stands for abstaining."""
+        return None
+
+    def describe(self, span: Span | None) -> Line:
+        answers = self.answers
+        if span is None:
+            found = {"answer": "", "start": None, "end": None, "score": math.exp(answers.log_null)}
         else:
-            score = math.exp(null - totals[row])
-            found = {"answer": "", "start": None, "end": None, "score": score}
-        line = {"id": question.example.id, "answer": found["answer"]}
-        line |= {"best_span_str": found["answer"], **found, "no_answer_probability": no_answer}
-        if top_k:
-            line["top_answers"] = _distinct(_ranked(question, scores[row], *spans), top_k)
-        lines.append(line)
-    return lines
+            text = answers.question.example.passage[span.start : span.end]
+            score = math.exp(span.log_probability)
+            found = {"answer": text, "start": span.start, "end": span.end, "score": score}
+        return found | {"confidence": self.confidence(span)}
+
+
+def write_line(verdict: Verdict, threshold: float, top_k: int | None) -> Line:
+    answers = verdict.answers
+    found = verdict.describe(answers.best if verdict.no_answer <= threshold else None)
+    line = answer_line(answers.question.example, found, verdict.no_answer)
+    if top_k:
+        line["top_answers"] = [verdict.describe(span) for span in answers.top(top_k)]
+    return line
+
+
+def answer_line(example: Example, found: Line, no_answer: float) -> Line:
+    line = {"id": example.id, "answer": found["answer"], "best_span_str": found["answer"]}
+    return line | found | {"no_answer_probability": no_answer}
 
 
 def error_line(example: Example) -> Line:
     return {"id": example.id, "error": example.error}
-
-
-def _span(question: Metadata, first: int, last: int, log_probability: float) -> Line:
-    offsets = question.pair.passage.offsets
-    start, end = int(offsets[first, 0]), int(offsets[last, 1])
-    answer = question.example.passage[start:end]
-    return {"answer": answer, "start": start, "end": end, "score": math.exp(log_probability)}
-
-
-def _ranked(question: Metadata, scores: NDArray, *spans: NDArray) -> Iterator[Line]:
-    for place in np.argsort(-scores, kind="stable"):
-        if scores[place] <= IMPOSSIBLE / 2:
-            return
-        yield _span(question, *(column[place] for column in spans))
-
-
-def _distinct(spans: Iterator[Line], count: int) -> list[Line]:
-    """Each text once, at its likeliest place."""
-    return list(islice(unique_everseen(spans, key=itemgetter("answer")), count))

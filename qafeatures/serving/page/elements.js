@@ -8,3 +8,9 @@ export function element(tag, properties, ...children) {
   made.append(...children);
   return made;
 }
+
+/** A fault that the user can mend, or none for null. */
+export function showError(cause) {
+  byId("error").hidden = cause === null;
+  byId("error").textContent = cause?.replace(/\.?$/, ".") ?? "";
+}

@@ -1,39 +1,37 @@
 // Asking: from the form to the server, and on to the result or an error.
 
-import { passageText } from "./editor.js";
-import { byId } from "./elements.js";
+import { content, restore } from "./editor.js";
+import { byId, showError } from "./elements.js";
+import "./files.js";
 import { showResult } from "./result.js";
+import { post } from "./server.js";
 
 const CANDIDATES = 5;
-const UNREACHABLE = "the server did not answer. Check that qafeatures serve is still running";
 
-let latest = null;
+const reader = fetch("reader").then((response) => response.json());
 
 async function ask() {
-  latest?.abort();
-  const { signal } = (latest = new AbortController());
   // The result is drawn on this copy, since the user may go on typing.
-  const request = { passage: passageText(), question: byId("question").value };
+  const { text: passage, files } = content();
+  const question = byId("question").value;
+  if (!passage.trim()) return fail("paste a passage, or drop files here", "passage");
+  if (!question.trim()) return fail("type a question about the passage", "question");
+  showError(null);
   const began = performance.now();
-  byId("status").textContent = "Reading…";
-  byId("error").hidden = true;
-  byId("result").ariaBusy = true;
-  const body = JSON.stringify(request);
-  const line = await fetch(`marks?top_k=${CANDIDATES}`, { method: "POST", body, signal })
-    .then((response) => response.json())
-    .catch(() => ({ error: UNREACHABLE }));
-  if (signal.aborted) return;
-  byId("result").ariaBusy = false;
-  if (line.error) return showError(line.error);
+  const body = JSON.stringify({ passage, question });
+  const { threshold } = await reader;
+  const line = await post(`marks?top_k=${CANDIDATES}`, body, "Reading…");
+  if (line === null) return;
+  if (line.error) return fail(line.error);
   byId("status").textContent = `Read in ${((performance.now() - began) / 1000).toFixed(2)} s`;
-  showResult(request, line);
+  showResult({ passage, question, files }, line, threshold);
 }
 
-function showError(cause) {
+function fail(cause, box) {
   byId("status").textContent = "";
   byId("result").hidden = true;
-  byId("error").hidden = false;
-  byId("error").textContent = cause[0].toUpperCase() + cause.slice(1).replace(/\.?$/, ".");
+  showError(cause[0].toUpperCase() + cause.slice(1));
+  if (box) byId(box).focus();
 }
 
 byId("form").addEventListener("submit", async (event) => {
@@ -46,6 +44,5 @@ byId("passage").addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) byId("form").requestSubmit();
 });
 
-ask();
-const { name } = await (await fetch("reader")).json();
-byId("reader").textContent = `· ${name}`;
+if (!restore()) ask();
+byId("reader").textContent = `· ${(await reader).name}`;

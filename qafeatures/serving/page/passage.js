@@ -4,6 +4,7 @@ import { byId, count, element } from "./elements.js";
 
 const PART_TOKENS = 400;
 const LONGEST_GAP = 200;
+const GRAPHEMES = new Intl.Segmenter();
 
 export class PassageView {
   #characters;
@@ -29,7 +30,7 @@ export class PassageView {
     this.#scrollToSpan();
   }
 
-  /** `draw(token, word)` gives the node or the text that stands for a token. */
+  /** `draw(token, word)` gives the nodes or the text that stand for a token. */
   drawTokens(draw) {
     this.#draw = draw;
     this.#render();
@@ -53,12 +54,13 @@ export class PassageView {
     const after = Math.min(first + PART_TOKENS, tokens.length);
     const part = element("div", {}, first ? "… " : this.#gap(0, tokens[0][0]));
     const mark = element("mark", {});
-    for (let token = first; token < after; token++) {
-      const [start, end] = tokens[token];
+    for (let token = first, last; token < after; token = last + 1) {
+      for (last = token; last + 1 < after && this.#joined(last); ) last++;
+      const [start, end] = [tokens[token][0], tokens[last][1]];
       const inside = span && end > span.start && start < span.end;
       if (inside && !mark.parentNode) part.append(mark);
-      (inside ? mark : part).append(this.#draw(token, this.#slice(start, end)));
-      const next = tokens[token + 1]?.[0] ?? this.#characters.length;
+      (inside ? mark : part).append(...[this.#draw(token, this.#slice(start, end))].flat());
+      const next = tokens[last + 1]?.[0] ?? this.#characters.length;
       (inside && end < span.end ? mark : part).append(this.#gap(end, next));
     }
     if (after < tokens.length) part.append(" …");
@@ -68,6 +70,18 @@ export class PassageView {
     // A button that is really disabled would drop the keyboard's focus.
     byId("earlier").ariaDisabled = first === 0;
     byId("later").ariaDisabled = after === tokens.length;
+  }
+
+  /** Whether a token ends inside what a person sees as one character, such as an emoji family. */
+  #joined(token) {
+    const [start, end] = this.#tokens[token];
+    const [next, after] = this.#tokens[token + 1];
+    if (next !== end) return false;
+    let from = start; // a flag is two letters, counted from the start of their run
+    while (from > start - 64 && /\p{RI}/u.test(this.#characters[from - 1] ?? "")) from--;
+    if (this.#characters[from] === "\u200d") from = Math.max(from - 2, 0);
+    const seam = this.#slice(from, end).length;
+    return GRAPHEMES.segment(this.#slice(from, after)).containing(seam).index !== seam;
   }
 
   #gap(start, end) {

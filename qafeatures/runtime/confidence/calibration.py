@@ -1,0 +1,92 @@
+"""A reader's calibration: the file `calibration.json` in its folder, and what follows from it."""
+
+import json
+import math
+from pathlib import Path
+
+from pydantic import BaseModel, Field, FiniteFloat, model_validator
+
+from qafeatures.errors import refuse_newer
+from qafeatures.files import write_text
+from qafeatures.runtime.confidence.regression import BIAS, chances
+from qafeatures.runtime.confidence.signals import (
+    ANSWER_SIGNALS,
+    CHOICE_SIGNALS,
+    PASSAGE_SIGNALS,
+    Evidence,
+    Vectors,
+)
+from qafeatures.runtime.manifest import damaged
+from qafeatures.runtime.spans.answers import Answers, Span
+from qafeatures.runtime.spans.lines import Verdict
+
+FORMAT_VERSION = 1
+CALIBRATION_FILE = "calibration.json"
+#: `no_answer_probability` stays below this while the passage lacks nothing in particular.
+DOUBT = 0.5
+
+_Weights = dict[str, FiniteFloat]
+
+
+class Calibration(BaseModel):
+    """The weights of three regressions, by signal."""
+
+    format_version: int = FORMAT_VERSION
+    #: For people: the questions that it was fitted on.
+    fitted_on: str
+    #: Whether an answer is right, given its passage alone.
+    answer: _Weights
+    #: Which of several passages holds the answer, if any.
+    passage: _Weights
+    #: Whether a passage is on another subject. A reader that learnt to abstain has none.
+    unrelated: _Weights | None = None
+    #: It replaces the reader's own threshold for `no_answer_probability`.
+    threshold: float | None = Field(None, ge=0, le=1)
+
+    @model_validator(mode="after")
+    def _check_signals(self) -> "Calibration":
+        for weights, known in (
+            (self.answer, ANSWER_SIGNALS),
+            (self.passage, CHOICE_SIGNALS),
+            (self.unrelated or {}, PASSAGE_SIGNALS),
+        ):
+            if unknown := weights.keys() - {BIAS, *known}:
+                raise ValueError(f"unknown signals: {', '.join(sorted(unknown))}")
+        return self
+
+    def write(self, folder: Path) -> None:
+        write_text(folder / CALIBRATION_FILE, self.model_dump_json(indent=2) + "\n")
+
+
+def read_calibration(folder: Path) -> Calibration | None:
+    path = folder / CALIBRATION_FILE
+    if not path.exists():
+        return None
+    try:
+        stored = json.loads(path.read_bytes())
+        refuse_newer(str(path), stored, FORMAT_VERSION)
+        return Calibration.model_validate(stored)
+    except (ValueError, KeyError, TypeError) as error:
+        raise damaged(path, error) from None
+
+
+class CalibratedVerdict(Verdict):
+    def __init__(self, calibration: Calibration, vectors: Vectors, answers: Answers) -> None:
+        super().__init__(answers)
+        self._best = 0.0
+        if answers.best is None:
+            return
+        evidence = Evidence(answers, vectors)
+        self.signals = evidence.of_answer(answers.best)
+        (self._best,) = chances(calibration.answer, [self.signals])
+        if calibration.unrelated is not None:
+            (chance,) = chances(calibration.unrelated, [self.signals])
+            self.no_answer = chance if evidence.lacks_subject else DOUBT * chance
+            self._best *= 1 - chance if evidence.lacks_subject else 1
+
+    def confidence(self, span: Span | None) -> float:
+        """A runner-up's is the best answer's, scaled down as the network's probability is."""
+        best = self.answers.best
+        if span is None or best is None:
+            return 0.0
+        return self._best * math.exp(span.log_probability - best.log_probability)

@@ -1,0 +1,136 @@
+"""What the regressions see. Stored weights depend on these as they stand: add, and never alter.
+
+Most are shares of the question's content words, which mean the same on any kind of text.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qafeatures.runtime.spans.answers import Answers, Span
+from qafeatures.runtime.terms import FUNCTION_WORDS, stems
+from qafeatures.text.annotated import AnnotatedText
+
+Signals = dict[str, float]
+#: The word vectors of some of a text's tokens, or None from a reader that has no table of them.
+Vectors = Callable[[AnnotatedText, NDArray], NDArray | None]
+
+#: For telling another subject. The network has no say, since it is sure of any very short passage.
+PASSAGE_SIGNALS = (
+    *("shared", "alike", "estranged", "shared_count", "absent_count", "absent_names"),
+    "question_length",
+)
+ANSWER_SIGNALS = (
+    *PASSAGE_SIGNALS,
+    *("passage_length", "log_total", "probability", "support", "against_null"),
+    *("answer_length", "echo"),
+    *("sentence_shared", "sentence_alike", "rival_sentence", "nearness"),
+)
+#: For choosing among passages; `documents` adds the first four. Two are left out that would learn
+#: the lengths of the fitted documents' paragraphs.
+CHOICE_SIGNALS = (
+    *("passage_share", "best_sentence_share", "pair_share", "final"),
+    *(name for name in ANSWER_SIGNALS if name not in ("passage_length", "against_null")),
+)
+
+#: Two words whose vectors have this cosine are taken to say the same, such as "fee" and "costs".
+_SYNONYM = 0.6
+#: A word of this many letters is seldom a common one.
+_LONG_WORD = 10
+#: A question word counts less by a factor of e for each such number of tokens from the answer.
+_NEAR = 8
+
+
+class Evidence:
+    """How one passage, and each answer in it, bears on the question."""
+
+    def __init__(self, answers: Answers, vectors: Vectors) -> None:
+        self._answers = answers
+        self._passage = passage = answers.question.pair.passage
+        question = answers.question.pair.question
+        asked, held = _Content.of(question, vectors), _Content.of(passage, vectors)
+        self._tokens = held.tokens
+        # (the question's content words, the passage's)
+        self._same = asked.stems[:, None] == held.stems
+        self._alike = self._same.astype(np.float32)
+        if asked.vectors is not None and held.vectors is not None:
+            self._alike = np.maximum(self._alike, asked.vectors @ held.vectors.T)
+
+        nearest = self._alike.max(axis=1, initial=0)
+        absent = asked.tokens[nearest < _SYNONYM].tolist()
+        unmatched = asked.tokens[~self._same.any(axis=1)].tolist()
+        names = sum(_is_name(question, token) for token in unmatched)
+        rare = any(len(question.words[token]) >= _LONG_WORD for token in absent)
+        #: Whether the question asks about something in particular that the passage lacks. "What
+        #: does the writer like?" may share no word with its passage, and does not.
+        self.lacks_subject = bool(names or rare or len(absent) >= 3)
+        self._of_passage: Signals = {
+            "shared": _mean(self._same.any(axis=1)),
+            "alike": _mean(nearest),
+            "estranged": float(self.lacks_subject and not self._same.any()),
+            "shared_count": math.log1p(len(asked.tokens) - len(unmatched)),
+            "absent_count": math.log1p(len(absent)),
+            "absent_names": math.log1p(names),
+            "question_length": math.log(len(question)),
+            "passage_length": math.log(min(max(len(passage), 15), 400)),
+            "log_total": answers.log_total,
+        }
+
+    def of_answer(self, span: Span) -> Signals:
+        answers, tokens = self._answers, self._tokens
+        sentences = self._passage.sentences
+        owners = np.searchsorted([each.stop for each in sentences], tokens, side="right")
+        own = sum(each.stop <= span.first for each in sentences)
+        distances = np.maximum(span.first - tokens, tokens - span.last)
+        inside, beside = distances <= 0, (owners == own) & (distances > 0)
+        nearness = np.where(inside, 0, np.exp(-np.maximum(distances, 0) / _NEAR))
+        by_sentence = np.zeros((len(sentences), len(self._same)), bool)
+        rows, columns = self._same.nonzero()
+        by_sentence[owners[columns], rows] = True
+        shares = by_sentence.sum(axis=1) / max(len(self._same), 1)
+        return self._of_passage | {
+            "probability": _logit(math.exp(span.log_probability)),
+            "support": _logit(answers.support(span)),
+            "against_null": float(np.clip(span.log_probability - answers.log_null, -10, 30)),
+            "answer_length": math.log(span.last - span.first + 1),
+            "echo": _mean(self._same[:, inside].any(axis=0)),
+            "sentence_shared": float(shares[own]),
+            "sentence_alike": _mean(self._alike[:, beside].max(axis=1, initial=0)),
+            "rival_sentence": float(np.delete(shares, own).max(initial=0)),
+            "nearness": _mean((self._same * nearness).max(axis=1, initial=0)),
+        }
+
+
+class _Content:
+    """A text's content words."""
+
+    def __init__(self, text: AnnotatedText, vectors: Vectors) -> None:
+        words = text.lowercase_words
+        kept = [i for i, x in enumerate(words) if x[:1].isalnum() and x not in FUNCTION_WORDS]
+        self.tokens = np.array(kept, np.int64)
+        self.stems = np.array([hash(each) for each in stems([words[i] for i in kept])], np.int64)
+        self.vectors = vectors(text, self.tokens)
+        if self.vectors is not None:
+            self.vectors /= np.linalg.norm(self.vectors, axis=1, keepdims=True) + 1e-6
+
+    @classmethod
+    def of(cls, text: AnnotatedText, vectors: Vectors) -> "_Content":
+        return text.once(cls, None, lambda: cls(text, vectors))
+
+
+def _is_name(question: AnnotatedText, token: int) -> bool:
+    """Or a number. In a question that is all in capitals, or in title case, they mark nothing."""
+    first = question.text[question.offsets[token, 0]]
+    cased = not (question.text.isupper() or question.text.istitle())
+    return first.isdigit() or (first.isupper() and token > 0 and cased)
+
+
+def _mean(values: NDArray) -> float:
+    return float(values.sum() / len(values)) if len(values) else 0.0
+
+
+def _logit(probability: float) -> float:
+    bounded = min(max(probability, 1e-4), 1 - 1e-3)
+    return math.log(bounded / (1 - bounded))

@@ -1,0 +1,75 @@
+"""Runs an export's network on questions, over several threads."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from more_itertools import flatten, sliced
+from numpy.typing import NDArray
+
+from qafeatures.corpus import Example
+from qafeatures.runtime.encoders.network import PieceNetwork
+from qafeatures.runtime.inputs import Inputs
+from qafeatures.runtime.manifest import Manifest
+from qafeatures.runtime.spans.answers import Answers
+from qafeatures.runtime.spans.decoding import Decoder
+from qafeatures.runtime.spans.lines import find_candidates
+from qafeatures.runtime.words import Each, WordNetwork
+from qafeatures.text.pair import Metadata
+
+T = TypeVar("T")
+
+#: Each step is done for this many questions in turn, while its code and weights are in the cache.
+_GROUP = 16
+
+
+class Engine:
+    def __init__(self, folder: Path, manifest: Manifest, inputs: Inputs, threads: int) -> None:
+        self.manifest, self.inputs, self._threads = manifest, inputs, threads
+        self.network = (
+            WordNetwork(folder, manifest, inputs)
+            if manifest.kind == "words"
+            else PieceNetwork(folder, manifest, inputs, threads)
+        )
+
+    def read(
+        self, examples: Sequence[Example], decoder: Decoder, finish: Callable[[Answers], T]
+    ) -> list[T | Example]:
+        """What `finish` makes of each example's answers, which it does in a worker thread. One
+        that cannot be read comes back as an example, with its error."""
+
+        def read_group(questions: Sequence[Metadata], each: Each = map) -> list[T | Example]:
+            sound = [question for question in questions if not question.example.error]
+            readings = [self.network.prepare(question.pair) for question in sound]
+            logits = [read(each) for read in readings]
+            found = (find_candidates(decoder, *x, self.manifest.null_token) for x in logits)
+            return [
+                x.example if x.example.error else finish(Answers(x, *next(found)))
+                for x in questions
+            ]
+
+        if not examples:
+            return []
+        questions = self.inputs.prepare(examples)
+        # Threads take a group of questions each or, if there is one group, its windows.
+        groups = list(sliced(questions, min(_GROUP, -(-len(questions) // self._threads))))
+        with self._workers() as each:
+            if len(groups) == 1:
+                return read_group(questions, each)
+            return list(flatten(each(read_group, groups)))
+
+    def start_logits(self, example: Example) -> tuple[NDArray, NDArray]:
+        """For each token of the passage, its first character and its logit as an answer's start."""
+        (question,) = self.inputs.prepare([example])
+        logits, _ = self.network.prepare(question.pair)(map)
+        return question.pair.passage.offsets[:, 0], logits[0, self.manifest.null_token :]
+
+    @contextmanager
+    def _workers(self) -> Iterator[Each]:
+        if self._threads == 1 or self.network.shares_threads:
+            yield map
+            return
+        with ThreadPoolExecutor(self._threads) as pool:
+            yield lambda function, items: (pool.map if len(items) > 1 else map)(function, items)

@@ -1,0 +1,33 @@
+"""Which spans can be answers. A network sees tokens alone, and so neither layout nor markup."""
+
+import regex
+
+_EDGE_MARKUP = regex.compile(
+    r"^(?:(?:#+|[-+*>•]|[-=]{3,})\s+|\*\*+\s*|\.?[|,;:](?![:)])\s*|`+(?=[^`]*`*$))+"
+    r"|(?:\s+(?:#+|[-+*>•]|[-=]{3,})|\s*\*\*+|\s*\||(?<=^`*[^`]*)`+)+$"
+)
+#: A letter, a number, or a sign that can stand for a word.
+_SUBSTANCE = regex.compile(r"[\p{L}\p{N}\p{Sc}\p{So}%&@§]")
+_BLANK_LINE = regex.compile(r"\n\s*\n|\r\s*\r|[\f\u2029]")
+#: Markdown's two kinds, and a short line such as "2.1 Scope", which is all that a PDF keeps.
+_HEADING = regex.compile(
+    r"^ {0,3}#{1,6}\s|^\s*(?:={3,}|-{3,})\s*$|^\s*\d+\.[\d.]* +\p{Lu}[^\n]{0,50}$(?<![,;]\s*)",
+    regex.MULTILINE,
+)
+#: How far from a span the ends of its lines are looked for.
+_REACH = 200
+
+
+def clean(passage: str, start: int, end: int) -> tuple[int, int] | None:
+    """The span without markup at its ends. None if that leaves nothing, or if it runs across a
+    blank line or a heading."""
+    while found := _EDGE_MARKUP.search(passage[start:end]):
+        start, end = (start, start + found.start()) if found.start() else (start + found.end(), end)
+    text = passage[start:end]
+    if not _SUBSTANCE.search(text) or _BLANK_LINE.search(text):
+        return None
+    if "\n" in text:
+        before = passage[max(start - _REACH, 0) : start].rpartition("\n")[2]
+        if _HEADING.search(before + text + passage[end : end + _REACH].partition("\n")[0]):
+            return None
+    return start, end

@@ -1,0 +1,32 @@
+"""The words that say what a text is about, as stems. Ranking and confidence both compare them."""
+
+import re
+from collections.abc import Sequence
+
+import Stemmer
+
+from qafeatures.corpus.scripts import UNSPACED
+
+FUNCTION_WORDS = frozenset(
+    """a an the this that these those some any each other such and or but if than then as so not
+    of in on at to for from by with into about over under between during after before
+    i me my you your he him his she her it its we us our they them their there s t
+    am is are was were be been being do does did has have had can could may might must
+    shall should will would who whom whose what which when where why how many much also
+    """.split()  # noqa: SIM905
+)
+_WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")
+
+
+def words(text: str) -> list[str]:
+    """In lower case. Where a script has no spaces, each character is one."""
+    return _WORD.findall(text.casefold())
+
+
+def stems(lowercase_words: Sequence[str]) -> list[str]:
+    # A stemmer is quick to make, and cannot be shared among threads.
+    return Stemmer.Stemmer("english", 0).stemWords(lowercase_words)
+
+
+def terms(text: str) -> list[str]:
+    return stems([word for word in words(text) if word not in FUNCTION_WORDS])
