@@ -49,12 +49,13 @@ def require_sound(errors: Iterable[str | None], many: bool) -> None:
             raise QuestionError(f"Item {place} of the list: {error}" if many else error)
 
 
-def requests_of(question: object, context: object) -> tuple[list[dict], bool]:
+def requests_of(question: Any, context: Any) -> tuple[list[dict], bool]:
     """The input lines of a call, and whether it asked for a list."""
     question, context = listed(question), listed(context)
     if context is not None:
         return _pairs(question, context)
-    requests, many = [], isinstance(question, list)
+    requests: list[dict] = []
+    many = isinstance(question, list)
     for item in question if many else [question]:  # each has both
         if hasattr(item, "question_text"):  # transformers' SquadExample
             item = {"question": item.question_text, "context": item.context_text}

@@ -65,7 +65,8 @@ def calibrate(
     foreign = read([in_its_sentence(x) if n % 3 == 2 else x for n, x in enumerate(moved)])
     labelled = [example for example in examples if example.label]
     searched = in_its_document(labelled[:: -(-len(labelled) // searches) or 1], examples)
-    contests, rivals = [], []
+    contests: list[Case] = []
+    rivals: list[Case] = []
     with closing(LastIndex()) as index_of:
         for example in searched:
             found = contenders(example, [index_of(example.passage)], engine, decoder, judge)

@@ -39,6 +39,8 @@ def in_its_document(asked: Sequence[Example], among: Sequence[Example]) -> list[
     def moved(example: Example) -> Example:
         text, label = texts[example.document], example.label
         at = text.find(example.passage)
-        return replace(example, passage=text, label=label and (at + label[0], at + label[1]))
+        return replace(
+            example, passage=text, label=(at + label[0], at + label[1]) if label else None
+        )
 
     return list(map(moved, asked))

@@ -46,7 +46,8 @@ class Index:
 
     def best(self, wanted: Sequence[str], count: int) -> list[Passage]:
         """Best first. If too few have any of the terms, the first passages make up the count."""
-        run, rows = self.database.execute, []
+        run = self.database.execute
+        rows: list[tuple[int]] = []
         if wanted:
             query = "SELECT rowid FROM terms WHERE terms MATCH ? ORDER BY rank LIMIT ?"
             rows += run(query, [" OR ".join(f'"{term}"' for term in wanted), count])

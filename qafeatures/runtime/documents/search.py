@@ -53,9 +53,10 @@ def merged_line(
         [describe(each, share, span) for span in each.verdict.answers.top(top_k or 1)]
         for each, share in zip(contenders, shares, strict=False)
     ]
-    nothing = {"answer": "", "start": None, "end": None, "score": 1.0, "confidence": None}
+    nothing: Line = {"answer": "", "start": None, "end": None, "score": 1.0, "confidence": None}
     nothing |= {"no_answer_probability": 1.0, **dict.fromkeys(PLACE)}
-    line, ranked = answer_line(example, nothing, 1.0), []
+    line = answer_line(example, nothing, 1.0)
+    ranked: list[Line] = []
     if lists:
         # Only a passage's own best can lead, so the answer does not depend on `top_k`.
         winner = max(range(len(lists)), key=lambda number: worth(lists[number][0]))

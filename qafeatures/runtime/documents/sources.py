@@ -42,7 +42,8 @@ def indexed(sources: Sequence[Source]) -> Iterator[list[Index]]:
             raise QuestionError(f"The file or folder {path} is missing. Check the path.")
     folders = {path.resolve(): path for path in paths if path.is_dir()}
     with ExitStack() as stack:
-        loose, skipped = stack.enter_context(closing(Index())), {}
+        loose = stack.enter_context(closing(Index()))
+        skipped: dict[str, str] = {}
         for place, source in enumerate(sources):
             if not isinstance(source, os.PathLike):
                 loose.add(cut(place, _checked(source, place)))

@@ -72,7 +72,7 @@ class Answers:
         passage, offsets = self.question.example.passage, self.question.pair.passage.offsets
         starts, ends = candidates.starts[self._row], candidates.ends[self._row]
         scores = candidates.scores[self._row]
-        taken, texts = bytearray(len(offsets)), set()
+        taken, texts = bytearray(len(offsets)), set[str]()
 
         def take(span: Span) -> Span:
             taken[span.first : span.last + 1] = b"\1" * (span.last + 1 - span.first)

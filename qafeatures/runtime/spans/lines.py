@@ -70,6 +70,7 @@ class Verdict:
 
     def describe(self, span: Span | None) -> Line:
         answers = self.answers
+        found: Line
         if span is None:
             found = {"answer": "", "start": None, "end": None, "score": math.exp(answers.log_null)}
         else:
