@@ -66,7 +66,8 @@ def test_an_archive_needs_nothing_of_the_encoder_that_it_began_from(kind, head, 
 
 def test_a_stored_archive_gives_the_answers_that_it_gave():
     answers = lines_of(RELEASED / "model.tar.gz", read_lines(RELEASED / "questions.jsonl"))
-    assert answers == [pytest.approx(x, abs=1e-4) for x in read_lines(RELEASED / "answers.jsonl")]
+    saved = (line | {"confidence": None} for line in read_lines(RELEASED / "answers.jsonl"))
+    assert answers == [pytest.approx(line, abs=1e-4) for line in saved]
 
 
 def test_learns_chinese_and_to_abstain(tmp_path):

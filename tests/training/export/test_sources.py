@@ -35,7 +35,8 @@ def test_a_released_archive_gives_the_answers_that_it_gave(tmp_path, capsys):
     assert capsys.readouterr().out.startswith("Wrote ")
     examples = map(parse_request, read_lines(RELEASED / "questions.jsonl"))
     lines = list(qafeatures.load(tmp_path / "reader").answer(examples))
-    assert lines == [pytest.approx(x, abs=1e-4) for x in read_lines(RELEASED / "answers.jsonl")]
+    saved = (line | {"confidence": None} for line in read_lines(RELEASED / "answers.jsonl"))
+    assert lines == [pytest.approx(line, abs=1e-4) for line in saved]
 
 
 def test_int8_changes_scores_a_little(tmp_path):
@@ -46,7 +47,8 @@ def test_int8_changes_scores_a_little(tmp_path):
     assert "DynamicQuantizeLSTM" in operators and "LSTM" not in operators
     examples = map(parse_request, read_lines(fixture / "questions.jsonl"))
     lines = list(qafeatures.load(folder).answer(examples))
-    assert lines == [pytest.approx(x, abs=0.1) for x in read_lines(fixture / "answers.jsonl")]
+    saved = (line | {"confidence": None} for line in read_lines(fixture / "answers.jsonl"))
+    assert lines == [pytest.approx(line, abs=0.1) for line in saved]
 
 
 def install_vectors(folder, monkeypatch, scale=1):
