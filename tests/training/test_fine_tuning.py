@@ -12,7 +12,7 @@ from allennlp.predictors import Predictor
 
 from qafeatures.corpus import read_examples
 from qafeatures.errors import SetupError
-from qafeatures.training.starting_points import unpack_archive
+from qafeatures.training.starting_points import as_run_folder
 from tests.tiny import CONFIGS, DATA, VECTORS, train
 
 TABLE = {"type": "word_vectors", "vocab_namespace": "more", "pretrained_file": str(VECTORS)}
@@ -61,7 +61,7 @@ def test_unpacking_needs_no_filter_from_tarfile(archive, tmp_path, monkeypatch):
     """Python 3.11.2's `extractall` has none."""
     extractall = tarfile.TarFile.extractall
     monkeypatch.setattr(tarfile.TarFile, "extractall", lambda self, path: extractall(self, path))
-    weights = torch.load(unpack_archive(archive, tmp_path) / "weights.th")
+    weights = torch.load(as_run_folder(str(archive), tmp_path) / "weights.th")
     torch.testing.assert_close(weights, torch.load(archive.parent / "best.th"))
 
 
@@ -74,5 +74,5 @@ def test_an_archive_writes_nothing_outside_its_folder(name, tmp_path):
         packed.addfile(member, io.BytesIO())
     (tmp_path / "folder").mkdir()
     with pytest.raises(SetupError, match="not a model archive"):
-        unpack_archive(tmp_path / "odd.tar.gz", tmp_path / "folder")
+        as_run_folder(str(tmp_path / "odd.tar.gz"), tmp_path / "folder")
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["folder", "odd.tar.gz"]
