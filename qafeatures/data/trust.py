@@ -79,9 +79,8 @@ class _Walk:
         # A `from_params` of its own need not go by the annotations.
         is_stock = is_inside(kind.__module__, STOCK)
         by_hand = is_stock and kind.from_params.__module__ != FromParams.__module__
-        arguments = (
-            {} if by_hand else infer_params(kind, constructor and getattr(kind, constructor))
-        )
+        builder: Any = constructor and getattr(kind, constructor)
+        arguments = {} if by_hand else infer_params(kind, builder)
         for key, argument in arguments.items():  # in AllenNLP's order, since imports register names
             self.follow(keys.pop(key, None), argument.annotation, key, kind)
         for key, left in keys.items():

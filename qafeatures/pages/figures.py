@@ -78,7 +78,7 @@ def pdf(drawing: Drawing) -> bytes:
 
 @contextmanager
 def _styled(font_size: float) -> Iterator[None]:
-    style = ["default", _STYLE, {"font.size": font_size}]
+    style: list[Any] = ["default", _STYLE, {"font.size": font_size}]
     with matplotlib.style.context(style), warnings.catch_warnings():
         # The viewer's fonts draw an SVG's text. Matplotlib's own only measure it.
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")

@@ -48,7 +48,7 @@ def read_ranked(path: Path, examples: Sequence[Example]) -> Iterator[Likeliest]:
     return (_likeliest(ranked.get(str(each.id), []), each.passage) for each in examples)
 
 
-def _lists(value: object) -> Iterator[tuple[str, list[Entry]]]:
+def _lists(value: Any) -> Iterator[tuple[str, list[Entry]]]:
     match value:
         case Fault():
             raise value
@@ -65,7 +65,7 @@ def _lists(value: object) -> Iterator[tuple[str, list[Entry]]]:
             raise Fault("these are not ranked candidates")
 
 
-def _entry(given: object) -> Entry:
+def _entry(given: Any) -> Entry:
     match given:
         case {"text": str(text)} | {"answer": str(text)}:
             chance = given.get("probability", given.get("score"))

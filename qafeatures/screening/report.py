@@ -117,8 +117,10 @@ def _effects(model: ModelScreen, number: int) -> list[Effect]:
     return [
         Effect(
             each.name,
-            *vars(each.f1).values(),
-            verdict=each.verdict,
+            each.f1.estimate,
+            each.f1.low,
+            each.f1.high,
+            each.verdict,
             note="" if each.reference else "placebo",
             link=f"feature-{number}-{place}",
         )

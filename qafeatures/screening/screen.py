@@ -135,13 +135,11 @@ def _screen_model(
                 chooser.offer(name, evidence)
         gained, learnt = after.f1 - before.f1, after.millinats - before.millinats
         fixed, broken = np.flatnonzero(gained >= CHANGE), np.flatnonzero(gained <= -CHANGE)
-        clearest = (
-            sorted(each, key=lambda n: -abs(learnt[n]))[:_SHOWN] for each in (fixed, broken)
-        )
-        shown = [
-            [_change(model, texts, feature, place, before, after) for place in places]
+        clearest = (each[np.argsort(-abs(learnt[each]))][:_SHOWN] for each in (fixed, broken))
+        mended, spoilt = (
+            [_change(model, texts, feature, place, before, after) for place in places.tolist()]
             for places in clearest
-        ]
+        )
         findings.append(
             Finding(
                 name,
@@ -151,8 +149,9 @@ def _screen_model(
                 folds.gain(after.millinats, before.millinats, alpha),
                 len(fixed),
                 len(broken),
-                *shown,
-                is_constant=evidence.is_constant,
+                mended,
+                spoilt,
+                evidence.is_constant,
             )
         )
     findings.sort(key=lambda each: -each.f1.estimate)

@@ -87,7 +87,7 @@ def _read(reader: Reader, options: dict[str, Any], with_marks: bool, body: bytea
     except UserError as error:  # an option's or a feature's, say
         line = {"id": example.id, "error": str(error)}
     if "error" in line:  # less the advice on flags, which a request has none of
-        return reply(line | {"error": line["error"].removesuffix(WHOLE_FILE_ADVICE)}, 400)
+        return reply(line | {"error": str(line["error"]).removesuffix(WHOLE_FILE_ADVICE)}, 400)
     return reply(line | {"marks": vars(reader.marks(example))} if with_marks else line)
 
 

@@ -41,7 +41,7 @@ class Calibration(BaseModel):
     #: Whether a passage is on another subject. A reader that learnt to abstain has none.
     unrelated: _Weights | None = None
     #: It replaces the reader's own threshold for `no_answer_probability`.
-    threshold: float | None = Field(None, ge=0, le=1)
+    threshold: float | None = Field(default=None, ge=0, le=1)
 
     @model_validator(mode="after")
     def _check_signals(self) -> "Calibration":

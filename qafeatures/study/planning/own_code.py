@@ -23,7 +23,7 @@ def code_hashes(config: Config) -> dict[str, str]:
                 own = FunctionFeature(value["function"], value.get("options"))
                 role = f"{CODE}{own.reference}"  # which a config may name with several options
                 # From the file as it is now, so that an edit during a study is noticed.
-                source = source_hash(*value["function"].split(":"), effects=True)
+                source = source_hash(value["function"].partition(":")[0], own.name, effects=True)
                 parts = [hashes.get(role, ""), source, *own.file_hashes()]
                 hashes[role] = hashlib.sha256(" ".join(parts).encode()).hexdigest()
         elif isinstance(value, str):

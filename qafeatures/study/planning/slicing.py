@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
+from typing import Any
 
 import numpy as np
 from allennlp.common import Params
@@ -33,7 +34,7 @@ def build_slices(entries: Sequence[str | Config]) -> dict[str, Slice]:
         params = {"type": entry} if isinstance(entry, str) else deepcopy(entry)
         name = str(params.pop("type", ""))
         try:
-            kind = Slice.by_name(name)
+            kind: Any = Slice.by_name(name)
             made = kind(**create_kwargs(kind.__init__, kind, Params(params)))
         except (ConfigurationError, TypeError, UserError) as error:
             cause = configuration_fault(error)
