@@ -15,9 +15,9 @@ too bold in the tails where a corrected interval lies.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from math import sqrt
+from math import inf, sqrt
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -35,13 +35,15 @@ class ArticleScores:
     means: Floats
     #: Each article's share of the questions.
     weights: Floats
+    #: How many questions there are, where that is known.
+    questions: float = inf
 
     @property
     def runs(self) -> Floats:
         return self.means @ self.weights
 
     def first(self, seeds: int) -> "ArticleScores":
-        return ArticleScores(self.means[:seeds], self.weights)
+        return replace(self, means=self.means[:seeds])
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ def by_article(scores: ArrayLike, documents: ArrayLike) -> ArticleScores:
         articles = np.arange(len(articles))
     sizes = np.bincount(articles)
     sums = np.array([np.bincount(articles, weights=row) for row in np.atleast_2d(scores)])
-    return ArticleScores(sums / sizes, sizes / sizes.sum())
+    return ArticleScores(sums / sizes, sizes / sizes.sum(), len(articles))
 
 
 def independent_difference(variant: ArticleScores, reference: ArticleScores) -> Difference:
@@ -90,13 +92,13 @@ def independent_difference(variant: ArticleScores, reference: ArticleScores) -> 
     Runs that have the same seed share little but the order of their data, so they are not paired.
     Whatever they do share makes this interval wider than it need be, not narrower.
     """
-    return _difference([variant.means, -reference.means], variant.weights)
+    return _difference([variant.means, -reference.means], variant)
 
 
 def paired_difference(variant: ArticleScores, reference: ArticleScores) -> Difference:
     """For two or more runs that belong together row for row: the same trained models decoded in
     two ways, or models trained on the same samples of the data or from the same weights."""
-    return _difference([variant.means - reference.means], variant.weights)
+    return _difference([variant.means - reference.means], variant)
 
 
 def difference(variant: ArticleScores, reference: ArticleScores, paired: bool) -> Difference:
@@ -127,11 +129,13 @@ def _t(df: float, alpha: float) -> float:
     return float(stdtrit(df, 1 - alpha / 2))
 
 
-def _difference(groups: Sequence[Floats], weights: Floats) -> Difference:
+def _difference(groups: Sequence[Floats], scores: ArticleScores) -> Difference:
     """The sum of the groups' means. Each group is (seeds, articles)."""
     if min(map(len, groups)) < 2:
         raise ValueError("the spread between seeds needs two runs or more")
-    gaps = np.sum([group.mean(axis=0) for group in groups], axis=0)
+    weights, gaps = scores.weights, np.sum([group.mean(axis=0) for group in groups], axis=0)
+    # Sides that agree everywhere show no spread, though one more question might part them.
+    least = 0.0 if gaps.any() else (LARGEST_DIFFERENCE / scores.questions) ** 2
     noise = sum(
         _jackknife(group - group.mean(axis=0), weights) / (len(group) * (len(group) - 1))
         for group in groups
@@ -139,7 +143,7 @@ def _difference(groups: Sequence[Floats], weights: Floats) -> Difference:
     return Difference(
         estimate=float(gaps @ weights),
         seed_groups=tuple((float((group @ weights).var(ddof=1)), len(group)) for group in groups),
-        article_variance=max(0.0, _jackknife(gaps, weights) - noise),
+        article_variance=max(least, _jackknife(gaps, weights) - noise),
         article_df=_article_df(weights),
     )
 

@@ -54,7 +54,9 @@ def test_an_interval_stops_at_the_largest_possible_difference():
 
 
 def test_identical_runs_differ_by_nothing():
-    assert independent_difference(runs(1, 1), runs(1, 1)).interval(0.05) == pytest.approx((0, 0))
+    found = independent_difference(runs(1, 1), runs(1, 1))
+    assert (found.estimate, found.seed_groups) == (0, ((0, 2), (0, 2)))
+    assert found.article_variance == pytest.approx((100 / len(DOCUMENTS)) ** 2)
 
 
 def test_one_seed_is_refused():
@@ -87,3 +89,9 @@ def test_the_seeds_needed_are_the_fewest_that_give_a_verdict(estimate):
 
 def test_no_number_of_seeds_makes_up_for_few_articles():
     assert seeds_needed(Difference(1.2, ((1, 3), (2, 3)), 1.0, 20), 1, 0.05) is None
+
+
+@pytest.mark.parametrize(("questions", "verdict"), [(60, "cannot tell"), (2000, "negligible")])
+def test_few_questions_cannot_show_that_equal_scores_are_equal(questions, verdict):
+    scores = by_article([np.arange(questions) % 3 * 50] * 3, np.arange(questions) % 5)
+    assert judge(*paired_difference(scores, scores).interval(0.05), margin=1) == verdict

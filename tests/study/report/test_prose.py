@@ -139,7 +139,7 @@ class Facts:
             yield "Worse by at least #", [-found.high]
             yield "would need about # seeds", [found.seeds_needed]
             em = self.results.main_comparison(row, "em")  # every run has the same
-            yield r"EM on test: negligible # \[#, #\]", [0, em.low, em.high]
+            yield r"EM on test: (?:negligible|cannot tell) # \[#, #\]", [0, em.low, em.high]
         if all(sides):
             ends = [found.low, found.high] if found.verdict else []
             difference = fmean(sides[0].values()) - fmean(sides[1].values())

@@ -99,8 +99,9 @@ def test_a_rescored_variant_is_paired_by_seed(tmp_path):
         folder.write_record(rescored.model_copy(update={"answers": trained.answers}))
     drop(folder, "beam", {2})
     (contrast,) = analyse(folder.read()).contrasts
-    assert (contrast.seeds, contrast.low, contrast.high) == ((3, 3), 0, 0)
-    assert (contrast.verdict, contrast.learning) == ("negligible", None)
+    assert (contrast.seeds, contrast.difference, contrast.paired) == ((3, 3), 0, True)
+    assert (contrast.low, contrast.learning) == (-contrast.high, None)
+    assert contrast.needs_more_test_data  # the seeds add nothing to the interval
 
 
 def test_the_race_to_the_references_final_score():
