@@ -17,12 +17,14 @@ from qafeatures.study.statistics.analysis import Contrast, Results, VariantResul
 from qafeatures.study.statistics.comparisons import EARLY, EARLY_ANSWERABLE
 from qafeatures.study.statistics.scores import ANSWERABLE
 from qafeatures.study.storage.folder import StudyFolder
+from scripts import screened_and_trained
 from scripts.smith_claims import claims
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGE = ROOT / "docs/results.md"
-PAGES = (PAGE, ROOT / "docs/worked-study.md")
+PAGES = (PAGE, ROOT / "docs/worked-study.md", ROOT / "docs/screening.md")
 BLOCK = re.compile(r"(?P<mark><!-- results/(?P<study>\w+) -->\n).*?(?=<!-- end -->)", re.DOTALL)
+SCREENED = re.compile(BLOCK.pattern.replace("results/", "screened/"), re.DOTALL)
 CLAIMS = re.compile(r"(?P<mark><!-- claims -->\n).*?(?=<!-- end -->)", re.DOTALL)
 
 #: Dev EM and F1 after full training. Smith's are on SQuAD 2.0, and Wu et al.'s on 1.1.
@@ -131,7 +133,15 @@ def catching_up(contrast: Contrast) -> str:
     return "never" if examples is None else f"{examples:,.0f}"
 
 
+def screened(study: str) -> dict[str, screened_and_trained.Gains]:
+    return screened_and_trained.gains(ROOT / "results" / study, read(study))
+
+
 def with_current_tables(page: str) -> str:
+    page = SCREENED.sub(
+        lambda block: f"{block['mark']}\n{screened_and_trained.table(screened(block['study']))}\n",
+        page,
+    )
     rows = [claim.cells for claim in claims(read("smith"), read("smith2"))]
     page = CLAIMS.sub(lambda block: f"{block['mark']}\n{markdown(rows)}\n", page)
     return BLOCK.sub(lambda block: f"{block['mark']}\n{table(block['study'])}\n", page)
@@ -163,6 +173,10 @@ def main() -> None:
         page.write_text(with_current_tables(page.read_text("utf-8")), "utf-8")
     for file, (study, plot) in DRAWN.items():
         PAGE.with_name(file).write_text(figures.svg(plots.drawings(read(study))[plot]), "utf-8")
+    drawing = screened_and_trained.drawing(
+        {name: screened(name) for name in screened_and_trained.MODELS}
+    )
+    PAGE.with_name("screened-and-trained.svg").write_text(figures.svg(drawing, 4.6), "utf-8")
     if args.picture:
         photograph(PICTURED, PAGE.with_name("report.png"), chromium)
 

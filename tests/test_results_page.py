@@ -6,8 +6,11 @@ from scripts.smith_claims import GAIN, LEVEL, LOSS, Claim
 
 def test_the_tables_in_the_manual_are_those_of_the_committed_records():
     page = "".join(each.read_text("utf-8") for each in write_results.PAGES)
-    studies = {folder.name for folder in (write_results.ROOT / "results").iterdir()}
-    assert {block["study"] for block in write_results.BLOCK.finditer(page)} == studies
+    studies = {
+        file.parent.name for file in (write_results.ROOT / "results").glob("*/manifest.json")
+    }
+    blocks = [*write_results.BLOCK.finditer(page), *write_results.SCREENED.finditer(page)]
+    assert {block["study"] for block in blocks} == studies
     assert write_results.with_current_tables(page) == page, "run python -m scripts.write_results"
 
 
