@@ -63,7 +63,8 @@ class Block:
         cuts = [*(first + n for n in _FROM_FIRST), *(after + n for n in _FROM_AFTER)]
         within = np.clip([*cuts, opening, closing], 0, lengths)
         # What is no span has all its cuts in one place, so that each of its sums is 0.
-        self._cuts = ((within + lengths.cumsum()[:, None] - lengths) * is_span).astype(np.int32)
+        joined = (within + lengths.cumsum()[:, None] - lengths) * is_span
+        self._cuts = joined.astype(np.min_scalar_type(self.tokens))
         self._lengths = np.array([after - first, closing - opening], np.float32)
 
         #: What a fit may use with no feature, so that recalibration is credited to none.

@@ -110,6 +110,7 @@ class Reordering:
             weights = logit.fit(seen, [columns[block] for block in seen], weights)
             judged = (block for block in self.blocks if plan[block.fold] == training)
             found |= {block: logit.scores(block, columns[block], weights) for block in judged}
+            del columns  # before the next are made
         return [found[block] for block in self.blocks]
 
     def outcome(self, scores: Sequence[NDArray]) -> Outcome:

@@ -154,6 +154,11 @@ def _screen_model(
                 evidence.is_constant,
             )
         )
+        # Or two features' columns, and every feature's values, would be held at once.
+        del evidence
+        for each in texts.questions:
+            each.pair.passage.forget()
+            each.pair.question.forget()
     findings.sort(key=lambda each: -each.f1.estimate)
     f1 = np.nan_to_num(model.candidates.f1)
     logs = np.where(np.isnan(model.candidates.f1), -np.inf, model.candidates.log_probabilities)

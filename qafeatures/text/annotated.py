@@ -128,6 +128,10 @@ class AnnotatedText:
             known = self._remembered[key] = (owner, context, compute())
         return known[2]
 
+    def forget(self) -> None:
+        """Free what `once` has remembered."""
+        self._remembered.clear()
+
     @cached_property
     def _remembered(self) -> dict[int | str, tuple[object, object, Any]]:
         return {}
