@@ -28,7 +28,7 @@ def gains(folder: Path, results: Results) -> dict[str, Gains]:
     screen = json.loads((folder / "screen.json").read_text("utf-8"))
     screened = {each["feature"]: each for each in screen["features"]}
     found = {}
-    for contrast in (each for each in results.all_contrasts if each.difference is not None):
+    for contrast in results.all_contrasts:
         each = screened[name := _SCREENED_AS.get(contrast.variant, contrast.variant)]
         found[name] = Gains(each["gain"], each["verdict"] == "promising", contrast.difference)
     return dict(sorted(found.items(), key=lambda item: -item[1].screened))
