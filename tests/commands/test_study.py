@@ -219,10 +219,14 @@ def test_a_study_folder_of_format_2_opens_whole():
     study = StudyFolder(ROOT / "fixtures/study-v2").read()
     results = analyse(study)
     assert (len(study.records), study.problems, len(study.slicings)) == (20, [], 1)
-    assert [(each.size, each.stopped) for each in results.all_contrasts] == [
-        (8, "decided"),
-        (12, "decided"),
+    assert [(each.size, each.seeds, each.difference) for each in results.all_contrasts] == [
+        (8, (3, 3), 0),
+        (12, (3, 3), 0),
     ]
+    # The sides scored alike, but on too few questions to be called equal.
+    assert {(each.verdict, each.stopped) for each in results.all_contrasts} == {
+        ("cannot tell", "out of budget")
+    }
     assert sum(each.verdict is not None for each in results.comparisons) == 10
     assert results.variants[1].setting == {"trainer.optimizer.lr": 0.01}
     assert results.variants[1].prediction_ratio == pytest.approx(1.13, abs=0.01)
