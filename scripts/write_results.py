@@ -11,9 +11,8 @@ from functools import cache
 from pathlib import Path
 
 from qafeatures.pages import figures
-from qafeatures.pages.wording import signed
 from qafeatures.study.report import phrases, plots, write_report
-from qafeatures.study.statistics.analysis import Contrast, Results, VariantResult, analyse
+from qafeatures.study.statistics.analysis import Results, VariantResult, analyse
 from qafeatures.study.statistics.comparisons import EARLY, EARLY_ANSWERABLE
 from qafeatures.study.statistics.scores import ANSWERABLE
 from qafeatures.study.storage.folder import StudyFolder
@@ -50,10 +49,12 @@ DRAWN = {
 #: The study whose report the README shows.
 PICTURED = "wu"
 WORDED = (
-    *("Variant", "Against", "Verdict", "Stopped", "Early F1"),
+    *("Variant", "Against", "Verdict", "Early F1"),
     *("Difference in answerable F1", "Difference in AvNA", "Early answerable F1"),
-    *("Smith's claim", "SQuAD", "Difference in"),
+    *("Smith's claim", "Judged by"),
 )
+#: A column that has one value throughout becomes a sentence under its table.
+SAID_ONCE = {"Seeds": "Each row has {} seeds.", "Against": "Differences are from {}."}
 #: In pixels. The README shows the picture smaller, so a wider one would be hard to read.
 PAGE_WIDTH = 1000
 
@@ -65,14 +66,18 @@ def read(study: str) -> Results:
 
 def table(study: str) -> str:
     results = read(study)
-    text = markdown([cells(study, results, variant) for variant in results.all_variants])
+    rows = [cells(study, results, variant) for variant in results.all_variants]
+    sentences = []
+    for heading, sentence in SAID_ONCE.items():
+        if len(values := {row[heading] for row in rows} - {""}) == 1:
+            sentences.append(sentence.format(*values))
+            rows = [row | {heading: ""} for row in rows]
+    text = markdown(rows)
     judged = results.study.manifest.verdict_set.name
     if any(ANSWERABLE in variant.scores.get(judged, ()) for variant in results.all_variants):
-        second = markdown([abstaining_cells(results, each) for each in results.all_variants])
-        text += (
-            f"\n{second}\nAlways abstaining scores {results.always_abstaining[judged]:.2f} F1.\n"
-        )
-    return text
+        text += "\n" + markdown([abstaining_cells(results, each) for each in results.all_variants])
+        sentences.append(f"Always abstaining scores {results.always_abstaining[judged]:.2f} F1.")
+    return f"{text}\n{' '.join(sentences)}\n" if sentences else text
 
 
 def markdown(rows: list[dict[str, str]]) -> str:
@@ -85,22 +90,16 @@ def markdown(rows: list[dict[str, str]]) -> str:
 def cells(study: str, results: Results, variant: VariantResult) -> dict[str, str]:
     scores = variant.scores.get(results.study.manifest.verdict_set.name)
     contrast = results.contrast_of(*variant.row)
-    ladder = results.study.manifest.ladder
     return {
         "Variant": f"`{variant.name}`",
         "Size": f"{variant.size:,}" if variant.size else "",
         "Seeds": str(len(variant.seeds)),
-        "EM": phrases.spread(scores["em"]) if scores else "",
+        "EM": phrases.spread(scores["em"]) if scores and study in PUBLISHED else "",
         "F1": phrases.spread(scores["f1"]) if scores else "",
         "Against": f"`{contrast.reference}`" if contrast else "",
-        "Difference in F1": signed(contrast.difference) if contrast else "",
-        "95% interval": phrases.interval(contrast) if contrast else "",
+        "Difference in F1": phrases.amount(contrast) if contrast else "",
         "Verdict": phrases.verdict(contrast) if contrast else "",
-        "Stopped": phrases.stopped(contrast).removeprefix("stopped ")
-        if contrast and ladder
-        else "",
         "Early F1": outcome(results, variant, EARLY),
-        "Examples to catch up": catching_up(contrast) if contrast and study == "smith" else "",
         "Published EM / F1": PUBLISHED.get(study, {}).get(variant.name, ""),
     }
 
@@ -125,12 +124,22 @@ def outcome(results: Results, variant: VariantResult, metric: str) -> str:
     return phrases.outcome(found) if found else ""
 
 
-def catching_up(contrast: Contrast) -> str:
-    """The examples that it took to reach the reference's last F1 on the selection set."""
-    if contrast.learning is None:
-        return ""
-    examples = contrast.learning.variant.examples
-    return "never" if examples is None else f"{examples:,.0f}"
+def claims_table() -> str:
+    """It gives a figure only where the studies' own tables lack it."""
+    shown = table("smith") + table("smith2")
+    rows, above = [], ""
+    for claim in claims(read("smith"), read("smith2")):
+        figure = "{Estimate} {95% interval}".format_map(claim.cells)
+        measure = f"{claim.difference} on {claim.squad}"
+        rows.append(
+            {
+                "Smith's claim": "The same" if claim.words == above else claim.words,
+                "Verdict": claim.cells["Verdict"],
+                "Judged by": measure if figure in shown else f"{measure}: {figure}",
+            }
+        )
+        above = claim.words
+    return markdown(rows)
 
 
 def screened(study: str) -> dict[str, screened_and_trained.Gains]:
@@ -142,8 +151,7 @@ def with_current_tables(page: str) -> str:
         lambda block: f"{block['mark']}\n{screened_and_trained.table(screened(block['study']))}\n",
         page,
     )
-    rows = [claim.cells for claim in claims(read("smith"), read("smith2"))]
-    page = CLAIMS.sub(lambda block: f"{block['mark']}\n{markdown(rows)}\n", page)
+    page = CLAIMS.sub(lambda block: f"{block['mark']}\n{claims_table()}\n", page)
     return BLOCK.sub(lambda block: f"{block['mark']}\n{table(block['study'])}\n", page)
 
 
