@@ -1,19 +1,28 @@
 """Rebuild the manual's table of built-in features: python -m scripts.write_library"""
 
 import re
+import sys
 from pathlib import Path
 
-from qafeatures.features.base import first_paragraph
+from more_itertools import map_reduce
+
 from qafeatures.features.finding import library_functions
 
 PAGE = Path(__file__).resolve().parents[1] / "docs/features.md"
 
 
+def row(module: str, names: list[str]) -> str:
+    """A family is a module of the library, under the first sentence of its docstring."""
+    subject = re.split(r"(?<=[.?])\s", sys.modules[module].__doc__ or "")[0]
+    link = f"[{subject}](../{module.replace('.', '/')}.py)"
+    return f"| {link} | {', '.join(f'`{name}`' for name in names)} |\n"
+
+
 def with_current_table(page: str) -> str:
-    rows = (
-        f"| `{name}` | {first_paragraph(f.__doc__)} |\n" for name, f in library_functions().items()
-    )
-    table = f"<!-- library -->\n\n| Name | A token's value |\n|---|---|\n{''.join(rows)}\n"
+    functions = library_functions()
+    families = map_reduce(functions, lambda name: functions[name].__module__)
+    rows = "".join(row(module, names) for module, names in families.items())
+    table = f"<!-- library -->\n\n| Family | Features |\n|---|---|\n{rows}\n"
     return re.sub(r"<!-- library -->.*?(?=<!-- end -->)", lambda _: table, page, flags=re.DOTALL)
 
 

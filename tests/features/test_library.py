@@ -117,7 +117,7 @@ def test_a_synonym_is_found_from_any_form_of_a_word():
     assert "purchase" in synonyms("bought")
 
 
-def test_the_manual_has_each_ones_description():
+def test_the_manual_lists_each_one_and_each_has_a_description():
     page = write_library.PAGE.read_text("utf-8")
     assert write_library.with_current_table(page) == page, "run python -m scripts.write_library"
     assert all(each.__doc__ for each in library_functions().values())
