@@ -6,6 +6,7 @@ so that path alone makes an archive load in any folder, with no plugin file.
 
 import qafeatures.commands.subcommands
 import qafeatures.data.built_in
+import qafeatures.data.distractors
 import qafeatures.data.loader
 import qafeatures.models.bidaf
 import qafeatures.models.encoders.model

@@ -8,9 +8,12 @@ A question that stands in several of the files is read once. One with no answer 
 import argparse
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import replace
+from heapq import nlargest
 from pathlib import Path
 
+import numpy as np
 import torch
 from more_itertools import chunked
 from tqdm import tqdm
@@ -18,6 +21,9 @@ from tqdm import tqdm
 from qafeatures.corpus import Example, read_examples
 from qafeatures.data.fields import collate
 from qafeatures.files import write_text
+from qafeatures.runtime.manifest import is_export
+from qafeatures.runtime.reader import Reader
+from qafeatures.runtime.shipped import reader_path
 from qafeatures.training.export.places import locate
 from qafeatures.training.export.sources import Trained, open_source
 
@@ -59,6 +65,19 @@ def opinions(teacher: Trained, examples: Iterable[Example]) -> Iterator[dict]:
             yield found
 
 
+def readers_opinions(teacher: Reader, examples: Iterable[Example]) -> Iterator[dict]:
+    """The same from an exported reader, whose ends depend on its starts: sums over its spans."""
+    firsts, excerpts = zip(*map(excerpt, examples), strict=True)
+    for first, spans in zip(firsts, teacher.candidates(excerpts, KEPT**2), strict=True):
+        found = {}
+        for name, characters in zip(LOGITS, (spans.offsets + first - [0, 1]).T, strict=True):
+            places, owners = np.unique(characters, return_inverse=True)
+            sums = np.bincount(owners, np.exp(spans.log_probabilities))
+            best = nlargest(KEPT, zip(sums.tolist(), places.tolist(), strict=True))
+            found[name] = [[place, place + 1, float(f"{p:.3g}")] for p, place in best]
+        yield found
+
+
 def key_of(example: Example) -> tuple:
     return example.passage, example.question, example.label
 
@@ -79,11 +98,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("files", type=Path, nargs="+", help="training files in SQuAD's layout")
     parser.add_argument("-o", "--output", type=Path, required=True, help="a folder")
-    parser.add_argument("--teacher", default=TEACHER, help="a checkpoint, or an encoder's archive")
+    parser.add_argument(
+        "--teacher", default=TEACHER, help="a checkpoint, an encoder's archive, or a reader"
+    )
     args = parser.parse_args()
     examples = {key_of(e): e for file in args.files for e in read_examples(file) if e.label}
-    with open_source(locate(args.teacher)) as teacher:
-        found = tqdm(opinions(teacher, examples.values()), "teaching", len(examples))
+    with ExitStack() as held:
+        if is_export(folder := reader_path(args.teacher)):
+            found = readers_opinions(Reader(folder), examples.values())
+        else:
+            teacher = held.enter_context(open_source(locate(args.teacher)))
+            found = opinions(teacher, examples.values())
+        found = tqdm(found, "teaching", len(examples))
         taught = dict(zip(examples, found, strict=True))
     for file in args.files:
         write_taught(file, args.output, taught)

@@ -1,6 +1,6 @@
 """The DataLoader: length buckets in an order that the seed and the epoch alone decide."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Optional
 
 import numpy as np
@@ -83,7 +83,10 @@ class BucketLoader(MultiProcessDataLoader):
                 # Every process must take every training step, even with a repeated question.
                 rows = rows or batch[:1]
             if rows:
-                yield self._to_device(collate([self._questions[row] for row in rows]))
+                yield self._to_device(self._collate(rows))
+
+    def _collate(self, rows: Sequence[int]) -> dict[str, Any]:
+        return collate([self._questions[row] for row in rows])
 
     def _shuffled(self) -> list[list[int]]:
         """Batches of the same sizes as the sorted ones, so that every epoch has as many."""

@@ -1,6 +1,6 @@
 """What every reader shares: windows, the null token, precision, the loss, decoding and scores."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Optional
 
@@ -109,26 +109,23 @@ class SpanModel(Model):
         span_end: Tensor | None = None,
         no_answer_threshold: float | None = None,
         top_k: int | None = None,
+        distractors: dict[str, Any] | None = None,
     ) -> dict[str, Any]:
-        device = text_mask(passage).device
-        with self._autocast(device):
-            reading, stretches = self.read_passages(passage, question, metadata)
-        first, last = send(stretches, device).T
-        positions = torch.arange(reading.start_logits.size(1), device=device)
-        padding = positions >= (last - first + self.null_token).unsqueeze(1)
-        start_logits = reading.start_logits.float().masked_fill(padding, IMPOSSIBLE)
-        end_logits = partial(self._masked_end_logits, reading.end_states, padding)
-
+        start_logits, end_logits, stretches = self._logits(question, passage, metadata)
+        device = start_logits.device
         outputs: dict[str, Any] = {}
         if span_start is not None and span_end is not None:
             labels = torch.cat([span_start, span_end], dim=1)
-            labels = torch.where(labels == NO_SPAN, 0, labels - first[:, None] + self.null_token)
+            first = send(stretches, device)[:, :1]
+            labels = torch.where(labels == NO_SPAN, 0, labels - first + self.null_token)
             losses = functional.cross_entropy(start_logits, labels[:, 0], reduction="none")
             ends = end_logits(labels[:, 0])
             losses = losses + functional.cross_entropy(ends, labels[:, 1], reduction="none")
             if self.teacher and self.training:
                 logits = torch.stack([start_logits, ends], dim=1)[..., int(self.null_token) :]
                 losses = self.teacher.mix(losses, logits, metadata, stretches, self.conditional_end)
+            if distractors:
+                losses = losses + self._distraction(start_logits, ends, **distractors)
             labelled = send([self._is_labelled(each) for each in metadata], device)
             outputs["labelled"] = labelled.sum()
             outputs["loss"] = (losses * labelled).sum() / outputs["labelled"].clamp(min=1)
@@ -151,6 +148,29 @@ class SpanModel(Model):
 
     def get_metrics(self, reset: bool = False) -> dict[str, float]:
         return self.scores.get_metric(reset)
+
+    def _logits(
+        self, question: TextFieldTensors, passage: TextFieldTensors, metadata: Sequence[Metadata]
+    ) -> tuple[Tensor, Callable[[Any], Tensor], list[tuple[int, int]]]:
+        """The starts' logits, the ends' for given starts, and the stretches that they cover."""
+        device = text_mask(passage).device
+        with self._autocast(device):
+            reading, stretches = self.read_passages(passage, question, metadata)
+        lengths = send([last - first + self.null_token for first, last in stretches], device)
+        padding = torch.arange(reading.start_logits.size(1), device=device) >= lengths.unsqueeze(1)
+        start_logits = reading.start_logits.float().masked_fill(padding, IMPOSSIBLE)
+        end_logits = partial(self._masked_end_logits, reading.end_states, padding)
+        return start_logits, end_logits, stretches
+
+    def _distraction(self, starts: Tensor, ends: Tensor, present: Tensor, **texts: Any) -> Tensor:
+        """What each row's loss gains when a distractor's tokens join its softmax:
+        log(1 + their total / its own). An end that is given its start has no rivals there."""
+        other_starts, other_ends, _ = self._logits(**texts)
+        sides = [(starts, other_starts)]
+        if not self.conditional_end:
+            sides.append((ends, other_ends(None)))
+        leads = [b[:, int(self.null_token) :].logsumexp(1) - a.logsumexp(1) for a, b in sides]
+        return functional.softplus(torch.stack(leads)).sum(dim=0) * present
 
     def _autocast(self, device: torch.device) -> torch.autocast:
         kind = "cuda" if device.type == "cuda" else "cpu"

@@ -1,0 +1,87 @@
+"""A DataLoader that also gives each question other passages of its document to pass over.
+
+A model that only ever sees the right passage is as sure of its answer in a wrong one. Under one
+softmax over both (Clark and Gardner 2018), its scores come to compare between passages.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from allennlp.data import DataLoader, DatasetReader, Instance
+
+from qafeatures.data.fields import collate, make_instance, metadata_of
+from qafeatures.data.loader import BucketLoader
+from qafeatures.errors import SetupError
+from qafeatures.runtime.documents.index import Index
+from qafeatures.runtime.documents.passages import Passage
+from qafeatures.runtime.documents.ranking import best_hits
+from qafeatures.text.annotated import AnnotatedText
+from qafeatures.text.pair import Metadata, Pair
+
+
+@DataLoader.register("distractors")
+class DistractorLoader(BucketLoader):
+    """Each time, a question's distractor is drawn from the `among` passages that a search ranks
+    highest, of those that lack its answers. The other keys are those of "length_buckets"."""
+
+    reader: DatasetReader
+    data_path: str
+
+    def __init__(self, among: int = 2, **kwargs: Any) -> None:
+        if among < 1:
+            raise SetupError(f"data_loader.among must be at least 1, not {among}.")
+        super().__init__(**kwargs)
+        indexers = getattr(self.reader, "token_indexers", {}).values()
+        if any(getattr(each, "needs", ()) for each in indexers):
+            raise SetupError(
+                "A precomputed feature has no values for a question's other passages. "
+                'Remove it, or use the data_loader.type "length_buckets".'
+            )
+        self._rivals = find_rivals([metadata_of(each) for each in self._questions], among)
+        if self._rivals and not any(self._rivals):
+            raise SetupError(
+                f"No question in {self.data_path} has a distractor. "
+                "Give the passages of one document the same title."
+            )
+
+    def _collate(self, rows: Sequence[int]) -> dict[str, Any]:
+        random = np.random.default_rng([self._seed, self.epoch, rows[0]])
+        drawn = [self._draw(row, random) for row in rows]
+        present = torch.tensor([bool(self._rivals[row]) for row in rows], device="cpu")
+        others = {key: value for key, value in collate(drawn).items() if "span" not in key}
+        return super()._collate(rows) | {"distractors": others | {"present": present}}
+
+    def _draw(self, row: int, random: np.random.Generator) -> Instance:
+        """A question with no distractor keeps its row, which is not counted."""
+        own, rivals = metadata_of(self._questions[row]), self._rivals[row]
+        if not rivals:
+            return self._questions[row]
+        pair = Pair(rivals[random.integers(len(rivals))], own.pair.question, {})
+        example = replace(own.example, passage=pair.passage.text, answer_texts=(), label=None)
+        instance = make_instance(Metadata(example, pair, None))
+        self.reader.apply_token_indexers(instance)
+        instance.index_fields(self._vocab)  # type: ignore[arg-type]
+        return instance
+
+
+def find_rivals(questions: Sequence[Metadata], among: int) -> list[list[AnnotatedText]]:
+    """Each question's best few, out of the passages that its document's questions have."""
+    documents: dict[str, list[int]] = defaultdict(list)
+    for row, question in enumerate(questions):
+        documents[question.example.document].append(row)
+    rivals: list[list[AnnotatedText]] = [[] for _ in questions]
+    for rows in documents.values():
+        texts = {questions[row].example.passage: questions[row].pair.passage for row in rows}
+        with closing(Index()) as index:
+            index.add(Passage(0, text, 0, 1, None) for text in texts)
+            for row in rows:
+                example = questions[row].example
+                hits = (hit.passage.text for hit in best_hits(example.question, [index]))
+                given = example.passage, *example.answer_texts
+                rivals[row] = [texts[x] for x in hits if not any(y in x for y in given)][:among]
+    return rivals
