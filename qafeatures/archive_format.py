@@ -3,10 +3,11 @@
 import hashlib
 import json
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from qafeatures import __version__
-from qafeatures.errors import refuse_newer
+from qafeatures.errors import SetupError, refuse_newer
 from qafeatures.files import write_text
 
 FORMAT_VERSION = 2
@@ -33,3 +34,19 @@ def check_format(run: str | os.PathLike[str]) -> None:
     """A folder with no stamp is a run that is just starting."""
     if (path := asset_path(run, "format.json")).exists():
         refuse_newer("This model", json.loads(path.read_bytes()), FORMAT_VERSION)
+
+
+def check_links(folder: Path, description: str, others: Iterable[Path] = ()) -> None:
+    """A model's files are copied into exports and new runs, so none may be a link to the user's.
+
+    In the Hugging Face cache every file is a link, to where its `description` lies too.
+    """
+    tops = folder / ASSETS, folder / "vocabulary"
+    for path in (*tops, *(each for top in tops for each in top.rglob("*")), *others):
+        target = path.resolve()
+        beside = target.is_file() and target.parent == (folder / description).resolve().parent
+        if not (beside or target.is_relative_to(folder.resolve())):
+            raise SetupError(
+                f"{path} is a link to {target}, outside the model. If that is meant, put the file "
+                "itself there."
+            )

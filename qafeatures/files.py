@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,6 +31,28 @@ def atomic_path(target: str | os.PathLike[str]) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+@contextmanager
+def whole_folder(target: Path, last: str) -> Iterator[Path]:
+    """Yield a place for a new folder, whose files go to `target` only if the block succeeds.
+
+    `target` must be absent or empty. The file `last` comes last, so a folder that has it is whole.
+    """
+    beside = target if target.exists() else target.parent  # it may be all that can be written to
+    beside.mkdir(parents=True, exist_ok=True)
+    for left in _leftovers(target):
+        shutil.rmtree(left)
+    with tempfile.TemporaryDirectory(".partial", f".{target.name}.", beside) as scratch:
+        yield (folder := Path(scratch, "folder"))
+        target.mkdir(exist_ok=True)
+        for part in sorted(folder.iterdir(), key=lambda part: part.name == last):
+            shutil.move(part, target)
+
+
+def is_in_use(target: Path) -> bool:
+    """Whether `whole_folder` would find anything there but what a killed process left."""
+    return target.is_file() or bool(set(target.glob("*")) - set(_leftovers(target)))
+
+
 def write_text(target: str | os.PathLike[str], text: str) -> None:
     """Write `text` as UTF-8, whole or not at all."""
     with atomic_path(target) as partial:
@@ -51,7 +74,7 @@ def remove_partial_files(folder: str | os.PathLike[str]) -> None:
             partial.unlink()
 
 
-def leftovers(target: Path) -> list[Path]:
+def _leftovers(target: Path) -> list[Path]:
     """The folders, in `target` or beside it, in which a killed process was putting it together."""
     beside = target.parent.glob(f".{glob.escape(target.name)}.????????.partial")
     return [each for each in (*target.glob(".*.????????.partial"), *beside) if each.is_dir()]

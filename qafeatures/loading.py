@@ -35,11 +35,16 @@ def import_spacy_alone() -> None:
 
 
 def load_reader(
-    model: str | os.PathLike[str], threads: int | None = None, packages: Sequence[str] = ()
+    model: str | os.PathLike[str],
+    threads: int | None = None,
+    packages: Sequence[str] = (),
+    device: object = None,
 ) -> "Reader":
     """The model may run code from `packages`, and from the plugins."""
+    from qafeatures.runtime.calls import check_device
     from qafeatures.runtime.reader import Reader
 
+    check_device(device)
     folder = reader_path(model if isinstance(model, str) else Path(model))
     if is_export(folder):
         return Reader(folder, threads, packages)

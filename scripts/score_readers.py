@@ -15,13 +15,13 @@ from qafeatures.corpus.splitting import SMITH_DEV_ARTICLES
 from qafeatures.evaluation.confidence import RIGHT_F1, calibration_error, cuts, widest_cut
 from qafeatures.evaluation.predictions import Prediction
 from qafeatures.evaluation.squad import score_answer, score_predictions
-from qafeatures.runtime.confidence.fitting import calibrate
+from qafeatures.runtime.confidence.fitting import calibrate, gather
 from qafeatures.runtime.confidence.trials import in_its_document, on_another_subject
 from qafeatures.runtime.spans.lines import Line
 
 GOLD = {"squad1": "dev-v1.1.json", "squad2": "dev-v2.0.json"}
-#: Of the questions on Smith's articles, every how many are fitted on, and how many are searched.
-FITTING = {"squad1": (1, 1500), "squad2": (5, 200)}
+#: Of the questions that are fitted on, this many are also asked of their whole article.
+SEARCHES = 1500
 #: The questions that are drawn from the other articles to judge a calibration.
 SAMPLE = 1000
 Group = Callable[[Example], bool]
@@ -59,10 +59,11 @@ def table(name: str, data: Path) -> Iterator[str]:
 
 
 def fit(name: str, data: Path) -> None:
-    reader, (step, searches) = qafeatures.load(name), FITTING[name]
+    reader = qafeatures.load(name)
     chosen = [e for e in read_examples(data / GOLD[name]) if e.document in SMITH_DEV_ARTICLES]
-    source = f"Smith's 16 articles in {GOLD[name]}"
-    calibrate(reader, chosen[::step], source, searches=searches).write(reader.folder)
+    source = f"{len(chosen):,} questions of Smith's 16 articles in {GOLD[name]}"
+    cases = gather(reader, chosen, chosen, SEARCHES)
+    calibrate([cases], source, start=None).write(reader.folder)
 
 
 def trust_table(name: str, data: Path) -> Iterator[str]:
@@ -76,7 +77,7 @@ def trust_table(name: str, data: Path) -> Iterator[str]:
     own = list(reader.answer(asked))
     yield row("Its paragraph", asked, own)
     yield row("The same, by `score`", asked, own, "score")
-    if reader.manifest.no_answer_threshold < 1:
+    if reader.manifest.abstains:
         return
     yield row("The same, never abstaining", asked, list(reader.answer(asked, threshold=1)))
     moved = on_another_subject(asked, unseen)

@@ -1,12 +1,13 @@
 """Turn a trained model into a reader that answers without PyTorch."""
 
 import argparse
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from qafeatures.errors import UserError, check_probability
-from qafeatures.files import leftovers
+from qafeatures.files import is_in_use
 
 if TYPE_CHECKING:
     from qafeatures.runtime.manifest import Manifest
@@ -35,9 +36,9 @@ def run(args: argparse.Namespace) -> None:
     from qafeatures.runtime.manifest import is_export
     from qafeatures.runtime.shipped import NAMES, reader_path
     from qafeatures.study.best_run import study_row
-    from qafeatures.training.export.places import is_study, locate
+    from qafeatures.training.export.places import is_checkpoint, is_study, locate
 
-    if args.output.is_file() or set(args.output.glob("*")) - set(leftovers(args.output)):
+    if is_in_use(args.output):
         raise UserError(f"{args.output} is in use. Name a new or empty folder.")
     if is_export(Path(args.source) if Path(args.source).exists() else reader_path(args.source)):
         raise UserError(
@@ -54,6 +55,8 @@ def run(args: argparse.Namespace) -> None:
     if args.threshold is not None:
         check_probability("--threshold", args.threshold)
         decoding["no_answer_threshold"] = args.threshold
+    if is_checkpoint(place):
+        print(f"Loading {args.source} ...", file=sys.stderr, flush=True)
 
     from qafeatures.training.export.sources import open_source
     from qafeatures.training.export.writing import Options, write_reader

@@ -41,3 +41,12 @@ def cuts(
 def widest_cut(curve: Sequence[Cut], precision: float) -> Cut | None:
     """The one of `cuts` that answers the most at this precision, if any reaches it."""
     return next((cut for cut in reversed(curve) if cut.precision >= precision), None)
+
+
+def least_precision(cut: Cut, questions: int) -> float:
+    """What new questions get at this cut, nine times in ten: Clopper and Pearson's lower bound."""
+    from scipy.special import betaincinv
+
+    given = round(cut.coverage * questions)
+    right = round(cut.precision * given)
+    return float(betaincinv(right, given - right + 1, 0.1)) if right else 0.0

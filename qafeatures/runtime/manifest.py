@@ -1,12 +1,14 @@
 """An exported reader's folder, and the file that describes it. See docs/export.md."""
 
 import json
+import shutil
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel
 
 from qafeatures import __version__
+from qafeatures.archive_format import ASSETS, check_links
 from qafeatures.errors import SetupError, refuse_newer
 
 FORMAT_VERSION = 1
@@ -65,6 +67,11 @@ class Manifest(BaseModel):
     window_size: int
     window_overlap: int
 
+    @property
+    def abstains(self) -> bool:
+        """Whether the network itself does, by default."""
+        return self.null_token and self.no_answer_threshold < 1
+
 
 def is_export(folder: Path) -> bool:
     return (folder / MANIFEST_FILE).is_file()
@@ -84,6 +91,16 @@ def read_namespaces(folder: Path) -> dict[str, list[str]]:
         return json.loads((folder / VOCABULARY_FILE).read_bytes())
     except (OSError, ValueError) as error:
         raise damaged(folder / VOCABULARY_FILE, error) from None
+
+
+def copy_export(export: Path, target: Path) -> None:
+    """Without its calibration, its card, or whatever else a user keeps in its folder."""
+    names = MANIFEST_FILE, VOCABULARY_FILE, "*.onnx*", TRAINING_CONFIG, TRAINING_WEIGHTS
+    parts = [x for name in (*names, f"{ASSETS}/**/*") for x in export.glob(name) if x.is_file()]
+    check_links(export, MANIFEST_FILE, parts)
+    for part in parts:
+        (copy := target / part.relative_to(export)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(part, copy)
 
 
 def damaged(path: Path, error: Exception) -> SetupError:

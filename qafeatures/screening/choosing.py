@@ -11,8 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from qafeatures.evaluation.folds import FOLDS, Gain
 from qafeatures.screening.evidence import Evidence
-from qafeatures.screening.reordering import FOLDS, Gain, Outcome, Plan, Reordering
+from qafeatures.screening.reordering import Outcome, Plan, Reordering
 
 CHOOSING, JUDGING = frozenset(FOLDS[:3]), frozenset(FOLDS[3:])
 MOST = 5

@@ -6,10 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from qafeatures.corpus import Example, fold
-from qafeatures.corpus.splitting import seeded_split
-from qafeatures.errors import UserError
-from qafeatures.evaluation.intervals import by_article, fixed_difference
+from qafeatures.evaluation.folds import FOLDS, Folds
 from qafeatures.features.base import Feature, FeatureError
 from qafeatures.features.marks import passage_values
 from qafeatures.features.vocabulary import Vocabulary
@@ -19,19 +16,11 @@ from qafeatures.screening.candidates import Candidates
 from qafeatures.screening.evidence import Evidence
 from qafeatures.text.pair import Metadata
 
-FOLDS = range(5)
 #: For each fold, those whose fit judges it.
 Plan = Mapping[int, frozenset[int]]
 ALL_THE_OTHERS: Plan = {judged: frozenset(FOLDS) - {judged} for judged in FOLDS}
 #: The widest row that is screened.
 MAX_WIDTH = 64
-
-
-@dataclass(frozen=True)
-class Gain:
-    estimate: float
-    low: float
-    high: float
 
 
 @dataclass(frozen=True)
@@ -43,35 +32,6 @@ class Outcome:
     f1: NDArray
     #: A thousand times the log probability of the good candidates.
     millinats: NDArray
-
-
-class Folds:
-    """Five parts that share no article. With fewer articles than that, passages stand for them."""
-
-    def __init__(self, examples: Sequence[Example]) -> None:
-        shares = dict.fromkeys(map(str, FOLDS), 1.0)
-        try:
-            self.unit, parts = "article", seeded_split(examples, shares, 0)
-        except UserError:
-            if len({fold(example.passage) for example in examples}) < len(FOLDS):
-                raise UserError(
-                    f"This needs questions on at least {len(FOLDS)} passages."
-                ) from None
-            self.unit, parts = "passage", seeded_split(examples, shares, 0, by_passage=True)
-        self.places = list(parts.values())
-        units = [e.document if self.unit == "article" else fold(e.passage) for e in examples]
-        numbers = {unit: number for number, unit in enumerate(dict.fromkeys(units))}
-        self.units = np.array([numbers[unit] for unit in units])
-
-    def gain(
-        self, after: NDArray, before: NDArray, alpha: float, folds: Collection[int] = FOLDS
-    ) -> Gain:
-        """The mean difference over those folds' questions, with an interval over their articles."""
-        kept = [place for number in folds for place in self.places[number]]
-        sides = (by_article(side[kept], self.units[kept]) for side in (after, before))
-        difference = fixed_difference(*sides)
-        estimate, half_width = difference.estimate, difference.half_width(alpha)
-        return Gain(estimate, estimate - half_width, estimate + half_width)
 
 
 class Reordering:

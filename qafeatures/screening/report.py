@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from qafeatures import __version__, pages
+from qafeatures.evaluation.folds import Gain
 from qafeatures.files import write_text
 from qafeatures.pages import latex
 from qafeatures.pages.forest import Effect
 from qafeatures.pages.passages import Piece, mark_up
 from qafeatures.pages.wording import counted, interval, listed, one_line, signed
 from qafeatures.screening.folders import MARK, PAGE
-from qafeatures.screening.reordering import Gain
 from qafeatures.screening.screen import PROMISING, Change, Finding, ModelScreen, Screen, verdict
 
 FORMAT_VERSION = 1

@@ -9,6 +9,7 @@ from more_itertools import map_reduce
 from numpy.typing import NDArray
 
 from qafeatures.corpus import Example
+from qafeatures.evaluation.folds import Folds, Gain
 from qafeatures.evaluation.verdicts import ALPHA
 from qafeatures.features.base import Feature
 from qafeatures.features.function import FunctionFeature
@@ -17,7 +18,7 @@ from qafeatures.features.shuffled import Shuffled
 from qafeatures.screening.candidates import Candidates
 from qafeatures.screening.choosing import Choice, Chooser
 from qafeatures.screening.models import Model
-from qafeatures.screening.reordering import ALL_THE_OTHERS, Folds, Gain, Outcome, Reordering
+from qafeatures.screening.reordering import ALL_THE_OTHERS, Outcome, Reordering
 from qafeatures.screening.texts import Functions, Texts, prepare_texts, progress
 
 PROMISING, NOTHING_FOUND = "promising", "nothing found"

@@ -7,9 +7,10 @@ import numpy as np
 
 from qafeatures.corpus import Example
 from qafeatures.errors import UserError
+from qafeatures.evaluation.folds import Folds
 from qafeatures.evaluation.verdicts import ALPHA
 from qafeatures.screening.candidates import Candidates
-from qafeatures.screening.reordering import ALL_THE_OTHERS, Folds, Reordering
+from qafeatures.screening.reordering import ALL_THE_OTHERS, Reordering
 from qafeatures.screening.texts import Functions, prepare_texts, progress
 
 #: Fewer errors than this show nothing.

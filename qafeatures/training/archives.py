@@ -18,7 +18,7 @@ from allennlp.evaluation import Evaluator
 from allennlp.models import Model
 from allennlp.models.archival import CONFIG_NAME, get_weights_path
 
-from qafeatures.archive_format import ASSETS, check_format
+from qafeatures.archive_format import check_format, check_links
 from qafeatures.data.reader import SHARED_KEYS
 from qafeatures.data.trust import check_classes
 from qafeatures.errors import SetupError
@@ -96,22 +96,6 @@ def open_run(place: Path, scratch: Path, weights: str | None = None) -> Run:
             f"The {CONFIG_NAME} of {place} is not the plain JSON that training writes ({error})."
         ) from None
     return Run(folder, config)
-
-
-def check_links(folder: Path, description: str) -> None:
-    """A model's files are copied into exports and new runs, so none may be a link to the user's.
-
-    In the Hugging Face cache every file is a link, to where its `description` lies too.
-    """
-    tops = folder / ASSETS, folder / _VOCABULARY
-    for path in (*tops, *(each for top in tops for each in top.rglob("*"))):
-        target = path.resolve()
-        beside = target.is_file() and target.parent == (folder / description).resolve().parent
-        if path.is_symlink() and not (beside or target.is_relative_to(folder.resolve())):
-            raise SetupError(
-                f"{path} is a link to {target}, outside the model. If that is meant, put the file "
-                "itself there."
-            )
 
 
 def _unpack(archive: Path, folder: Path) -> Path:

@@ -1,18 +1,22 @@
 """`allennlp train`'s set-up, preceded by every check that needs no training data."""
 
+import json
 import os
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 import torch
 from allennlp.commands.train import TrainModel
 from allennlp.common import Params
-from allennlp.common.util import is_distributed, is_global_primary
+from allennlp.common.meta import META_NAME, Meta
+from allennlp.common.util import is_distributed, is_global_primary, prepare_environment
+from allennlp.models.archival import CONFIG_NAME
 
 from qafeatures.archive_format import ASSETS, check_format, write_format
 from qafeatures.corpus import read_examples, require_gold
 from qafeatures.errors import SetupError, UserError
-from qafeatures.files import remove_partial_files, require_room
+from qafeatures.files import remove_partial_files, require_room, write_text
 from qafeatures.models.hardware import choose_device, share_threads, tune_process
 from qafeatures.training.checks import check_config
 from qafeatures.training.evaluator import QuestionEvaluator, check_gold
@@ -63,6 +67,19 @@ class CheckedTraining(TrainModel):
         super().finish(metrics)
 
 
+def set_up(config: dict[str, Any], run: Path) -> TrainModel:
+    """What `allennlp train --recover` does before it trains, but for its logs."""
+    write_text(run / CONFIG_NAME, json.dumps(config, indent=4))
+    Meta.new().to_file(run / META_NAME)
+    params = Params(deepcopy(config))
+    for key in ("evaluation", "include_in_archive"):
+        params.pop(key, None)
+    prepare_environment(params)
+    return TrainModel.from_params(
+        params=params, serialization_dir=str(run), local_rank=0, ddp_accelerator=None
+    )
+
+
 def _build(params: Params, extras: dict[str, Any]) -> TrainModel:
     archive = params.pop(FINE_TUNE_KEY, None)
     if archive is None:
@@ -81,7 +98,7 @@ def _check(params: Params, run: Path) -> dict[str, str]:
         require_room(run)
         check_config(params)
         # AllenNLP has taken `include_in_archive` out of the params by now, but has saved it.
-        saved = Params.from_file(run / "config.json").params
+        saved = Params.from_file(run / CONFIG_NAME).params
         _check_archive_contents(saved)
         _choose_device(params["trainer"])
         hashes = check_inputs(saved, run)

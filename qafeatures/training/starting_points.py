@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from allennlp.models.archival import CONFIG_NAME
 
-from qafeatures.archive_format import ASSETS
+from qafeatures.archive_format import ASSETS, check_links
 from qafeatures.data.own_code import restore_vocabulary
 from qafeatures.errors import SetupError
 from qafeatures.models.vectors.files import SPACY_PREFIX
@@ -25,7 +25,7 @@ from qafeatures.runtime.manifest import (
 from qafeatures.runtime.shipped import reader_path
 from qafeatures.runtime.vector_tables import DAMAGE
 from qafeatures.runtime.vectors import check_link
-from qafeatures.training.archives import check_links, open_run
+from qafeatures.training.archives import open_run
 
 
 def find_starting_point(name: str) -> Path:

@@ -1,4 +1,4 @@
-"""Error rates and power in simulated studies. `pytest -s` prints the figures in docs/studies.md."""
+"""Error rates and power in simulated studies. `pytest -s` prints the figures in docs/methods.md."""
 
 from typing import NamedTuple
 

@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 
 import qafeatures
-from qafeatures.corpus import parse_request, read_examples
+from qafeatures.corpus import Example, read_examples
 from qafeatures.errors import UserError
 from qafeatures.evaluation.squad import score_answer
 from qafeatures.runtime.confidence import calibration, regression
-from qafeatures.runtime.confidence.fitting import calibrate
+from qafeatures.runtime.confidence.fitting import calibrate, gather
 from qafeatures.runtime.confidence.language import is_foreign
 from qafeatures.runtime.confidence.regression import Case
+from qafeatures.runtime.confidence.trials import in_its_paragraph
 from qafeatures.runtime.terms import words
 
 ROOT = Path(__file__).parents[2]
@@ -73,7 +74,8 @@ def test_it_abstains_only_if_the_passage_lacks_something_in_particular(calibrate
 def test_calibrating_keeps_the_answers_and_matches_how_often_they_are_right(calibrated):
     plain = qafeatures.load(TINY, threads=1)
     examples = read_examples(ROOT / "sample_data" / "dev.json")[::3][:60]
-    reader = calibrated(calibrate(plain, examples, "the sample", searches=35).model_dump_json())
+    fitted = calibrate([gather(plain, examples, examples, searches=35)], "the sample", start=None)
+    reader = calibrated(fitted.model_dump_json())
     before, after = (list(each.answer(examples, threshold=1)) for each in (plain, reader))
     assert [line | {"confidence": None} for line in after] == before
     rights = [
@@ -81,8 +83,26 @@ def test_calibrating_keeps_the_answers_and_matches_how_often_they_are_right(cali
         for x, e in zip(after, examples, strict=True)
     ]
     assert np.mean([x["confidence"] for x in after]) == pytest.approx(np.mean(rights), abs=0.1)
-    with pytest.raises(UserError, match="at least 30"):
-        calibrate(plain, [parse_request({"question": "Who?", "passage": PASSAGE})], "one")
+
+
+def test_a_reader_that_abstains_by_confidence_does_so_in_a_search_too(calibrated):
+    passages = [PASSAGE, PASSAGE.replace("Rafe Odum", "Ann Lee")]
+    reader = calibrated(json.dumps(json.loads(stored()) | {"by_confidence": True}))
+    alone = reader("Who led the choir?", PASSAGE, threshold=1)
+    (among,) = reader.search("Who led the choir?", passages, 1, threshold=1)
+    for found in alone, among:
+        assert found["no_answer_probability"] == pytest.approx(1 - found["confidence"])
+    between = 1 - (alone["confidence"] + among["confidence"]) / 2
+    assert reader("Who led the choir?", PASSAGE, threshold=between)["answer"]
+    assert reader.search("Who led the choir?", passages, threshold=between) == []
+
+
+def test_a_long_passage_is_fitted_on_the_part_that_holds_the_answer():
+    filler = "It rained on the quay for days, and no boat sailed. " * 8 + "\n\n"
+    passage = f"{filler * 9}{PASSAGE}\n\n{filler * 9}"
+    start = passage.index("Rafe")
+    short = in_its_paragraph(Example(0, passage, "Who?", label=(start, start + 9)))
+    assert len(short.passage) < 600 and short.passage[slice(*short.label)] == "Rafe Odum"
 
 
 def test_a_fit_recovers_the_weights_that_made_its_cases():

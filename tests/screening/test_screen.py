@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 from qafeatures.errors import UserError
+from qafeatures.evaluation.folds import Folds
 from qafeatures.features.function import FunctionFeature
 from qafeatures.features.library.matching import content_match
 from qafeatures.screening.choosing import CHOOSING, JUDGING
-from qafeatures.screening.reordering import ALL_THE_OTHERS, Folds, Reordering
+from qafeatures.screening.reordering import ALL_THE_OTHERS, Reordering
 from qafeatures.screening.screen import NOTHING_FOUND, PROMISING, run_screen, verdict
 from qafeatures.screening.telling import telling_features
 from qafeatures.screening.texts import prepare_texts

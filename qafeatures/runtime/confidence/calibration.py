@@ -42,6 +42,8 @@ class Calibration(BaseModel):
     unrelated: _Weights | None = None
     #: It replaces the reader's own threshold for `no_answer_probability`.
     threshold: float | None = Field(default=None, ge=0, le=1)
+    #: Whether `no_answer_probability` is the chance that the best answer is wrong, for any reason.
+    by_confidence: bool = False
 
     @model_validator(mode="after")
     def _check_signals(self) -> "Calibration":
@@ -73,7 +75,7 @@ def read_calibration(folder: Path) -> Calibration | None:
 class CalibratedVerdict(Verdict):
     def __init__(self, calibration: Calibration, vectors: Vectors, answers: Answers) -> None:
         super().__init__(answers)
-        self._best = 0.0
+        self._best, self._by_confidence = 0.0, calibration.by_confidence
         if answers.best is None:
             return
         evidence = Evidence(answers, vectors)
@@ -83,6 +85,10 @@ class CalibratedVerdict(Verdict):
             (chance,) = chances(calibration.unrelated, [self.signals])
             self.no_answer = chance if evidence.lacks_subject else DOUBT * chance
             self._best *= 1 - chance if evidence.lacks_subject else 1
+        self.no_answer = self.no_answer_at(1)
+
+    def no_answer_at(self, share: float) -> float:
+        return 1 - self._best * share if self._by_confidence else self.no_answer
 
     def confidence(self, span: Span | None) -> float:
         """A runner-up's is the best answer's, scaled down as the network's probability is."""

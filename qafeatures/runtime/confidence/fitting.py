@@ -2,26 +2,27 @@
 
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from functools import partial
 
 from more_itertools import chunked
 
 from qafeatures.corpus import Example
-from qafeatures.errors import UserError
 from qafeatures.evaluation.confidence import RIGHT_F1
-from qafeatures.evaluation.squad import score_answer
+from qafeatures.evaluation.squad import DEFAULT_SCORER
 from qafeatures.runtime.confidence.calibration import CalibratedVerdict, Calibration
 from qafeatures.runtime.confidence.regression import Case, fit
 from qafeatures.runtime.confidence.signals import ANSWER_SIGNALS, CHOICE_SIGNALS, PASSAGE_SIGNALS
 from qafeatures.runtime.confidence.trials import (
     in_its_document,
+    in_its_paragraph,
     in_its_sentence,
     on_another_subject,
 )
 from qafeatures.runtime.documents.contest import Contender, contenders
 from qafeatures.runtime.documents.index import LastIndex
 from qafeatures.runtime.documents.search import UNCALIBRATED
-from qafeatures.runtime.reader import Reader
+from qafeatures.runtime.reader import LONG_PASSAGE, Reader
 from qafeatures.runtime.spans.decoding import Decoder
 from qafeatures.runtime.spans.lines import Verdict
 
@@ -32,64 +33,77 @@ THRESHOLD = 0.8
 #: confidence of right answers, and less would raise that of answers from wrong passages.
 _WRONG_PASSAGE = 0.05
 _CHUNK = 256
+BLANK = Calibration(fitted_on="", answer={}, passage={})
 
 
-def calibrate(
-    reader: Reader,
-    examples: Sequence[Example],
-    name: str,
-    start: Calibration | None = None,
-    searches: int = 1500,
-) -> Calibration:
-    """Each question is asked of its passage. Some are also asked of their sentence, of another
-    document's passage and, up to `searches` of them, of their whole document.
+@dataclass(frozen=True)
+class Cases:
+    """What each regression of a `Calibration` is fitted on."""
 
-    Few questions adjust `start`, and many replace it. `Calibration.write` stores the result.
-    """
-    examples = [example for example in examples if not example.error]
-    if len(examples) < FEWEST_QUESTIONS:
-        raise UserError(
-            f"Calibrating takes at least {FEWEST_QUESTIONS} labelled questions, "
-            f"and {name} has {len(examples)}."
-        )
+    answer: list[Case]
+    passage: list[Case]
+    unrelated: list[Case]
+
+
+def gather(
+    reader: Reader, asked: Sequence[Example], among: Sequence[Example], searches: int
+) -> Cases:
+    """Each question is asked of its passage. Some are also asked of their sentence, of a passage
+    of another document in `among` and, up to `searches` of them, of their whole document."""
     engine, decoder = reader.engine, Decoder(**reader.manifest.decoder)
-    blank = Calibration(fitted_on="", answer={}, passage={})
-    judge = partial(CalibratedVerdict, blank, engine.network.word_vectors)
+    judge = partial(CalibratedVerdict, BLANK, engine.network.word_vectors)
 
-    def read(asked: Sequence[Example]) -> list[Verdict]:
-        found = (x for some in chunked(asked, _CHUNK) for x in engine.read(some, decoder, judge))
+    def read(examples: Sequence[Example]) -> list[Verdict]:
+        chunks = chunked(examples, _CHUNK)
+        found = (x for some in chunks for x in engine.read(some, decoder, judge))
         return [x for x in found if isinstance(x, Verdict) and x.answers.best]
 
-    own = read([*examples, *map(in_its_sentence, examples[::6])])
-    moved = on_another_subject(examples[::3], examples)
+    asked, among = ([x for x in each if not x.error] for each in (asked, among))
+    short = [in_its_paragraph(x) if len(x.passage) > LONG_PASSAGE else x for x in asked]
+    own = read([*short, *map(in_its_sentence, short[::6])])
+    moved = on_another_subject(asked[::3], among)
+    moved = [in_its_paragraph(x) if len(x.passage) > LONG_PASSAGE else x for x in moved]
     foreign = read([in_its_sentence(x) if n % 3 == 2 else x for n, x in enumerate(moved)])
-    labelled = [example for example in examples if example.label]
-    searched = in_its_document(labelled[:: -(-len(labelled) // searches) or 1], examples)
+    labelled = [example for example in asked if example.label]
+    searched = in_its_document(labelled[:: -(-len(labelled) // searches) or 1], among)
     contests: list[Case] = []
-    rivals: list[Case] = []
+    wrong = list(foreign)
     with closing(LastIndex()) as index_of:
         for example in searched:
             found = contenders(example, [index_of(example.passage)], engine, decoder, judge)
             if len(found) > 1:
                 holds = [_holds(each, example) for each in found]
                 contests.append(Case([each.signals for each in found], holds))
-                wrong = (x for x, held in zip(found, holds, strict=True) if not held)
-                rivals += (_answer_case(each.verdict, _WRONG_PASSAGE) for each in wrong)
+                wrong += (x.verdict for x, held in zip(found, holds, strict=True) if not held)
+    # A reader that learnt to abstain tells another subject by itself.
+    sides = () if reader.manifest.abstains else ((own, False), (foreign, True))
+    return Cases(
+        answer=[*map(_answer_case, own), *(_answer_case(x, _WRONG_PASSAGE) for x in wrong)],
+        passage=contests,
+        unrelated=[Case([x.signals], [other]) for side, other in sides for x in side],
+    )
 
-    cases = [*map(_answer_case, own), *rivals, *(_answer_case(x, _WRONG_PASSAGE) for x in foreign)]
-    start = start or blank
-    calibration = start.model_copy(update={"fitted_on": f"{len(examples):,} questions of {name}"})
-    calibration.answer = fit(cases, ANSWER_SIGNALS, start.answer)
-    calibration.passage = start.passage or dict(UNCALIBRATED)
+
+def calibrate(parts: Sequence[Cases], fitted_on: str, start: Calibration | None) -> Calibration:
+    """Few questions adjust `start`, and many replace it. Its `unrelated` stays, since that does
+    not depend on the network, and a user's documents may all be on one subject."""
+    start = start or BLANK
+    answers, contests, subjects = (
+        [case for part in parts for case in getattr(part, name)]
+        for name in ("answer", "passage", "unrelated")
+    )
+    passage, unrelated = start.passage or dict(UNCALIBRATED), start.unrelated
     if len(contests) >= FEWEST_QUESTIONS:
-        calibration.passage = fit(contests, CHOICE_SIGNALS, start.passage)
-    abstains = reader.manifest.null_token and reader.manifest.no_answer_threshold < 1
-    if not abstains and len(foreign) >= FEWEST_QUESTIONS:
-        sides = ((own, False), (foreign, True))
-        cases = [Case([x.signals], [other]) for side, other in sides for x in side]
-        calibration.unrelated = fit(cases, PASSAGE_SIGNALS, start.unrelated)
-        calibration.threshold = calibration.threshold or THRESHOLD
-    return calibration
+        passage = fit(contests, CHOICE_SIGNALS, start.passage)
+    if unrelated is None and sum(case.good[0] for case in subjects) >= FEWEST_QUESTIONS:
+        unrelated = fit(subjects, PASSAGE_SIGNALS)
+    return Calibration(
+        fitted_on=fitted_on,
+        answer=fit(answers, ANSWER_SIGNALS, start.answer),
+        passage=passage,
+        unrelated=unrelated,
+        threshold=None if unrelated is None else THRESHOLD,
+    )
 
 
 def _holds(contender: Contender, example: Example) -> bool:
@@ -99,5 +113,5 @@ def _holds(contender: Contender, example: Example) -> bool:
 
 def _answer_case(verdict: Verdict, weight: float = 1) -> Case:
     example = verdict.answers.question.example
-    f1 = score_answer(verdict.describe(verdict.answers.best)["answer"], example.answer_texts).f1
+    f1 = DEFAULT_SCORER(verdict.describe(verdict.answers.best)["answer"], example).f1
     return Case([verdict.signals], [bool(example.answer_texts) and f1 >= RIGHT_F1], weight)

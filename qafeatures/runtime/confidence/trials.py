@@ -6,8 +6,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from qafeatures.corpus import Example
+from qafeatures.runtime.documents.passages import cut, excerpt
 from qafeatures.text.sentences import find_sentences
 from qafeatures.text.tokenizer import tokenize
+
+
+def in_its_paragraph(example: Example) -> Example:
+    """Of a long passage, the part that a search would have to find, or else the first."""
+    start = example.label[0] if example.label else 0
+    parts = list(cut(0, example.passage))
+    part = next((each for each in reversed(parts) if each.start <= start), parts[0])
+    label = example.label and (start - part.start, example.label[1] - part.start)
+    return replace(excerpt(example, [(part.start, part.text)]), label=label)
 
 
 def in_its_sentence(example: Example) -> Example:

@@ -43,7 +43,7 @@ def merged_line(
             found["confidence"] *= share
         first, after = sentence_around(verdict.answers, span)
         place = {"source": passage.source, **passage.place(span.start)}
-        found |= {"no_answer_probability": verdict.no_answer, **place}
+        found |= {"no_answer_probability": verdict.no_answer_at(share), **place}
         return found | {"sentence": passage.text[first:after]}
 
     def worth(found: Line) -> float:
@@ -63,8 +63,9 @@ def merged_line(
         best, verdict = lists[winner][0], contenders[winner].verdict
         others = sorted((x for each in lists for x in each), key=worth, reverse=True)
         ranked = list(unique_everseen([best, *others], _wording))
-        given = best if verdict.no_answer <= threshold else nothing | verdict.describe(None)
-        line = answer_line(example, given, verdict.no_answer)
+        no_answer = best["no_answer_probability"]
+        given = best if no_answer <= threshold else nothing | verdict.describe(None)
+        line = answer_line(example, given, no_answer)
     return line | ({"top_answers": ranked[:top_k]} if top_k else {})
 
 

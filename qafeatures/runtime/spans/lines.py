@@ -64,6 +64,10 @@ class Verdict:
         #: What a calibration sees of the passage and its best answer.
         self.signals: dict[str, float] = {}
 
+    def no_answer_at(self, share: float) -> float:
+        """`no_answer`, where the passage has that chance to be the one that holds the answer."""
+        return self.no_answer
+
     def confidence(self, span: Span | None) -> float | None:
         """The chance that `span` is right. None stands for abstaining."""
         return None

@@ -38,7 +38,7 @@ function sureness({ confidence, score }) {
 function abstention(line, threshold) {
   if (!line.top_answers.length) return "The text has no words that could be an answer.";
   const chance = percent(line.no_answer_probability);
-  return `The reader puts the chance that the text holds no answer at ${chance}, and abstains above ${percent(threshold)}.`;
+  return `The reader puts the chance that it can find no answer here at ${chance}, and abstains above ${percent(threshold)}.`;
 }
 
 /** Its file, with its page or line. In a pasted text of one line, that would say nothing. */

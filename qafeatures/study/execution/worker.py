@@ -8,18 +8,14 @@ import resource
 import sys
 import time
 from collections.abc import Iterable
-from copy import deepcopy
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, cast
 
 import torch
 from allennlp.commands.train import TrainModel
-from allennlp.common import Params
 from allennlp.common import logging as allennlp_logging
-from allennlp.common.meta import META_NAME, Meta
-from allennlp.common.util import prepare_environment
-from allennlp.models.archival import CONFIG_NAME, load_archive
+from allennlp.models.archival import load_archive
 from allennlp.predictors import Predictor
 from filelock import FileLock
 from more_itertools import chunked, ilen
@@ -40,6 +36,7 @@ from qafeatures.study.planning.jobs import CPU, TRAINED_FILE, Config, Job, Outco
 from qafeatures.study.planning.own_code import code_hashes
 from qafeatures.study.storage.questions import read_scored
 from qafeatures.study.storage.records import Answers, CurvePoint, RunRecord, score_lines
+from qafeatures.training.checked import set_up
 from qafeatures.training.checkpointer import is_whole
 from qafeatures.training.trainer import ARTICLES_FILE, CURVE_FILE, CurveTrainer
 
@@ -101,21 +98,10 @@ def _check_unchanged(job: Job, roles: Iterable[str]) -> None:
 
 
 def set_up_training(config: Config, folder: Path, device: int) -> TrainModel:
-    """What `allennlp train --recover` does, but it lets paths and the device differ from the last
-    try's, since the folder's name vouches for the rest."""
-    config = deepcopy(config)
-    config["trainer"]["cuda_device"] = device
-    write_text(folder / CONFIG_NAME, json.dumps(config, indent=4))
-    Meta.new().to_file(folder / META_NAME)
-    params = Params(config)
-    for key in ("evaluation", "include_in_archive"):
-        params.pop(key, None)
+    """The folder's name vouches for its config, so a new try may change paths and device."""
     allennlp_logging.FILE_FRIENDLY_LOGGING = True
     allennlp_logging.prepare_global_logging(folder)
-    prepare_environment(params)
-    return TrainModel.from_params(
-        params=params, serialization_dir=str(folder), local_rank=0, ddp_accelerator=None
-    )
+    return set_up(config | {"trainer": config["trainer"] | {"cuda_device": device}}, folder)
 
 
 def _train(job: Job, device: int) -> None:

@@ -15,7 +15,7 @@ from qafeatures import __version__
 from qafeatures.files import content_hash, require_room
 from qafeatures.locations import cache_directory
 from qafeatures.runtime.manifest import FORMAT_VERSION
-from qafeatures.training.export.places import locate
+from qafeatures.training.export.places import is_checkpoint, locate
 
 _MODEL_FILES = ("*config.json", "tokenizer.json", "best.th", "weights.th", "*.safetensors", "*.bin")
 
@@ -48,11 +48,11 @@ def exported(name: str, packages: Sequence[str] = ()) -> Path:
             )
             folder = Path(tempfile.mkdtemp(), "reader")
             atexit.register(shutil.rmtree, folder.parent, ignore_errors=True)
+        if sys.stderr.isatty() or is_checkpoint(place):
+            print(f"Exporting {name} for its first use ...", file=sys.stderr)
         from qafeatures.training.export.sources import open_source
         from qafeatures.training.export.writing import write_reader
 
-        if sys.stderr.isatty():
-            print(f"Exporting {name} ...", file=sys.stderr)
         with open_source(place, packages) as trained:
             write_reader(trained, folder)
         folder.with_suffix(".sha256").write_text(content_hash(folder))

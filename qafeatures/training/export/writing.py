@@ -3,7 +3,7 @@
 import json
 import math
 import shutil
-import tempfile
+import sys
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,7 +17,7 @@ from qafeatures.archive_format import ASSETS
 from qafeatures.corpus import Example
 from qafeatures.data.fields import collate
 from qafeatures.errors import SetupError
-from qafeatures.files import leftovers, write_text
+from qafeatures.files import whole_folder, write_text
 from qafeatures.models.encoders.model import EncoderReader
 from qafeatures.models.layers.fusion import WORDS
 from qafeatures.models.span_model import SpanModel
@@ -54,23 +54,18 @@ class Options:
 
 def write_reader(trained: Trained, target: Path, options: Options | None = None) -> Manifest:
     """Uses up `trained.model`. `target` must be absent or empty."""
-    beside = target if target.exists() else target.parent  # it may be all that can be written to
-    beside.mkdir(parents=True, exist_ok=True)
-    for left in leftovers(target):
-        shutil.rmtree(left)
-    with tempfile.TemporaryDirectory(".partial", f".{target.name}.", beside) as scratch:
-        folder = Path(scratch, "reader")
-        with torch.no_grad():
-            manifest = _write(trained, folder, options or Options())
-        target.mkdir(exist_ok=True)
-        # The manifest comes last, so a folder that has one is whole.
-        for part in sorted(folder.iterdir(), key=lambda part: part.name == MANIFEST_FILE):
-            shutil.move(part, target)
-    return manifest
+    with whole_folder(target, MANIFEST_FILE) as folder, torch.no_grad():
+        return _write(trained, folder, options or Options())
 
 
 def _write(trained: Trained, folder: Path, options: Options) -> Manifest:
     model = trained.model
+
+    def announce(step: str) -> None:
+        if isinstance(model, EncoderReader):  # each of whose steps may take a minute
+            print(f"{step} ...", file=sys.stderr, flush=True)
+
+    announce("Tracing the network")
     (folder / ASSETS).mkdir(parents=True)
     if options.trainable:
         _write_weights(trained, folder)
@@ -104,8 +99,10 @@ def _write(trained: Trained, folder: Path, options: Options) -> Manifest:
         window_overlap=model.windows.overlap,
     )
     write_text(folder / MANIFEST_FILE, manifest.model_dump_json(indent=2) + "\n")
+    announce("Checking the export against the model")
     _check(trained, folder, expected)
     if options.int8:
+        announce("Quantizing")
         quantize(folder / READ_GRAPH)
     return manifest
 
