@@ -58,6 +58,9 @@ def test_it_is_called_as_the_pipeline_was(reader):
     assert reader([{"question": [WHERE, WHO], "context": [PASSAGE] * 2}]) == two
     assert reader(SimpleNamespace(question_text=WHERE, context_text=PASSAGE)) == one
     assert reader(pair, align_to_words=True, doc_stride=128, batch_size=8, device=-1) == one
+    assert qafeatures.load(reader.folder, device=-1)(pair) == one
+    with pytest.raises(UserError, match="on the CPU"):
+        qafeatures.load(reader.folder, device=0)
     assert reader(pair, topk=2) == reader(pair, top_k=2)
     with pytest.raises(TypeError, match="treshold"):
         reader(pair, treshold=1)

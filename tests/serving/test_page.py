@@ -10,14 +10,29 @@ from tests.serving.running import ANSWERABLE, UNANSWERABLE, running
 MARKUP = "<img src=x onerror=\"document.title='ran'\"> &amp; 😀👩‍👩‍👧 𝒳"
 
 
-@pytest.fixture(scope="module")
-def tab():
+@pytest.fixture(
+    scope="module", params=["chromium", pytest.param("firefox", marks=pytest.mark.slow)]
+)
+def tab(request):
     """One for all the tests, since each new one starts a process."""
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium on PATH")
+    if not (program := shutil.which(request.param) or shutil.which(f"{request.param}-esr")):
+        pytest.skip(f"needs {request.param} on PATH")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
-        yield browser.new_page(permissions=["clipboard-read", "clipboard-write"])
+        if request.param == "chromium":
+            browser = playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
+            tab = browser.new_page(permissions=["clipboard-read", "clipboard-write"])
+        else:  # a stock Firefox, over WebDriver BiDi
+            browser = playwright.firefox.launch(
+                channel="moz-firefox",
+                executable_path=program,
+                firefox_user_prefs={"dom.events.testing.asyncClipboard": True},
+            )
+            tab = browser.new_page()
+        # Firefox does not tell its driver what a request held.
+        tab.add_init_script(
+            "{const send = fetch; fetch = (url, how) => (window.sent = how?.body, send(url, how))}"
+        )
+        yield tab
 
 
 @pytest.fixture
@@ -51,7 +66,7 @@ def ask(page, passage, question):
     with page.expect_response("**/marks*") as caught:
         page.keyboard.press("Enter")
     page.wait_for_selector("#result[aria-busy=false]", state="attached")
-    return json.loads(caught.value.request.post_data), caught.value.json()
+    return json.loads(page.evaluate("window.sent")), caught.value.json()
 
 
 def before_the_mark(page):
