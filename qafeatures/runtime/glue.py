@@ -13,6 +13,7 @@ from qafeatures.text.tokenizer import Tokenizer
 _GLUE = regex.compile(
     r"""
       ://\S++ (*SKIP)(*FAIL)                                 # an address stays whole
+    | \x1b\[[\d;]*m                                          # a log's colour codes
     | (?<=[^\s:]) \.?[,;:] (?=\p{L})                         # no.:AB and 77120,shipped
     | (?<=[^\s\d:]) [,;:] (?=\d)                             # total:12, but not 1,000 or 3:30
     | (?<=[\d)"”]|\p{Lu}{2}) \. (?=\p{Lu}\p{Ll})             # 2019.Wren

@@ -57,6 +57,7 @@ def test_bare_markup_is_no_answer():
     [
         (".:KX-204", "KX-204"),
         ("**Ann Lee**", "Ann Lee"),
+        ("\x1b[1;32mAnn Lee\x1b[0m", "Ann Lee"),
         ("- `make all` |", "make all"),
         ("`a` or `b`",) * 2,
     ]
@@ -78,6 +79,7 @@ def test_runners_up_are_other_answers_even_beyond_the_beam(beam):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
+        ("costs \x1b[1;32m£40\x1b[0m.", {"40", "\x1b[1;32m"}),
         ("ref.:KX-204,sent", {"KX-204", "sent"}),
         ("in 1987.Tove Ek(2001)left", {"1987", "Tove", "Ek", "2001", "left"}),
         ("|Tove|12|", {"Tove", "12"}),
