@@ -100,12 +100,15 @@ def _runs(results: Results) -> Iterator[str]:
             f"The study is incomplete: {finished} of {len(asked)} runs have finished, and the "
             "results cover those alone."
         )
-    for run, message in results.standing.failures().items():
-        last_line = message.strip().rpartition("\n")[2]  # a traceback ends with its cause
-        setting = (
-            "" if run.setting is None else f"{describe_setting(study.manifest.grid[run.setting])}, "
-        )
-        yield f"{run.row}, {setting}seed {run.seed}, failed: {last_line[:300]}"
+    seeds = map_reduce(
+        results.standing.failures().items(),
+        # A traceback ends with its cause.
+        lambda each: (each[0].row, each[0].setting, each[1].strip().rpartition("\n")[2][:300]),
+        lambda each: str(each[0].seed),
+    )
+    for (row, setting, cause), failed in seeds.items():
+        tried = "" if setting is None else f"{describe_setting(study.manifest.grid[setting])}, "
+        yield f"{row}, {tried}seed{'s' * (len(failed) > 1)} {listed(failed)}, failed: {cause}"
     yield from study.problems
     records = [record for run, record in study.records.items() if run in asked]
     if errors := sum(len(each.errors) for record in records for each in record.answers.values()):

@@ -8,8 +8,10 @@ from statistics import fmean, stdev
 import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
+from more_itertools import map_reduce
 
 from qafeatures import __version__
+from qafeatures.pages.wording import listed
 from qafeatures.study.report import export, methods, notes, page, paper, terminal_summary
 from qafeatures.study.report.samples import find_changes
 from qafeatures.study.statistics.analysis import analyse
@@ -108,9 +110,13 @@ class Facts:
         yield "even # seeds", [16]
         yield "a further #", [4]
         yield "#%", [95]
-        for run in self.study.failures:
-            row = f"{letter(run.variant)}{f' at {run.size:,}' if run.size else ''}"
-            yield f"seed {run.seed} of {row}|{row}, seed {run.seed}, failed", []
+        failed = map_reduce(
+            self.results.standing.failures(), lambda run: run.row, lambda run: run.seed
+        )
+        for row, seeds in failed.items():
+            name = f"{letter(row.variant)}{f' at {row.size:,}' if row.size else ''}"
+            yield f"{name}, seeds? {listed(map(str, seeds))}, failed", []
+            yield "|".join(f"seed {seed} of {name}" for seed in seeds), []
         for row, seeds in self.f1.items():
             if start := self.results.starting_model:
                 gain = next(each for each in start.gains if each.row == row)
@@ -189,7 +195,9 @@ def test_the_methods_the_notes_and_the_summary(study):
 @given(studies())
 def test_the_page(study):
     def words(markup):
-        return letter(" ".join(html.unescape(re.sub("<[^>]*>", " ", markup)).split()))
+        return letter(
+            " ".join(html.unescape(re.sub("<[^>]*>", " ", markup.replace("<wbr>", ""))).split())
+        )
 
     results = analyse(study)
     facts, text = Facts(results), page.render(results, [], {}, find_changes(results, None))
