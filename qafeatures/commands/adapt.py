@@ -5,6 +5,7 @@ unless they are surely beaten.
 """
 
 import argparse
+import math
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,8 +13,9 @@ from typing import TYPE_CHECKING
 
 from qafeatures.commands.ask import MODEL_HELP
 from qafeatures.commands.score import print_notes
-from qafeatures.corpus import Example, require_gold
+from qafeatures.corpus import Example, fold, require_gold
 from qafeatures.corpus.checking import check_records
+from qafeatures.corpus.ids import content_id
 from qafeatures.corpus.options import add_reading_options, named_columns
 from qafeatures.corpus.precomputed import require_features
 from qafeatures.corpus.reading import read_records
@@ -62,24 +64,30 @@ def run(args: argparse.Namespace) -> None:
         raise UserError(f"{args.output} is in use. Name a new or empty folder.")
     questions = _read(args)
     folds = Folds([example for _, example in questions])
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+    with (
+        whole_folder(args.output, MANIFEST_FILE) as folder,  # first, since it may not be writable
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
+    ):
         source, kept = _adapt(args, questions, folds, Path(scratch))
         cut = kept.cut_for(args.precision) if args.precision else None
         strict = {"by_confidence": True, "threshold": 1 - cut.confidence} if cut else {}
         assert kept.calibration
-        with whole_folder(args.output, MANIFEST_FILE) as folder:
-            copy_export(source, folder)
-            kept.calibration.model_copy(update=strict).write(folder)
+        calibration = kept.calibration.model_copy(update=strict)
+        copy_export(source, folder)
+        calibration.write(folder)
     print(f"Wrote {args.output}. Give it to `qafeatures ask --model`.")
-    if cut:
+    if calibration.by_confidence and calibration.threshold is not None:
+        answered = cut.coverage if cut else kept.answered.mean()
         print(
-            f"It abstains below a confidence of {cut.confidence:.2f}, and so answered "
-            f"{cut.coverage:.0%} of the questions, {cut.precision:.0%} of them rightly."
+            f"It abstains below a confidence of {1 - calibration.threshold:.2f}, and so answered "
+            f"{answered:.0%} of the questions"
+            + (f", {cut.precision:.0%} of them rightly." if cut else ".")
         )
-    elif args.precision:
+    if args.precision and not cut:
+        most = math.floor(100 * max(kept.assured.values(), default=0)) / 100
         raise UserError(
-            f"A precision of {args.precision:g} cannot be reached, or cannot be shown on so few "
-            f"questions, so {args.output} has no threshold for it. Ask for less, or label more."
+            f"A precision of {args.precision:g} cannot be reached, so {args.output} has no "
+            f"threshold for it. The most that these questions can vouch for is {most:g}."
         )
 
 
@@ -110,11 +118,19 @@ def _adapt(
 
     start, tuner = _open(args, scratch), None
     require_features(folds.examples, start.precomputed, args.data)
+    name, before = args.data.name, start.calibration
+    passages = {content_id("", fold(example.passage)) for example in folds.examples}
+    if before and (seen := passages.intersection(before.tuned_on)):
+        raise UserError(
+            f"{args.model} was fine-tuned on {len(seen):,} of the passages in {args.data}, which "
+            "would flatter it. Start from the reader that it was adapted from."
+        )
+    if before and before.by_confidence and not args.precision:
+        print_notes(f"{args.model}'s threshold is not kept. --precision chooses a new one.")
     if not args.calibrate_only:
         from qafeatures.training.adapting import Tuner
 
         tuner = Tuner(start, questions, scratch, args.include_package)
-    name, before = args.data.name, start.calibration
     rows = {_UNTOUCHED: as_it_is(start, folds.examples)}
     print_notes(*{line.get("warning") for line in rows[_UNTOUCHED].lines})
     rows[_CALIBRATED] = cross_calibrated([start] * len(folds.places), folds, name, before)
@@ -130,7 +146,8 @@ def _adapt(
             f"{'tuned' if gain.low > 0 else 'starting'} weights are kept.",
             flush=True,
         )
-        if gain.low > 0:
+        if gain.low > 0 and (calibration := rows[_TUNED].calibration):
+            calibration.tuned_on = sorted(passages.union(calibration.tuned_on))
             return tuner.tune().folder, rows[_TUNED]
     return start.folder, rows[_CALIBRATED]
 
@@ -151,7 +168,10 @@ def _open(args: argparse.Namespace, scratch: Path) -> "Reader":
 
 
 def _table(rows: dict[str, "Judged"], folds: "Folds", precision: float) -> Iterator[str]:
-    units = "documents" if folds.unit == "article" else "passages, since the documents are few"
+    documents, passages = zip(*((x.document, x.passage) for x in folds.examples), strict=True)
+    units = "documents"
+    if folds.unit != "article" or len(set(documents)) == len(set(passages)):
+        units = "passages. For figures on new documents, give five or more a title each"
     yield f"{len(folds.examples):,} questions, in {len(folds.places)} folds of {units}:"
     last = f"Answered at {100 * precision:g}% precision"
     yield f"{'':{len(_TUNED)}}     F1  Calibration error  {last}"

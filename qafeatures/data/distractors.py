@@ -19,7 +19,7 @@ from qafeatures.data.loader import BucketLoader
 from qafeatures.errors import SetupError
 from qafeatures.runtime.documents.index import Index
 from qafeatures.runtime.documents.passages import Passage
-from qafeatures.runtime.documents.ranking import best_hits
+from qafeatures.runtime.documents.ranking import READ, best_hits
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.pair import Metadata, Pair
 
@@ -33,8 +33,8 @@ class DistractorLoader(BucketLoader):
     data_path: str
 
     def __init__(self, among: int = 2, **kwargs: Any) -> None:
-        if among < 1:
-            raise SetupError(f"data_loader.among must be at least 1, not {among}.")
+        if not 1 <= among < READ:
+            raise SetupError(f"data_loader.among must be from 1 to {READ - 1}, not {among}.")
         super().__init__(**kwargs)
         indexers = getattr(self.reader, "token_indexers", {}).values()
         if any(getattr(each, "needs", ()) for each in indexers):

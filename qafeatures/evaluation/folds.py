@@ -31,7 +31,8 @@ class Folds:
         except UserError:
             if len({fold(example.passage) for example in examples}) < len(FOLDS):
                 raise UserError(
-                    f"This needs questions on at least {len(FOLDS)} passages."
+                    f"This needs questions on at least {len(FOLDS)} passages. "
+                    "Cut a long text into passages that share a title."
                 ) from None
             self.unit, parts = "passage", seeded_split(examples, shares, 0, by_passage=True)
         self.examples, self.places = examples, list(parts.values())

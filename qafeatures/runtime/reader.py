@@ -228,6 +228,9 @@ class Reader:
         return CalibratedVerdict(self.calibration, self.engine.network.word_vectors, answers)
 
     def _warning(self, answers: Answers) -> Line:
+        is_strict = self.calibration and self.calibration.by_confidence
+        if is_strict and len(answers.question.example.passage) > LONG_PASSAGE:
+            return {"warning": "A long text that is read whole has no confidence to abstain by."}
         vectors, passage = self.manifest.vectors, answers.question.pair.passage
         english = isinstance(vectors, LinkedVectors) and vectors.pipeline.startswith("en_")
         check = partial(is_foreign, passage.lowercase_words)

@@ -8,24 +8,25 @@ from collections.abc import Collection, Sequence
 from contextlib import redirect_stderr
 from pathlib import Path
 
+from allennlp.data import DatasetReader
 from allennlp.models import Model
 
-from qafeatures.archive_format import ASSETS, asset_path
 from qafeatures.corpus import Example
 from qafeatures.corpus.record import Record
 from qafeatures.corpus.writing import squad_text
 from qafeatures.data.trust import check_classes
 from qafeatures.errors import SetupError
 from qafeatures.evaluation.folds import FOLDS
+from qafeatures.features.gazetteer import restore_list
 from qafeatures.files import write_text
 from qafeatures.install.starter_files import STARTER
 from qafeatures.models.hardware import tune_process
 from qafeatures.models.layers.fusion import WORDS
-from qafeatures.packages import import_packages, plugins
+from qafeatures.packages import PLUGIN_FILE, import_packages, plugins
 from qafeatures.runtime.manifest import TRAINING_CONFIG, damaged, is_export
 from qafeatures.runtime.reader import Reader
 from qafeatures.runtime.shipped import reader_path
-from qafeatures.runtime.trust import check_keys
+from qafeatures.runtime.trust import check_keys, objects_in
 from qafeatures.training.checked import set_up
 from qafeatures.training.config_file import evaluate
 from qafeatures.training.export.places import locate
@@ -39,7 +40,10 @@ _QUESTIONS_READ = 5000
 
 def trainable(model: str, spare: Path, packages: Sequence[str]) -> Reader:
     """What is no export yet is exported to `spare`."""
-    if not is_export(folder := reader_path(model)):
+    folder = reader_path(model)
+    if plugins(folder) != plugins():  # the tuned readers lie elsewhere, and would trust it
+        raise SetupError(f"{PLUGIN_FILE} came with {model}. Work in a folder outside it.")
+    if not is_export(folder):
         with open_source(locate(model), packages) as trained:
             write_reader(trained, folder := spare, Options(trainable=True))
     elif not (folder / TRAINING_CONFIG).exists():
@@ -63,6 +67,11 @@ class Tuner:
         self._start, self._questions = start, questions
         self._scratch, self._packages = scratch, packages
         self._config, self._runs = _recipe(start, len(questions), packages), 0
+        for keys in objects_in(self._config["dataset_reader"]):
+            if "entries_file" in keys:  # a gazetteer's, which may be on another machine
+                keys["entries_file"] = str(
+                    restore_list(keys["entries_file"], start.folder, scratch)
+                )
         tune_process()
 
     def tune(self, but: Collection[int] = ()) -> Reader:
@@ -77,8 +86,6 @@ class Tuner:
             tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as run,
             redirect_stderr(io.StringIO()),  # the trainer's bars and counts
         ):
-            for copy in (self._start.folder / ASSETS).glob("gazetteer-*"):  # its list may be gone
-                write_text(asset_path(run, copy.name), copy.read_text(encoding="utf-8"))
             set_up(self._config | {"train_data_path": str(data)}, Path(run)).run()
             with open_source(Path(run), self._packages) as trained:
                 write_reader(trained, target, Options(self._start.manifest.int8, trainable=True))
@@ -87,10 +94,15 @@ class Tuner:
 
 def _recipe(start: Reader, questions: int, packages: Sequence[str]) -> Config:
     """The config that trains `start` on, but for its data. It abstains as `start` does."""
-    import_packages(packages, start.folder)
-    text = start.manifest.text.model_dump()
-    model = _model_keys(start.folder, packages) | {"teacher": None}
-    base = "encoder.jsonnet" if start.manifest.kind == "pieces" else "lib/base.libsonnet"
+    import_packages(packages)
+    manifest, named = start.manifest, [*plugins(), *packages]
+    windows = {"size": manifest.window_size, "overlap": manifest.window_overlap}
+    model = {"windows": windows} | _model_keys(start.folder) | {"teacher": None}
+    text = manifest.text.model_dump()
+    check_keys(model, start.folder, named)  # they may be a stranger's
+    check_classes(model, Model, named)
+    check_classes(text | {"type": "questions"}, DatasetReader, named)
+    base = "encoder.jsonnet" if manifest.kind == "pieces" else "lib/base.libsonnet"
     config = evaluate(
         f"{_imported(base)} + {json.dumps({'model': model})} "
         f"+ {_imported('lib/fine_tune.libsonnet')}",
@@ -106,16 +118,11 @@ def _recipe(start: Reader, questions: int, packages: Sequence[str]) -> Config:
     return config | {"fine_tune_from": str(start.folder.absolute()), "validation_data_path": None}
 
 
-def _model_keys(export: Path, packages: Sequence[str]) -> Config:
-    """They may be a stranger's."""
+def _model_keys(export: Path) -> Config:
     try:
-        keys = dict(json.loads((export / TRAINING_CONFIG).read_bytes())["model"])
+        return dict(json.loads((export / TRAINING_CONFIG).read_bytes())["model"])
     except (ValueError, KeyError, TypeError) as error:
         raise damaged(export / TRAINING_CONFIG, error) from None
-    named = [*plugins(export), *packages]
-    check_keys(keys, export, named)
-    check_classes(keys, Model, named)
-    return keys
 
 
 def _imported(name: str) -> str:

@@ -127,7 +127,8 @@ def model_outline(config: Mapping[str, Any], require_files: bool) -> dict[str, A
 
 def _require_all_data(params: Params) -> None:
     """Each process counts the new namespaces itself, and all must count the same."""
-    if is_distributed() and params["data_loader"].get("type", None) != "length_buckets":
+    whole = params["data_loader"].get("type", None) in ("length_buckets", "distractors")
+    if is_distributed() and not whole:
         raise SetupError(
             "Distributed fine-tuning from an export, or with a new feature, needs the "
             'data_loader.type "length_buckets".'

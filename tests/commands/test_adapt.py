@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
 
@@ -56,7 +57,7 @@ def test_calibrating_for_a_precision_needs_no_torch_and_keeps_the_weights(data, 
 
 def test_a_precision_that_cannot_be_shown_fails_but_leaves_a_calibrated_reader(data, capsys):
     status, output = adapt(data, "--calibrate-only", "--precision=0.99")
-    assert status == 1 and "cannot be reached" in capsys.readouterr().err
+    assert status == 1 and "can vouch for is 0.91" in capsys.readouterr().err
     assert not qafeatures.load(output).calibration.by_confidence
 
 
@@ -97,6 +98,26 @@ def test_tuned_weights_are_kept_only_if_they_win_on_unseen_documents(
     assert status == 0 and f"the {kept} weights are kept" in capsys.readouterr().out
     assert (output / "assets" / "tuned").exists() == gain
     assert list(map(len, trained_on)) == [20] * 5 + [25] * gain
+    if gain:
+        assert adapt(data, "--calibrate-only", model=output.rename(tmp_path / "tuned"))[0] == 1
+        assert "fine-tuned on 25 of the passages" in capsys.readouterr().err
+
+
+def test_a_reader_still_answers_where_most_questions_have_no_answer(tmp_path, capsys):
+    model = shutil.copytree(TINY, tmp_path / "eager")
+    manifest = json.loads((model / "reader.json").read_text()) | {"no_answer_threshold": 1}
+    (model / "reader.json").write_text(json.dumps(manifest))
+    # Nothing tells the two kinds apart, so never answering would have the best F1.
+    rows = [
+        (CHOIR.format(1900 + n), "Who led the choir?", None if n % 3 else "Rafe Odum")
+        for n in range(90)
+    ]
+    status, output = adapt(
+        write_questions(tmp_path / "a.jsonl", rows), "--calibrate-only", model=model
+    )
+    assert status == 0 and "It abstains below a confidence of" in capsys.readouterr().out
+    found = qafeatures.load(output, threads=1)("Who led the choir?", [row[0] for row in rows])
+    assert any(each["answer"] for each in found)
 
 
 def test_what_cannot_work_is_refused_before_any_work(data, tmp_path, capsys):
@@ -119,6 +140,16 @@ def test_a_strangers_export_neither_runs_its_code_nor_takes_the_users_files(data
     (export / "training/config.json").write_text(json.dumps({"model": {"type": "this.Model"}}))
     assert adapt(data, model=export)[0] == 1
     assert "--include-package this" in capsys.readouterr().err
+    shutil.copy(TINY / "training/config.json", export / "training")
+    manifest = json.loads((export / "reader.json").read_text())
+    manifest["text"]["annotator"] = {"type": "that.Tagger"}
+    (export / "reader.json").write_text(json.dumps(manifest))
+    assert adapt(data, model=export)[0] == 1
+    assert "--include-package that" in capsys.readouterr().err
+    shutil.copy(TINY / "reader.json", export)
+    (export / ".allennlp_plugins").write_text("this")
+    with chdir(export):
+        assert adapt(data, model=".")[0] == 1 and "came with" in capsys.readouterr().err
     (export / "training/weights.npz").unlink()
     (export / "training/weights.npz").symlink_to(data)
     status, output = adapt(data, "--calibrate-only", model=export)

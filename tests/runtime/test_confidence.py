@@ -7,14 +7,19 @@ import numpy as np
 import pytest
 
 import qafeatures
-from qafeatures.corpus import Example, read_examples
+from qafeatures.corpus import Example, ValueSpan, read_examples
 from qafeatures.errors import UserError
 from qafeatures.evaluation.squad import score_answer
 from qafeatures.runtime.confidence import calibration, regression
 from qafeatures.runtime.confidence.fitting import calibrate, gather
 from qafeatures.runtime.confidence.language import is_foreign
 from qafeatures.runtime.confidence.regression import Case
-from qafeatures.runtime.confidence.trials import in_its_paragraph
+from qafeatures.runtime.confidence.trials import (
+    in_its_document,
+    in_its_paragraph,
+    in_its_sentence,
+    on_another_subject,
+)
 from qafeatures.runtime.terms import words
 
 ROOT = Path(__file__).parents[2]
@@ -135,3 +140,14 @@ def test_a_fit_recovers_the_weights_that_made_its_cases():
 )
 def test_another_language(text, foreign):
     assert is_foreign(words(text)) == foreign
+
+
+def test_precomputed_features_stay_on_their_characters_in_every_trial():
+    start = PASSAGE.index("Rafe")
+    marked = {"name": (ValueSpan(start, start + 4, 1.0),)}
+    example = Example(0, PASSAGE, "Who?", "a", label=(start, start + 4), features=marked)
+    others = [Example(1, "It rained.", "What?", document) for document in "ab"]
+    for moved in in_its_sentence(example), *in_its_document([example], [others[0], example]):
+        ((first, after, _),) = moved.features["name"]
+        assert moved.passage != PASSAGE and moved.passage[first:after] == "Rafe"
+    assert on_another_subject([example], others[1:])[0].features == {"name": ()}

@@ -44,6 +44,8 @@ class Calibration(BaseModel):
     threshold: float | None = Field(default=None, ge=0, le=1)
     #: Whether `no_answer_probability` is the chance that the best answer is wrong, for any reason.
     by_confidence: bool = False
+    #: Hashes of the passages that `adapt` trained the weights on, which cannot judge them again.
+    tuned_on: list[str] = []
 
     @model_validator(mode="after")
     def _check_signals(self) -> "Calibration":

@@ -26,7 +26,8 @@ from qafeatures.runtime.reader import LONG_PASSAGE, Reader
 from qafeatures.runtime.spans.decoding import Decoder
 from qafeatures.runtime.spans.lines import Verdict
 
-FEWEST_QUESTIONS = 30
+#: A regression is not fitted on fewer.
+_FEWEST_CASES = 30
 #: Above this `no_answer_probability`, a reader that never learnt to abstain does so.
 THRESHOLD = 0.8
 #: What a question on a wrong passage counts for, beside one on its own. More would lower the
@@ -93,9 +94,9 @@ def calibrate(parts: Sequence[Cases], fitted_on: str, start: Calibration | None)
         for name in ("answer", "passage", "unrelated")
     )
     passage, unrelated = start.passage or dict(UNCALIBRATED), start.unrelated
-    if len(contests) >= FEWEST_QUESTIONS:
+    if len(contests) >= _FEWEST_CASES:
         passage = fit(contests, CHOICE_SIGNALS, start.passage)
-    if unrelated is None and sum(case.good[0] for case in subjects) >= FEWEST_QUESTIONS:
+    if unrelated is None and sum(case.good[0] for case in subjects) >= _FEWEST_CASES:
         unrelated = fit(subjects, PASSAGE_SIGNALS)
     return Calibration(
         fitted_on=fitted_on,
@@ -103,6 +104,7 @@ def calibrate(parts: Sequence[Cases], fitted_on: str, start: Calibration | None)
         passage=passage,
         unrelated=unrelated,
         threshold=None if unrelated is None else THRESHOLD,
+        tuned_on=start.tuned_on,
     )
 
 

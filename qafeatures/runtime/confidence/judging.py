@@ -20,8 +20,7 @@ from qafeatures.evaluation.confidence import (
     least_precision,
 )
 from qafeatures.evaluation.folds import Folds
-from qafeatures.evaluation.predictions import Prediction
-from qafeatures.evaluation.squad import DEFAULT_SCORER, score_predictions
+from qafeatures.evaluation.squad import DEFAULT_SCORER
 from qafeatures.runtime.confidence.calibration import Calibration
 from qafeatures.runtime.confidence.fitting import calibrate, gather
 from qafeatures.runtime.reader import Reader
@@ -29,30 +28,42 @@ from qafeatures.runtime.spans.lines import Line
 
 #: About this many questions in all are also asked of their whole document, which is slow.
 _SEARCHES = 300
+#: Fewer questions with no answer than this say too little of when to abstain.
+_FEWEST_UNANSWERABLE = 10
 
 
 @dataclass(frozen=True)
 class Judged:
-    """A reader's answer to each question, whether or not it would abstain above `threshold`."""
+    """A reader's answer to each question, whether or not it would abstain."""
 
     examples: Sequence[Example]
     lines: Sequence[Line]
-    threshold: float
+    #: For each question: it abstains above this.
+    thresholds: NDArray
     calibration: Calibration | None
+
+    @property
+    def answered(self) -> NDArray:
+        return _doubts(self.lines) <= self.thresholds
 
     @cached_property
     def f1s(self) -> NDArray:
-        return np.array([100 * DEFAULT_SCORER(self._given(line), x).f1 for x, line in self._pairs])
+        rows = zip(self._pairs, self.answered, strict=True)
+        given = ((line.get("answer") if answered else "", x) for (x, line), answered in rows)
+        return np.array([100 * DEFAULT_SCORER(*each).f1 for each in given])
 
     @property
     def calibration_error(self) -> float | None:
         return calibration_error(*self._outcomes) if self.calibration else None
 
-    def cut_for(self, precision: float) -> Cut | None:
-        """The one that answers the most, of those that surely reach `precision`."""
+    @cached_property
+    def assured(self) -> dict[Cut, float]:
+        """The precision that each cut surely reaches, from the one that answers the most."""
         count = len(self.examples)
-        curve = cuts(*self._outcomes, count) if self.calibration else []
-        return next((x for x in reversed(curve) if least_precision(x, count) >= precision), None)
+        return {x: least_precision(x, count) for x in reversed(cuts(*self._outcomes, count))}
+
+    def cut_for(self, precision: float) -> Cut | None:
+        return next((cut for cut, least in self.assured.items() if least >= precision), None)
 
     @property
     def _pairs(self) -> list[tuple[Example, Line]]:
@@ -66,13 +77,10 @@ class Judged:
             for x, line in given
         ]
 
-    def _given(self, line: Line) -> str | None:
-        return "" if line.get("no_answer_probability", 0) > self.threshold else line.get("answer")
-
 
 def as_it_is(reader: Reader, examples: Sequence[Example]) -> Judged:
     lines = list(reader.answer(examples, threshold=1))
-    return Judged(examples, lines, reader.threshold, reader.calibration)
+    return Judged(examples, lines, np.full(len(lines), reader.threshold), reader.calibration)
 
 
 def cross_calibrated(
@@ -80,12 +88,13 @@ def cross_calibrated(
 ) -> Judged:
     """Each of `readers` has not been trained on the fold in its place, and loses its calibration.
 
-    One that never learnt to abstain does so by its confidence, if some questions have no answer.
+    One that never learnt to abstain does so by its confidence, if enough questions have no answer.
     """
     examples, searches = folds.examples, _SEARCHES // len(readers)
     parts = [[examples[place] for place in places] for places in folds.places]
     cases = [gather(x, part, examples, searches) for x, part in zip(readers, parts, strict=True)]
-    by_confidence = not (readers[0].manifest.abstains or all(x.answer_texts for x in examples))
+    manifest, unanswerable = readers[0].manifest, sum(not x.answer_texts for x in examples)
+    by_confidence = not manifest.abstains and unanswerable >= _FEWEST_UNANSWERABLE
     found: dict[int, Line] = {}
     for number, reader in enumerate(readers):
         reader.calibration = calibrate(cases[:number] + cases[number + 1 :], "", start)
@@ -93,12 +102,30 @@ def cross_calibrated(
         found |= zip(folds.places[number], reader.answer(parts[number], threshold=1), strict=True)
     lines = [found[place] for place in range(len(examples))]
     calibration = calibrate(cases, f"{len(examples):,} questions of {name}", start)
+    own = manifest.no_answer_threshold if calibration.threshold is None else calibration.threshold
+    thresholds = np.full(len(lines), own)
     if by_confidence:
-        given = {
-            str(x["id"]): Prediction(x.get("answer"), x.get("no_answer_probability")) for x in lines
-        }
-        best = score_predictions(examples, given)["best_f1_thresh"]
-        calibration.by_confidence, calibration.threshold = True, best
-    own = readers[0].manifest.no_answer_threshold
-    threshold = own if calibration.threshold is None else calibration.threshold
-    return Judged(examples, lines, threshold, calibration)
+        doubts, worths = _doubts(lines), _worths(examples, lines)
+        for places in folds.places:
+            thresholds[places] = _best_threshold(*np.delete([doubts, worths], places, axis=1))
+        calibration.by_confidence, calibration.threshold = True, _best_threshold(doubts, worths)
+    return Judged(examples, lines, thresholds, calibration)
+
+
+def _doubts(lines: Sequence[Line]) -> NDArray:
+    return np.array([line.get("no_answer_probability", 0.0) for line in lines])
+
+
+def _worths(examples: Sequence[Example], lines: Sequence[Line]) -> NDArray:
+    """What answering adds to F1. The questions with no answer weigh at most as much as the rest,
+    or the best reader might be one that never answers."""
+    has_answer = np.array([bool(example.answer_texts) for example in examples])
+    f1s = [DEFAULT_SCORER(x.get("answer"), e).f1 for x, e in zip(lines, examples, strict=True)]
+    return np.where(has_answer, f1s, -min(1, has_answer.sum() / (~has_answer).sum()))
+
+
+def _best_threshold(doubts: NDArray, worths: NDArray) -> float:
+    """Halfway from the last doubt that is worth answering at to the next."""
+    levels, places = np.unique(doubts, return_inverse=True)
+    best = np.bincount(places, worths).cumsum().argmax()
+    return float(np.append(levels, 1)[best : best + 2].mean())

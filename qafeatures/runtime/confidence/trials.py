@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from qafeatures.corpus import Example
+from qafeatures.corpus import Example, ValueSpan
 from qafeatures.runtime.documents.passages import cut, excerpt
 from qafeatures.text.sentences import find_sentences
 from qafeatures.text.tokenizer import tokenize
@@ -26,7 +26,7 @@ def in_its_sentence(example: Example) -> Example:
     offsets = tokenize(passage)
     bounds = [(offsets[x][0, 0], offsets[x][-1, 1]) for x in find_sentences(passage, offsets)]
     held = [(first, after) for first, after in bounds if first < end and after > start] or bounds
-    return replace(example, passage=passage[held[0][0] : held[-1][1]], label=None)
+    return excerpt(example, [(int(held[0][0]), passage[held[0][0] : held[-1][1]])])
 
 
 def on_another_subject(asked: Sequence[Example], among: Sequence[Example]) -> list[Example]:
@@ -35,7 +35,7 @@ def on_another_subject(asked: Sequence[Example], among: Sequence[Example]) -> li
     for example in asked:
         other = chance.choice(among)
         if other.document != example.document:
-            moved.append(replace(example, passage=other.passage, answer_texts=(), label=None))
+            moved.append(replace(excerpt(example, []), passage=other.passage, answer_texts=()))
     return moved
 
 
@@ -49,8 +49,11 @@ def in_its_document(asked: Sequence[Example], among: Sequence[Example]) -> list[
     def moved(example: Example) -> Example:
         text, label = texts[example.document], example.label
         at = text.find(example.passage)
-        return replace(
-            example, passage=text, label=(at + label[0], at + label[1]) if label else None
-        )
+        features = {
+            name: tuple(ValueSpan(at + start, at + end, value) for start, end, value in spans)
+            for name, spans in example.features.items()
+        }
+        label = label and (at + label[0], at + label[1])
+        return replace(example, passage=text, label=label, features=features)
 
     return list(map(moved, asked))
