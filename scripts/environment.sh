@@ -1,6 +1,9 @@
 # Sourced by scripts/test and scripts/quickstart, from the repository's root.
 # PYTHON names the interpreter for a new .venv. TORCH_INDEX_URL names a pip index for PyTorch.
 
+# Many containers set this. Each process would then compile PyTorch anew, which doubles its start.
+unset PYTHONDONTWRITEBYTECODE
+
 # start_log FILE: where `step` sends its commands' output.
 start_log() {
     log=$1

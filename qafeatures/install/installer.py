@@ -52,6 +52,8 @@ def _installers(many: bool) -> Iterator[tuple[list[str], Mapping[str, str]]]:
     uv is far quicker on `many` packages. pip follows it, knowing more of logins and certificates.
     """
     uv_install = ["pip", "install", "--python", sys.executable]
+    if sys.dont_write_bytecode:  # as pip always does, or every import would compile anew
+        uv_install.append("--compile-bytecode")
     if find_spec("pip"):
         if many and find_spec("uv") and (variables := uv_variables(pip_settings())):
             yield [sys.executable, "-m", "uv", *uv_install], variables

@@ -11,6 +11,7 @@ from qafeatures.install import installer
 @pytest.fixture
 def machine(monkeypatch):
     """An environment with pip and uv, whose commands are recorded and not run."""
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
     state = SimpleNamespace(modules={"pip", "uv"}, settings={}, failing=set(), ran=[], env=None)
 
     def run(command, env):
@@ -66,6 +67,11 @@ def test_a_lone_wheel_is_left_to_pip(machine):
     """Under `--require-hashes`, uv refuses a constraints file that pip accepts."""
     assert installer.install("--no-deps", "toy")
     assert machine.ran == ["pip"]
+
+
+def test_uv_compiles_where_python_would_keep_no_bytecode(machine, monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    assert installer.install("toy") and "--compile-bytecode" in machine.command
 
 
 def test_pip_tries_what_uv_could_not_do(machine):
