@@ -156,7 +156,9 @@ class OneDevice(TorchDispatchMode):
 def test_a_step_stays_on_its_device_and_reads_no_value(built, size):
     """A meta tensor has no values, so anything that would wait for a GPU raises."""
     built.model.windows = Windows(size, overlap=4)
-    batch = tree_map_only(torch.Tensor, lambda t: t.to("meta"), built.batch(built.examples[4:6]))
+    # On that device an LSTM runs in Python, token by token, so the texts are short.
+    short = [Example(n, "Ivo sold figs" + " there" * n, "Who?", label=(0, 3)) for n in (1, 9)]
+    batch = tree_map_only(torch.Tensor, lambda t: t.to("meta"), built.batch(short))
     model = built.model.to("meta").train()
     with OneDevice():
         loss = model(**batch)["loss"]
