@@ -1,6 +1,8 @@
 """Score the shipped readers, and print the tables of their model cards.
 
-python scripts/score_readers.py [--calibrate]
+python scripts/score_readers.py [READER ...] [--calibrate]
+
+An export of your own is scored as squad1 is.
 """
 
 import argparse
@@ -17,14 +19,18 @@ from qafeatures.evaluation.predictions import Prediction
 from qafeatures.evaluation.squad import score_answer, score_predictions
 from qafeatures.runtime.confidence.fitting import calibrate, gather
 from qafeatures.runtime.confidence.trials import in_its_document, on_another_subject
+from qafeatures.runtime.shipped import NAMES
 from qafeatures.runtime.spans.lines import Line
 
-GOLD = {"squad1": "dev-v1.1.json", "squad2": "dev-v2.0.json"}
 #: Of the questions that are fitted on, this many are also asked of their whole article.
 SEARCHES = 1500
 #: The questions that are drawn from the other articles to judge a calibration.
-SAMPLE = 1000
+SAMPLE = 2000
 Group = Callable[[Example], bool]
+
+
+def gold(name: str) -> str:
+    return "dev-v2.0.json" if name == "squad2" else "dev-v1.1.json"
 
 
 def asks(*words: str) -> Group:
@@ -47,10 +53,10 @@ GROUPS: dict[str, Group] = {
 
 
 def table(name: str, data: Path) -> Iterator[str]:
-    examples = read_examples(data / GOLD[name])
+    examples = read_examples(data / gold(name))
     lines = qafeatures.load(name).answer(examples)
     predictions = {str(line["id"]): Prediction(line.get("answer"), None) for line in lines}
-    yield f"| Questions of {GOLD[name]} | Count | EM | F1 |\n|---|--:|--:|--:|"
+    yield f"| Questions of {gold(name)} | Count | EM | F1 |\n|---|--:|--:|--:|"
     for title, belongs in GROUPS.items():
         group = list(filter(belongs, examples))
         if title == "All" or 0 < len(group) < len(examples):
@@ -60,8 +66,8 @@ def table(name: str, data: Path) -> Iterator[str]:
 
 def fit(name: str, data: Path) -> None:
     reader = qafeatures.load(name)
-    chosen = [e for e in read_examples(data / GOLD[name]) if e.document in SMITH_DEV_ARTICLES]
-    source = f"{len(chosen):,} questions of Smith's 16 articles in {GOLD[name]}"
+    chosen = [e for e in read_examples(data / gold(name)) if e.document in SMITH_DEV_ARTICLES]
+    source = f"{len(chosen):,} questions of Smith's 16 articles in {gold(name)}"
     cases = gather(reader, chosen, chosen, SEARCHES)
     calibrate([cases], source, start=None).write(reader.folder)
 
@@ -69,7 +75,7 @@ def fit(name: str, data: Path) -> None:
 def trust_table(name: str, data: Path) -> Iterator[str]:
     """On articles that no fit has seen. A reader that learnt to abstain is judged on paragraphs."""
     reader = qafeatures.load(name)
-    unseen = [e for e in read_examples(data / GOLD[name]) if e.document not in SMITH_DEV_ARTICLES]
+    unseen = [e for e in read_examples(data / gold(name)) if e.document not in SMITH_DEV_ARTICLES]
     asked = [unseen[n] for n in sorted(random.Random(0).sample(range(len(unseen)), SAMPLE))]
     columns = "F1 | Abstains | Calibration error | Answered at 90% precision"
     yield f"| {SAMPLE:,} questions | {columns} |"
@@ -108,10 +114,11 @@ def row(title: str, asked: Sequence[Example], lines: list[Line], key: str = "con
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("readers", nargs="*", default=NAMES)
     parser.add_argument("--data", type=Path, default=Path("data"), help="where the dev files are")
     parser.add_argument("--calibrate", action="store_true", help="first refit calibration.json")
     args = parser.parse_args()
-    for name in GOLD:
+    for name in args.readers:
         if args.calibrate:
             fit(name, args.data)
         print(f"{name}\n", *table(name, args.data), "", sep="\n", flush=True)
