@@ -171,7 +171,7 @@ def _table(rows: dict[str, "Judged"], folds: "Folds", precision: float) -> Itera
     documents, passages = zip(*((x.document, x.passage) for x in folds.examples), strict=True)
     units = "documents"
     if folds.unit != "article" or len(set(documents)) == len(set(passages)):
-        units = "passages. For figures on new documents, give five or more a title each"
+        units = "passages, for want of five titled documents"
     yield f"{len(folds.examples):,} questions, in {len(folds.places)} folds of {units}:"
     last = f"Answered at {100 * precision:g}% precision"
     yield f"{'':{len(_TUNED)}}     F1  Calibration error  {last}"
