@@ -134,18 +134,16 @@ def _difference(groups: Sequence[Floats], scores: ArticleScores) -> Difference:
     if min(map(len, groups)) < 2:
         raise ValueError("the spread between seeds needs two runs or more")
     weights, gaps = scores.weights, np.sum([group.mean(axis=0) for group in groups], axis=0)
-    # Sides that agree everywhere show no spread, though one more question might part them.
-    least = 0.0 if gaps.any() else (LARGEST_DIFFERENCE / scores.questions) ** 2
     noise = sum(
         _jackknife(group - group.mean(axis=0), weights) / (len(group) * (len(group) - 1))
         for group in groups
     )
-    return Difference(
-        estimate=float(gaps @ weights),
-        seed_groups=tuple((float((group @ weights).var(ddof=1)), len(group)) for group in groups),
-        article_variance=max(least, _jackknife(gaps, weights) - noise),
-        article_df=_article_df(weights),
-    )
+    seeds = tuple((float((group @ weights).var(ddof=1)), len(group)) for group in groups)
+    articles = max(0.0, _jackknife(gaps, weights) - noise)
+    if not gaps.any() or articles + sum(variance for variance, _ in seeds) < 1e-9:
+        # No spread is seen, though one more question might show some.
+        articles = (LARGEST_DIFFERENCE / scores.questions) ** 2
+    return Difference(float(gaps @ weights), seeds, articles, _article_df(weights))
 
 
 def _jackknife(values: Floats, weights: Floats) -> float:

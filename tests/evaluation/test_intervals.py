@@ -95,3 +95,12 @@ def test_no_number_of_seeds_makes_up_for_few_articles():
 def test_few_questions_cannot_show_that_equal_scores_are_equal(questions, verdict):
     scores = by_article([np.arange(questions) % 3 * 50] * 3, np.arange(questions) % 5)
     assert judge(*paired_difference(scores, scores).interval(0.05), margin=1) == verdict
+
+
+def test_changes_that_cancel_in_every_run_do_not_make_an_interval_of_no_width():
+    ours, theirs = np.zeros((2, 3, 60))
+    for seed in range(3):  # each breaks one question, and fixes one of another article
+        theirs[seed, seed], ours[seed, (seed + 1) % 5] = 100, 100
+    found = paired_difference(*(by_article(side, np.arange(60) % 5) for side in (ours, theirs)))
+    assert found.estimate == pytest.approx(0)
+    assert judge(*found.interval(0.05), margin=1) == "cannot tell"
