@@ -40,9 +40,9 @@ class FolderIndex(Index):
     def update(self) -> None:
         self.database.executescript(_SCHEMA)
         run = self.database.execute
-        present, known = self._stamps(), dict(run("SELECT name, stamp FROM files"))
-        changed = () if present == known else present.items() ^ known.items()  # the slower way
-        stale = sorted({name for name, _ in changed})
+        present = dict(self._walk(os.fsencode(self._folder), b""))
+        known = dict(run("SELECT name, stamp FROM files"))
+        stale = sorted({name for name, _ in present.items() ^ known.items()})
         with tqdm(stale, "Indexing", unit=" files", delay=2, leave=False, disable=None) as bar:
             for names in chunked(bar, _FILES_PER_COMMIT):
                 with self.database:
@@ -51,7 +51,7 @@ class FolderIndex(Index):
         for name, fault in run("SELECT name, fault FROM files WHERE fault IS NOT NULL"):
             self.skipped[str(self._path(name))] = fault
 
-    def _refresh(self, name: bytes, stamp: int | None) -> None:
+    def _refresh(self, name: bytes, stamp: str | None) -> None:
         run = self.database.execute
         for (document,) in run("SELECT id FROM files WHERE name = ?", [name]).fetchall():
             self._remove(document)
@@ -66,27 +66,23 @@ class FolderIndex(Index):
         for passage in passages:
             self._insert(added.lastrowid or 0, passage)
 
-    def _stamps(self) -> dict[bytes, int]:
-        """By each file's name. Hidden files are left out, and links to folders."""
-        stamps, waiting = {}, [(os.fsencode(self._folder), b"")]
-        for folder, prefix in waiting:
+    def _walk(self, folder: bytes, prefix: bytes) -> Iterator[tuple[bytes, str]]:
+        """Each file's name and stamp. Hidden files are left out, and links to folders."""
+        try:
+            entries = [entry for entry in os.scandir(folder) if not entry.name.startswith(b".")]
+        except OSError as error:
+            self.skipped[os.fsdecode(folder)] = str(error.strerror).lower()
+            return
+        for entry in entries:
             try:
-                entries = list(os.scandir(folder))
+                if entry.is_dir(follow_symlinks=False):
+                    yield from self._walk(entry.path, prefix + entry.name + b"/")
+                elif entry.is_file():
+                    info = entry.stat()
+                    stamp = f"{info.st_size} {info.st_mtime_ns} {info.st_ctime_ns}"
+                    yield prefix + entry.name, stamp
             except OSError as error:
-                entries, self.skipped[os.fsdecode(folder)] = [], str(error.strerror).lower()
-            for entry in entries:
-                try:
-                    if (name := entry.name).startswith(b"."):
-                        continue
-                    if entry.is_file():
-                        info = entry.stat()
-                        facts = info.st_size, info.st_mtime_ns, info.st_ctime_ns
-                        stamps[prefix + name] = hash(facts)  # of integers, so alike in any process
-                    elif entry.is_dir(follow_symlinks=False):
-                        waiting.append((entry.path, prefix + name + b"/"))
-                except OSError as error:
-                    self.skipped[os.fsdecode(entry.path)] = str(error.strerror).lower()
-        return stamps
+                self.skipped[os.fsdecode(entry.path)] = str(error.strerror).lower()
 
     def _source(self, document: int) -> str:
         query = "SELECT name FROM files WHERE id = ?"
