@@ -60,10 +60,9 @@ def gather(
         return [x for x in found if isinstance(x, Verdict) and x.answers.best]
 
     asked, among = ([x for x in each if not x.error] for each in (asked, among))
-    short = [in_its_paragraph(x) if len(x.passage) > LONG_PASSAGE else x for x in asked]
+    short = list(map(_as_read, asked))
     own = read([*short, *map(in_its_sentence, short[::6])])
-    moved = on_another_subject(asked[::3], among)
-    moved = [in_its_paragraph(x) if len(x.passage) > LONG_PASSAGE else x for x in moved]
+    moved = map(_as_read, on_another_subject(asked[::3], among))
     foreign = read([in_its_sentence(x) if n % 3 == 2 else x for n, x in enumerate(moved)])
     labelled = [example for example in asked if example.label]
     searched = in_its_document(labelled[:: -(-len(labelled) // searches) or 1], among)
@@ -106,6 +105,11 @@ def calibrate(parts: Sequence[Cases], fitted_on: str, start: Calibration | None)
         threshold=None if unrelated is None else THRESHOLD,
         tuned_on=start.tuned_on,
     )
+
+
+def _as_read(example: Example) -> Example:
+    """A long passage is searched, so the reader sees only a part of it."""
+    return in_its_paragraph(example) if len(example.passage) > LONG_PASSAGE else example
 
 
 def _holds(contender: Contender, example: Example) -> bool:
