@@ -1,15 +1,12 @@
 """Measure what windows cost a reader: python scripts/measure_windows.py DEV_FILE
 
-A sample of questions is answered on its own passages and on those of its whole article, joined,
-with the reader's own windows and with others.
+A sample of questions is answered on its own passages, with the reader's windows and small ones.
 """
 
 import argparse
 import random
 import shutil
 import tempfile
-from collections import defaultdict
-from dataclasses import replace
 from pathlib import Path
 
 import qafeatures
@@ -38,24 +35,11 @@ def main() -> None:
     parser.add_argument("--threads", type=int)
     args = parser.parse_args()
     reader, examples = qafeatures.load(args.model, args.threads), read_examples(args.dev)
-    passages: dict[str, dict[str, None]] = defaultdict(dict)
-    for example in examples:
-        passages[example.document][example.passage] = None
-    articles = {title: "\n\n".join(each) for title, each in passages.items()}
-
     drawn = sorted(random.Random(0).sample(range(len(examples)), args.questions))
     own = [examples[index] for index in drawn]
-    joined = [replace(example, passage=articles[example.document]) for example in own]
-    size, overlap = reader.manifest.window_size, reader.manifest.window_overlap
-    print("| Text | Windows, size and overlap | F1 |\n|---|---|--:|")
-    # No article is one window: self-attention's memory grows with the square of a window.
-    for text, sample, windows in [
-        ("Its own passage", own, (size, overlap)),
-        ("Its own passage", own, (100, 32)),
-        ("Its article", joined, (size, overlap)),
-    ]:
-        f1 = f1_with_windows(reader, *windows, sample)
-        print(f"| {text} | {windows[0]:,} and {windows[1]} | {f1:.1f} |", flush=True)
+    print("| Windows, size and overlap | F1 |\n|---|--:|")
+    for size, overlap in (reader.manifest.window_size, reader.manifest.window_overlap), (100, 32):
+        print(f"| {size:,} and {overlap} | {f1_with_windows(reader, size, overlap, own):.1f} |")
 
 
 if __name__ == "__main__":
