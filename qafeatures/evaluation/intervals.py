@@ -27,6 +27,7 @@ Floats = NDArray[np.float64]
 
 #: Scores run from 0 to 100, so no two of them differ by more.
 LARGEST_DIFFERENCE = 100.0
+_NO_SPREAD = 1e-9
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,10 @@ def fixed_difference(variant: ArticleScores, reference: ArticleScores) -> Differ
     """For these very predictions: the interval covers the sample of questions alone."""
     weights = variant.weights
     gaps = variant.means.mean(axis=0) - reference.means.mean(axis=0)
-    return Difference(float(gaps @ weights), (), _jackknife(gaps, weights), _article_df(weights))
+    variance = _jackknife(gaps, weights)
+    if variance < _NO_SPREAD:
+        variance = _one_question(variant)
+    return Difference(float(gaps @ weights), (), variance, _article_df(weights))
 
 
 def lead_over(runs: ArticleScores, given: ArticleScores) -> Difference:
@@ -140,10 +144,14 @@ def _difference(groups: Sequence[Floats], scores: ArticleScores) -> Difference:
     )
     seeds = tuple((float((group @ weights).var(ddof=1)), len(group)) for group in groups)
     articles = max(0.0, _jackknife(gaps, weights) - noise)
-    if not gaps.any() or articles + sum(variance for variance, _ in seeds) < 1e-9:
-        # No spread is seen, though one more question might show some.
-        articles = (LARGEST_DIFFERENCE / scores.questions) ** 2
+    if not gaps.any() or articles + sum(variance for variance, _ in seeds) < _NO_SPREAD:
+        articles = _one_question(scores)
     return Difference(float(gaps @ weights), seeds, articles, _article_df(weights))
+
+
+def _one_question(scores: ArticleScores) -> float:
+    """The variance to take where none is seen, since one more question might show some."""
+    return (LARGEST_DIFFERENCE / scores.questions) ** 2
 
 
 def _jackknife(values: Floats, weights: Floats) -> float:

@@ -32,7 +32,10 @@ def test_b_minus_a_with_articles_as_the_sample(compare):
     assert result["f1"] == pytest.approx(
         {"a": 700 / 12, "b": 100, "difference": 500 / 12, "low": low, "high": 100}
     )
-    assert result["AvNA"] == {"a": 100, "b": 100, "difference": 0, "low": 0, "high": 0}
+    one_question = stats.t.ppf(0.975, 3) * 100 / 12  # agreeing on twelve does not settle it
+    assert result["AvNA"] == pytest.approx(
+        {"a": 100, "b": 100, "difference": 0, "low": -one_question, "high": one_question}
+    )
 
 
 def test_missing_predictions_count_as_wrong(compare):

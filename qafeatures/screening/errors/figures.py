@@ -97,5 +97,4 @@ def _mean(values: Sequence[float], outcomes: Sequence[Outcome]) -> Mean:
     documents = [outcome.example.document for outcome in outcomes]
     sides = (by_article(side, documents) for side in (values, np.zeros(len(values))))
     low, high = fixed_difference(*sides).interval(ALPHA)
-    # Articles that all score alike give no width, which is no proof that the next one will.
-    return Mean(mean, max(0.0, low), high) if high - low > 1e-9 else Mean(mean)
+    return Mean(mean, max(0.0, low), high)

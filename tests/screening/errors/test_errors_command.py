@@ -109,8 +109,9 @@ def test_own_slices_and_features(written):
     assert [digit["title"], ending["title"]] == ["The answer has a <b>digit</b>", "ending"]
     sizes = {group["name"]: group["questions"] for group in digit["groups"]}
     assert sizes == {"yes": 120, "no": 120}
-    # Every article scores alike in the second, and each one is too small for an interval.
-    assert [group["f1"]["low"] is None for group in digit["groups"]] == [False, True]
+    # Every article scores alike in the second, which is no proof that the next one will.
+    assert all(group["f1"]["low"] < group["f1"]["high"] for group in digit["groups"])
+    # Each article is too small for an interval.
     assert [group["f1"]["low"] for group in document["groups"]] == [None] * 40
     (feature,) = written["features"]
     assert feature["name"].endswith("digit") and feature["low"] > 50
