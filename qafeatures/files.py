@@ -12,6 +12,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from qafeatures.errors import UserError
+
 #: Less free space than this is taken for a full disk.
 _LEAST_FREE_BYTES = 1 << 20
 
@@ -48,9 +50,10 @@ def whole_folder(target: Path, last: str) -> Iterator[Path]:
             shutil.move(part, target)
 
 
-def is_in_use(target: Path) -> bool:
-    """Whether `whole_folder` would find anything there but what a killed process left."""
-    return target.is_file() or bool(set(target.glob("*")) - set(_leftovers(target)))
+def require_unused(target: Path) -> None:
+    """Refuse a place where `whole_folder` would find anything but what a killed process left."""
+    if target.is_file() or set(target.glob("*")) - set(_leftovers(target)):
+        raise UserError(f"{target} is in use. Name a new or empty folder.")
 
 
 def write_text(target: str | os.PathLike[str], text: str) -> None:

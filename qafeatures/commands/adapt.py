@@ -21,7 +21,7 @@ from qafeatures.corpus.precomputed import require_features
 from qafeatures.corpus.reading import read_records
 from qafeatures.corpus.record import Record, quote
 from qafeatures.errors import UserError
-from qafeatures.files import is_in_use, whole_folder
+from qafeatures.files import require_unused, whole_folder
 
 if TYPE_CHECKING:
     from qafeatures.evaluation.folds import Folds
@@ -60,8 +60,7 @@ def run(args: argparse.Namespace) -> None:
 
     if args.precision is not None and not 0 < args.precision <= 1:
         raise UserError(f"--precision is a share such as 0.9, not {args.precision:g}.")
-    if is_in_use(args.output):
-        raise UserError(f"{args.output} is in use. Name a new or empty folder.")
+    require_unused(args.output)
     questions = _read(args)
     folds = Folds([example for _, example in questions])
     with (

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from qafeatures.errors import UserError, check_probability
-from qafeatures.files import is_in_use
+from qafeatures.files import require_unused
 
 if TYPE_CHECKING:
     from qafeatures.runtime.manifest import Manifest
@@ -38,8 +38,7 @@ def run(args: argparse.Namespace) -> None:
     from qafeatures.study.best_run import study_row
     from qafeatures.training.export.places import is_checkpoint, is_study, locate
 
-    if is_in_use(args.output):
-        raise UserError(f"{args.output} is in use. Name a new or empty folder.")
+    require_unused(args.output)
     if is_export(Path(args.source) if Path(args.source).exists() else reader_path(args.source)):
         raise UserError(
             f"{args.source} is an exported reader already. Give it to `qafeatures ask`."
