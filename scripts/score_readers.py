@@ -14,9 +14,9 @@ from statistics import fmean, stdev
 import qafeatures
 from qafeatures.corpus import Example, read_examples
 from qafeatures.corpus.splitting import SMITH_DEV_ARTICLES
-from qafeatures.evaluation.confidence import RIGHT_F1, calibration_error, cuts, widest_cut
+from qafeatures.evaluation.confidence import calibration_error, cuts, widest_cut
 from qafeatures.evaluation.predictions import Prediction
-from qafeatures.evaluation.squad import score_answer, score_predictions
+from qafeatures.evaluation.squad import DEFAULT_SCORER, score_answer, score_predictions
 from qafeatures.runtime.confidence.fitting import calibrate, gather
 from qafeatures.runtime.confidence.trials import in_its_document, on_another_subject
 from qafeatures.runtime.shipped import NAMES
@@ -103,7 +103,11 @@ def f1s(examples: Sequence[Example], lines: Sequence[Line]) -> list[float]:
 
 def row(title: str, asked: Sequence[Example], lines: list[Line], key: str = "confidence") -> str:
     scores = f1s(asked, lines)
-    given = [(x[key], f1 >= RIGHT_F1) for x, f1 in zip(lines, scores, strict=True) if x["answer"]]
+    given = [
+        (line[key], DEFAULT_SCORER.is_right(line["answer"], example))
+        for line, example in zip(lines, asked, strict=True)
+        if line["answer"]
+    ]
     confidences, rights = zip(*given, strict=True)
     cut = widest_cut(cuts(confidences, rights, len(asked)), 0.9)
     return (

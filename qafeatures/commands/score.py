@@ -103,7 +103,7 @@ def choose_scorer(name: str, examples: Sequence[Example]) -> Scorer:
 
 def _by_confidence(result: Scored) -> dict[str, object]:
     """Nothing, unless every answer has a confidence."""
-    from qafeatures.evaluation.confidence import RIGHT_F1, calibration_error, cuts
+    from qafeatures.evaluation.confidence import calibration_error, cuts
 
     confidences, rights = [], []
     for example in result.examples:
@@ -111,7 +111,7 @@ def _by_confidence(result: Scored) -> dict[str, object]:
             if line.confidence is None:
                 return {}
             confidences.append(line.confidence)
-            rights.append(result.scorer(line.answer, example).f1 >= RIGHT_F1)
+            rights.append(result.scorer.is_right(line.answer, example))
     if not confidences:
         return {}
     curve = cuts(confidences, rights, len(result.examples))

@@ -5,8 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-#: An answer is right if it has at least this F1 against a gold answer.
-RIGHT_F1 = 0.5
 _BINS = 10
 
 

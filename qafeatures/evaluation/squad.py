@@ -47,6 +47,10 @@ class Scorer:
     def __call__(self, prediction: str | None, example: Example) -> AnswerScore:
         return score_answer(prediction, example.answer_texts, unspaced=self._is_unspaced(example))
 
+    def is_right(self, answer: str, example: Example) -> bool:
+        """What a confidence is the chance of: an F1 of a half or more against a gold answer."""
+        return bool(example.answer_texts) and self(answer, example).f1 >= 0.5
+
     def words(self, text: str, example: Example) -> list[str]:
         """What is compared of an answer to this question."""
         return (_characters_and_words if self._is_unspaced(example) else _words)(text)

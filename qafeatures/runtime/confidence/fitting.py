@@ -8,7 +8,6 @@ from functools import partial
 from more_itertools import chunked
 
 from qafeatures.corpus import Example
-from qafeatures.evaluation.confidence import RIGHT_F1
 from qafeatures.evaluation.squad import DEFAULT_SCORER
 from qafeatures.runtime.confidence.calibration import CalibratedVerdict, Calibration
 from qafeatures.runtime.confidence.regression import Case, fit
@@ -118,6 +117,6 @@ def _holds(contender: Contender, example: Example) -> bool:
 
 
 def _answer_case(verdict: Verdict, weight: float = 1) -> Case:
-    example = verdict.answers.question.example
-    f1 = DEFAULT_SCORER(verdict.describe(verdict.answers.best)["answer"], example).f1
-    return Case([verdict.signals], [bool(example.answer_texts) and f1 >= RIGHT_F1], weight)
+    answer = verdict.describe(verdict.answers.best)["answer"]
+    right = DEFAULT_SCORER.is_right(answer, verdict.answers.question.example)
+    return Case([verdict.signals], [right], weight)

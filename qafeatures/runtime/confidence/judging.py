@@ -12,13 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qafeatures.corpus import Example
-from qafeatures.evaluation.confidence import (
-    RIGHT_F1,
-    Cut,
-    calibration_error,
-    cuts,
-    least_precision,
-)
+from qafeatures.evaluation.confidence import Cut, calibration_error, cuts, least_precision
 from qafeatures.evaluation.folds import Folds
 from qafeatures.evaluation.squad import DEFAULT_SCORER
 from qafeatures.runtime.confidence.calibration import Calibration
@@ -72,10 +66,8 @@ class Judged:
     @cached_property
     def _outcomes(self) -> tuple[list[float], list[bool]]:
         given = [(x, line) for x, line in self._pairs if line.get("answer")]
-        return [line["confidence"] or 0.0 for _, line in given], [
-            bool(x.answer_texts) and DEFAULT_SCORER(line["answer"], x).f1 >= RIGHT_F1
-            for x, line in given
-        ]
+        rights = [DEFAULT_SCORER.is_right(line["answer"], x) for x, line in given]
+        return [line["confidence"] or 0.0 for _, line in given], rights
 
 
 def as_it_is(reader: Reader, examples: Sequence[Example]) -> Judged:
