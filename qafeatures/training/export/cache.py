@@ -21,14 +21,17 @@ _MODEL_FILES = ("*config.json", "tokenizer.json", "best.th", "weights.th", "*.sa
 
 
 def exported(name: str, packages: Sequence[str] = ()) -> Path:
-    """Each place has one export, which is made again if it is damaged or the model has changed."""
+    """Each place has one export, which is made again if it is damaged or the model has changed.
+
+    That of a network with the user's own classes is never kept, since their code may be edited.
+    """
     place = locate(name).resolve()
     files = [place]
     if place.is_dir():  # the weights and the configs, and not what a user keeps beside them
         files = sorted(path for pattern in _MODEL_FILES for path in place.glob(pattern))
     stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     home = cache_directory() / "readers" / _key(place)
-    folder = home / _key((stamps, __version__, FORMAT_VERSION))
+    folder = home / _key((__version__, FORMAT_VERSION, stamps))
     if _is_whole(folder):  # with no lock, since the cache may be read-only
         return folder
     with ExitStack() as held:
@@ -46,17 +49,24 @@ def exported(name: str, packages: Sequence[str] = ()) -> Path:
                 "this export is not kept. Set QAFEATURES_CACHE to a folder that you can write to.",
                 file=sys.stderr,
             )
-            folder = Path(tempfile.mkdtemp(), "reader")
-            atexit.register(shutil.rmtree, folder.parent, ignore_errors=True)
+            folder = _until_exit()
         if sys.stderr.isatty() or is_checkpoint(place):
             print(f"Exporting {name} for its first use ...", file=sys.stderr)
         from qafeatures.training.export.sources import open_source
         from qafeatures.training.export.writing import write_reader
 
         with open_source(place, packages) as trained:
+            if trained.has_own_modules:
+                folder = _until_exit()
             write_reader(trained, folder)
         folder.with_suffix(".sha256").write_text(content_hash(folder))
     return folder
+
+
+def _until_exit() -> Path:
+    scratch = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, scratch, ignore_errors=True)
+    return Path(scratch, "reader")
 
 
 def _is_whole(folder: Path) -> bool:

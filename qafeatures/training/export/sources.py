@@ -18,7 +18,7 @@ from qafeatures.data.reader import QuestionReader, inherit_keys
 from qafeatures.errors import SetupError
 from qafeatures.models.decoding import SpanDecoder
 from qafeatures.models.span_model import SpanModel
-from qafeatures.packages import import_packages
+from qafeatures.packages import FRAMEWORK, import_packages, is_inside
 from qafeatures.training.archives import Run, open_run
 from qafeatures.training.checks import configuration_fault
 from qafeatures.training.export.places import is_checkpoint
@@ -37,6 +37,12 @@ class Trained:
     folder: Path
     #: Those that it may run code from.
     packages: Sequence[str] = ()
+
+    @property
+    def has_own_modules(self) -> bool:
+        """Whether the user's code is traced into the graphs."""
+        libraries = (*FRAMEWORK, "torch", "transformers")
+        return not all(is_inside(type(each).__module__, libraries) for each in self.model.modules())
 
 
 @contextmanager

@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import pytest
 import spacy
+from allennlp.modules import Highway
 from allennlp.predictors import Predictor
 
 import qafeatures
@@ -143,16 +144,32 @@ def test_what_a_killed_export_left_does_not_block_the_next(tmp_path, monkeypatch
     assert not list(tmp_path.rglob("*.partial"))
 
 
-def test_a_cached_export_is_rebuilt_if_damaged_and_the_cache_is_optional(
-    tmp_path, monkeypatch, capsys
-):
-    written = []
+@pytest.fixture
+def written(tmp_path, monkeypatch):
+    """The exports that `load` makes, with an empty cache."""
+    folders = []
 
     def write_reader(trained, folder):  # tracing is slow, and tested above
-        written.append(shutil.copytree(ROOT / "fixtures/export-v1/reader", folder))
+        folders.append(shutil.copytree(ROOT / "fixtures/export-v1/reader", folder))
 
     monkeypatch.setattr("qafeatures.training.export.writing.write_reader", write_reader)
     monkeypatch.setenv("QAFEATURES_CACHE", str(tmp_path / "cache"))
+    return folders
+
+
+def test_a_network_of_the_users_own_is_exported_from_its_code_each_time(
+    written, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(Highway, "__module__", "my_layers")
+    for _ in range(2):
+        qafeatures.load(RELEASED / "model.tar.gz")
+    assert len(written) == 2
+    assert not list((tmp_path / "cache").rglob("*.onnx"))
+
+
+def test_a_cached_export_is_rebuilt_if_damaged_and_the_cache_is_optional(
+    written, tmp_path, monkeypatch, capsys
+):
     folder = qafeatures.load(RELEASED / "model.tar.gz").folder
     assert qafeatures.load(RELEASED / "model.tar.gz").folder == folder and len(written) == 1
     graph = (folder / "read.onnx").read_bytes()
