@@ -16,11 +16,12 @@ import torch
 from allennlp.common import Params
 from allennlp.common.params import remove_keys_from_params
 from allennlp.common.util import is_distributed
-from allennlp.data import Instance, Vocabulary
+from allennlp.data import DataLoader, Instance, Vocabulary
 from allennlp.models import Model
 from allennlp.models.archival import CONFIG_NAME, get_weights_path
 
 from qafeatures.archive_format import asset_path
+from qafeatures.data.loader import BucketLoader
 from qafeatures.errors import SetupError
 from qafeatures.files import write_text
 from qafeatures.models.encoders.encoder import outline_keys, stored_keys
@@ -127,8 +128,10 @@ def model_outline(config: Mapping[str, Any], require_files: bool) -> dict[str, A
 
 def _require_all_data(params: Params) -> None:
     """Each process counts the new namespaces itself, and all must count the same."""
-    whole = params["data_loader"].get("type", None) in ("length_buckets", "distractors")
-    if is_distributed() and not whole:
+    if not is_distributed():
+        return
+    name = params["data_loader"].get("type", DataLoader.default_implementation)
+    if not issubclass(DataLoader.resolve_class_name(name)[0], BucketLoader):
         raise SetupError(
             "Distributed fine-tuning from an export, or with a new feature, needs the "
             'data_loader.type "length_buckets".'

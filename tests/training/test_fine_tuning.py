@@ -3,15 +3,17 @@
 import io
 import json
 import tarfile
+from contextlib import nullcontext
 
 import pytest
 import torch
-from allennlp.common.params import evaluate_snippet
+from allennlp.common.params import Params, evaluate_snippet
 from allennlp.models import load_archive
 from allennlp.predictors import Predictor
 
 from qafeatures.corpus import read_examples
 from qafeatures.errors import SetupError
+from qafeatures.training.fine_tuning import starting_point
 from qafeatures.training.starting_points import as_run_folder
 from tests.tiny import CONFIGS, DATA, VECTORS, train
 
@@ -46,6 +48,22 @@ def test_added_features_learn_and_the_result_can_gain_another(archive, tmp_path)
     assert all(each.weight.any() for each in projections.values())
     again = fine_tune(tuned, tmp_path / "second", f"{ADDED} + features.term_frequency()", epochs=0)
     assert lines_of(again) == lines_of(tuned)
+
+
+@pytest.mark.parametrize(
+    ("loader", "whole"),
+    [("distractors", True), ("qafeatures.data.repeating.RepeatingLoader", True), ("simple", False)],
+)
+def test_each_process_must_count_a_new_features_values_in_all_the_data(
+    archive, loader, whole, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("qafeatures.training.fine_tuning.is_distributed", lambda: True)
+    params = Params.from_file(as_run_folder(str(archive), tmp_path) / "config.json")
+    params["model"]["text_field_embedder"]["token_embedders"]["new"] = {"type": "empty"}
+    params["data_loader"] = {"type": loader}
+    outcome = nullcontext() if whole else pytest.raises(SetupError, match="Distributed")
+    with outcome, starting_point(str(archive), params, str(tmp_path / "run")) as weights:
+        assert weights
 
 
 def test_the_fine_tuning_recipe_leaves_an_encoder_its_own_rates():
