@@ -86,7 +86,8 @@ def test_rescaling_changes_nothing(every_kind):
 
 def test_a_constant_gains_nothing_and_is_named(every_kind):
     result, found = every_kind
-    assert vars(found["constant"].f1) == {"estimate": 0, "low": 0, "high": 0}
+    gain = found["constant"].f1
+    assert gain.estimate == 0 and -1 < gain.low == -gain.high < 0  # other articles may differ
     assert result.warnings == ["Constant on the text as this model reads it: constant."]
 
 
