@@ -59,7 +59,8 @@ def exported(name: str, packages: Sequence[str] = ()) -> Path:
             if trained.has_own_modules:
                 folder = _until_exit()
             write_reader(trained, folder)
-        folder.with_suffix(".sha256").write_text(content_hash(folder))
+        if folder.parent == home:
+            folder.with_suffix(".sha256").write_text(content_hash(folder))
     return folder
 
 
