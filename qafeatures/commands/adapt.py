@@ -141,7 +141,7 @@ def _adapt(
         gain = folds.gain(rows[_TUNED].f1s, rows[_CALIBRATED].f1s, ALPHA)
         print(
             f"Fine-tuning changes F1 by {gain.estimate:+.1f}, with a 95% interval of "
-            f"[{max(gain.low, -100):+.1f}, {min(gain.high, 100):+.1f}], so the "
+            f"[{gain.low:+.1f}, {gain.high:+.1f}], so the "
             f"{'tuned' if gain.low > 0 else 'starting'} weights are kept.",
             flush=True,
         )

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from qafeatures.corpus import Example, fold
 from qafeatures.corpus.splitting import seeded_split
 from qafeatures.errors import UserError
-from qafeatures.evaluation.intervals import by_article, fixed_difference
+from qafeatures.evaluation.intervals import LARGEST_DIFFERENCE, by_article, fixed_difference
 
 FOLDS = range(5)
 
@@ -41,11 +41,15 @@ class Folds:
         self.units = np.array([numbers[unit] for unit in units])
 
     def gain(
-        self, after: NDArray, before: NDArray, alpha: float, folds: Collection[int] = FOLDS
+        self,
+        after: NDArray,
+        before: NDArray,
+        alpha: float,
+        folds: Collection[int] = FOLDS,
+        largest: float = LARGEST_DIFFERENCE,
     ) -> Gain:
         """The mean difference over those folds' questions, with an interval over their articles."""
         kept = [place for number in folds for place in self.places[number]]
         sides = (by_article(side[kept], self.units[kept]) for side in (after, before))
         difference = fixed_difference(*sides)
-        estimate, half_width = difference.estimate, difference.half_width(alpha)
-        return Gain(estimate, estimate - half_width, estimate + half_width)
+        return Gain(difference.estimate, *difference.interval(alpha, largest))

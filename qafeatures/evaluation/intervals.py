@@ -68,10 +68,10 @@ class Difference:
         groups = zip((variance for variance, _ in self.seed_groups), counts, strict=True)
         return Difference(self.estimate, tuple(groups), self.article_variance, self.article_df)
 
-    def interval(self, alpha: float) -> tuple[float, float]:
+    def interval(self, alpha: float, largest: float = LARGEST_DIFFERENCE) -> tuple[float, float]:
         half_width = self.half_width(alpha)
         low, high = self.estimate - half_width, self.estimate + half_width
-        return max(low, -LARGEST_DIFFERENCE), min(high, LARGEST_DIFFERENCE)
+        return max(low, -largest), min(high, largest)
 
 
 def by_article(scores: ArrayLike, documents: ArrayLike) -> ArticleScores:

@@ -72,8 +72,7 @@ class Chooser:
             best = tried[name]
         return Choice(
             chosen,
-            folds.gain(best.f1, plain.f1, alpha, JUDGING),
-            folds.gain(best.millinats, plain.millinats, alpha, JUDGING),
+            *self._reordering.gains(best, plain, alpha, JUDGING),
             sum(len(folds.places[number]) for number in JUDGING),
         )
 

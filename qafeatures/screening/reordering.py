@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from qafeatures.evaluation.folds import FOLDS, Folds
+from qafeatures.evaluation.folds import FOLDS, Folds, Gain
 from qafeatures.features.base import Feature, FeatureError
 from qafeatures.features.marks import passage_values
 from qafeatures.features.vocabulary import Vocabulary
@@ -45,6 +45,15 @@ class Reordering:
 
     def without_features(self, training: Collection[int]) -> list[NDArray]:
         return [block.reference for block in self.blocks]
+
+    def gains(
+        self, after: Outcome, before: Outcome, alpha: float, folds: Collection[int] = FOLDS
+    ) -> tuple[Gain, Gain]:
+        """In F1, and in information, which has no bound."""
+        return (
+            self.folds.gain(after.f1, before.f1, alpha, folds),
+            self.folds.gain(after.millinats, before.millinats, alpha, folds, largest=np.inf),
+        )
 
     def evidence(self, feature: Feature, vocabulary: Vocabulary) -> Evidence:
         some = ([self.questions[place] for place in block.places] for block in self.blocks)

@@ -56,6 +56,6 @@ def telling_features(
         for block, scored in zip(reordering.blocks, scores, strict=True):
             leads[block.places] = np.sign(np.round(scored[:, 2] - scored[:, 1], 5))
         right = folds.gain(50 + 50 * leads, np.zeros_like(leads), ALPHA / len(texts.features))
-        bounds = max(right.low, 0), min(right.high, 100)
+        bounds = max(right.low, 0), right.high
         found.append(Telling(feature.name, feature.describe(), right.estimate, *bounds))
     return sorted(found, key=lambda each: -each.right)

@@ -8,7 +8,7 @@ from qafeatures.evaluation.folds import Folds
 from qafeatures.features.function import FunctionFeature
 from qafeatures.features.library.matching import content_match
 from qafeatures.screening.choosing import CHOOSING, JUDGING
-from qafeatures.screening.reordering import ALL_THE_OTHERS, Reordering
+from qafeatures.screening.reordering import ALL_THE_OTHERS, Outcome, Reordering
 from qafeatures.screening.screen import NOTHING_FOUND, PROMISING, run_screen, verdict
 from qafeatures.screening.telling import telling_features
 from qafeatures.screening.texts import prepare_texts
@@ -144,6 +144,17 @@ def test_little_evidence_is_called_worthless():
         Folds(examples[:4])
 
 
+def test_few_articles_give_no_gain_in_f1_past_a_hundred_points():
+    examples, found = invent(count=10, articles=5)
+    questions = prepare_texts(examples, [constant]).questions
+    reordering = Reordering(Folds(examples), questions, model(examples, found).candidates)
+    scores = 100.0 * (reordering.folds.units % 2)
+    after, before = (Outcome(np.zeros(10), each, each) for each in (scores, 100 - scores))
+    f1, information = reordering.gains(after, before, 0.05)
+    assert (f1.low, f1.estimate, f1.high) == (-100, pytest.approx(-20), 100)
+    assert (information.low, information.high) == pytest.approx((-156.02, 116.02), abs=0.01)
+
+
 def test_telling_the_gold_span_from_the_chosen_one():
     examples, found = invent(120)
     chosen = [
@@ -170,12 +181,7 @@ def promising_placebos(screens, count, articles):
 
         evidence = reordering.evidence(FunctionFeature(placebo), texts.vocabulary)
         after = reordering.outcome(reordering.scores(evidence.columns, ALL_THE_OTHERS))
-        before = reordering.reference
-        gains = (
-            folds.gain(after.f1, before.f1, 0.05),
-            folds.gain(after.millinats, before.millinats, 0.05),
-        )
-        hits += verdict(*gains) == PROMISING
+        hits += verdict(*reordering.gains(after, reordering.reference, 0.05)) == PROMISING
     return hits / screens
 
 
