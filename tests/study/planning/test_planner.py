@@ -187,6 +187,7 @@ def test_a_fault_is_named_before_anything_runs(tmp_path, more, overrides, messag
         ("features", 17, {}),
         ("wu", 12, {"switch_decoding"}),
         ("smith_one_epoch", 7, {}),
+        ("wu_long", 2, {}),
         ("wu_short", 11, {"switch_decoding", "independent_ends"}),
     ],
 )
