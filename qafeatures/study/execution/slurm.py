@@ -1,6 +1,7 @@
 """Starting Dask workers through Slurm, and noticing a job that never becomes one."""
 
 import os
+import signal
 import subprocess
 import time
 from collections.abc import Generator, Iterator, Mapping
@@ -8,13 +9,18 @@ from pathlib import Path
 from typing import Any
 
 import dask
-from dask_jobqueue import SLURMCluster
 from distributed import Client, Scheduler, SchedulerPlugin
 from distributed.core import Status
 
 from qafeatures.errors import UserError
 from qafeatures.study.execution.cluster import run_on_client
 from qafeatures.study.execution.local import Feed, Finished
+
+# This import makes Ctrl-C exit silently with status 0, as if the study had finished.
+_on_interrupt = signal.getsignal(signal.SIGINT)
+from dask_jobqueue import SLURMCluster  # noqa: E402
+
+signal.signal(signal.SIGINT, _on_interrupt)
 
 #: Between questions to Slurm's controller, which every user of a cluster shares.
 POLL_SECONDS = 10

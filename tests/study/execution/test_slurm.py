@@ -2,6 +2,10 @@
 
 import json
 import os
+import signal
+import subprocess
+import sys
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -16,6 +20,12 @@ from tests.study import running
 from tests.study.running import LOOPBACK, MATCH, stored, write_study
 
 OPTIONS = {"memory": "16GB", "scheduler_options": LOOPBACK}
+#: The command, heeding Ctrl-C even where the tests run in the background.
+AT_A_TERMINAL = """
+import runpy, signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+runpy.run_module("qafeatures", run_name="__main__")
+"""
 
 
 @pytest.fixture
@@ -74,6 +84,25 @@ def test_a_job_that_replaces_a_connected_one_is_watched_too(slurm):
     assert list(watch._faults()) == []
     job.job_id = "2"
     assert "slurm-2.out" in next(watch._faults())
+
+
+def test_ctrl_c_cancels_the_job_and_does_not_look_like_success(slurm, tmp_path):
+    asked, cancelled = tmp_path / "asked", tmp_path / "cancelled"
+    slurm(
+        sbatch="echo Submitted batch job 41",
+        squeue=f'echo PENDING; touch "{asked}"',
+        scancel=f'echo "$1" > "{cancelled}"',
+    )
+    arguments = running.arguments(write_study(tmp_path / "study"), "--slurm", json.dumps(OPTIONS))
+    with subprocess.Popen(
+        [sys.executable, "-c", AT_A_TERMINAL, *arguments], stderr=subprocess.PIPE, text=True
+    ) as study:
+        while study.poll() is None and not asked.exists():
+            time.sleep(0.1)
+        study.send_signal(signal.SIGINT)
+        said = study.communicate()[1]
+    assert study.returncode == 130 and "The same command goes on" in said
+    assert cancelled.read_text().strip() == "41"
 
 
 @pytest.mark.slow
