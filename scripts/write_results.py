@@ -37,7 +37,7 @@ SMITH = {
     "pos_embed_10": "56.75 / 60.22",
 }
 WU = {"wu": "50.6 / 64.6", "weissenborn": "65.5 / 74.9"}
-PUBLISHED = {"smith": SMITH, "smith2": SMITH, "wu": WU}
+PUBLISHED = {"smith": SMITH, "smith2": SMITH, "wu_long": WU}
 #: Each plot in the manual: its study, and its name there.
 DRAWN = {
     "smith-curves.svg": ("smith", "f1-by-examples"),
