@@ -1,5 +1,5 @@
 // The seven rows of Smith's table on SQuAD 2.0, with smith2.jsonnet's recipe and five fixed seeds:
-// 35 runs of about 25 minutes of one core, ten of which are that study's.
+// 35 runs, ten of which are that study's. Each takes 20 to 30 minutes of an Ice Lake core.
 //
 //   qafeatures download squad2 && qafeatures setup --vectors
 //   qafeatures split data/dev-v2.0.json -o data/squad2
