@@ -1,7 +1,8 @@
 """Smith's claims, each marked by where its interval lies. write_results.py prints them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from math import inf
 
 from qafeatures.evaluation.intervals import Difference, independent_difference
@@ -24,10 +25,10 @@ Measured = tuple[float, float, float]
 
 @dataclass(frozen=True)
 class Claim:
+    study: str
     words: str
     says: tuple[float, float]
-    difference: str
-    squad: str
+    measure: str
     measured: Measured
 
     @property
@@ -38,44 +39,37 @@ class Claim:
         return "failed" if high < least or most < low else "unsettled"
 
     @property
-    def cells(self) -> dict[str, str]:
-        estimate, low, high = map(signed, self.measured)
-        return {
-            "Smith's claim": self.words,
-            "Verdict": self.mark if self.mark == "unsettled" else f"**{self.mark}**",
-            "SQuAD": self.squad,
-            "Difference in": self.difference,
-            "Estimate": estimate,
-            "95% interval": f"[{low}, {high}]",
-        }
+    def figure(self) -> str:
+        return "{} [{}, {}]".format(*map(signed, self.measured))
 
 
-def claims(squad1: Results, squad2: Results) -> list[Claim]:
-    exact, lemma = planned(squad2, "exact_match"), planned(squad1, "lemma_match")
-    found = [
-        Claim("Exact match raises the dev score", GAIN, "F1", "2.0", exact),
-        Claim("Lemma match raises it", GAIN, "F1", "1.1", lemma),
-        Claim("With or without exact match, it ends in a similar place", LEVEL, "F1", "2.0", exact),
-    ]
-    for flag, results, squad, metric, name in (
-        ("exact", squad2, "2.0", EARLY, "Early F1"),
-        ("exact", squad2, "2.0", EARLY_ANSWERABLE, "Early answerable F1"),
-        ("exact", squad1, "1.1", EARLY, "Early F1"),
-        ("lemma", squad1, "1.1", EARLY, "Early F1"),
-    ):
-        words = f"{flag.title()} match speeds up learning"
-        found.append(Claim(words, GAIN, name, squad, planned(results, f"{flag}_match", metric)))
+def claims(pair: Results, table: Results) -> list[Claim]:
+    """Exact match is judged in the study of that one contrast, and the rest in the whole table."""
+    return [*on_exact_match(pair), *on_other_rows(table)]
+
+
+def on_exact_match(results: Results) -> Iterator[Claim]:
+    claim = partial(Claim, results.study.manifest.name)
+    final = planned(results, "exact_match")
+    yield claim("Exact match raises the dev score", GAIN, "F1", final)
+    yield claim("With or without it, the model ends in a similar place", LEVEL, "F1", final)
+    for metric, name in ((EARLY, "Early F1"), (EARLY_ANSWERABLE, "Early answerable F1")):
+        yield claim("It speeds up learning", GAIN, name, planned(results, "exact_match", metric))
     for measure, name in (("f1", "F1"), (ANSWERABLE, "Answerable F1")):
-        words = "Exact match reaches the baseline's best in a third of the time"
-        found.append(Claim(words, NO_LOSS, name, "2.0", at_a_third(squad2, "exact_match", measure)))
+        words = "It reaches the baseline's best in a third of the time"
+        yield claim(words, NO_LOSS, name, at_a_third(results, "exact_match", measure))
+
+
+def on_other_rows(results: Results) -> Iterator[Claim]:
+    claim = partial(Claim, results.study.manifest.name)
+    yield claim("Lemma match raises the dev score", GAIN, "F1", planned(results, "lemma_match"))
+    early = planned(results, "lemma_match", EARLY_ANSWERABLE)
+    yield claim("Lemma match speeds up learning", GAIN, "Early answerable F1", early)
     for flag in ("exact", "lemma"):
-        words = f"The two flags together do worse than {flag} match"
-        both = between(squad1, "exact_lemma", f"{flag}_match")
-        found.append(Claim(words, LOSS, "F1", "1.1", both))
+        both = between(results, "exact_lemma", f"{flag}_match")
+        yield claim(f"The two flags together do worse than {flag} match", LOSS, "F1", both)
     for tags in ("pos_onehot", "pos_embed_6", "pos_embed_10"):
-        words = f"Tags do not help, as `{tags}`"
-        found.append(Claim(words, NO_GAIN, "F1", "1.1", planned(squad1, tags)))
-    return found
+        yield claim(f"Tags do not help, as `{tags}`", NO_GAIN, "F1", planned(results, tags))
 
 
 def planned(results: Results, variant: str, metric: str = "f1") -> Measured:

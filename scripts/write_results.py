@@ -37,11 +37,12 @@ SMITH = {
     "pos_embed_10": "56.75 / 60.22",
 }
 WU = {"wu": "50.6 / 64.6", "weissenborn": "65.5 / 74.9"}
-PUBLISHED = {"smith": SMITH, "smith2": SMITH, "wu_long": WU}
+PUBLISHED = {"smith_table": SMITH, "wu_long": WU}
+#: The study with a second table, which tells a gain in answering from one in abstaining.
+ABSTAINING = "smith2"
 #: Each plot in the manual: its study, and its name there.
 DRAWN = {
-    "smith-curves.svg": ("smith", "f1-by-examples"),
-    "smith2-curves.svg": ("smith2", "answerable-f1-by-examples"),
+    "smith-curves.svg": ("smith_table", "answerable-f1-by-examples"),
     "wu-curves.svg": ("wu", "f1-by-examples"),
     "encoder-sizes.svg": ("encoder", "sizes"),
     "sentence-sizes.svg": ("sentence", "sizes"),
@@ -73,8 +74,8 @@ def table(study: str) -> str:
             sentences.append(sentence.format(*values))
             rows = [row | {heading: ""} for row in rows]
     text = markdown(rows)
-    judged = results.study.manifest.verdict_set.name
-    if any(ANSWERABLE in variant.scores.get(judged, ()) for variant in results.all_variants):
+    if study == ABSTAINING:
+        judged = results.study.manifest.verdict_set.name
         text += "\n" + markdown([abstaining_cells(results, each) for each in results.all_variants])
         sentences.append(f"Always abstaining scores {results.always_abstaining[judged]:.2f} F1.")
     return f"{text}\n{' '.join(sentences)}\n" if sentences else text
@@ -89,27 +90,27 @@ def markdown(rows: list[dict[str, str]]) -> str:
 
 def cells(study: str, results: Results, variant: VariantResult) -> dict[str, str]:
     scores = variant.scores.get(results.study.manifest.verdict_set.name)
-    contrast = results.contrast_of(*variant.row)
+    contrast, published = results.contrast_of(*variant.row), PUBLISHED.get(study, {})
     return {
         "Variant": f"`{variant.name}`",
         "Size": f"{variant.size:,}" if variant.size else "",
         "Seeds": str(len(variant.seeds)),
-        "EM": phrases.spread(scores["em"]) if scores and study in PUBLISHED else "",
+        "EM": phrases.spread(scores["em"]) if scores and published else "",
         "F1": phrases.spread(scores["f1"]) if scores else "",
         "Against": f"`{contrast.reference}`" if contrast else "",
         "Difference in F1": phrases.amount(contrast) if contrast else "",
         "Verdict": phrases.verdict(contrast) if contrast else "",
-        "Early F1": outcome(results, variant, EARLY),
-        "Published EM / F1": PUBLISHED.get(study, {}).get(variant.name, ""),
+        "Uncorrected": phrases.uncorrected(contrast) if contrast and published else "",
+        "Early F1": outcome(results, variant, EARLY) if not published else "",
+        "Early answerable F1": outcome(results, variant, EARLY_ANSWERABLE) if published else "",
+        "Published EM / F1": published.get(variant.name, ""),
     }
 
 
 def abstaining_cells(results: Results, variant: VariantResult) -> dict[str, str]:
-    """A second table, for a study that is judged on unanswerable questions too."""
     scores = variant.scores.get(results.study.manifest.verdict_set.name, {})
     return {
         "Variant": f"`{variant.name}`",
-        "Size": f"{variant.size:,}" if variant.size else "",
         "Thresholds": phrases.thresholds(variant),
         "Answerable F1": phrases.spread(scores[ANSWERABLE]) if ANSWERABLE in scores else "",
         "Difference in answerable F1": outcome(results, variant, ANSWERABLE),
@@ -126,16 +127,15 @@ def outcome(results: Results, variant: VariantResult, metric: str) -> str:
 
 def claims_table() -> str:
     """It gives a figure only where the studies' own tables lack it."""
-    shown = table("smith") + table("smith2")
+    shown = table("smith2") + table("smith_table")
     rows, above = [], ""
-    for claim in claims(read("smith"), read("smith2")):
-        figure = "{Estimate} {95% interval}".format_map(claim.cells)
-        measure = f"{claim.difference} on {claim.squad}"
+    for claim in claims(read("smith2"), read("smith_table")):
+        measure = f"{claim.measure} in `{claim.study}`"
         rows.append(
             {
                 "Smith's claim": "The same" if claim.words == above else claim.words,
-                "Verdict": claim.cells["Verdict"],
-                "Judged by": measure if figure in shown else f"{measure}: {figure}",
+                "Verdict": claim.mark if claim.mark == "unsettled" else f"**{claim.mark}**",
+                "Judged by": measure if claim.figure in shown else f"{measure}: {claim.figure}",
             }
         )
         above = claim.words

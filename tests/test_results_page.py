@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from scripts import write_results
@@ -6,12 +8,17 @@ from scripts.smith_claims import GAIN, LEVEL, LOSS, Claim
 
 def test_the_tables_in_the_manual_are_those_of_the_committed_records():
     page = "".join(each.read_text("utf-8") for each in write_results.PAGES)
+    assert write_results.with_current_tables(page) == page, "run python -m scripts.write_results"
+
+
+def test_every_committed_study_has_a_table_or_its_command_in_the_manual():
+    page = "".join(each.read_text("utf-8") for each in write_results.PAGES)
     studies = {
         file.parent.name for file in (write_results.ROOT / "results").glob("*/manifest.json")
     }
     blocks = [*write_results.BLOCK.finditer(page), *write_results.SCREENED.finditer(page)]
-    assert {block["study"] for block in blocks} == studies
-    assert write_results.with_current_tables(page) == page, "run python -m scripts.write_results"
+    reported = re.findall(r"qafeatures report results/(\w+)", page)
+    assert {*(block["study"] for block in blocks), *reported} == studies
 
 
 @pytest.mark.parametrize(
@@ -28,4 +35,4 @@ def test_the_tables_in_the_manual_are_those_of_the_committed_records():
     ],
 )
 def test_a_claim_is_marked_by_the_whole_interval(says, low, high, mark):
-    assert Claim("", says, "", "", ((low + high) / 2, low, high)).mark == mark
+    assert Claim("", "", says, "", ((low + high) / 2, low, high)).mark == mark
