@@ -6,7 +6,7 @@ from functools import partial
 from math import inf
 
 from qafeatures.evaluation.intervals import Difference, independent_difference
-from qafeatures.pages.wording import signed
+from qafeatures.pages.wording import interval, signed
 from qafeatures.study.statistics.analysis import Results
 from qafeatures.study.statistics.comparisons import EARLY, EARLY_ANSWERABLE, level
 from qafeatures.study.statistics.learning import lead_between, point_at
@@ -40,7 +40,8 @@ class Claim:
 
     @property
     def figure(self) -> str:
-        return "{} [{}, {}]".format(*map(signed, self.measured))
+        estimate, low, high = self.measured
+        return f"{signed(estimate)} {interval(low, high)}"
 
 
 def claims(pair: Results, table: Results) -> list[Claim]:
