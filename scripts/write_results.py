@@ -38,8 +38,6 @@ SMITH = {
 }
 WU = {"wu": "50.6 / 64.6", "weissenborn": "65.5 / 74.9"}
 PUBLISHED = {"smith_table": SMITH, "wu_long": WU}
-#: The study with a second table, which tells a gain in answering from one in abstaining.
-ABSTAINING = "smith2"
 #: Each plot in the manual: its study, and its name there.
 DRAWN = {
     "smith-curves.svg": ("smith_table", "answerable-f1-by-examples"),
@@ -74,8 +72,9 @@ def table(study: str) -> str:
             sentences.append(sentence.format(*values))
             rows = [row | {heading: ""} for row in rows]
     text = markdown(rows)
-    if study == ABSTAINING:
-        judged = results.study.manifest.verdict_set.name
+    judged = results.study.manifest.verdict_set.name
+    abstains = any(ANSWERABLE in each.scores.get(judged, ()) for each in results.all_variants)
+    if abstains and study not in PUBLISHED:
         text += "\n" + markdown([abstaining_cells(results, each) for each in results.all_variants])
         sentences.append(f"Always abstaining scores {results.always_abstaining[judged]:.2f} F1.")
     return f"{text}\n{' '.join(sentences)}\n" if sentences else text
@@ -108,9 +107,11 @@ def cells(study: str, results: Results, variant: VariantResult) -> dict[str, str
 
 
 def abstaining_cells(results: Results, variant: VariantResult) -> dict[str, str]:
+    """A second table, which tells a gain in answering from one in abstaining."""
     scores = variant.scores.get(results.study.manifest.verdict_set.name, {})
     return {
         "Variant": f"`{variant.name}`",
+        "Size": f"{variant.size:,}" if variant.size else "",
         "Thresholds": phrases.thresholds(variant),
         "Answerable F1": phrases.spread(scores[ANSWERABLE]) if ANSWERABLE in scores else "",
         "Difference in answerable F1": outcome(results, variant, ANSWERABLE),
