@@ -179,25 +179,26 @@ def test_a_fault_is_named_before_anything_runs(tmp_path, more, overrides, messag
 
 
 @pytest.mark.parametrize(
-    ("name", "variants", "rescored"),
+    ("name", "variants", "ladder", "rescored"),
     [
-        ("quickstart", 2, {}),
-        ("smith", 9, {}),
-        ("smith2", 2, {}),
-        ("features", 17, {}),
-        ("wu", 12, {"switch_decoding"}),
-        ("smith_one_epoch", 7, {}),
-        ("wu_long", 2, {}),
-        ("wu_short", 11, {"switch_decoding", "independent_ends"}),
+        ("quickstart", 2, False, {}),
+        ("smith", 9, True, {}),
+        ("smith2", 2, False, {}),
+        ("smith_table", 7, False, {}),
+        ("features", 17, True, {}),
+        ("wu", 12, True, {"switch_decoding"}),
+        ("smith_one_epoch", 7, True, {}),
+        ("wu_long", 2, False, {}),
+        ("wu_short", 11, True, {"switch_decoding", "independent_ends"}),
     ],
 )
 def test_shipped_studies_pass_their_checks_without_data(
-    tmp_path, monkeypatch, name, variants, rescored
+    tmp_path, monkeypatch, name, variants, ladder, rescored
 ):
     monkeypatch.chdir(tmp_path)
     found = plan_study(ROOT / f"training_config/studies/{name}.jsonnet", StudyFolder("study"))
     assert len(found.design.variants) == variants
-    assert found.design.ladder == bool(found.design.max_runs) == (variants > 3)
+    assert found.design.ladder == bool(found.design.max_runs) == ladder
     assert {variant.name for variant in found.design.variants if variant.rescores} == set(rescored)
     assert any("test.json" in message for message in found.missing)
 
