@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import torch
+from allennlp.common.params import with_overrides
 
 from qafeatures.corpus import read_examples
 from qafeatures.models.hardware import describe_device, has_native_bf16
@@ -57,7 +58,8 @@ def measure(args: argparse.Namespace, scratch: Path) -> Measurements:
     taken.take({"peer": partial(jobs.train, stock)} | training, args.rounds)
     taken.take({"unmasked": partial(jobs.train, peer(setting, mask_lstms=False))})
     close = {"no features": baseline, "features": ours(setting, FEATURES)}
-    taken.take_in_turns({name: partial(jobs.train_in_turns, each) for name, each in close.items()})
+    twice = {name: with_overrides(each, {"trainer.num_epochs": 2}) for name, each in close.items()}
+    taken.take_in_turns({name: partial(jobs.train_in_turns, each) for name, each in twice.items()})
 
     examples = read_examples(args.train)
     whole, tenth = str(scratch / "whole.json"), str(scratch / "tenth.json")

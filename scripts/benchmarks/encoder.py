@@ -60,7 +60,7 @@ def measure(args: argparse.Namespace, scratch: Path) -> Measurements:
                 f"peer predict {precision}": partial(encoder_jobs.predict, same, dev),
             }
         )
-    longer = {"trainer.num_epochs": 2 if native else 1}
+    longer = {"trainer.num_epochs": 2}
     close = {"plain": config("auto", **longer), "features": config("auto", FEATURES, **longer)}
     taken.take_in_turns({name: partial(jobs.train_in_turns, each) for name, each in close.items()})
     return taken

@@ -8,7 +8,7 @@ import time
 from typing import Any
 
 import torch
-from allennlp.training import TrainerCallback
+from allennlp.training import GradientDescentTrainer, TrainerCallback
 
 from scripts.benchmarks.measuring import Turn
 
@@ -17,7 +17,11 @@ PATIENCE_SECONDS = 600
 
 
 class TurnClock(TrainerCallback):
-    """Counts the seconds of this run's turns. The two runs must have equally many batches."""
+    """Counts the seconds of this run's turns. The two runs must have equally many batches.
+
+    Only the last epoch counts. The first also pays for touching fresh memory, which on a virtual
+    machine can differ between two processes by more than a feature costs.
+    """
 
     def __init__(self, turn: Turn) -> None:
         super().__init__("")
@@ -32,6 +36,11 @@ class TurnClock(TrainerCallback):
     def on_batch(self, *args: Any, **kwargs: Any) -> None:
         self._give()
         self._take()
+
+    def on_epoch(self, trainer: GradientDescentTrainer, *, epoch: int, **kwargs: Any) -> None:
+        if epoch + 1 < trainer._num_epochs:
+            self.on_batch()
+            self.seconds = 0.0
 
     def __exit__(self, *error: object) -> None:
         self._give()
