@@ -1,5 +1,6 @@
 """Which hand-made features help an extractive reader, by how much, and how surely."""
 
+import importlib
 import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -7,10 +8,48 @@ from typing import TYPE_CHECKING
 from qafeatures.features.declaration import feature
 
 if TYPE_CHECKING:
+    from qafeatures.adaptation.adapt import adapt
+    from qafeatures.error_analysis.analysis import find_errors
+    from qafeatures.evaluation.comparison import compare
+    from qafeatures.evaluation.scoring import score
     from qafeatures.runtime.reader import Reader
+    from qafeatures.screening.screen import screen
+    from qafeatures.study.reading import read_study
+    from qafeatures.study.running import run_study
 
 __version__ = "0.1.0"
-__all__ = ["feature", "load"]
+__all__ = [
+    "adapt",
+    "compare",
+    "feature",
+    "find_errors",
+    "load",
+    "read_study",
+    "run_study",
+    "score",
+    "screen",
+]
+
+#: Each function's module is imported on first use, so that `import qafeatures` is instant.
+_MODULES = {
+    "adapt": "adaptation.adapt",
+    "compare": "evaluation.comparison",
+    "find_errors": "error_analysis.analysis",
+    "read_study": "study.reading",
+    "run_study": "study.running",
+    "score": "evaluation.scoring",
+    "screen": "screening.screen",
+}
+
+if not TYPE_CHECKING:  # a type checker would otherwise accept any name
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]
 
 
 def load(
