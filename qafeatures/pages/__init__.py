@@ -38,11 +38,21 @@ def render(package: str, template: str, /, **context: object) -> str:
         "signed": wording.signed,
         "counted": wording.counted,
         "count_of": "{:,.0f}".format,
+        "backticks": _backticks,
         "breakable": _breakable,
         "data_url": _data_url,
         "contents": _contents,
     }
     return wording.printable(environment.get_template(template).render(**context)) + "\n"
+
+
+def _backticks(text: str) -> Markup:
+    """Show what stands between backticks as code. All of the text is escaped."""
+    parts = re.split(r"`([^`]+)`", text)
+    return Markup().join(
+        Markup("<code>{}</code>").format(part) if number % 2 else part
+        for number, part in enumerate(parts)
+    )
 
 
 def _breakable(name: object) -> Markup:

@@ -9,7 +9,7 @@ PAGE = """{% extends "pages/base.html.jinja" %}
 {% import "pages/parts.html.jinja" as parts %}
 {% block title %}{{ name }}{% endblock %}
 {% block kind %}trial{% endblock %}
-{% block summary %}{{ parts.forest(effects, name, 1) }}{% endblock %}
+{% block summary %}{{ parts.forest(effects, name, 1) }}{{ parts.notes([note]) }}{% endblock %}
 {% block sections %}
 {% for id in ("first", "second") %}
 <section id="{{ id }}"><h2>{{ name }}</h2>
@@ -30,7 +30,9 @@ def test_a_page_keeps_text_as_text_and_links_to_all_that_it_has(tmp_path, monkey
         forest.Effect(name, 2, 1, 3, "helps", note=name, link="first"),
         forest.Effect("idle", None, None, None, "no verdict"),
     ]
-    page = pages.render("trial_page", "page.html.jinja", name=name, effects=effects)
+    note = "Set `a<i>` or ` <i>"
+    page = pages.render("trial_page", "page.html.jinja", name=name, effects=effects, note=note)
+    assert "Set <code>a&lt;i&gt;</code> or ` &lt;i&gt;" in page
     assert "<i>" not in page and "\0" not in page and "&amp;lt;" not in page
     assert "[+1.00, +3.00]" in page
     ids = re.findall(r' id="([^"]+)"', page)
@@ -50,6 +52,18 @@ def test_rounding_never_changes_a_sign(value, digits, text):
 def test_latex():
     assert latex.escape("a_b\n50%") == r"a\_b 50\%"
     assert latex.interval(-0.04, 2) == r"{\scriptsize $[-0.04, 2.0]$}"
+    lines = [["", latex.spanning(2, "F1")], latex.RULE, ["a", "1", "2"]]
+    assert latex.table("lrr", lines, "Scores.", wide=True, label="tab:a").splitlines()[3:] == [
+        r"\begin{tabular}{@{}lrr@{}}",
+        r"\toprule",
+        r" & \multicolumn{2}{c}{F1} \\",
+        r"\midrule",
+        r"a & 1 & 2 \\",
+        r"\bottomrule",
+        r"\end{tabular}",
+        r"\caption{Scores.}\label{tab:a}",
+        r"\end{table*}",
+    ]
 
 
 @pytest.mark.parametrize("ends", [(0, 0), (-0.003, 0.001), (8, 32), (-100, 100)])
