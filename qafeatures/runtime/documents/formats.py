@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from qafeatures.runtime.documents.passages import PAGE_BREAK, Passage, cut
+from qafeatures.runtime.extraction.document import Document, Unreadable
 
 #: Counted after decompression.
 MAX_BYTES = 100 * 2**20
@@ -20,19 +21,30 @@ _SUFFIXES = re.compile(r"(\.[A-Za-z]+){1,2}$")  # "MPL-2.0" has none
 _ONE_PDF_AT_A_TIME = threading.Lock()
 
 
-class Unreadable(Exception):
-    """Why a file gives no text. It reads well after "FILE: "."""
+def read_file(path: Path) -> Document:
+    """The document in a file. Raises `Unreadable` if it gives no text."""
+    try:
+        with path.open("rb") as file:
+            return read_document(path.name, file)
+    except OSError as error:
+        raise Unreadable(str(error.strerror).lower()) from None
+
+
+def read_document(name: str, file: io.BufferedReader) -> Document:
+    """The document in an open file, whose format is told by `name` and by its first bytes."""
+    text, paged = read_text(name, file)
+    if not paged:
+        return Document(text)
+    return Document(text, "page", tuple(found.end() for found in re.finditer(PAGE_BREAK, text)))
+
+
+def title_of(name: str) -> str:
+    """A file's name without its suffixes."""
+    return _SUFFIXES.sub("", name).encode(errors="replace").decode()
 
 
 def read_passages(path: Path) -> Iterator[Passage]:
-    """Raises `Unreadable` at once, and not while the passages are being taken."""
-    try:
-        with path.open("rb") as file:
-            text, paged = read_text(path.name, file)
-    except OSError as error:
-        raise Unreadable(str(error.strerror).lower()) from None
-    title = _SUFFIXES.sub("", path.name).encode(errors="replace").decode()
-    return cut(str(path), text, paged, title)
+    return cut(str(path), read_file(path), title_of(path.name))
 
 
 def read_text(name: str, file: io.BufferedReader) -> tuple[str, bool]:

@@ -1,10 +1,12 @@
 """Cuts a long text into passages of about a paragraph, which is what readers learn from."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from qafeatures.corpus import Example, ValueSpan
+from qafeatures.runtime.extraction.document import Document
 
 #: In characters. A shorter paragraph, such as a heading, is joined to the next.
 SHORTEST, USUAL, LONGEST = 300, 700, 2000
@@ -23,32 +25,60 @@ _ENDINGS = [
 
 @dataclass(frozen=True)
 class Passage:
+    """A part of a text or file that is short enough to be read at once."""
+
     #: A file's path, or a text's place in the caller's list.
     source: str | int
     text: str
-    #: Where it begins in its source. Lines and pages count from 1, and only a PDF has pages.
-    start: int
-    line: int
-    page: int | None
+    #: The offset at which it begins in its document's text.
+    start: int = 0
+    #: Where it begins, counted from 1. Only the one in its document's unit is set.
+    line: int | None = None
+    page: int | None = None
     #: Its file's name, which a question may use in place of any word of the text.
     title: str = ""
+    paragraph: int | None = None
+    #: The offsets in `text` at which another page or paragraph begins.
+    breaks: tuple[int, ...] = ()
 
     def place(self, offset: int) -> dict[str, int | None]:
-        """The line or else the page of one of its characters."""
-        if self.page is None:
-            return {"line": self.line + self.text.count("\n", 0, offset), "page": None}
-        return {"line": None, "page": self.page + self.text.count(PAGE_BREAK, 0, offset)}
+        """The `line`, `page` and `paragraph` of the character at `offset`. Two of them are None."""
+        passed = bisect_right(self.breaks, offset)
+        return {
+            "line": self.line and self.line + self.text.count("\n", 0, offset),
+            "page": self.page and self.page + passed,
+            "paragraph": self.paragraph and self.paragraph + passed,
+        }
 
 
-def cut(source: str | int, text: str, paged: bool = False, title: str = "") -> Iterator[Passage]:
-    """All of the text but its blank stretches. One that is short enough stays whole."""
-    start, line, page = 0, 1, 1
+def cut(source: str | int, document: Document | str, title: str = "") -> Iterator[Passage]:
+    """Cuts a document into passages, which hold all of its text but the blank stretches.
+
+    Args:
+        source: A file's path, or a text's place in the caller's list.
+        document: A file's document, or a plain text. One that is short enough stays whole.
+        title: The file's name without its suffixes.
+    """
+    if isinstance(document, str):
+        document = Document(document)
+    text, unit, breaks = document.text, document.unit, document.breaks
+    start, line = 0, 1
     while start < len(text):
         end = len(text) if len(text) <= LONGEST else _end(text, start)
         part = text[start:end]
         if not part.isspace():
-            yield Passage(source, part, start, line, page if paged else None, title)
-        start, line, page = end, line + part.count("\n"), page + part.count(PAGE_BREAK)
+            passed = bisect_right(breaks, start)
+            yield Passage(
+                source,
+                part,
+                start,
+                line=line if unit == "line" else None,
+                page=passed + 1 if unit == "page" else None,
+                paragraph=passed + 1 if unit == "paragraph" else None,
+                title=title,
+                breaks=tuple(at - start for at in breaks[passed : bisect_left(breaks, end)]),
+            )
+        start, line = end, line + part.count("\n")
 
 
 def _end(text: str, start: int) -> int:
