@@ -17,7 +17,10 @@ from qafeatures.models.span_model import SpanModel
 
 
 class SmithPointer(torch.nn.Module):
-    """start = linear(G) + linear(M), and end = linear(G) + linear(BiLSTM(M))."""
+    """Smith's output layer, over the attention's output G and the modeling layer's output M.
+
+    start = linear(G) + linear(M), and end = linear(G) + linear(BiLSTM(M)).
+    """
 
     def __init__(self, hidden: int, dropout: float) -> None:
         super().__init__()
@@ -35,7 +38,7 @@ class SmithPointer(torch.nn.Module):
 
 
 class SeoPointer(torch.nn.Module):
-    """The end's LSTM also reads the passage as weighted by the start's probabilities."""
+    """Seo et al.'s output layer, whose end LSTM also reads a start-weighted passage summary."""
 
     def __init__(self, hidden: int, dropout: float) -> None:
         super().__init__()
@@ -57,7 +60,17 @@ class SeoPointer(torch.nn.Module):
 
 @Model.register("feature_bidaf")
 class Bidaf(SpanModel):
-    """The hidden size is the embedder's output width. `form` is `smith` or `seo`."""
+    """Bidirectional attention flow. Its hidden size h is the embedder's output width.
+
+    Args:
+        form: "smith" for the network of Smith's paper, or "seo" for Seo et al.'s original, which
+            allennlp-models' `bidaf` implements. They differ in the question-to-passage attention
+            and in what the end's LSTM reads.
+        dropout: The element-wise dropout rate after each LSTM.
+        num_highway_layers: The number of highway layers between the embedder and the first LSTM.
+        num_modeling_layers: The number of BiLSTM layers after the attention.
+        **kwargs: The keys of every `SpanModel`, such as `text_field_embedder`.
+    """
 
     def __init__(
         self,

@@ -25,7 +25,7 @@ _END_CHUNK = 4096
 
 
 class Interaction(torch.nn.Module):
-    """W·[hⱼ, z, hⱼ∘z] + b, with z's share computed once for each row."""
+    """W·[hⱼ, z, hⱼ∘z] + b. The term for z is computed once per question, and not per token."""
 
     def __init__(self, hidden: int, with_tokens: bool = True) -> None:
         super().__init__()
@@ -40,7 +40,7 @@ class Interaction(torch.nn.Module):
 
 
 def _summing_projection(hidden: int) -> torch.nn.Linear:
-    """Starts out as the sum of the two directions."""
+    """A projection of a BiLSTM's output that is initialised to add its two directions."""
     layer = torch.nn.Linear(2 * hidden, hidden, bias=False)
     layer.weight.data.copy_(torch.eye(hidden).repeat(1, 2))
     return layer
@@ -48,7 +48,16 @@ def _summing_projection(hidden: int) -> torch.nn.Linear:
 
 @Model.register("fastqa")
 class FastQa(SpanModel):
-    """`hidden_size` defaults to the embedder's output width, as in Wu et al."""
+    """FastQA, as its authors built it or as Wu et al. rebuilt it.
+
+    Args:
+        hidden_size: The size of each LSTM direction. It defaults to the embedder's output width,
+            as in Wu et al.
+        conditional_end: Whether the end's distribution depends on the start, as in the original.
+            That needs a `decoder.beam`. Wu et al. predict the two independently.
+        num_highway_layers: The number of highway layers between the embedder and the LSTM.
+        **kwargs: The keys of every `SpanModel`, such as `text_field_embedder`.
+    """
 
     def __init__(
         self,
@@ -93,7 +102,7 @@ class FastQa(SpanModel):
         passage, for_end = end_states.chunk(2, dim=2)
         at_start = passage[torch.arange(len(starts), device=starts.device), starts].unsqueeze(1)
         chunks: Iterable[tuple[Tensor, Tensor]] = [(passage, for_end)]
-        if not torch.compiler.is_exporting():  # a graph cannot have a varying number of them
+        if not torch.compiler.is_exporting():  # an ONNX graph cannot loop over chunks
             chunks = zip(passage.split(_END_CHUNK, 1), for_end.split(_END_CHUNK, 1), strict=True)
         logits = [self.end((rest + self.given_start(h, at_start)).relu()) for h, rest in chunks]
         return torch.cat(logits, dim=1)[..., 0]

@@ -25,7 +25,10 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 def choose_device(
     named: int | None, remedy: str = "Remove trainer.cuda_device, or set it to -1"
 ) -> int:
-    """The device that the user named, or else the first GPU that works, or else -1, the CPU."""
+    """The device that the user named, or else the first GPU that works, or else -1, the CPU.
+
+    If a named GPU cannot compute, this raises a SetupError that ends with `remedy`.
+    """
     if named is not None:
         if named >= 0 and (fault := gpu_fault(named)):
             raise SetupError(f"GPU {named} cannot be used: {fault}. {remedy} for the CPU.")
@@ -34,14 +37,14 @@ def choose_device(
 
 
 def usable_gpus() -> list[int]:
-    """Those that compute. They are tried in another process, so that this one holds no memory."""
+    """The GPUs that work. Each is tried in another process, so that this one never starts CUDA."""
     count = torch.cuda.device_count()
     with ThreadPoolExecutor() as pool:
         return list(_working(pool.map(_fault_elsewhere, range(count))))
 
 
 def _working(faults: Iterable[str | None]) -> Iterator[int]:
-    """The GPUs with no fault. One line tells of each that is passed over."""
+    """The numbers of the GPUs with no fault. Each faulty one is reported on standard error."""
     if not torch.backends.cuda.is_built() and shutil.which("nvidia-smi"):
         advice = "Run `pip uninstall torch torchvision`, then `qafeatures setup`"
         print(
@@ -94,13 +97,16 @@ def send(values: list, device: torch.device) -> torch.Tensor:
 
 
 def uses_bf16(precision: str, device: torch.device, training: bool) -> bool:
-    """Only training can be forced to emulate bf16: an archive takes its key to other machines."""
+    """Whether a model with this `precision` computes in bf16 on `device`.
+
+    Only training can be forced to emulate bf16, since an archive may predict on any machine.
+    """
     return precision != "fp32" and (has_native_bf16(device) or (training and precision == "bf16"))
 
 
 @functools.cache
 def has_native_bf16(device: torch.device) -> bool:
-    """Torch also emulates bf16, many times slower than fp32, so "supported" is the wrong test."""
+    """Whether the hardware has bf16. Elsewhere torch emulates it, many times slower than fp32."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
     return (
@@ -111,7 +117,10 @@ def has_native_bf16(device: torch.device) -> bool:
 
 
 def describe_device(device: int) -> str:
-    """Enough to tell whose timings compare. Virtual machines give many processors one name."""
+    """The device's name, in enough detail to tell whether two runs' timings are comparable.
+
+    Virtual machines give many processors one name, so the instruction set is part of it.
+    """
     if device >= 0:
         return torch.cuda.get_device_name(device)
     info = Path("/proc/cpuinfo")
@@ -125,11 +134,11 @@ def describe_device(device: int) -> str:
 
 
 def tune_process() -> None:
-    """For a process that is there to run a model, before torch's first parallel work.
+    """Set up the whole process for fast training. Call it before torch's first parallel work.
 
-    Gradients fade through an LSTM into denormal numbers, which many processors handle slowly, and
-    threads inherit that setting when they start. glibc unmaps each large block that is freed, and
-    the next step would fault it in again.
+    It flushes denormal numbers to zero: gradients fade into them through an LSTM, and many
+    processors handle them slowly. It also tells glibc to keep large freed blocks, which the next
+    step would otherwise have to fault in again.
     """
     torch.set_flush_denormal(True)
     if libc := _glibc():
@@ -139,7 +148,7 @@ def tune_process() -> None:
 
 
 def release_freed_memory() -> None:
-    """Kept blocks fragment over thousands of steps, so a long run hands them back now and then."""
+    """Return freed memory to the system. The blocks that `tune_process` keeps slowly fragment."""
     if libc := _glibc():
         libc.malloc_trim(0)
 
@@ -150,9 +159,9 @@ def _glibc() -> ctypes.CDLL | None:
 
 
 def share_threads(processes: int) -> None:
-    """Threads that outnumber the cores spin at every barrier, which makes a step many times slower.
+    """Divide torch's threads among `processes`, unless `OMP_NUM_THREADS` has set their number.
 
-    `OMP_NUM_THREADS` is already a count for each process.
+    Threads that outnumber the cores spin at every barrier, which makes a step many times slower.
     """
     if "OMP_NUM_THREADS" not in os.environ:
         torch.set_num_threads(max(1, torch.get_num_threads() // processes))

@@ -1,4 +1,4 @@
-"""A reader that looks at the question at every depth, and then at the passage itself.
+"""The shipped readers' network, which attends to the question twice and then to the passage.
 
     embed → attend to the question's words → BiLSTM → attend to the question's states
           → BiLSTM → attend to the passage → BiLSTM → point
@@ -26,6 +26,8 @@ _LENGTHS = 16
 
 
 class Pointer(torch.nn.Module):
+    """The output layer: logits for the start, for no answer, and for the end given a start."""
+
     def __init__(self, width: int, null_token: bool) -> None:
         super().__init__()
         self.pooling = torch.nn.Linear(width, 1, bias=False)
@@ -61,8 +63,18 @@ class Pointer(torch.nn.Module):
 
 
 @Model.register("layered_reader")
-class LayeredReader(SpanModel):
-    """Each LSTM has `hidden_size` units in each direction. Each attention can be switched off."""
+class LayeredModel(SpanModel):
+    """Three BiLSTMs with an attention layer before each. It needs a `decoder.beam`.
+
+    Args:
+        hidden_size: The size of each LSTM direction.
+        dropout: The element-wise dropout rate before each LSTM and before the output layer.
+        word_attention: Whether the passage's and the question's embeddings attend to each other
+            before the first LSTM.
+        question_attention: Whether the passage attends to the encoded question before the second.
+        self_attention: Whether the passage attends to itself before the third.
+        **kwargs: The keys of every `SpanModel`, such as `text_field_embedder`.
+    """
 
     conditional_end = True
 
@@ -116,5 +128,5 @@ class LayeredReader(SpanModel):
         return self.pointer.end_logits(end_states, starts)
 
     def _refine(self, text: Tensor, mask: Tensor, lstm: BiLstm, norm: torch.nn.Module) -> Tensor:
-        # An LSTM's outputs are much smaller than its normalised inputs.
+        """A residual LSTM layer. Its output is tripled, to match the normalised input's scale."""
         return norm(torch.add(text, lstm(self.dropout(text), mask), alpha=3))

@@ -15,7 +15,14 @@ from qafeatures.evaluation.squad import DEFAULT_SCORER, Scorer
 
 @Metric.register("answer_scores")
 class AnswerScores(Metric):
-    """Processes pool their sums once, on reset, so they need not see as many batches."""
+    """Accumulates exact match, F1 and answer-versus-no-answer accuracy (AvNA), from 0 to 100.
+
+    In distributed training the processes pool their sums once, on reset, so they may see
+    different numbers of batches.
+
+    Args:
+        scorer: Compares one answer with an example's gold answers.
+    """
 
     def __init__(self, scorer: Scorer = DEFAULT_SCORER) -> None:
         self._scorer = scorer
@@ -29,7 +36,7 @@ class AnswerScores(Metric):
     def __call__(  # type: ignore[override]
         self, answer: str | None, example: Example, forced: str | None = None
     ) -> None:
-        """`forced` is the answer with abstaining turned off."""
+        """Count one `answer`. `forced` is what the model answers when it may not abstain."""
         if example.unlabelled:
             return
         score = self._scorer(answer, example)

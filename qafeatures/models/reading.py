@@ -1,4 +1,7 @@
-"""Running a model over windows, in chunks of bounded size, and merging what it read."""
+"""Running a network over a long passage's overlapping windows, and merging their outputs.
+
+Windows are run in chunks with a bounded number of tokens, so memory does not grow with the passage.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,13 +16,13 @@ from torch.utils._pytree import tree_map
 from qafeatures.models.hardware import send
 from qafeatures.runtime.spans.windows import Window
 
-#: Tokens read at once outside training. More only fall out of the processor's cache.
+#: The most tokens in one forward pass outside training. Larger chunks overflow a CPU's cache.
 CHUNK_TOKENS = {"cpu": 1 << 13, "cuda": 1 << 17}
 
 
 @dataclass(frozen=True)
 class Reading:
-    """What a model makes of a passage. Where there is a null token, it is position 0."""
+    """A network's outputs for each token of a passage. The null token, if any, is position 0."""
 
     start_logits: Tensor  # (batch, tokens)
     #: The end logits, or, where those depend on the start, what they are computed from.
@@ -36,7 +39,18 @@ def read_windows(
     windows: Sequence[Sequence[Window]],
     null_token: bool,
 ) -> Reading:
-    """Read each row's windows. A row of the result starts at its first window's first token."""
+    """Run `read` on every window of every passage in a batch, and merge each passage's outputs.
+
+    Args:
+        read: Runs the network on a batch of windows and their questions.
+        passage: The batch's padded passages.
+        question: The batch's padded questions.
+        windows: For each passage, the windows that cover the tokens to be read.
+        null_token: Whether `read` puts a null token before each window.
+
+    Returns:
+        One row for each passage, which starts at its first window's first token.
+    """
     tensor = next(iter(next(iter(passage.values())).values()))
     device, longest = tensor.device, max(each[0].end - each[0].start for each in windows)
     per_chunk = max(1, CHUNK_TOKENS.get(device.type, CHUNK_TOKENS["cuda"]) // longest)
@@ -54,15 +68,18 @@ def read_windows(
         for (row, window), state in zip(chunk, states, strict=True):
             nulls[row].append(state[:offset])
             owned[row].append(state[window.kept(offset)])
-    rows = [torch.cat([_weakest(null), *kept]) for null, kept in zip(nulls, owned, strict=True)]
+    rows = [torch.cat([_lowest_null(null), *kept]) for null, kept in zip(nulls, owned, strict=True)]
     # The gradient of `pad_sequence` copies the whole batch once for each row.
     tokens = max(map(len, rows))
     merged = torch.stack([functional.pad(row, (0, 0, 0, tokens - len(row))) for row in rows])
     return Reading(merged[..., 0], merged[..., 1:])
 
 
-def _weakest(nulls: list[Tensor]) -> Tensor:
-    """Most windows rightly find no answer, so the one least sure of that speaks for the passage."""
+def _lowest_null(nulls: list[Tensor]) -> Tensor:
+    """The null token's outputs from the window with the lowest no-answer logit.
+
+    Most windows of an answerable passage lack the answer, so their high logits must not count.
+    """
     states = torch.cat(nulls)
     if len(states) <= 1:
         return states
@@ -75,6 +92,7 @@ def _cut(
     chunk: list[tuple[int, Window]],
     device: torch.device,
 ) -> tuple[TextFieldTensors, TextFieldTensors]:
+    """A padded batch of the windows in `chunk`, and their questions. Each names its batch row."""
     rows, starts, ends = send([(row, w.start, w.end) for row, w in chunk], device).T
     longest = max(window.end - window.start for _, window in chunk)
     positions = starts.unsqueeze(1) + torch.arange(longest, device=device)

@@ -1,4 +1,4 @@
-"""What every reader shares: windows, the null token, precision, the loss, decoding and scores."""
+"""What every model shares: windows, the null token, precision, the loss, decoding and scores."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -34,9 +34,24 @@ NEVER_ABSTAIN = 1.0
 
 
 class SpanModel(Model):
-    """A subclass supplies `read`, or, if it does not read word vectors, `read_passages`.
+    """The base of every model that picks an answer's start and end in a passage.
 
-    docs/configuration.md describes the keys.
+    A subclass implements `read`, which takes embedded text. One that does not use word vectors,
+    such as a pretrained encoder, implements `read_passages` instead.
+
+    Args:
+        vocab: The vocabulary, which AllenNLP supplies.
+        text_field_embedder: Joins each token's word vector and features into one vector.
+        null_token: Whether a token for "no answer" stands before the passage, so that the model
+            can abstain. Without it, unanswerable questions add no loss.
+        no_answer_threshold: The model abstains when the probability of no answer is above this.
+        decoder: How the best span is chosen from the start and end logits.
+        windows: How a long passage is cut into windows, and how much of it training reads.
+        precision: "fp32", "bf16", or "auto" for bf16 wherever the hardware has it natively.
+        regularizer: AllenNLP's penalty on the weights, if any.
+        scoring: "squad" scores answers by word, "unspaced" by character, and "auto" chooses by
+            each passage's script.
+        teacher: With this, training also learns from a stronger model's probabilities.
     """
 
     default_predictor = "answers"
@@ -77,13 +92,26 @@ class SpanModel(Model):
     def read(
         self, passage: Tensor, question: Tensor, passage_mask: Tensor, question_mask: Tensor
     ) -> Reading:
-        """The network, from embedded (batch, tokens, width) text to its outputs for each token."""
+        """Run the network.
+
+        Args:
+            passage: The embedded passages, (batch, passage tokens, width).
+            question: The embedded questions, (batch, question tokens, width).
+            passage_mask: (batch, passage tokens), which is false at padding.
+            question_mask: The same for the questions.
+
+        Returns:
+            The start logits, and the end logits or the states that they are computed from.
+        """
         raise NotImplementedError
 
     def read_passages(
         self, passage: TextFieldTensors, question: TextFieldTensors, metadata: Sequence[Metadata]
     ) -> tuple[Reading, list[tuple[int, int]]]:
-        """The outputs for a stretch of each passage's tokens, and those stretches."""
+        """The network's outputs for each passage, and the range of its tokens that they cover.
+
+        The range is the whole passage, except that training reads only part of a long one.
+        """
         stretches = self._stretches(metadata)
         windows = [self.windows.cover(*stretch) for stretch in stretches]
         reading = read_windows(self._read_rounded, passage, question, windows, self.null_token)
@@ -97,7 +125,7 @@ class SpanModel(Model):
         return self.read(passage_vectors, question_vectors, passage_mask, question_mask)
 
     def end_logits(self, end_states: Tensor, starts: Tensor | None) -> Tensor:
-        """(batch, tokens) logits. A conditional end is given each row's start."""
+        """The end's logits, (batch, tokens). A model with `conditional_end` uses `starts`."""
         return end_states[..., 0]
 
     def forward(
@@ -111,6 +139,22 @@ class SpanModel(Model):
         top_k: int | None = None,
         distractors: dict[str, Any] | None = None,
     ) -> dict[str, Any]:
+        """The loss, if there are labels, and outside training the answers too.
+
+        Args:
+            question: The batch's indexed questions.
+            passage: The batch's indexed passages.
+            metadata: Each question's example, tokens and gold span.
+            span_start: The gold starts, (batch, 1), with `NO_SPAN` where there is no answer.
+            span_end: The gold ends, which are inclusive.
+            no_answer_threshold: Replaces the model's own threshold for this batch.
+            top_k: With this, each output line also lists this many answers.
+            distractors: A second passage for each question, from the `distractors` data loader.
+
+        Returns:
+            "loss", and "labelled", the number of questions that it is the mean of. Outside
+            training, "prediction" has an output line for each question, and the logits are added.
+        """
         start_logits, end_logits, stretches = self._logits(question, passage, metadata)
         device = start_logits.device
         outputs: dict[str, Any] = {}
@@ -152,7 +196,7 @@ class SpanModel(Model):
     def _logits(
         self, question: TextFieldTensors, passage: TextFieldTensors, metadata: Sequence[Metadata]
     ) -> tuple[Tensor, Callable[[Any], Tensor], list[tuple[int, int]]]:
-        """The starts' logits, the ends' for given starts, and the stretches that they cover."""
+        """The start logits, a function from starts to end logits, and the tokens' ranges."""
         device = text_mask(passage).device
         with self._autocast(device):
             reading, stretches = self.read_passages(passage, question, metadata)
@@ -163,8 +207,11 @@ class SpanModel(Model):
         return start_logits, end_logits, stretches
 
     def _distraction(self, starts: Tensor, ends: Tensor, present: Tensor, **texts: Any) -> Tensor:
-        """What each row's loss gains when a distractor's tokens join its softmax:
-        log(1 + their total / its own). An end that is given its start has no rivals there."""
+        """The extra loss when a distractor passage's tokens join each question's softmax.
+
+        It is log(1 + the distractor's total / the passage's total). An end that is conditioned on
+        the gold start must lie in the same passage, so it adds nothing.
+        """
         other_starts, other_ends, _ = self._logits(**texts)
         sides = [(starts, other_starts)]
         if not self.conditional_end:
@@ -187,9 +234,11 @@ class SpanModel(Model):
         ]
 
     def _draws(self, count: int) -> list[float]:
+        """Uniform random numbers, from the generator that the trainer seeds at each step."""
         return torch.rand(count, dtype=torch.float64, device="cpu").tolist()
 
     def _read_rounded(self, passage: TextFieldTensors, question: TextFieldTensors) -> Reading:
+        """`read_text`, with both lengths padded to a multiple of `LENGTH_STEP`."""
         tokens = text_mask(passage).size(1) + self.null_token
         reading = self.read_text(*tree_map(self._round_length, (passage, question)))
         return Reading(reading.start_logits[:, :tokens], reading.end_states[:, :tokens])

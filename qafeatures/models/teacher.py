@@ -23,6 +23,13 @@ _LONGEST_ANSWER = 30
 
 
 class Teacher(FromParams):
+    """The keys of `model.teacher`.
+
+    Args:
+        weight: The share of the loss that comes from the teacher, at least 0 and below 1.
+        temperature: Softens both the teacher's probabilities and the model's.
+    """
+
     def __init__(self, weight: float = 0.5, temperature: float = 2.0) -> None:
         if not (0 <= weight < 1 and temperature > 0):
             raise SetupError(
@@ -38,7 +45,11 @@ class Teacher(FromParams):
         stretches: Sequence[tuple[int, int]],
         conditional_end: bool,
     ) -> Tensor:
-        """Each row's loss. `logits` is (batch, 2, tokens), for starts and ends, with no null."""
+        """Each question's loss, with the teacher's term mixed into the labels' `losses`.
+
+        `logits` is (batch, 2, tokens), for starts and ends, without the null token. `stretches`
+        gives the range of each passage's tokens that they cover.
+        """
         targets = np.zeros(logits.shape, np.float32)
         for row, (question, stretch) in enumerate(zip(metadata, stretches, strict=True)):
             for side, name in enumerate(NAMES):

@@ -13,7 +13,14 @@ Arrays = Mapping[str, NDArray]
 
 
 class Graph:
-    """One that is given whole passages, of any length, should not keep its memory for reuse."""
+    """An ONNX graph that runs on one example at a time.
+
+    Args:
+        path: The `.onnx` file.
+        threads: The threads that share each operation.
+        keep_memory: Whether to keep working memory for the next call. Turn it off for a graph
+            that is given whole passages, where one long passage would pin a large block.
+    """
 
     def __init__(self, path: Path, threads: int = 1, keep_memory: bool = True) -> None:
         options = onnxruntime.SessionOptions()
@@ -29,7 +36,7 @@ class Graph:
         self._outputs = [each.name for each in self._session.get_outputs()]
 
     def __call__(self, arrays: Arrays) -> list[NDArray]:
-        """Takes those of `arrays` that the graph reads."""
+        """The graph's outputs, without a batch axis. Arrays that it does not read are ignored."""
         given = {name: arrays[name][None] for name in self.inputs}
         return [output[0] for output in self._session.run(self._outputs, given)]
 

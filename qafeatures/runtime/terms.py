@@ -19,14 +19,16 @@ _WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")
 
 
 def words(text: str) -> list[str]:
-    """In lower case. Where a script has no spaces, each character is one."""
+    """The text's words, in lower case. In a script without spaces, each character is a word."""
     return _WORD.findall(text.casefold())
 
 
 def stems(lowercase_words: Sequence[str]) -> list[str]:
+    """Each word's English Snowball stem."""
     # A stemmer is quick to make, and cannot be shared among threads.
     return Stemmer.Stemmer("english", 0).stemWords(lowercase_words)
 
 
 def terms(text: str) -> list[str]:
+    """The stems of the text's words, without the function words."""
     return stems([word for word in words(text) if word not in FUNCTION_WORDS])

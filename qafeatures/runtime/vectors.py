@@ -21,6 +21,8 @@ from qafeatures.text.vectors import NO_ROW, PipelineVectors, vector_files
 
 
 class WordTable:
+    """A table of word vectors, and a way to find each word's row in it."""
+
     table: NDArray
 
     def rows(self, text: AnnotatedText, arrays: Arrays) -> NDArray:
@@ -28,7 +30,7 @@ class WordTable:
         raise NotImplementedError
 
     def vectors(self, rows: NDArray) -> NDArray:
-        """Rounded to half precision, as training has them."""
+        """The vectors in `rows`, rounded to half precision as in training. `NO_ROW` gives zeros."""
         found = self.table[rows].astype(np.float16, copy=False).astype(np.float32)
         found[rows == NO_ROW] = 0
         return found
@@ -57,6 +59,7 @@ class PipelineTable(PipelineVectors, WordTable):
 
 
 def check_link(link: LinkedVectors) -> None:
+    """Raise MissingPiece unless the installed pipeline has the vectors that a reader needs."""
     if vectors_hash(link.pipeline) != link.sha256:
         raise MissingPiece(
             f"The word vectors in {link.pipeline} are not those that this reader was trained on: "
@@ -66,7 +69,7 @@ def check_link(link: LinkedVectors) -> None:
 
 
 def vectors_hash(pipeline: str) -> str:
-    """Hashing takes a second, so the result is kept until one of the files changes."""
+    """The hash of a pipeline's vectors. That takes a second, so it is cached until they change."""
     files = vector_files(pipeline)
     stamps = [(file.resolve(), file.stat().st_size, file.stat().st_ctime_ns) for file in files]
     kept = cache_directory() / f"vectors-{_digest(repr(stamps))[:24]}.sha256"

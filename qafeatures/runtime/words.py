@@ -23,7 +23,9 @@ Reading = Callable[[Each], tuple[NDArray, EndLogits]]
 
 
 class WordNetwork:
-    #: Its steps are too small to share, so threads take whole questions or windows.
+    """Runs the graphs of the export in `folder`, on the feature arrays that `inputs` gives."""
+
+    #: An LSTM's steps are too small to share, so threads take whole questions or windows.
     shares_threads = False
 
     def __init__(self, folder: Path, manifest: Manifest, inputs: Inputs) -> None:
@@ -40,6 +42,7 @@ class WordNetwork:
         self._end = Graph(folder / END_GRAPH, keep_memory=False)
 
     def prepare(self, pair: Pair) -> Reading:
+        """Compute a question's inputs, and return a function that runs the graphs on them."""
         passage, question = (self._side(pair, side) for side in ("passage", "question"))
         asked, manifest = question(slice(None)), self._manifest
         windows = cover(0, len(pair.passage), manifest.window_size, manifest.window_overlap)
@@ -50,7 +53,7 @@ class WordNetwork:
         return lambda each: self._logits(*self._merge(windows, each(read, windows)))
 
     def word_vectors(self, text: AnnotatedText, tokens: NDArray) -> NDArray | None:
-        """Those of some tokens, if the table is one that knows words beyond the training data."""
+        """The vectors of a text's `tokens`, or None unless the table is a spaCy pipeline's."""
         words = self._words
         return words.vectors(words.rows(text, {})[tokens]) if self._linked and words else None
 
@@ -65,7 +68,10 @@ class WordNetwork:
         return starts[None], end_logits
 
     def _side(self, pair: Pair, side: str) -> Callable[[slice], Arrays]:
-        """Gives the inputs for some of its tokens. Vectors are wide, so they wait until then."""
+        """A function from a slice of the passage's or the question's tokens to graph inputs.
+
+        A long passage's vectors would be large, so they are looked up for one window at a time.
+        """
         text, words = getattr(pair, side), self._words
         arrays = self._inputs.arrays(text, pair)
         if words is None:
@@ -79,7 +85,7 @@ class WordNetwork:
         )
 
     def _passage_vectors(self, text: AnnotatedText, rows: NDArray) -> NDArray:
-        """A passage's questions come together, so the last passage's are kept."""
+        """A passage's vectors. The last result is kept, as a passage's questions come together."""
         last = self._last
         if last is None or last[0] is not text:
             assert self._words is not None
@@ -87,7 +93,7 @@ class WordNetwork:
         return last[1]
 
     def _merge(self, windows: Sequence[Window], outputs: Iterable[list[NDArray]]) -> list[NDArray]:
-        """The null token takes the outputs of the window that is least sure of no answer."""
+        """Join the windows' outputs. The null token's come from the lowest no-answer logit."""
         if len(windows) == 1:
             return next(iter(outputs))
         null = int(self._manifest.null_token)

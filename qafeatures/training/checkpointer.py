@@ -19,6 +19,8 @@ _PICKLE = b"\x80"
 
 @Checkpointer.register("atomic")
 class AtomicCheckpointer(Checkpointer):
+    """Writes each file atomically, and skips damaged checkpoints. It takes the stock keys."""
+
     def save_checkpoint(self, trainer: Trainer) -> None:
         state = trainer.get_checkpoint_state()
         if state is not None:
@@ -32,7 +34,7 @@ class AtomicCheckpointer(Checkpointer):
         super().save_checkpoint(trainer)  # finds both files there, and removes old checkpoints
 
     def find_latest_checkpoint(self) -> tuple[str, str] | None:
-        """The latest whole one. A copy between machines, or a failing disk, can damage a file."""
+        """The latest undamaged checkpoint. A bad copy or a failing disk can damage a file."""
         for moment in sorted(self._find_all_checkpoints(), reverse=True):
             paths = self._model_state_path(*moment), self._training_state_path(*moment)
             damaged = next((path for path in paths if not is_whole(path)), None)
@@ -55,6 +57,7 @@ class LoadedCheckpoint(Checkpointer):
 
 
 def save(state: object, path: str) -> None:
+    """`torch.save`, whole or not at all."""
     with atomic_path(path) as partial, partial.open("wb") as file:
         try:
             torch.save(state, file)
@@ -75,6 +78,7 @@ def is_whole(path: str | os.PathLike[str]) -> bool:
 
 
 def check_weights(path: str | os.PathLike[str]) -> None:
+    """Refuse a file of weights that exists but is damaged."""
     if os.path.exists(path) and not is_whole(path):
         raise SetupError(
             f"{path} is cut short or damaged. Copy it again, or have the run write it again "

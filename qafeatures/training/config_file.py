@@ -1,4 +1,4 @@
-"""Evaluating a config and its `-o` overrides, with each fault told in one line."""
+"""Evaluating a config and its `-o` overrides, with a one-line message for each fault."""
 
 import difflib
 import os
@@ -13,6 +13,7 @@ from qafeatures.errors import SetupError
 
 
 def read_config(path: str | os.PathLike[str], overrides: str = "") -> dict[str, Any]:
+    """The jsonnet config at `path`, with the text of `-o` applied to it."""
     if os.path.isdir(path):
         raise SetupError(f"{path} is a folder. Name a config file.")
     with _jsonnet_errors(os.fspath(path)):
@@ -25,10 +26,12 @@ def read_config(path: str | os.PathLike[str], overrides: str = "") -> dict[str, 
 
 
 def overridden(config: dict[str, Any], overrides: str) -> dict[str, Any]:
+    """`config`, with the text of `-o` applied to it."""
     return override(config, read_overrides(overrides), "-o")
 
 
 def read_overrides(overrides: str) -> dict[str, Any]:
+    """The dotted keys and their values in the text of `-o`."""
     changes = evaluate(overrides, "-o")
     if not isinstance(changes, dict):
         raise SetupError("""-o takes an object, such as '{"trainer.num_epochs": 3}'.""")
@@ -36,13 +39,13 @@ def read_overrides(overrides: str) -> dict[str, Any]:
 
 
 def evaluate(jsonnet: str, source: str) -> Any:
-    """The environment gives its external variables. `source` names it in a message."""
+    """Evaluate jsonnet text, whose `std.extVar` reads the environment. Errors name `source`."""
     with _jsonnet_errors(source):
         return parse_overrides(jsonnet)
 
 
 def override(config: dict[str, Any], changes: dict[str, Any], source: str) -> dict[str, Any]:
-    """Each dotted key replaces one value. `source` names the changes in a message."""
+    """`config`, with one value replaced for each dotted key of `changes`. Errors name `source`."""
     for key in changes:
         _check_parents(config, key, source)
     try:
@@ -52,7 +55,7 @@ def override(config: dict[str, Any], changes: dict[str, Any], source: str) -> di
 
 
 def _check_parents(config: dict[str, Any], key: str, source: str) -> None:
-    """The last name may be new: what is built from it says whether it is a key."""
+    """Refuse a dotted key whose parents are not in `config`. Its last part may be new."""
     *parents, _ = key.split(".")
     level: Any = config
     sets = f'{source} sets "{key}"'

@@ -1,4 +1,4 @@
-"""Scoring a file: only one with gold answers, and with a loss that no batch size changes."""
+"""`allennlp evaluate`: it needs gold answers, and its loss does not depend on the batch size."""
 
 import os
 import sys
@@ -25,7 +25,7 @@ _SIGNS = {"f1": "+", "em": "+", "avna": "+", "loss": "-"}
 
 
 class MeanLoss:
-    """The mean over questions. A batch's own loss is a mean over those of them that have labels."""
+    """Accumulates the mean loss over labelled questions, from each batch's own mean."""
 
     def __init__(self) -> None:
         self.total: Tensor | float = 0.0
@@ -38,6 +38,7 @@ class MeanLoss:
 
 
 def check_metrics(tracker: MetricTracker, key: str) -> None:
+    """Refuse an unknown metric, or one with the wrong sign. `key` names it in the config."""
     for sign, name in tracker.tracked_metrics:
         check_choice(key, name, _SIGNS)
         if (sign > 0) != (_SIGNS[name] == "+"):
@@ -45,6 +46,7 @@ def check_metrics(tracker: MetricTracker, key: str) -> None:
 
 
 def check_gold(examples: Sequence[Example], path: Path) -> None:
+    """Refuse a file with no gold answers, and report the questions that will not be scored."""
     require_gold(examples, path)
     if left_out := scorable(examples)[1]:
         print(f"{path}: {left_out}", file=sys.stderr)
@@ -54,7 +56,7 @@ def check_gold(examples: Sequence[Example], path: Path) -> None:
 
 @Evaluator.register("simple", exist_ok=True)
 class QuestionEvaluator(SimpleEvaluator):
-    """Stands in for the stock evaluator, which it equals for other readers and models."""
+    """Stands in for the stock evaluator, which it equals for other dataset readers and models."""
 
     def __call__(
         self,

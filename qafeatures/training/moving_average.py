@@ -8,7 +8,11 @@ from allennlp.training.moving_average import ExponentialMovingAverage, MovingAve
 
 @MovingAverage.register("fused_exponential")
 class FusedMovingAverage(ExponentialMovingAverage):
-    """The decay after n updates is min(decay, (numerator + n) / (denominator + n))."""
+    """An exponential moving average of the weights, which validation and the archive use.
+
+    It takes the stock keys `decay`, `numerator` and `denominator`. The decay after n updates is
+    min(decay, (numerator + n) / (denominator + n)).
+    """
 
     @torch.no_grad()
     def apply(self, num_updates: int | None = None) -> None:

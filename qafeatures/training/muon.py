@@ -45,7 +45,7 @@ def orthogonalise(matrices: Tensor) -> Tensor:
 
 
 def _count_matrices(name: str, parameter: Tensor) -> int:
-    """An LSTM's weight stacks one matrix for each gate. A lookup table is not a matrix."""
+    """How many matrices a parameter holds: four for an LSTM's gates, and none if Adam takes it."""
     if parameter.dim() != 2 or min(parameter.shape) < _SMALLEST_SIDE:
         return 0
     if _TABLE.search(name):
@@ -56,9 +56,16 @@ def _count_matrices(name: str, parameter: Tensor) -> int:
 
 @Optimizer.register("muon")
 class Muon(Optimizer):
-    """`momentum` is for the matrices, and `betas` and `eps` for the rest.
+    """Muon for the weight matrices, and Adam for biases, lookup tables and output layers.
 
-    Weight decay is decoupled, and acts on the matrices alone.
+    Args:
+        model_parameters: The named parameters, which the trainer supplies.
+        parameter_groups: AllenNLP's settings for the parameters whose names match a pattern.
+        lr: The learning rate of both.
+        momentum: Muon's Nesterov momentum.
+        betas: Adam's decay rates.
+        eps: Adam's term for numerical stability.
+        weight_decay: Decoupled weight decay, which acts on the matrices alone.
     """
 
     def __init__(
@@ -86,7 +93,7 @@ class Muon(Optimizer):
         }
 
     def leave_tables_to_adam(self, model: torch.nn.Module) -> None:
-        """An optimiser is given only names. The model also shows tables with any other name."""
+        """Give every embedding module of `model` to Adam, whatever its parameter is called."""
         for module in model.modules():
             if isinstance(module, torch.nn.Embedding | torch.nn.EmbeddingBag | Embedding):
                 self._matrices[module.weight] = 0

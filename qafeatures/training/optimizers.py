@@ -20,7 +20,16 @@ _NEW_WEIGHTS, _CUTS = r"embedder\.|encoder\.new_", "encoder.new_cuts.weight"
 
 @Optimizer.register("fused_adam")
 class FusedAdam(Optimizer, torch.optim.AdamW):
-    """Adam in one kernel, on a CPU or a GPU. Weight decay is decoupled, and off by default."""
+    """Adam in one fused kernel, on a CPU or a GPU.
+
+    Args:
+        model_parameters: The named parameters, which the trainer supplies.
+        parameter_groups: AllenNLP's settings for the parameters whose names match a pattern.
+        lr: The learning rate.
+        betas: The decay rates of the gradient's first and second moments.
+        eps: Added to the denominator, for numerical stability.
+        weight_decay: Decoupled weight decay, as in AdamW.
+    """
 
     def __init__(
         self,
@@ -37,10 +46,16 @@ class FusedAdam(Optimizer, torch.optim.AdamW):
 
 @Optimizer.register("encoder_adam")
 class EncoderAdam(FusedAdam):
-    """`lr` is for an encoder's pretrained weights, and `new_lr` for the features and a new head.
+    """Adam for an `encoder_reader`, with a higher learning rate for the weights that are new.
 
-    A rate that suits a small encoder wrecks a large one, so `lr` by default falls with the square
-    of the width: 2e-4 up to 384, 5e-5 at 768 and 2.8e-5 at 1,024.
+    Args:
+        model_parameters: The named parameters, which the trainer supplies.
+        lr: The rate for the pretrained weights. A rate that suits a small encoder wrecks a large
+            one, so the default falls with the square of the width: 2e-4 up to 384, 5e-5 at 768
+            and 2.8e-5 at 1,024.
+        new_lr: The rate for the features and for a new span head.
+        betas: The decay rates of the gradient's first and second moments.
+        weight_decay: Decoupled weight decay, as in AdamW.
     """
 
     def __init__(
@@ -65,6 +80,12 @@ class Plateau(_PyTorchLearningRateSchedulerWithMetricsWrapper):
     """Scales the rate after each epoch whose validation metric is no better than the best.
 
     AllenNLP's `reduce_on_plateau` passes `verbose`, which torch no longer takes.
+
+    Args:
+        optimizer: The optimiser, which the trainer supplies.
+        factor: What the rate is multiplied by.
+        patience: How many epochs may fail to improve before the rate is scaled.
+        min_lr: The lowest rate.
     """
 
     def __init__(
@@ -79,7 +100,12 @@ class Plateau(_PyTorchLearningRateSchedulerWithMetricsWrapper):
 
 @LearningRateScheduler.register("warm_up_and_decay")
 class WarmUpAndDecay(LinearWithWarmup):
-    """AllenNLP's `linear_with_warmup`, with a warm-up that is a share of the run, of any size."""
+    """A rate that rises linearly from zero, and then falls linearly to zero at the run's end.
+
+    Args:
+        optimizer, num_epochs, num_steps_per_epoch: The trainer supplies these.
+        warmup_share: The share of all steps over which the rate rises.
+    """
 
     def __init__(
         self,

@@ -17,7 +17,10 @@ _MODEL_PARTS = ("best.th", "weights.th", "vocabulary", ASSETS, Path(TRAINING_WEI
 
 
 def check_inputs(config: dict[str, Any], run: Path) -> dict[str, str]:
-    """The hash of each input, by role. Runs of format 1 recorded none, and so always pass."""
+    """Hash each file that the config reads, and refuse to resume `run` if one has changed.
+
+    The result maps each file's role to its hash. Runs of format 1 recorded none, so always pass.
+    """
     paths = find_inputs(config).paths
     paths.pop("test_data_path", None)
     if config.get(FINE_TUNE_KEY):
@@ -42,6 +45,7 @@ def check_inputs(config: dict[str, Any], run: Path) -> dict[str, str]:
 
 
 def record_inputs(hashes: dict[str, str], run: Path) -> None:
+    """Store the hashes from `check_inputs` in the run's folder."""
     write_text(run / INPUTS_FILE, json.dumps(hashes, indent=2) + "\n")
 
 

@@ -25,7 +25,10 @@ _SECONDS_BETWEEN_LOOKS = 1.0
 
 
 class SpinGovernor:
-    """Call `look` between steps. It does nothing but on Linux, with GNU's OpenMP."""
+    """Stops the spinning while the cores are shared. Call `look` between training steps.
+
+    It has an effect only on Linux, with GNU's OpenMP.
+    """
 
     def __init__(self) -> None:
         self._release: threading.Event | None = None
@@ -60,7 +63,7 @@ def _seconds_waited() -> float:
 
 
 def _park_a_team(release: threading.Event) -> None:
-    """A team lasts as long as the thread that started it. Its task here is any harmless call."""
+    """Start a team of idle OpenMP threads, which lasts until `release` ends this thread."""
     with suppress(OSError, AttributeError):
         openmp = ctypes.CDLL("libgomp.so.1", mode=os.RTLD_NOLOAD)
         openmp.GOMP_parallel(ctypes.CDLL(None).getpid, None, openmp.omp_get_num_procs() + 1, 0)

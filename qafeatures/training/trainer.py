@@ -46,7 +46,7 @@ ARTICLES_FILE = "curve_by_article.jsonl"
 
 
 class _AfterStep(TrainerCallback):
-    """The first callback, so that the others see the metrics that it corrects."""
+    """Calls the trainer after each step. It runs first, so other callbacks see its metrics."""
 
     def on_batch(  # type: ignore[override]
         self,
@@ -62,10 +62,13 @@ class _AfterStep(TrainerCallback):
 
 @Trainer.register("curves", constructor="from_partial_objects")
 class CurveTrainer(GradientDescentTrainer):
-    """Takes the stock trainer's keys, and two more.
+    """Trains a model, records its learning curve, and keeps the weights of the best point on it.
 
-    `validate_every` is a number of examples. `scheduler_metric`, such as "-loss", is what the
-    learning rate follows if that is not the `validation_metric`.
+    Args:
+        validate_every: Also validate after each such number of examples, besides after each epoch.
+        scheduler_metric: The metric that the learning rate follows, such as "-loss", if that is
+            not the `validation_metric`.
+        *args, **kwargs: The keys of AllenNLP's `GradientDescentTrainer`.
     """
 
     _serialization_dir: str
@@ -140,7 +143,7 @@ class CurveTrainer(GradientDescentTrainer):
         self._clock = time.perf_counter()
 
     def _epoch_losses(self, batches: int) -> dict[str, float]:
-        """The stock loop's means count the batches before a recovery, but not their losses."""
+        """The epoch's mean losses. After a recovery, the stock loop would omit the earlier ones."""
         losses = {"loss": self._progress.epoch_loss / max(1, batches)}
         if self._progress.epoch_reg_loss:
             losses["reg_loss"] = self._progress.epoch_reg_loss / max(1, batches)
@@ -153,7 +156,7 @@ class CurveTrainer(GradientDescentTrainer):
         self._total_batches_completed = self._progress.steps - skipped
         # The stock loop calls this on every step, even when `use_amp` is off.
         warnings.filterwarnings("ignore", r"`torch\.cuda\.amp\.autocast", FutureWarning)
-        # A killed run may have written later ones, or they may have been damaged since.
+        # After a recovery these files may be newer than the checkpoint, or damaged.
         self._write_curve()
         self._write_best()
         while self._epochs_completed < self._num_epochs:
@@ -233,7 +236,7 @@ class CurveTrainer(GradientDescentTrainer):
 
     @torch.no_grad()
     def _evaluate(self) -> dict[str, float]:
-        """Each process runs its own batches, however many, outside the distributed wrapper."""
+        """The validation metrics. Distributed processes may have different numbers of batches."""
         if self._validation_data_loader is None:
             return {}
         self.model.get_metrics(reset=True)

@@ -26,10 +26,11 @@ class FrozenWeights:
         }
 
     def without(self, weights: Mapping[str, Tensor]) -> Weights:
+        """`weights`, less the frozen ones."""
         return {name: each for name, each in weights.items() if name not in self._weights}
 
     def restored(self, weights: Weights, crc: int | None) -> Weights:
-        """`weights` made whole. `crc` is the one saved with them, if they lack anything."""
+        """`weights`, with the frozen ones put back. `crc` is the checksum saved without them."""
         if crc not in (None, self.crc):
             raise SetupError(
                 "The model's frozen weights are not those that the run began with, so it cannot "
@@ -46,7 +47,10 @@ class FrozenWeights:
 
 
 def beyond(best: Weights, current: Weights, averages: Weights) -> Weights:
-    """What `best` adds to `current`. `torch.save` writes a tensor shared with `averages` once."""
+    """The `best` weights that differ from the `current` ones, which are all that must be saved.
+
+    One that equals its moving average is replaced by that tensor, which `torch.save` writes once.
+    """
 
     def is_in(name: str, others: Weights) -> bool:
         return name in others and torch.equal(best[name], others[name].cpu())

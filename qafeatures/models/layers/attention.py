@@ -34,6 +34,8 @@ class TrilinearSimilarity(torch.nn.Module):
 
 
 class AttentionFlow(torch.nn.Module):
+    """Computes G, (batch, passage, 4 * width). `pooled` chooses Seo's b over Smith's."""
+
     def __init__(self, width: int, pooled: bool, dropout: float) -> None:
         super().__init__()
         self.similarity = TrilinearSimilarity(width)

@@ -83,7 +83,14 @@ class _Layer(torch.nn.Module):
 
 @Seq2SeqEncoder.register("dense_bilstm")
 class BiLstm(Seq2SeqEncoder):
-    """Stacked layers, with dropout between them. Outputs at padding are arbitrary but finite."""
+    """A stack of bidirectional LSTM layers. Its outputs at padding are arbitrary but finite.
+
+    Args:
+        input_size: The width of each input token.
+        hidden_size: The size of each direction, so the output is twice as wide.
+        num_layers: The number of layers.
+        dropout: The element-wise dropout rate between layers.
+    """
 
     def __init__(
         self, input_size: int, hidden_size: int, num_layers: int = 1, dropout: float = 0.0

@@ -13,7 +13,7 @@ _LEVELS = 1 << 16
 
 
 class Dropout(torch.nn.Module):
-    """Element-wise dropout. On a CPU each value's fate comes from 16 raw random bits."""
+    """Element-wise dropout. On a CPU, each element of the mask comes from 16 raw random bits."""
 
     def __init__(self, rate: float) -> None:
         super().__init__()

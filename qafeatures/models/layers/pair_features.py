@@ -11,6 +11,10 @@ class WeightedMatch(PairFeature):
     """FastQA's weighted word-in-question: Σᵢ softmaxⱼ(v·(qᵢ∘xⱼ)), with v starting at ones.
 
     Each question word shares out one unit over the passage, so a rare match counts for more.
+
+    Args:
+        word_dim: The width of the word vectors, which the embedder supplies.
+        question_value: The feature's value on the question's own tokens. FastQA uses 1.
     """
 
     def __init__(self, word_dim: int, question_value: float = 0.0) -> None:
@@ -33,6 +37,9 @@ class AlignedQuestion(PairFeature):
     """DrQA's aligned question embedding: Σᵢ softmaxᵢ(f(xⱼ)·f(qᵢ)) qᵢ, where f is linear + ReLU.
 
     Question tokens get zeros.
+
+    Args:
+        word_dim: The width of the word vectors, which the embedder supplies.
     """
 
     def __init__(self, word_dim: int) -> None:

@@ -66,7 +66,7 @@ class _SideBySide(torch.autograd.Function):
 
 
 def _can_divide() -> bool:
-    """A worker that handed work to the workers would wait for itself."""
+    """Whether there are threads to divide. A worker may not, since it would wait for itself."""
     return torch.get_num_threads() >= 2 and not current_thread().name.startswith(_WORKER_NAME)
 
 
@@ -76,7 +76,7 @@ def _workers() -> ThreadPoolExecutor:
 
 @functools.lru_cache(1)
 def _start_workers(threads: int, process: int) -> ThreadPoolExecutor:
-    """Keyed by the process as well, since a fork keeps no threads."""
+    """Two threads with half of torch's each. The cache is by `process`, as a fork loses them."""
     workers, both = ThreadPoolExecutor(2, _WORKER_NAME), Barrier(2)
 
     def take_half(_: int) -> None:

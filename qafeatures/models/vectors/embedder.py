@@ -35,10 +35,17 @@ LEAST_COVERAGE = 0.02
 
 @TokenEmbedder.register("word_vectors")
 class WordVectors(TokenEmbedder):
-    """`embedding_dim` is the width of random vectors. Pretrained ones bring their own.
+    """Looks up each word's vector. A word that has none gets zeros.
 
-    `max_words` keeps only the table's first rows, which are the commonest words, and the training
-    data's words. That makes a smaller archive.
+    Args:
+        vocab: The vocabulary, which AllenNLP supplies. The pretrained words are added to it.
+        pretrained_file: A text file of vectors, or "spacy:" and a pipeline's name or path. Without
+            it, the vectors start at random and are trained.
+        embedding_dim: The width of random vectors. Pretrained ones bring their own.
+        max_words: Keep only the training data's words and the table's first rows, which are the
+            commonest words. That makes a smaller archive.
+        vocab_namespace: The vocabulary's namespace for the words.
+        serialization_dir: The run's folder, which AllenNLP supplies. The table is stored there.
     """
 
     def __init__(
@@ -97,7 +104,10 @@ def _row(word: str, vectors: Vectors) -> int:
 
 
 def _check_coverage(vectors: Vectors, source: str, vocab: Vocabulary, namespace: str) -> None:
-    """Numbers and punctuation are not counted, since any language's vectors have them."""
+    """Refuse vectors that cover almost none of the training words, and report the coverage.
+
+    Numbers and punctuation are not counted, since any language's vectors have them.
+    """
     counts = (vocab._retained_counter or {}).get(namespace)
     ids = vocab.get_token_to_index_vocabulary(namespace)
     words = [w for w, number in ids.items() if number > UNKNOWN_ID and any(map(str.isalpha, w))]
@@ -140,7 +150,7 @@ def _align(
 
 
 def _save(path: Path, rows: NDArray, table: Table) -> None:
-    """Where the cache cannot be linked to, the runs beside this one share the first one's copy."""
+    """Store the table in a run's folder, as a hard link to the cache or to a sibling run's copy."""
     run = path.absolute().parent.parent
     with ExitStack() as stack:
         with suppress(OSError):  # with no cache, runs that start together each write their own

@@ -56,7 +56,7 @@ class Vectors:
 
 
 def vector_width(source: str) -> int:
-    """Found without reading the whole table."""
+    """The width of the vectors in `source`, found without reading the whole table."""
     path = _locate(source)
     if not source.startswith(SPACY_PREFIX):
         return text_width(path)
@@ -77,7 +77,10 @@ def shared_bytes(source: str) -> int:
 
 
 def read_vectors(source: str) -> Vectors:
-    """Parsing a large file takes minutes, so one process does it while any others wait."""
+    """The vectors in a text file, or in a pipeline named as "spacy:NAME".
+
+    Parsing a large file takes minutes, so one process fills the cache while any others wait.
+    """
     path = _locate(source)
     identity = f"{path.resolve()} {path.stat().st_size} {path.stat().st_mtime_ns}"
     name = f"vectors-2-{hashlib.sha256(identity.encode()).hexdigest()[:24]}.npz"

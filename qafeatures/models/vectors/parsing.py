@@ -22,7 +22,7 @@ _SAMPLE_CHARACTERS = 1 << 22
 
 
 def text_width(path: Path) -> int:
-    """Found from the first lines, which are checked on the way."""
+    """The vectors' width, from the file's first lines, which are checked too."""
     with _open_text(path) as (file, _):
         lines = _lines(file)
         width, _ = _layout(lines)
@@ -31,7 +31,7 @@ def text_width(path: Path) -> int:
 
 
 def estimate_words(path: Path) -> int:
-    """From the share of the file that its first few megabytes of text take."""
+    """The number of words, extrapolated from the first few megabytes of text."""
     with _open_text(path) as (file, raw):
         lines = len(file.readlines(_SAMPLE_CHARACTERS))
         return round(lines * path.stat().st_size / max(1, raw.tell())) if file.read(1) else lines
@@ -80,7 +80,10 @@ def _unpacked(path: Path, raw: IO[bytes]) -> IO[bytes] | gzip.GzipFile:
 
 
 def _lines(file: Iterable[str]) -> "peekable[tuple[int, str]]":
-    """Numbered, without blank ones. Only ASCII spaces separate: a no-break space can be a key."""
+    """The lines that are not blank, with their numbers, and with single spaces between fields.
+
+    Only ASCII spaces and tabs separate fields, since a no-break space can be a word.
+    """
     even = (_GAPS.sub(" ", line) if "  " in line or "\t" in line else line for line in file)
     stripped = (line.strip(" \n") for line in even)
     return peekable((number, line) for number, line in enumerate(stripped, 1) if line)
