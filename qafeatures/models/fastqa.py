@@ -15,8 +15,7 @@ from torch import Tensor
 
 from qafeatures.errors import SetupError
 from qafeatures.features.pair import masked_softmax
-from qafeatures.models.layers.attention import per_token
-from qafeatures.models.layers.bilstm import BiLstm
+from qafeatures.models.layers.bilstm import BiLstm, per_token
 from qafeatures.models.reading import Reading
 from qafeatures.models.span_model import SpanModel
 

@@ -12,6 +12,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, Optional
 
@@ -26,18 +27,49 @@ from allennlp.training.metric_tracker import MetricTracker
 from allennlp.training.moving_average import ExponentialMovingAverage
 from allennlp.training.trainer import TrainerCheckpoint
 from allennlp.training.util import description_from_metrics
+from torch import Tensor
 
 from qafeatures.data.loader import BucketLoader
 from qafeatures.errors import SetupError
 from qafeatures.files import require_room, write_text
 from qafeatures.models.hardware import release_freed_memory, seed_device
 from qafeatures.models.span_model import SpanModel
-from qafeatures.training.checkpointer import LoadedCheckpoint, save
+from qafeatures.training.checkpointer import (
+    FrozenWeights,
+    LoadedCheckpoint,
+    Weights,
+    changed_weights,
+    save,
+)
 from qafeatures.training.evaluator import MeanLoss, check_metrics
 from qafeatures.training.muon import Muon
-from qafeatures.training.progress import Progress
 from qafeatures.training.spinning import SpinGovernor
-from qafeatures.training.weights import FrozenWeights, Weights, beyond
+
+
+@dataclass
+class Progress:
+    """What a run has done so far. It is saved with each checkpoint."""
+
+    #: Optimiser steps, and the examples in them, over all processes.
+    steps: int = 0
+    examples: int = 0
+    #: Spent on training steps, validation aside.
+    seconds: float = 0.0
+    #: The sum of this epoch's batch losses, and of the regulariser's part in them.
+    epoch_loss: float = 0.0
+    epoch_reg_loss: float = 0.0
+    #: One point for each validation.
+    curve: list[dict[str, float]] = field(default_factory=list)
+    #: Each validation's F1 by article, from which a study gives learning speed an interval.
+    articles: list[dict[str, Any]] = field(default_factory=list)
+    #: The last validation's metrics.
+    latest: dict[str, float] = field(default_factory=dict)
+    #: The best point's score, and its averaged weights, without those that are frozen.
+    best_score: float | None = None
+    best_weights: dict[str, Tensor] | None = None
+    #: What `metrics.json` will hold.
+    metrics: dict[str, Any] = field(default_factory=dict)
+
 
 logger = logging.getLogger(__name__)
 
@@ -285,7 +317,7 @@ class CurveTrainer(GradientDescentTrainer):
         best = self._progress.best_weights
         averages = saved.get("moving_average", {}).get("shadows", {})
         saved["progress"] = vars(self._progress) | {
-            "best_weights": best and beyond(best, current, averages)
+            "best_weights": best and changed_weights(best, current, averages)
         }
         saved["frozen_crc"] = self._frozen.crc
         del saved["callbacks"][0]  # `_AfterStep` has no state

@@ -2,8 +2,7 @@ import pytest
 import torch
 
 from qafeatures.errors import SetupError
-from qafeatures.models.layered import Pointer
-from qafeatures.models.layers.mixing_attention import MixingAttention
+from qafeatures.models.layered import MixingAttention, Pointer
 from tests.tiny import Built
 
 SMALL = {"model.text_field_embedder.hidden_size": 40, "model.hidden_size": 8}

@@ -117,3 +117,13 @@ class BiLstm(Seq2SeqEncoder):
         for depth, layer in enumerate(self.layers):
             steps = layer(self.dropout(steps) if depth else steps, reverse)
         return steps.transpose(0, 1)  # (batch, tokens, 2 * hidden)
+
+
+def join_time_first(*parts: Tensor) -> Tensor:
+    """`torch.cat(parts, -1)`, laid out in memory as the LSTM that reads it next wants it."""
+    return torch.cat([part.transpose(0, 1) for part in parts], dim=-1).transpose(0, 1)
+
+
+def per_token(layer: torch.nn.Module, tokens: Tensor) -> Tensor:
+    """Apply a layer to (batch, tokens, width) that lies time first, without copying it."""
+    return layer(tokens.transpose(0, 1)).transpose(0, 1)

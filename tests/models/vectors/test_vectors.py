@@ -15,8 +15,8 @@ from allennlp.models import load_archive
 from qafeatures.errors import SetupError
 from qafeatures.locations import cache_directory
 from qafeatures.models.vectors import files as vector_files
-from qafeatures.models.vectors import parsing as vector_text
 from qafeatures.models.vectors.embedder import WordVectors
+from qafeatures.models.vectors.files import _text_blocks as text_blocks
 from qafeatures.models.vectors.files import private_bytes, read_vectors, shared_bytes, vector_width
 from tests.tiny import PRETRAINED, VECTORS, Built, train
 
@@ -155,9 +155,9 @@ def test_runs_that_start_together_parse_once(tmp_path, monkeypatch):
     def slowly(path, rows):
         parsed.append(path)
         time.sleep(0.1)
-        return vector_text.read_blocks(path, rows)
+        return text_blocks(path, rows)
 
-    monkeypatch.setattr(vector_files, "read_blocks", slowly)
+    monkeypatch.setattr(vector_files, "_text_blocks", slowly)
     with ThreadPoolExecutor(3) as pool:
         first, *others = pool.map(read_vectors, [shutil.copy(VECTORS, tmp_path)] * 3)
     assert len(parsed) == 1
@@ -202,7 +202,7 @@ def test_a_damaged_table_in_a_run_is_refused(tmp_path):
 
 @pytest.mark.parametrize("suffix", ["txt", "gz"])
 def test_memory_is_estimated_from_the_start_of_a_file(tmp_path, monkeypatch, suffix):
-    monkeypatch.setattr(vector_text, "_SAMPLE_CHARACTERS", 600_000)
+    monkeypatch.setattr(vector_files, "_SAMPLE_CHARACTERS", 600_000)
     values = np.random.default_rng(0).integers(1000, 9999, (20_000, 20)).astype(str).tolist()
     text = "".join(f"w{n:05} {' '.join(row)}\n" for n, row in enumerate(values)).encode()
     path = tmp_path / f"v.{suffix}"
