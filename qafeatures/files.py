@@ -8,11 +8,12 @@ import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from qafeatures.errors import UserError
+from qafeatures.locations import cache_directory
 
 #: Less free space than this is taken for a full disk.
 _LEAST_FREE_BYTES = 1 << 20
@@ -60,6 +61,74 @@ def write_text(target: str | os.PathLike[str], text: str) -> None:
     """Write `text` as UTF-8, whole or not at all."""
     with atomic_path(target) as partial:
         partial.write_text(text, encoding="utf-8", newline="")
+
+
+class OutputInUse(UserError):
+    """A file that would be replaced is not an unedited output of the same command."""
+
+
+def write_outputs(
+    files: Mapping[Path, str | bytes], command: str, remove: Iterable[Path] = ()
+) -> None:
+    """Write a command's output files, without losing a user's work or mixing two runs' files.
+
+    The cache keeps the hash of each file that is written here. A file is replaced or removed only
+    if the cache shows that the same command wrote it, or if it already has the new content.
+
+    Args:
+        files: The content of each path. Text is written as UTF-8.
+        command: Who is writing, such as "split".
+        remove: Files of an earlier run that the new ones outdate.
+
+    Raises:
+        OutputInUse: Another file is in the way. Then nothing has been written.
+    """
+    contents = {path: x.encode() if isinstance(x, str) else x for path, x in files.items()}
+    hashes = {path: hashlib.sha256(content).hexdigest() for path, content in contents.items()}
+    outdated = [
+        path
+        for path in (*remove, *files)
+        if not (path.is_file() and file_hash(path) == hashes.get(path))
+    ]
+    require_replaceable(outdated, command)
+    for digest in hashes.values():
+        with suppress(OSError):  # the file then counts as the user's own
+            _receipt(digest).parent.mkdir(parents=True, exist_ok=True)
+            _receipt(digest).write_text(command, encoding="utf-8")
+    with ExitStack() as renames:
+        for path, content in contents.items():
+            for left_by_a_kill in path.parent.glob(f".{glob.escape(path.name)}.*.partial"):
+                left_by_a_kill.unlink(missing_ok=True)
+            renames.enter_context(atomic_path(path)).write_bytes(content)
+        # The old files go before any new one comes. A lone file is replaced in one step.
+        for path in outdated:
+            if len(files) > 1 or path not in files:
+                path.unlink(missing_ok=True)
+
+
+def require_replaceable(paths: Iterable[Path], command: str) -> None:
+    """Raise the `OutputInUse` that `write_outputs` would, so that it can come before long work."""
+    for path in paths:
+        if blocker := next((parent for parent in path.parents if parent.is_file()), None):
+            raise OutputInUse(f"{blocker} is a file. Give a folder for the output.")
+        if path.exists() and not is_own_output(path, command):
+            raise OutputInUse(
+                f"this would overwrite {path}, which has been edited or was not written here by "
+                f"`{command}`. Move or delete it, or give another place for the output."
+            )
+
+
+def is_own_output(path: Path, command: str) -> bool:
+    """Whether `write_outputs` wrote this file for `command`, and nobody has edited it since."""
+    try:
+        return path.is_file() and _receipt(file_hash(path)).read_text("utf-8") in (command, "")
+    except OSError:
+        return False
+
+
+def _receipt(digest: str) -> Path:
+    """The file that names who wrote the content with this hash. An empty one is anybody's."""
+    return cache_directory() / "written" / digest
 
 
 def require_room(folder: str | os.PathLike[str]) -> None:

@@ -31,7 +31,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for found in pkgutil.iter_modules(__path__):
-        if found.ispkg:  # `subcommands`, which are those of `allennlp`
+        if found.name in ("shared", "subcommands"):  # the latter are those of `allennlp`
             continue
         module = importlib.import_module(f"{__name__}.{found.name}")
         description = module.__doc__ or ""

@@ -9,8 +9,8 @@ import json
 import sys
 from pathlib import Path
 
-from qafeatures.corpus import Example, read_examples, summarize
-from qafeatures.corpus.options import add_reading_options, named_columns
+from qafeatures.commands.shared import add_reading_options, named_columns
+from qafeatures.corpus import Columns, Example, read_examples, summarize
 from qafeatures.corpus.record import quote
 from qafeatures.corpus.scripts import is_inside_unspaced_text
 from qafeatures.errors import UserError
@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    columns = named_columns(args)
+    columns = Columns(named_columns(args))
     examples = read_examples(args.file, columns, args.sheet)
     summary = summarize(examples)
     usable = [example for example in examples if not example.rejection]

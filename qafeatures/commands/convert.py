@@ -6,13 +6,13 @@ Use it where columns or a workbook's sheet have to be named.
 import argparse
 from pathlib import Path
 
-from qafeatures.corpus import summarize
+from qafeatures.commands.shared import add_reading_options, named_columns
+from qafeatures.corpus import Columns, summarize
 from qafeatures.corpus.checking import check_records
-from qafeatures.corpus.options import add_reading_options, named_columns
-from qafeatures.corpus.outputs import write_set
 from qafeatures.corpus.reading import read_records
 from qafeatures.corpus.writing import squad_text
 from qafeatures.errors import UserError
+from qafeatures.files import write_outputs
 
 _MARK = "converted_from"
 
@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> None:
     target = args.output
     if target.exists() and args.file.exists() and target.samefile(args.file):
         raise UserError(f"the conversion would overwrite {target}. Give another file with -o.")
-    columns = named_columns(args)
+    columns = Columns(named_columns(args))
     records = read_records(args.file, columns, args.sheet)
     examples = check_records(records)
     summary = summarize(examples)
@@ -38,5 +38,5 @@ def run(args: argparse.Namespace) -> None:
     if all(example.error for example in examples):
         raise UserError(f"no question in {args.file} could be read, so nothing was written.")
     questions = list(zip(records, examples, strict=True))
-    write_set({target: squad_text(questions, _MARK, args.file.name)}, _MARK)
+    write_outputs({target: squad_text(questions, _MARK, args.file.name)}, "convert")
     print(f"Wrote {target}")

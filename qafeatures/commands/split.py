@@ -6,16 +6,15 @@ any file with --shares, --seed or --by, gets a seeded split. The parts are writt
 
 import argparse
 import math
-import sys
 from pathlib import Path
 
+from qafeatures.commands.shared import add_reading_options, named_columns, print_notes
 from qafeatures.corpus.checking import check_records
-from qafeatures.corpus.options import add_reading_options, named_columns
-from qafeatures.corpus.outputs import has_mark, write_set
 from qafeatures.corpus.reading import read_records
 from qafeatures.corpus.splitting import is_squad_dev, seeded_split, smith_split
 from qafeatures.corpus.writing import squad_text
 from qafeatures.errors import UserError
+from qafeatures.files import write_outputs
 
 _NAMES = ("train", "dev", "test")
 _MARK = "split"
@@ -61,8 +60,8 @@ def run(args: argparse.Namespace) -> None:
         paths[name]: squad_text([(records[i], examples[i]) for i in indices], _MARK, method)
         for name, indices in parts.items()
     }
-    stale = [path for path in paths.values() if path not in texts and has_mark(path, _MARK)]
-    write_set(texts, _MARK, stale)
+    stale = [path for path in paths.values() if path not in texts and _is_part(path)]
+    write_outputs(texts, "split", remove=stale)
     print(method)
     for name, indices in parts.items():
         documents = len({examples[index].document for index in indices})
@@ -70,11 +69,18 @@ def run(args: argparse.Namespace) -> None:
     for path in stale:
         print(f"Removed {path}, which belonged to an earlier split")
     if rejected := sum(bool(example.rejection) for example in examples):
-        print(
-            f"note: training would reject {rejected:,} of the {len(examples):,} questions. "
-            f"`qafeatures check {args.file}` says why.",
-            file=sys.stderr,
+        print_notes(
+            f"training would reject {rejected:,} of the {len(examples):,} questions. "
+            f"`qafeatures check {args.file}` says why."
         )
+
+
+def _is_part(path: Path) -> bool:
+    """Whether the file began as a part of a split, even if it has been edited since."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return f'"{_MARK}"'.encode() in file.read(32)
 
 
 def _named_shares(shares: list[float]) -> dict[str, float]:

@@ -9,19 +9,23 @@ from qafeatures.corpus.columns import Columns
 from qafeatures.corpus.example import Example, ValueSpan
 from qafeatures.corpus.folding import fold
 from qafeatures.corpus.gold import require_gold, scorable
-from qafeatures.corpus.reading import read_examples
+from qafeatures.corpus.memory import Data
+from qafeatures.corpus.reading import LabelledData, read_examples, read_labelled
 from qafeatures.corpus.requests import decode_request, parse_request
 from qafeatures.corpus.summary import summarize
 
 __all__ = [
     "Columns",
+    "Data",
     "Example",
+    "LabelledData",
     "ValueSpan",
     "decode_request",
     "fold",
     "limits",
     "parse_request",
     "read_examples",
+    "read_labelled",
     "require_gold",
     "scorable",
     "summarize",

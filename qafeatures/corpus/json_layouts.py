@@ -19,7 +19,7 @@ _NESTING = "nesting"
 
 
 def read_values(
-    path: Path, values: Iterable[tuple[str, object]], columns: Columns
+    path: Path | str, values: Iterable[tuple[str, object]], columns: Columns
 ) -> Iterator[Record]:
     """Takes what `source.json_values` gives."""
     for place, value in values:

@@ -1,16 +1,19 @@
 """Reading a data file in whichever format it has."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from qafeatures.corpus import workbook
 from qafeatures.corpus.answer_columns import DoubtfulColumns
+from qafeatures.corpus.answers import Answer
 from qafeatures.corpus.checking import check_records
 from qafeatures.corpus.columns import Columns
 from qafeatures.corpus.example import Example
-from qafeatures.corpus.gold import unlabel_if_hidden
+from qafeatures.corpus.gold import require_gold, scorable, unlabel_if_hidden
 from qafeatures.corpus.json_layouts import read_values
+from qafeatures.corpus.memory import Data, as_json_value, name_of
 from qafeatures.corpus.merging import merge_repeats
 from qafeatures.corpus.parquet import read_parquet
 from qafeatures.corpus.record import Record, quote
@@ -31,27 +34,77 @@ _FORMATS = (
 )
 
 
-def read_examples(
-    path: str | os.PathLike[str], columns: Columns | None = None, sheet: str | None = None
-) -> list[Example]:
-    """Every question of the file, in order, the rejected ones included.
+#: The names of the columns by role, where the guess is wrong.
+ColumnNames = Columns | Mapping[str, str] | None
 
-    A fault in one question rejects that question. A fault in the file raises `UserError`.
-    `columns` may name columns, and afterwards tells which were used. `sheet` is a workbook's.
+
+def read_examples(
+    data: Data, columns: ColumnNames = None, sheet: str | None = None
+) -> list[Example]:
+    """Read every question of a file or a table, in order, the rejected ones included.
+
+    Args:
+        data: A path, a list of dicts, a DataFrame or a `datasets.Dataset`.
+        columns: The column of each role whose name is not guessed, as in `{"passage": "story"}`.
+        sheet: Which sheet of a workbook to read.
+
+    Returns:
+        One `Example` for each question. A fault in one question sets its `rejection`, and a fault
+        in the whole file raises `UserError`.
+
+    Example:
+        >>> row = {"context": "Ann Lee rowed home.", "question": "Who rowed?", "answer": "Ann Lee"}
+        >>> read_examples([row])[0].label
+        (0, 7)
     """
     with collector_paused():
-        return check_records(read_records(path, columns, sheet))
+        return _examples_in(data) or check_records(read_records(data, columns, sheet))
 
 
-def read_records(
-    path: str | os.PathLike[str], columns: Columns | None = None, sheet: str | None = None
-) -> list[Record]:
-    """The questions as the file states them, unchecked."""
-    path, columns = Path(path), columns or Columns()
+@dataclass(frozen=True)
+class LabelledData:
+    """The questions that a model can be judged on."""
+
+    #: What messages call the data: its path, or "the data".
+    name: str
+    #: The questions that have a label, in order. Some may have a `rejection` or an `error`.
+    examples: list[Example]
+    #: Each of those as its source states it, which is what `writing.squad_text` takes.
+    records: list[Record]
+    #: Every question in order, the unlabelled ones too.
+    all_examples: list[Example]
+    #: A line that counts the unlabelled questions, if there are any.
+    notes: list[str]
+
+
+def read_labelled(
+    data: Data | LabelledData, columns: ColumnNames = None, sheet: str | None = None
+) -> LabelledData:
+    """Read questions with their gold answers, and refuse data that has none.
+
+    The arguments are those of `read_examples`. `LabelledData` is returned as it is.
+    """
+    if isinstance(data, LabelledData):
+        return data
+    with collector_paused():
+        records = read_records(data, columns, sheet)
+        every = _examples_in(data) or check_records(records)
+    require_gold(every, name := name_of(data))
+    examples, left_out = scorable(every)
+    kept = [record for record, each in zip(records, every, strict=True) if not each.unlabelled]
+    return LabelledData(name, examples, kept, every, [left_out] if left_out else [])
+
+
+def read_records(data: Data, columns: ColumnNames = None, sheet: str | None = None) -> list[Record]:
+    """The questions as their source states them, unchecked. See `read_examples`."""
+    if examples := _examples_in(data):
+        return list(map(_as_record, examples))
+    path = name_of(data)
+    columns = columns if isinstance(columns, Columns) else Columns(columns)
     records = []
     passages: dict[str, str] = {}
     try:
-        for record in _records(path, columns, sheet):
+        for record in _records(data, columns, sheet):
             if isinstance(record.passage, str):  # rows repeat their passage, and one copy will do
                 record.passage = passages.setdefault(record.passage, record.passage)
             records.append(record)
@@ -73,7 +126,38 @@ def read_records(
     return merge_repeats(records)
 
 
-def _records(path: Path, columns: Columns, sheet: str | None) -> Iterator[Record]:
+def _examples_in(data: Data) -> list[Example]:
+    """The examples, if `data` is what `read_examples` returned."""
+    if isinstance(data, Sequence) and all(isinstance(each, Example) for each in data):
+        return list(data)
+    return []
+
+
+def _as_record(example: Example) -> Record:
+    answers = [Answer(text, None) for text in example.answer_texts]
+    if example.label:
+        start, end = example.label
+        answers.insert(0, Answer(example.passage[start:end], start))
+    return Record(
+        example.id,
+        example.passage,
+        example.question,
+        example.document,
+        None if example.unlabelled else answers,
+        features={name: list(map(list, spans)) for name, spans in example.features.items()},
+    )
+
+
+def _records(data: Data, columns: Columns, sheet: str | None) -> Iterator[Record]:
+    if isinstance(data, str | os.PathLike):
+        return _file_records(Path(data), columns, sheet)
+    name = name_of(data)
+    if sheet is not None:
+        raise UserError(f"{name} is not a workbook, so it has no sheets.")
+    return read_values(name, [("", as_json_value(data, name))], columns)
+
+
+def _file_records(path: Path, columns: Columns, sheet: str | None) -> Iterator[Record]:
     """The content tells the format, since a cached download has no extension."""
     with open_source(path) as source:
         if sheet is not None and not source.head.startswith(workbook.SIGNATURES):

@@ -1,7 +1,6 @@
 """Parts of a set of questions for cross-validation, and a gain's interval over them."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,16 +8,15 @@ from numpy.typing import NDArray
 from qafeatures.corpus import Example, fold
 from qafeatures.corpus.splitting import seeded_split
 from qafeatures.errors import UserError
-from qafeatures.evaluation.intervals import LARGEST_DIFFERENCE, by_article, fixed_difference
+from qafeatures.evaluation.intervals import LARGEST_DIFFERENCE, Estimate, mean_difference
 
 FOLDS = range(5)
 
 
-@dataclass(frozen=True)
-class Gain:
-    estimate: float
-    low: float
-    high: float
+class Gain(Estimate):
+    @property
+    def estimate(self) -> float:
+        return self.value
 
 
 class Folds:
@@ -50,6 +48,5 @@ class Folds:
     ) -> Gain:
         """The mean difference over those folds' questions, with an interval over their articles."""
         kept = [place for number in folds for place in self.places[number]]
-        sides = (by_article(side[kept], self.units[kept]) for side in (after, before))
-        difference = fixed_difference(*sides)
-        return Gain(difference.estimate, *difference.interval(alpha, largest))
+        gain = mean_difference(after[kept], before[kept], self.units[kept], alpha, largest)
+        return Gain(gain.value, gain.low, gain.high)

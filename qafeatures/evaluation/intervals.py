@@ -17,7 +17,7 @@ too bold in the tails where a corrected interval lies.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from math import inf, sqrt
+from math import inf, isfinite, sqrt
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -28,6 +28,27 @@ Floats = NDArray[np.float64]
 #: Scores run from 0 to 100, so no two of them differ by more.
 LARGEST_DIFFERENCE = 100.0
 _NO_SPREAD = 1e-9
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A score or a difference of scores, with its confidence interval.
+
+    Where there is too little data for an interval, its ends are infinite.
+    """
+
+    value: float
+    low: float = -inf
+    high: float = inf
+
+    @property
+    def has_interval(self) -> bool:
+        return isfinite(self.low) and isfinite(self.high)
+
+    def to_json(self, name: str = "value") -> dict[str, float | None]:
+        """The value under the key `name`, and `low` and `high`, which are None if unknown."""
+        low, high = (self.low, self.high) if self.has_interval else (None, None)
+        return {name: self.value, "low": low, "high": high}
 
 
 @dataclass(frozen=True)
@@ -72,6 +93,35 @@ class Difference:
         half_width = self.half_width(alpha)
         low, high = self.estimate - half_width, self.estimate + half_width
         return max(low, -largest), min(high, largest)
+
+    def with_interval(self, alpha: float, largest: float = LARGEST_DIFFERENCE) -> Estimate:
+        return Estimate(self.estimate, *self.interval(alpha, largest))
+
+
+def mean_difference(
+    after: ArrayLike,
+    before: ArrayLike,
+    documents: ArrayLike,
+    alpha: float,
+    largest: float = LARGEST_DIFFERENCE,
+) -> Estimate:
+    """The mean of `after - before` over two or more questions, with an interval over documents.
+
+    Args:
+        after: Each question's score, from 0 to 100.
+        before: Each question's score to compare with.
+        documents: Each question's document, by name or number.
+        alpha: The chance that the interval misses the true difference.
+        largest: The interval is cut off at plus and minus this.
+    """
+    sides = (by_article(side, documents) for side in (after, before))
+    return fixed_difference(*sides).with_interval(alpha, largest)
+
+
+def mean_score(scores: ArrayLike, documents: ArrayLike, alpha: float) -> Estimate:
+    """The mean of two or more questions' scores, with an interval over their documents."""
+    mean = mean_difference(scores, np.zeros(np.shape(scores)), documents, alpha)
+    return replace(mean, low=max(0.0, mean.low))
 
 
 def by_article(scores: ArrayLike, documents: ArrayLike) -> ArticleScores:

@@ -1,6 +1,5 @@
 """Pairing a file's predictions with the gold questions, or refusing where the ids leave a doubt."""
 
-import os
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 from unicodedata import normalize
@@ -8,6 +7,7 @@ from unicodedata import normalize
 from qafeatures.corpus import Example, fold
 from qafeatures.corpus.answers import Answer
 from qafeatures.corpus.labels import means_no_answer
+from qafeatures.corpus.memory import Data, name_of
 from qafeatures.corpus.record import quote
 from qafeatures.errors import UserError
 from qafeatures.evaluation.predictions import Prediction, read_predictions
@@ -24,11 +24,12 @@ class Matched(NamedTuple):
 
 def match_predictions(
     examples: Sequence[Example],
-    path: str | os.PathLike[str],
+    source: Data,
     columns: Mapping[str, str] | None = None,
 ) -> Matched:
     """`examples` are all of the gold file's, the unlabelled ones too."""
-    given = read_predictions(path, columns)
+    path = name_of(source, "the predictions")
+    given = read_predictions(source, columns, [example.id for example in examples])
     gold = {str(example.id): example for example in examples}
     for key, example in gold.items():
         if example.renamed and key not in given and (own := key.rpartition("#")[0]) in given:

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from qafeatures.corpus.cells import is_blank, is_error_value, unpack
 from qafeatures.corpus.delimited import NoHeader, read_table
 from qafeatures.corpus.ids import parse_id
 from qafeatures.corpus.markers import is_sentinel
+from qafeatures.corpus.memory import Data, as_json_value, name_of
 from qafeatures.corpus.names import Roles, find_given, find_prediction_roles
 from qafeatures.corpus.nesting import lift, root_of
 from qafeatures.corpus.record import Fault, quote
@@ -33,6 +34,8 @@ class Prediction(NamedTuple):
     confidence: float | None = None
     #: Where the line says that the answer stands. Nothing has checked it against the passage.
     start: int | None = None
+    #: Whether the model was trained on this question.
+    trained_on: bool = False
 
 
 class AbsentColumn(UserError):
@@ -40,12 +43,16 @@ class AbsentColumn(UserError):
 
 
 def read_predictions(
-    path: str | os.PathLike[str], columns: Mapping[str, str] | None = None
+    source: Data, columns: Mapping[str, str] | None = None, ids: Sequence[object] = ()
 ) -> dict[str, Prediction]:
     """The predictions by `str(id)`. `columns` names the column or key of any of `ROLES`."""
-    path, names = Path(path), _Names(columns or {})
+    path, names = name_of(source, "the predictions"), _Names(columns or {})
     found: dict[str, Prediction] = {}
-    for place, value in _values(path, names):
+    if isinstance(source, str | os.PathLike):
+        values = _values(Path(source), names)
+    else:
+        values = _in_memory(source, path, names, ids)
+    for place, value in values:
         where = f"{path}, {place}" if place else path
         try:
             pairs = _parse(value, names, is_whole=not place)
@@ -95,11 +102,22 @@ class _Names:
         roles = self.roles(line).items()
         return {r: line[found[0]] for r, found in roles if not root_of(line, self.named.get(r, ""))}
 
-    def require_seen(self, path: Path) -> None:
+    def require_seen(self, path: str) -> None:
         for name in self.named.values():
             if name and not find_given(self._seen, name):
                 others = f" It has {quote(list(self._seen))}." if self._seen else ""
                 raise AbsentColumn(f"{path} has no column or key {quote(name)}.{others}")
+
+
+def _in_memory(
+    source: Data, name: str, names: _Names, ids: Sequence[object]
+) -> Iterator[tuple[str, object]]:
+    value = as_json_value(source, name)
+    if isinstance(value, list):
+        lines = [each if isinstance(each, dict) else {"answer": each} for each in value]
+        if len(lines) == len(ids) and all(is_blank(names.values(x).get("id")) for x in lines):
+            value = [{**line, "id": key} for line, key in zip(lines, ids, strict=True)]
+    yield "", value
 
 
 def _values(path: Path, names: _Names) -> Iterator[tuple[str, object]]:
@@ -181,6 +199,7 @@ def _parse_line(line: object, names: _Names) -> tuple[object, Prediction]:
         _probability(given, "no_answer_probability"),
         _confidence(given),
         start if type(start := line.get("start")) is int else None,
+        line.get("trained_on") is True,
     )
 
 

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from math import fsum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from qafeatures.corpus.example import Example
 from qafeatures.corpus.scripts import UNSPACED, is_unspaced
@@ -47,9 +47,12 @@ class Scorer:
     def __call__(self, prediction: str | None, example: Example) -> AnswerScore:
         return score_answer(prediction, example.answer_texts, unspaced=self._is_unspaced(example))
 
-    def is_right(self, answer: str, example: Example) -> bool:
-        """What a confidence is the chance of: an F1 of a half or more against a gold answer."""
-        return bool(example.answer_texts) and self(answer, example).f1 >= 0.5
+    def is_right(self, answer: str | None, example: Example) -> bool:
+        """Whether the answer has at least 50 F1. A confidence is the probability of this.
+
+        An abstention is never right in this sense, since it gives no answer to be confident of.
+        """
+        return bool(answer and example.answer_texts) and self(answer, example).f1 >= 0.5
 
     def words(self, text: str, example: Example) -> list[str]:
         """What is compared of an answer to this question."""
@@ -99,6 +102,17 @@ def _f1(predicted: list[str], gold: list[str]) -> float:
     return 2 * shared / (len(predicted) + len(gold))
 
 
+def abstains(no_answer_probability: Any, threshold: Any) -> Any:
+    """Whether a threshold turns an answer into an abstention. Takes numbers or numpy arrays.
+
+    A probability that equals the threshold answers, so a threshold of 1 never abstains. Neither
+    does anything where either one is None.
+    """
+    if no_answer_probability is None or threshold is None:
+        return False
+    return no_answer_probability > threshold
+
+
 def score_predictions(
     examples: Iterable[Example],
     predictions: Mapping[str, Prediction],
@@ -122,7 +136,7 @@ def score_predictions(
     ]
     scores = list(given)
     for index, probability, abstained in movable:
-        if threshold is not None and probability > threshold:
+        if abstains(probability, threshold):
             scores[index] = abstained
 
     result = _averages("", scores)

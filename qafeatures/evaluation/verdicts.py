@@ -1,6 +1,7 @@
 """From an interval to a plain verdict, and what it would take to get one."""
 
 from bisect import bisect_left
+from collections.abc import Iterable
 from enum import StrEnum
 
 from qafeatures.evaluation.intervals import Difference
@@ -18,6 +19,16 @@ class Verdict(StrEnum):
     HURTS = "hurts"
     NEGLIGIBLE = "negligible"
     CANNOT_TELL = "cannot tell"
+
+
+def few_articles_note(documents: Iterable[object]) -> str | None:
+    """A warning to show beside intervals, given each question's document, if they are too few."""
+    articles = len(set(documents))
+    if articles == 1:
+        return "the questions are all on one article, so the intervals hold for that one alone."
+    if articles < FEW_ARTICLES:
+        return f"the questions are on only {articles} articles, so the intervals are rough."
+    return None
 
 
 def corrected_alpha(contrasts: int) -> float:
