@@ -49,15 +49,17 @@ def require_sound(errors: Iterable[str | None], many: bool) -> None:
             raise QuestionError(f"Item {place} of the list: {error}" if many else error)
 
 
-def requests_of(question: Any, context: Any) -> tuple[list[dict], bool]:
-    """The input lines of a call, and whether it asked for a list."""
+def requests_of(question: Any, context: Any, *more: Any) -> tuple[list[dict], bool]:
+    """The input lines of a call with these positional arguments, and whether it wants a list."""
+    if more or isinstance(context, Mapping) or _is_squad_example(context):
+        question, context = [question, context, *more], None  # each argument is a whole request
     question, context = listed(question), listed(context)
     if context is not None:
         return _pairs(question, context)
     requests: list[dict] = []
     many = isinstance(question, list)
     for item in question if many else [question]:  # each has both
-        if hasattr(item, "question_text"):  # transformers' SquadExample
+        if _is_squad_example(item):
             item = {"question": item.question_text, "context": item.context_text}
         if not isinstance(item, Mapping):
             raise QuestionError("Give both a question and a context.")
@@ -67,6 +69,11 @@ def requests_of(question: Any, context: Any) -> tuple[list[dict], bool]:
         else:
             requests.append(dict(item))
     return requests, many
+
+
+def _is_squad_example(item: object) -> bool:
+    """Whether it has the shape of transformers' `SquadExample`."""
+    return hasattr(item, "question_text")
 
 
 def _pairs(question: Any, context: Any) -> tuple[list[dict], bool]:

@@ -14,18 +14,29 @@ from qafeatures.runtime.encoders.network import PieceNetwork
 from qafeatures.runtime.inputs import Inputs
 from qafeatures.runtime.manifest import Manifest
 from qafeatures.runtime.spans.answers import Answers
-from qafeatures.runtime.spans.decoding import Decoder
+from qafeatures.runtime.spans.decoding import Decoder, EndLogits
 from qafeatures.runtime.spans.lines import find_candidates
 from qafeatures.runtime.words import Each, WordNetwork
 from qafeatures.text.pair import Metadata
 
 T = TypeVar("T")
+#: One question's start logits and end logits, as a batch of one.
+Logits = tuple[NDArray, EndLogits]
 
 #: Each step is done for this many questions in turn, while its code and weights are in the cache.
 _GROUP = 16
 
 
 class Engine:
+    """An export's network, with the threads that run it.
+
+    Args:
+        folder: The export's folder.
+        manifest: Its description.
+        inputs: What turns examples into the network's inputs.
+        threads: How many threads to use.
+    """
+
     def __init__(self, folder: Path, manifest: Manifest, inputs: Inputs, threads: int) -> None:
         self.manifest, self.inputs, self._threads = manifest, inputs, threads
         self.network = (
@@ -34,20 +45,23 @@ class Engine:
             else PieceNetwork(folder, manifest, inputs, threads)
         )
 
-    def read(
-        self, examples: Sequence[Example], decoder: Decoder, finish: Callable[[Answers], T]
+    def run(
+        self, examples: Sequence[Example], finish: Callable[[Metadata, Logits], T]
     ) -> list[T | Example]:
-        """What `finish` makes of each example's answers, which it does in a worker thread. One
-        that cannot be read comes back as an example, with its error."""
+        """Run the network on each example, and call `finish` on its logits in a worker thread.
 
-        def read_group(questions: Sequence[Metadata], each: Each = map) -> list[T | Example]:
+        Returns:
+            What `finish` gave for each example. An example that cannot be read comes back itself,
+            with its `error` set.
+        """
+
+        def run_group(questions: Sequence[Metadata], each: Each = map) -> list[T | Example]:
             sound = [question for question in questions if not question.example.error]
             readings = [self.network.prepare(question.pair) for question in sound]
-            logits = [read(each) for read in readings]
-            found = (find_candidates(decoder, *x, self.manifest.null_token) for x in logits)
+            logits = iter([read(each) for read in readings])
             return [
-                x.example if x.example.error else finish(Answers(x, *next(found)))
-                for x in questions
+                question.example if question.example.error else finish(question, next(logits))
+                for question in questions
             ]
 
         if not examples:
@@ -57,8 +71,18 @@ class Engine:
         groups = list(sliced(questions, min(_GROUP, -(-len(questions) // self._threads))))
         with self._workers() as each:
             if len(groups) == 1:
-                return read_group(questions, each)
-            return list(flatten(each(read_group, groups)))
+                return run_group(questions, each)
+            return list(flatten(each(run_group, groups)))
+
+    def read(
+        self, examples: Sequence[Example], decoder: Decoder, finish: Callable[[Answers], T]
+    ) -> list[T | Example]:
+        """Like `run`, but `finish` gets the answers that `decoder` finds in the logits."""
+        return self.run(examples, lambda *output: finish(self.decode(decoder, *output)))
+
+    def decode(self, decoder: Decoder, question: Metadata, logits: Logits) -> Answers:
+        """The answers that `decoder` finds in one question's logits."""
+        return Answers(question, *find_candidates(decoder, *logits, self.manifest.null_token))
 
     def start_logits(self, example: Example) -> tuple[NDArray, NDArray]:
         """For each token of the passage, its first character and its logit as an answer's start."""

@@ -17,13 +17,17 @@ from qafeatures.corpus import Example, parse_request
 from qafeatures.errors import check_count
 from qafeatures.features.marks import Marks, find_marks
 from qafeatures.runtime import calls
-from qafeatures.runtime.confidence.calibration import CalibratedVerdict, read_calibration
+from qafeatures.runtime.confidence.calibration import (
+    CalibratedVerdict,
+    export_fingerprint,
+    read_calibration,
+)
 from qafeatures.runtime.confidence.language import NOT_ENGLISH, is_foreign
 from qafeatures.runtime.documents.contest import contenders
 from qafeatures.runtime.documents.index import Index, LastIndex
 from qafeatures.runtime.documents.search import UNCALIBRATED, merged_line, without_places
 from qafeatures.runtime.documents.sources import Source, indexed
-from qafeatures.runtime.engine import Engine
+from qafeatures.runtime.engine import Engine, Logits
 from qafeatures.runtime.inputs import Inputs
 from qafeatures.runtime.manifest import LinkedVectors, read_manifest
 from qafeatures.runtime.spans.answers import Answers
@@ -37,6 +41,7 @@ from qafeatures.runtime.spans.lines import (
     write_line,
 )
 from qafeatures.runtime.trust import check_export
+from qafeatures.text.pair import Metadata
 
 #: A passage of more characters than this is searched, and only its best parts are read.
 LONG_PASSAGE = 5000
@@ -44,6 +49,7 @@ LONG_PASSAGE = 5000
 _MOST_DEFAULT_THREADS = 4
 #: Questions are annotated together, and held in memory, up to these numbers.
 _CHUNK_QUESTIONS, _CHUNK_CHARACTERS = 256, 500_000
+_NO_SPANS = Likeliest(np.zeros((0, 2), np.int32), np.zeros(0), 0.0)
 
 
 class Reader:
@@ -64,6 +70,7 @@ class Reader:
         self._packages = tuple(packages)
         check_export(self.folder, manifest, self._packages)
         self.calibration = read_calibration(self.folder)
+        self.fingerprint = export_fingerprint(self.folder)
         self._inputs = Inputs(self.folder, manifest)
         self.engine = Engine(self.folder, manifest, self._inputs, self.threads)
 
@@ -86,7 +93,7 @@ class Reader:
         self,
         question: Any = None,
         context: Any = None,
-        *,
+        *more: Any,
         top_k: int | None = None,
         threshold: float | None = None,
         handle_impossible_answer: bool | None = None,
@@ -102,7 +109,7 @@ class Reader:
         """
         calls.check_ignored(ignored)
         top_k = next(count for count in (top_k, topk, 1) if count is not None)
-        requests, many = calls.requests_of(question, context)
+        requests, many = calls.requests_of(question, context, *more)
         if threshold is None and handle_impossible_answer is not None:
             own = self.threshold if self.threshold < 1 else 0.5
             threshold = own if handle_impossible_answer else 1
@@ -141,28 +148,38 @@ class Reader:
         max_answer_tokens: int | None = None,
         whole: bool = False,
     ) -> Iterator[Line]:
-        """An output line for each example, in order. With `whole`, no passage is searched."""
+        """Answer many questions, in constant memory.
+
+        Args:
+            examples: The questions, as `read_examples` or `parse_request` gives them.
+            threshold: Abstain when `no_answer_probability` is above this. None is the reader's own.
+            top_k: Add `top_answers` to each line, with this many distinct spans.
+            max_answer_tokens: The longest answer. None is the reader's own limit.
+            whole: Read all of a long passage, where by default it is searched.
+
+        Returns:
+            An output line for each example, in order. A question that cannot be read gets a line
+            with an `error`. A line has `"trained_on": True` if `trained_on` holds for its example.
+        """
         check_options(threshold, top_k)
-        limit = self.threshold if threshold is None else threshold
         decoder = self._decoder(max_answer_tokens)
+        for line, _ in self._read(examples, decoder, threshold, top_k, whole, count=None):
+            yield line
 
-        def finish(answers: Answers) -> Line:
-            return write_line(self._judge(answers), limit, top_k) | self._warning(answers)
+    def answers_with_candidates(
+        self, examples: Iterable[Example], count: int
+    ) -> Iterator[tuple[Line, Likeliest]]:
+        """What `answer` and `candidates` give for each example, from one run of the network."""
+        check_count("count", count)
+        return self._read(examples, self._decoder(), None, None, False, count)
 
-        def is_searched(example: Example) -> bool:
-            return len(example.passage) > LONG_PASSAGE and not (whole or example.error)
+    def trained_on(self, examples: Iterable[Example]) -> list[bool]:
+        """Whether the reader, or a model that it started from, was trained on each example.
 
-        with closing(LastIndex()) as index_of:
-            for chunk in _chunks(examples):
-                short = [example for example in chunk if not is_searched(example)]
-                lines = iter(self.engine.read(short, decoder, finish))
-                for example in chunk:
-                    if is_searched(example):
-                        indexes = [index_of(example.passage)]
-                        yield without_places(self._search(example, indexes, decoder, limit, top_k))
-                    else:
-                        line = next(lines)
-                        yield error_line(line) if isinstance(line, Example) else line
+        A question counts only on the same passage. Its id, letter case, spacing and punctuation
+        make no difference. Nothing is known of what a Hugging Face checkpoint was trained on.
+        """
+        return [example in self.fingerprint for example in examples]
 
     def answer_from(
         self,
@@ -179,29 +196,64 @@ class Reader:
             return self._search(example, indexes, self._decoder(), limit, top_k)
 
     def candidates(self, examples: Iterable[Example], count: int) -> Iterator[Likeliest]:
-        """Each example's likeliest spans, as the network scores them: overlapping ones too, and
-        none cleaned. An example that cannot be read has none."""
+        """Each example's `count` likeliest spans, as the network scores them.
+
+        Unlike `top_answers`, they may overlap, and markup is not trimmed from them. An example that
+        cannot be read has none.
+        """
         check_count("count", count)
-        manifest = self.manifest
-        # Where the end depends on the start, each start that is tried costs a run of a graph.
-        beam = max(manifest.decoder["beam"] or 1, math.isqrt(count))
-        decoder = Decoder(
-            manifest.decoder["max_answer_tokens"], beam if manifest.conditional_end else None
-        )
         for chunk in _chunks(examples):
-            for question in self._inputs.prepare(chunk):
-                if question.example.error:
-                    yield Likeliest(np.zeros((0, 2), np.int32), np.zeros(0), 0.0)
-                    continue
-                logits = self.engine.network.prepare(question.pair)(map)
-                found = find_candidates(decoder, *logits, manifest.null_token)
-                yield likeliest(*found, question.pair.passage.offsets, count)
+            for found in self.engine.run(chunk, partial(self._likeliest, count)):
+                yield _NO_SPANS if isinstance(found, Example) else found
 
     def marks(self, example: Example) -> Marks:
         """What each feature gives each token of the passage."""
         (question,) = self._inputs.prepare([example])
         calls.require_sound([question.example.error], many=False)
         return find_marks(question.pair, self._inputs.features, self._inputs.vocabulary)
+
+    def _read(
+        self,
+        examples: Iterable[Example],
+        decoder: Decoder,
+        threshold: float | None,
+        top_k: int | None,
+        whole: bool,
+        count: int | None,
+    ) -> Iterator[tuple[Line, Likeliest]]:
+        """Each example's output line and, if there is a `count`, that many candidates."""
+        limit = self.threshold if threshold is None else threshold
+
+        def finish(question: Metadata, logits: Logits) -> tuple[Line, Likeliest]:
+            answers = self.engine.decode(decoder, question, logits)
+            line = write_line(self._judge(answers), limit, top_k) | self._warning(answers)
+            return line, self._likeliest(count, question, logits) if count else _NO_SPANS
+
+        def is_searched(example: Example) -> bool:
+            return len(example.passage) > LONG_PASSAGE and not (whole or example.error)
+
+        with closing(LastIndex()) as index_of:
+            for chunk in _chunks(examples):
+                short = [example for example in chunk if not is_searched(example)]
+                results = iter(self.engine.run(short, finish))
+                for example in chunk:
+                    if is_searched(example):
+                        indexes = [index_of(example.passage)]
+                        line = without_places(self._search(example, indexes, decoder, limit, top_k))
+                        spans = next(self.candidates([example], count)) if count else _NO_SPANS
+                    elif isinstance(result := next(results), Example):
+                        line, spans = error_line(result), _NO_SPANS
+                    else:
+                        line, spans = result
+                    yield line | self.fingerprint.mark(example), spans
+
+    def _likeliest(self, count: int, question: Metadata, logits: Logits) -> Likeliest:
+        keys, beam = self.manifest.decoder, None
+        if self.manifest.conditional_end:  # then each start that is tried costs a run of a graph
+            beam = max(keys["beam"] or 1, math.isqrt(count))
+        decoder = Decoder(keys["max_answer_tokens"], beam)
+        found = find_candidates(decoder, *logits, self.manifest.null_token)
+        return likeliest(*found, question.pair.passage.offsets, count)
 
     def _search(
         self,

@@ -3,6 +3,8 @@
 import json
 import os
 from copy import deepcopy
+from functools import reduce
+from operator import or_
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +14,15 @@ from allennlp.common import Params
 from allennlp.common.meta import META_NAME, Meta
 from allennlp.common.util import is_distributed, is_global_primary, prepare_environment
 from allennlp.models.archival import CONFIG_NAME
+from allennlp.training import GradientDescentTrainer, Trainer
 
 from qafeatures.archive_format import ASSETS, check_format, write_format
 from qafeatures.corpus import read_examples, require_gold
+from qafeatures.corpus.fingerprint import Fingerprint
 from qafeatures.errors import SetupError, UserError
 from qafeatures.files import remove_partial_files, require_room, write_text
 from qafeatures.models.hardware import choose_device, share_threads, tune_process
+from qafeatures.text.pair import Metadata
 from qafeatures.training.checks import check_config
 from qafeatures.training.evaluator import QuestionEvaluator, check_gold
 from qafeatures.training.fine_tuning import FINE_TUNE_KEY, fitted_weights, starting_point
@@ -55,7 +60,9 @@ class CheckedTraining(TrainModel):
         write_format(run)
         record_inputs(hashes, run)
         extras["serialization_dir"] = serialization_dir
-        return cls(**vars(_build(params, extras)))
+        training, inherited = _build(params, extras)
+        (inherited | _training_questions(training.trainer)).write(run)
+        return cls(**vars(training))
 
     def finish(self, metrics: dict[str, Any]) -> None:
         loader = self.evaluation_data_loader
@@ -80,16 +87,30 @@ def set_up(config: dict[str, Any], run: Path) -> TrainModel:
     )
 
 
-def _build(params: Params, extras: dict[str, Any]) -> TrainModel:
+def _build(params: Params, extras: dict[str, Any]) -> tuple[TrainModel, Fingerprint]:
+    """The training, and the fingerprint of the model that it starts from."""
     archive = params.pop(FINE_TUNE_KEY, None)
     if archive is None:
-        return TrainModel.from_params(params, **extras)
-    with starting_point(archive, params, extras["serialization_dir"]) as weights:
+        return TrainModel.from_params(params, **extras), Fingerprint()
+    with starting_point(archive, params, extras["serialization_dir"]) as (weights, inherited):
         training = TrainModel.from_params(params, **extras)
     if not isinstance(training.trainer, CurveTrainer):
         raise SetupError(f'{FINE_TUNE_KEY} needs trainer.type "curves".')
     training.trainer.start_from(fitted_weights(training.model, weights, archive))
-    return training
+    return training, inherited
+
+
+def _training_questions(trainer: Trainer) -> Fingerprint:
+    """The questions that the trainer will see, after the dataset reader's filters and limit."""
+    if not (isinstance(trainer, GradientDescentTrainer) and trainer._num_epochs):
+        return Fingerprint()
+    fields = (instance.fields.get("metadata") for instance in trainer.data_loader.iter_instances())
+    metadata = (getattr(field, "metadata", None) for field in fields)
+    shards = [Fingerprint.of(each.example for each in metadata if isinstance(each, Metadata))]
+    if is_distributed():  # a stock data loader holds only its own process's share
+        shards *= torch.distributed.get_world_size()
+        torch.distributed.all_gather_object(shards, shards[0])
+    return reduce(or_, shards)
 
 
 def _check(params: Params, run: Path) -> dict[str, str]:

@@ -21,6 +21,7 @@ from allennlp.models import Model
 from allennlp.models.archival import CONFIG_NAME, get_weights_path
 
 from qafeatures.archive_format import asset_path
+from qafeatures.corpus.fingerprint import Fingerprint, read_fingerprint
 from qafeatures.data.loader import BucketLoader
 from qafeatures.errors import SetupError
 from qafeatures.files import write_text
@@ -63,8 +64,8 @@ class _FineTuningVocabulary(Vocabulary):
 
 
 @contextmanager
-def starting_point(archive: str, params: Params, run: str) -> Iterator[Weights]:
-    """Yield the weights. While the block lasts, `params` builds a model that they fit."""
+def starting_point(archive: str, params: Params, run: str) -> Iterator[tuple[Weights, Fingerprint]]:
+    """Yield the weights and their fingerprint. In the block, `params` builds a model to fit."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         source = as_run_folder(archive, Path(scratch))
         carry_over(source, run)
@@ -87,7 +88,7 @@ def starting_point(archive: str, params: Params, run: str) -> Iterator[Weights]:
         if new or is_export(find_starting_point(archive)):  # an export may have left out the words
             _require_all_data(params)
             params["vocabulary"].update({"type": "with_new_namespaces", "max_vocab_size": sizes})
-        yield torch.load(get_weights_path(source), map_location="cpu")
+        yield torch.load(get_weights_path(source), map_location="cpu"), read_fingerprint(source)
 
 
 def fitted_weights(model: Model, weights: Weights, archive: str) -> Weights:

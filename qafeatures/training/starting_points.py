@@ -11,6 +11,7 @@ from qafeatures.archive_format import ASSETS, check_links
 from qafeatures.data.own_code import restore_vocabulary
 from qafeatures.errors import SetupError
 from qafeatures.models.vectors.files import SPACY_PREFIX
+from qafeatures.runtime.confidence.calibration import export_fingerprint
 from qafeatures.runtime.manifest import (
     MANIFEST_FILE,
     TRAINING_CONFIG,
@@ -62,6 +63,7 @@ def _unpack_export(export: Path, folder: Path) -> Path:
     shutil.copyfile(export / TRAINING_CONFIG, folder / CONFIG_NAME)
     if (export / ASSETS).exists():
         shutil.copytree(export / ASSETS, folder / ASSETS)
+    export_fingerprint(export).write(folder)
     restore_vocabulary(namespaces).save_to_files(str(folder / "vocabulary"))
     try:
         with np.load(export / TRAINING_WEIGHTS) as saved:

@@ -54,6 +54,8 @@ def test_it_is_called_as_the_pipeline_was(reader):
     assert reader(question=[WHERE, WHO], context=[PASSAGE] * 2) == two
     assert reader(np.array([WHERE, WHO]), PASSAGE) == two
     assert reader(each for each in (pair, pair | {"question": WHO})) == two
+    assert reader(pair, pair | {"question": WHO}) == two
+    assert reader(pair, pair | {"question": WHO}, pair) == [*two, one]
     assert reader({"question": [WHERE, WHO], "context": [PASSAGE] * 2}) == two
     assert reader([{"question": [WHERE, WHO], "context": [PASSAGE] * 2}]) == two
     assert reader(SimpleNamespace(question_text=WHERE, context_text=PASSAGE)) == one
@@ -128,6 +130,15 @@ def test_candidates_are_the_likeliest_raw_spans(reader):
     assert len(set(map(tuple, many.offsets))) == 30 and (np.diff(many.log_probabilities) <= 0).all()
     assert (len(none.offsets), one.offsets.tolist()) == (0, [[0, 3]])
     assert np.exp([*one.log_probabilities, one.log_no_answer]).sum() == pytest.approx(1)
+
+
+def test_one_pass_gives_both_the_answers_and_the_candidates(reader):
+    examples = [Example(0, "", "", error="blank")]
+    examples += (Example(count, f"{PASSAGE} " * count, WHO) for count in (1, 90))
+    lines, candidates = zip(*reader.answers_with_candidates(examples, 30), strict=True)
+    assert list(lines) == list(reader.answer(examples))
+    alone = reader.candidates(examples, 30)
+    np.testing.assert_equal(list(map(vars, candidates)), list(map(vars, alone)))
 
 
 def test_marks(reader):

@@ -11,12 +11,15 @@ from allennlp.common.params import Params, evaluate_snippet
 from allennlp.models import load_archive
 from allennlp.predictors import Predictor
 
+import qafeatures
 from qafeatures.corpus import read_examples
+from qafeatures.corpus.fingerprint import read_fingerprint
 from qafeatures.errors import SetupError
 from qafeatures.training.fine_tuning import starting_point
 from qafeatures.training.starting_points import as_run_folder
-from tests.tiny import CONFIGS, DATA, VECTORS, train
+from tests.tiny import CONFIGS, DATA, VECTORS, train, write_questions
 
+LIMIT = "dataset_reader.max_instances"
 TABLE = {"type": "word_vectors", "vocab_namespace": "more", "pretrained_file": str(VECTORS)}
 SECOND_TABLE = f"features.add('more', {{type: 'words', namespace: 'more'}}, {json.dumps(TABLE)})"
 #: Together far wider than the model, and one has a namespace that the archive lacks.
@@ -41,6 +44,23 @@ def test_added_features_change_nothing_at_first(archive, tmp_path):
     assert model.embedder.features["more"].embedding is None  # so it has the file's vectors
 
 
+def test_a_model_knows_the_questions_that_it_and_its_starting_model_were_trained_on(
+    archive, tmp_path
+):
+    rows = [(f"Ann Lee rowed home in {1900 + n}.", "Who rowed?", "Ann Lee") for n in range(6)]
+    data = write_questions(tmp_path / "more.jsonl", rows)
+    overrides = {"fine_tune_from": str(archive), "train_data_path": data}
+    run = train("bidaf/exact_match", tmp_path / "run", overrides | {LIMIT: 4})
+    old, new = read_examples(DATA)[:2], read_examples(data)
+    trained = qafeatures.load(run / "model.tar.gz").trained_on([*old, *new])
+    assert all(trained[:2]) and sum(trained[2:]) == 4
+    requests = [{"passage": each.passage, "question": each.question} for each in (*old, *new)]
+    lines = Predictor.from_archive(load_archive(run)).predict_batch_json(requests)
+    assert ["trained_on" in line for line in lines] == trained
+    run = train("bidaf/exact_match", tmp_path / "idle", overrides | {"trainer.num_epochs": 0})
+    assert [each in read_fingerprint(run) for each in (old[0], new[0])] == [True, False]
+
+
 def test_added_features_learn_and_the_result_can_gain_another(archive, tmp_path):
     tuned = fine_tune(archive, tmp_path / "first", ADDED, epochs=1)
     projections = load_archive(tuned).model.embedder.zero_start
@@ -62,7 +82,7 @@ def test_each_process_must_count_a_new_features_values_in_all_the_data(
     params["model"]["text_field_embedder"]["token_embedders"]["new"] = {"type": "empty"}
     params["data_loader"] = {"type": loader}
     outcome = nullcontext() if whole else pytest.raises(SetupError, match="Distributed")
-    with outcome, starting_point(str(archive), params, str(tmp_path / "run")) as weights:
+    with outcome, starting_point(str(archive), params, str(tmp_path / "run")) as (weights, _):
         assert weights
 
 

@@ -3,9 +3,11 @@
 import json
 import math
 from pathlib import Path
+from typing import Annotated
 
 from pydantic import BaseModel, Field, FiniteFloat, model_validator
 
+from qafeatures.corpus.fingerprint import Fingerprint, read_fingerprint
 from qafeatures.errors import refuse_newer
 from qafeatures.files import write_text
 from qafeatures.runtime.confidence.regression import BIAS, chances
@@ -44,8 +46,8 @@ class Calibration(BaseModel):
     threshold: float | None = Field(default=None, ge=0, le=1)
     #: Whether `no_answer_probability` is the chance that the best answer is wrong, for any reason.
     by_confidence: bool = False
-    #: Hashes of the passages that `adapt` trained the weights on, which cannot judge them again.
-    tuned_on: list[str] = []
+    #: Hashes of the passages that the weights were tuned on, in a reader that has no fingerprint.
+    tuned_on: list[Annotated[str, Field(pattern="^-[0-9a-f]{12}$")]] = []
 
     @model_validator(mode="after")
     def _check_signals(self) -> "Calibration":
@@ -72,6 +74,14 @@ def read_calibration(folder: Path) -> Calibration | None:
         return Calibration.model_validate(stored)
     except (ValueError, KeyError, TypeError) as error:
         raise damaged(path, error) from None
+
+
+def export_fingerprint(folder: Path) -> Fingerprint:
+    """An export's training questions, with every question on its calibration's `tuned_on`."""
+    calibration, fingerprint = read_calibration(folder), read_fingerprint(folder)
+    if calibration and calibration.tuned_on:
+        fingerprint |= Fingerprint(passages=(bytes.fromhex(x[1:]) for x in calibration.tuned_on))
+    return fingerprint
 
 
 class CalibratedVerdict(Verdict):
