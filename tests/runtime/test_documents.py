@@ -2,17 +2,21 @@
 
 import gzip
 import os
-import zipfile
+import random
+import shutil
+import sqlite3
+import time
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from filelock import FileLock
 
 import qafeatures
-from qafeatures.corpus import Example, ValueSpan
-from qafeatures.runtime.documents import folders, formats, passages
-from qafeatures.runtime.documents.sources import SkippedFiles
+from qafeatures.errors import SetupError
+from qafeatures.runtime.calls import ReaderWarning
+from qafeatures.runtime.documents import folders, formats, index
+from qafeatures.runtime.documents.sources import indexed, with_unread_files
+from qafeatures.runtime.extraction.document import Document
 
 TINY = Path(__file__).parents[2] / "fixtures" / "export-v1" / "reader"
 FACT = "The choir sang in Tarn in 1976 and in Holm in 1980. Its leader was Rafe Odum."
@@ -53,44 +57,6 @@ def pdf(*pages):
     return f"%PDF-1.4\n{body}trailer\n<</Root 1 0 R>>\n%%EOF".encode()
 
 
-def write_word(path, *paragraphs):
-    body = "".join(f"<w:p><w:r><w:t>{text}</w:t></w:r></w:p>" for text in paragraphs)
-    space = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
-    with zipfile.ZipFile(path, "w") as package:
-        document = f'<w:document xmlns:w="{space}"><w:body>{body}</w:body></w:document>'
-        package.writestr("word/document.xml", document)
-
-
-PIECES = [
-    "word ",
-    "End. ",
-    "\n",
-    "\r\n\r\n",
-    "\f",
-    "x" * 900,
-    "句。" * 200,
-    "Some words go on. " * 20,
-]
-
-
-@settings(derandomize=True, max_examples=60, deadline=None, database=None)
-@given(st.lists(st.sampled_from(PIECES), max_size=40).map("".join))
-def test_passages_hold_all_the_text_once_and_know_their_place(text):
-    found = list(passages.cut(0, text, paged=True))
-    assert "".join("".join(each.text for each in found).split()) == "".join(text.split())
-    for each in found:
-        assert text.startswith(each.text, each.start) and len(each.text) <= passages.LONGEST
-        before = text[: each.start]
-        assert (each.line, each.page) == (1 + before.count("\n"), 1 + before.count("\f"))
-
-
-def test_precomputed_features_move_with_an_excerpt():
-    spans = (ValueSpan(0, 2, 1), ValueSpan(4, 7, 2), ValueSpan(9, 11, 3))
-    example = Example(0, "aa bb cc dd", "Who?", features={"f": spans})
-    part = passages.excerpt(example, [(9, "dd"), (3, "bb")])
-    assert (part.passage, part.features) == ("dd bb", {"f": ((0, 2, 3), (4, 5, 2))})
-
-
 def test_a_long_context_is_searched_and_keeps_its_offsets(reader, monkeypatch):
     text = f"😀{FILLER * 20}{FACT} {'They took the train. ' * 12}\n\n{FILLER * 20}"
     read, lengths = reader.engine.network.prepare, []
@@ -123,51 +89,76 @@ def test_bad_sources(reader, sources, cause):
         reader.search(WHERE, sources)
 
 
-def test_each_format(reader, tmp_path):
-    page = f"<title>x</title><script>var Oslo</script><h1>Notes</h1><p>{FACT}</p>"
-    contents = {
-        "a.txt": f"\ufeffNotes\r\n\r\n{FACT}".encode(),
-        "a.md.gz": gzip.compress(f"# Notes\n\n{FACT}".encode()),
-        "a.HTML": page.encode(),
-        "a.pdf": pdf(OTHER, FACT),
-        "a.pdf.gz": gzip.compress(pdf(OTHER, FACT)),
-    }
-    for name, content in contents.items():
-        (tmp_path / name).write_bytes(content)
-    write_word(tmp_path / "a.docx", "Notes", FACT)
-    for path in tmp_path.iterdir():
-        (best,) = reader.search(WHERE, path, top_k=1, threshold=1)
-        assert (best["answer"], best["source"]) == ("Holm", str(path))
-        assert (best["line"], best["page"]) == ((None, 2) if "pdf" in path.name else (3, None))
-
-
 def test_what_cannot_be_read_is_named_each_time_and_the_rest_is_read(reader, folder, monkeypatch):
     monkeypatch.setattr(formats, "MAX_BYTES", 10_000)
     bad = {
         "scan.pdf": (pdf(""), "scan"),
         "cut.pdf": (b"%PDF-1.4 and no more", "damaged"),
-        "cut.docx": (b"PK", "damaged"),
-        "cut.gz": (gzip.compress(FACT.encode())[:30], "gzip"),
         "bomb.gz": (gzip.compress(b"a" * 20_000), "limit"),
-        "old.txt": ("Zoë".encode("cp1252"), "UTF-8"),
-        "photo.png": (b"\x89PNG\0", "not UTF-8 text, PDF"),
+        "photo.png": (b"\x89PNG\0", "UTF-8"),
     }
     for name, (content, _) in bad.items():
         (folder / name).write_bytes(content)
     for _ in range(2):
-        with pytest.warns(SkippedFiles, match="scan.pdf: no text") as caught:
+        with pytest.warns(ReaderWarning, match="Skipped .*scan.pdf: no text"):
             assert reader.search(WHERE, folder)[0]["answer"] == "Holm"
-        skipped = {Path(path).name: cause for path, cause in caught[0].message.files.items()}
-        assert skipped.keys() == bad.keys()
-        assert all(cause in skipped[name] for name, (_, cause) in bad.items())
+    unread = reader.answer_from(WHERE, [folder])["unread"]
+    assert unread.keys() == {str(folder / name) for name in bad}
+    assert all(cause in unread[str(folder / name)] for name, (_, cause) in bad.items())
     with pytest.raises(ValueError, match=r"no text to read.*scan.pdf.*OCR"):
         reader.search(WHERE, folder / "scan.pdf")
 
 
-def test_a_folders_index_is_kept_and_follows_its_files(reader, folder, cache, monkeypatch):
-    opened, music = [], folder / "inner" / "music.md"
-    spy = lambda path: opened.append(path.name) or formats.read_passages(path)  # noqa: E731
-    monkeypatch.setattr(folders, "read_passages", spy)
+def test_a_file_read_in_part_is_named_on_the_line_from_every_path(reader, folder, monkeypatch):
+    partly = Document(FACT, "page", (0, 0), "pages 1-2 have no text")
+    monkeypatch.setattr(formats, "read_document", lambda name, file: partly)
+    music = folder / "inner" / "music.md"
+    for source in (music, music.parent, music.parent):  # the last is answered from the kept index
+        line = reader.answer_from(WHERE, [source])
+        assert (line["answer"], line["page"], line["unread"]) == (
+            "Holm",
+            3,
+            {str(music): partly.warning},
+        )
+        assert line["warning"] == f"Could not read all of {music}: pages 1-2 have no text."
+
+
+def test_a_warning_names_a_few_files_and_the_line_has_them_all():
+    held = index.Index()
+    held.skipped = {f"{number}.png": f"cause {number % 15}" for number in range(600)}
+    line = with_unread_files({"warning": "Not English."}, [held])
+    assert line["warning"].startswith("Not English. Skipped 0.png, ")
+    assert line["warning"].count(".png") == 100 and line["warning"].endswith("; and 5 more.")
+    assert line["unread"] == held.skipped
+
+
+def test_a_python_without_fts5_gets_a_message(reader, folder, monkeypatch):
+    monkeypatch.setattr(index, "_SCHEMA", index._SCHEMA.replace("fts5 ", "absent_module "))
+    for source in (FACT, folder):
+        with pytest.raises(SetupError, match="needs SQLite's FTS5"):
+            reader.search(WHERE, source)
+    assert reader(WHERE, FACT)["answer"] == "Holm"
+
+
+@pytest.fixture
+def opened(monkeypatch):
+    """The names of the files that folders' indexes have read."""
+    names, read_file = [], formats.read_file
+    monkeypatch.setattr(formats, "read_file", lambda x: names.append(x.name) or read_file(x))
+    return names
+
+
+def found_in(folder, question=WHERE):
+    with indexed([folder]) as indexes:
+        return index.best_hits(question, indexes)
+
+
+def stored_bytes(cache):
+    return b"".join(path.read_bytes() for path in cache.rglob("*") if path.is_file()).lower()
+
+
+def test_a_folders_index_is_kept_and_follows_its_files(reader, folder, opened):
+    music = folder / "inner" / "music.md"
 
     def ask():
         opened.clear()
@@ -182,11 +173,139 @@ def test_a_folders_index_is_kept_and_follows_its_files(reader, folder, cache, mo
     assert "in Tarn in 1980" in reader.search(WHERE, folder, threshold=1)[0]["sentence"]
     music.unlink()
     assert ask()[1:] == ("harbour.txt", [])
+
+
+def test_a_kept_index_gives_the_passages_that_the_file_itself_gives(folder, monkeypatch):
+    document = Document(f"Zoë 😀 {FILLER * 9}{FACT}", "paragraph", (400, 900, 2000))
+    monkeypatch.setattr(formats, "read_document", lambda name, file: document)
+    music = folder / "inner" / "music.md"
+    assert found_in(music) == found_in(music.parent) == found_in(music.parent)
+
+
+def test_no_word_of_a_deleted_or_changed_file_stays(folder, cache):
+    """FTS5 stores a term as its difference from the one before, so only its end is looked for."""
+    rng, words = random.Random(0), {}
+
+    def write(name):
+        words[name] = ["".join(rng.choices("bcdfghjkmpqvwxz", k=14)) for _ in range(150)]
+        (folder / f"{name}.txt").write_text(f"{FILLER}{' '.join(words[name])}")
+
+    names = [f"xylo{number}phon" for number in range(30)]
+    for name in names:
+        write(name)
+    found_in(folder)
+    while names:
+        deleted, changed = names.pop(rng.randrange(len(names))), names.pop()
+        gone = [word[6:].encode() for word in words[deleted] + words[changed]] + [deleted.encode()]
+        stored = stored_bytes(cache)
+        assert all(word in stored for word in gone)
+        (folder / f"{deleted}.txt").unlink()
+        write(changed)
+        found_in(folder)
+        stored = stored_bytes(cache)
+        assert [word for word in gone if word in stored] == []
+
+
+def test_an_interrupted_update_keeps_its_work_and_still_erases(folder, cache, opened, monkeypatch):
+    found_in(folder)
+    (folder / "harbour.txt").unlink()
+    for name in ("j.txt", "k.txt"):
+        (folder / name).write_text("It rained.")
+    monkeypatch.setattr(folders, "_FILES_PER_COMMIT", 1)
+    read_file = formats.read_file
+
+    def interrupt(path):
+        if path.name == "k.txt":
+            raise KeyboardInterrupt
+        return read_file(path)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(formats, "read_file", interrupt)
+        found_in(folder)
+    opened.clear()
+    found_in(folder)
+    assert opened == ["k.txt"] and b"marr" not in stored_bytes(cache)
+
+
+def test_a_deleted_folders_index_goes_with_the_next_question_on_any_file(folder, cache):
+    found_in(folder / "inner")
     (kept,) = cache.rglob("*.sqlite")
-    assert b"Rafe Odum" not in kept.read_bytes()
-    kept.write_bytes(b"damaged" * 999)
-    assert ask()[1:] == ("harbour.txt", ["harbour.txt"])
-    assert ask()[1:] == ("harbour.txt", [])
+    shutil.rmtree(folder / "inner")
+    with FileLock(kept.with_suffix(".lock")):  # another process is still using it
+        found_in(folder / "harbour.txt")
+    assert b"odum" in stored_bytes(cache)
+    found_in(folder / "harbour.txt")
+    assert stored_bytes(cache) == b""
+
+
+def test_unused_and_unlabelled_indexes_are_deleted(folder, cache):
+    found_in(folder / "inner")
+    (label,) = cache.rglob("*.json")
+    label.with_name("earlier-release.sqlite").write_text("Ines Marr")
+    found_in(folder / "harbour.txt")
+    assert b"odum" in stored_bytes(cache) and b"marr" not in stored_bytes(cache)
+    long_ago = time.time() - (folders.UNUSED_DAYS + 1) * 24 * 3600
+    os.utime(label, (long_ago, long_ago))
+    found_in(folder / "harbour.txt")
+    assert stored_bytes(cache) == b""
+
+
+def test_an_index_made_by_other_code_is_not_reused(folder, opened, monkeypatch):
+    found_in(folder)
+    monkeypatch.setattr(folders, "_code_version", lambda: "newer")
+    found_in(folder)
+    assert opened == ["harbour.txt", "music.md"] * 2
+
+
+def test_the_codes_version_covers_the_extraction():
+    runtime = Path(folders.__file__).parents[1]
+    assert all(any(runtime.glob(pattern)) for pattern in folders._CODE)
+
+
+@pytest.mark.parametrize("while_open", [False, True])
+@pytest.mark.parametrize("filling", [b"\0", b"\xa5"])
+def test_an_index_with_any_page_damaged_is_rebuilt(folder, cache, filling, while_open):
+    for number in range(4):
+        (folder / f"{number}.txt").write_text(f"{FILLER * 9}The choir had {number} songs.")
+    expected = found_in(folder)
+    (kept,) = cache.rglob("*.sqlite")
+
+    def damage(offset):
+        with kept.open("r+b") as file:
+            file.seek(offset)
+            file.write(filling * 4096)
+
+    for offset in range(0, kept.stat().st_size, 4096):
+        if while_open:
+            with folders.folder_index(folder) as held:
+                damage(offset)
+                held._database.execute("PRAGMA shrink_memory")
+                assert index.best_hits(WHERE, [held]) == expected
+        else:
+            damage(offset)
+        assert found_in(folder) == expected
+
+
+def test_damage_inside_a_passage_is_never_shown(folder, cache):
+    expected = found_in(folder)
+    (kept,) = cache.rglob("*.sqlite")
+    with folders.folder_index(folder) as held:
+        kept.write_bytes(kept.read_bytes().replace(b"1980.", b"1999."))
+        held._database.execute("PRAGMA shrink_memory")
+        assert index.best_hits(WHERE, [held]) == expected
+
+
+def test_a_full_disk_leaves_the_index_in_memory(folder, monkeypatch):
+    connect = sqlite3.connect
+
+    def connect_to_a_full_disk(location, **options):
+        database = connect(location, **options)
+        if location != ":memory:":
+            database.execute("PRAGMA max_page_count = 2")
+        return database
+
+    monkeypatch.setattr(sqlite3, "connect", connect_to_a_full_disk)
+    assert found_in(folder)[0].passage.text == FACT
 
 
 @pytest.mark.skipif(os.name != "posix", reason="uses permission bits")

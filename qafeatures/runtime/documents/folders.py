@@ -1,73 +1,125 @@
 """A folder's index, which is kept between questions and follows the files as they change.
 
-It holds the files' text, so it lies in a folder that only its owner can enter. It is a cache: one
-that is damaged or of another version is made again, and without a private place it stays in memory.
+The index holds the files' text. It therefore lies where only its owner can read it, it loses every
+word of a file that is deleted or changed, and it is deleted when its folder is. It is only a cache:
+one that is damaged or was made by other code is rebuilt, and without a usable place on disk it is
+built in memory.
+
+Each index is three files: the database, a lock, and a label. The label names the folder, the code
+that made the index, and the size and time of the database as that code left it.
 """
 
 import hashlib
+import json
 import os
 import sqlite3
-from collections.abc import Iterator
+import time
+import zlib
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import cache, partial
+from importlib.metadata import version
 from pathlib import Path
+from typing import TypeVar
 
-import Stemmer
 from filelock import FileLock
 from more_itertools import chunked
 from tqdm import tqdm
 
 from qafeatures.locations import cache_directory
-from qafeatures.runtime.documents.formats import Unreadable, read_passages
-from qafeatures.runtime.documents.index import Index
+from qafeatures.runtime.documents import formats
+from qafeatures.runtime.documents.index import Index, passages_of_file
+from qafeatures.runtime.documents.passages import Passage
+from qafeatures.runtime.extraction.document import Unreadable
 
-#: Raise it whenever the tables change, or how files become passages and terms.
-VERSION = 1
+T = TypeVar("T")
+
+#: An index that no question has used for this long is deleted.
+UNUSED_DAYS = 30
 #: An interrupted update loses no more than this many files' work.
 _FILES_PER_COMMIT = 200
+#: The code in `runtime/` that decides what an index holds.
+_CODE = ("documents/*.py", "extraction/**/*.py", "terms.py")
+#: `user_version` is 1 while the database may still hold words of a file that was removed.
 _SCHEMA = """
-PRAGMA secure_delete = ON;
-CREATE TABLE IF NOT EXISTS files (id INTEGER PRIMARY KEY, name BLOB UNIQUE, stamp, fault);
+CREATE TABLE IF NOT EXISTS files (id INTEGER PRIMARY KEY, name BLOB UNIQUE, stamp, fault, warning);
+CREATE TABLE IF NOT EXISTS passages (id INTEGER PRIMARY KEY, file INTEGER, record, checksum);
+CREATE INDEX IF NOT EXISTS by_file ON passages (file);
 """
 
 
 class FolderIndex(Index):
-    def __init__(self, folder: Path, path: str = ":memory:") -> None:
-        super().__init__(path)
-        self._folder = folder
-        #: The files that give no text, with the causes.
-        self.skipped: dict[str, str] = {}
+    """The index of every file under a folder, up to date. `folder_index` opens one.
 
-    def update(self) -> None:
-        self.database.executescript(_SCHEMA)
-        run = self.database.execute
+    Args:
+        folder: The folder, as the user named it. Each passage's source starts with it.
+        path: The database file, whose lock the caller holds, or None to stay in memory.
+    """
+
+    def __init__(self, folder: Path, path: Path | None) -> None:
+        super().__init__()
+        self._folder, self._path = folder, path
+        try:
+            self._open(reuse=path is not None and _read_label(path) == self._label(path))
+        except (OSError, sqlite3.DatabaseError):
+            self._rebuild()
+
+    def __len__(self) -> int:
+        return self._surviving_damage(super().__len__)
+
+    def frequency(self, term: str) -> int:
+        return self._surviving_damage(partial(super().frequency, term))
+
+    def best(self, wanted: Sequence[str], count: int) -> list[Passage]:
+        return self._surviving_damage(partial(super().best, wanted, count))
+
+    def _surviving_damage(self, query: Callable[[], T]) -> T:
+        """SQLite finds a damaged page only when it reads that page, which any query may do."""
+        try:
+            return query()
+        except sqlite3.DatabaseError:
+            self._rebuild()
+            return query()
+
+    def _rebuild(self) -> None:
+        try:
+            self._open(reuse=False)
+        except (OSError, sqlite3.DatabaseError):  # the disk is full or read-only
+            self._path = None
+            self._open(reuse=False)
+
+    def _open(self, reuse: bool) -> None:
+        self.close()
+        if self._path and not reuse:
+            _delete(self._path)
+            self._path.touch(0o600)
+        self._connect(str(self._path or ":memory:"))
+        self._database.executescript(_SCHEMA)
+        self._update()
+
+    def _update(self) -> None:
+        execute = self._database.execute
+        self.skipped, self.incomplete = {}, {}
         present = dict(self._walk(os.fsencode(self._folder), b""))
-        known = dict(run("SELECT name, stamp FROM files"))
+        known = dict(execute("SELECT CAST(name AS BLOB), stamp FROM files WHERE name NOT NULL"))
         stale = sorted({name for name, _ in present.items() ^ known.items()})
         with tqdm(stale, "Indexing", unit=" files", delay=2, leave=False, disable=None) as bar:
             for names in chunked(bar, _FILES_PER_COMMIT):
-                with self.database:
+                with self._labelled(), self._database:
                     for name in names:
-                        self._refresh(name, present.get(name))
-        for name, fault in run("SELECT name, fault FROM files WHERE fault IS NOT NULL"):
-            self.skipped[str(self._path(name))] = fault
-
-    def _refresh(self, name: bytes, stamp: str | None) -> None:
-        run = self.database.execute
-        for (document,) in run("SELECT id FROM files WHERE name = ?", [name]).fetchall():
-            self._remove(document)
-            run("DELETE FROM files WHERE id = ?", [document])
-        if stamp is None:
-            return
-        try:
-            passages, fault = read_passages(self._path(name)), None
-        except Unreadable as error:
-            passages, fault = iter(()), str(error)
-        added = run("INSERT INTO files (name, stamp, fault) VALUES (?, ?, ?)", [name, stamp, fault])
-        for passage in passages:
-            self._insert(added.lastrowid or 0, passage)
+                        if name in known:
+                            self._remove_file(name)
+                        if name in present:
+                            self._add_file(name, present[name])
+        with self._labelled():
+            if execute("PRAGMA user_version").fetchone()[0]:
+                self._erase_removed_words()
+        unread = "SELECT name, fault, warning FROM files WHERE coalesce(fault, warning) NOT NULL"
+        for name, fault, warning in execute(unread):
+            (self.skipped if fault else self.incomplete)[self._source(name)] = fault or warning
 
     def _walk(self, folder: bytes, prefix: bytes) -> Iterator[tuple[bytes, str]]:
-        """Each file's name and stamp. Hidden files are left out, and links to folders."""
+        """Each file's name and stamp. Hidden files are left out, and so are links to folders."""
         try:
             entries = [entry for entry in os.scandir(folder) if not entry.name.startswith(b".")]
         except OSError as error:
@@ -78,62 +130,136 @@ class FolderIndex(Index):
                 if entry.is_dir(follow_symlinks=False):
                     yield from self._walk(entry.path, prefix + entry.name + b"/")
                 elif entry.is_file():
-                    info = entry.stat()
-                    stamp = f"{info.st_size} {info.st_mtime_ns} {info.st_ctime_ns}"
-                    yield prefix + entry.name, stamp
+                    yield prefix + entry.name, _stamp(entry.stat())
             except OSError as error:
                 self.skipped[os.fsdecode(entry.path)] = str(error.strerror).lower()
 
-    def _source(self, document: int) -> str:
-        query = "SELECT name FROM files WHERE id = ?"
-        return str(self._path(self.database.execute(query, [document]).fetchone()[0]))
+    def _add_file(self, name: bytes, stamp: str) -> None:
+        execute, source = self._database.execute, self._source(name)
+        insert = "INSERT INTO files (name, stamp, fault, warning) VALUES (?, ?, ?, ?)"
+        try:
+            document = formats.read_file(Path(source))
+        except Unreadable as error:
+            execute(insert, [name, stamp, str(error), None])
+            return
+        file = execute(insert, [name, stamp, None, document.warning]).lastrowid
+        insert = "INSERT INTO passages (file, record, checksum) VALUES (?, ?, ?)"
+        for passage in passages_of_file(source, document):
+            # The source is left out, since the next question may name the folder by another path.
+            record = json.dumps(vars(passage) | {"source": None}).encode()
+            row = execute(insert, [file, record, zlib.crc32(record)]).lastrowid
+            self._add_terms(row or 0, passage)
 
-    def _path(self, name: bytes) -> Path:
-        return self._folder / os.fsdecode(name)
+    def _remove_file(self, name: bytes) -> None:
+        execute = self._database.execute
+        own = "FROM passages WHERE file = (SELECT id FROM files WHERE name = ?)"
+        for (row,) in execute(f"SELECT id {own}", [name]).fetchall():
+            self._remove_terms(row, self._passage(row))
+        execute(f"DELETE {own}", [name])
+        execute("DELETE FROM files WHERE name = ?", [name])
+        execute("PRAGMA user_version = 1")
+
+    def _erase_removed_words(self) -> None:
+        """FTS5 keeps a removed row's terms until it merges its segments, and SQLite keeps removed
+        bytes in its free space until it rewrites the file."""
+        self._database.executescript(
+            "INSERT INTO terms (terms) VALUES ('optimize'); VACUUM; PRAGMA user_version = 0;"
+        )
+
+    def _passage(self, row: int) -> Passage:
+        """SQLite does not notice damage inside a value, so each passage has a checksum."""
+        query = """SELECT name, CAST(record AS BLOB), checksum
+            FROM passages JOIN files ON file = files.id WHERE passages.id = ?"""
+        name, record, checksum = self._database.execute(query, [row]).fetchone() or (b"", b"", None)
+        if zlib.crc32(record or b"") != checksum:
+            raise sqlite3.DatabaseError("a passage is damaged or missing")
+        fields = json.loads(record)
+        return Passage(**fields | {"source": self._source(name), "breaks": tuple(fields["breaks"])})
+
+    def _source(self, name: bytes) -> str:
+        return str(self._folder / os.fsdecode(name))
+
+    @contextmanager
+    def _labelled(self) -> Iterator[None]:
+        """Vouches for the database as the block leaves it, which is sound even after Ctrl-C."""
+        try:
+            yield
+        finally:
+            if self._path:
+                self._path.with_suffix(".json").write_text(json.dumps(self._label(self._path)))
+
+    def _label(self, path: Path) -> dict[str, str]:
+        folder = str(self._folder.resolve())
+        return {"folder": folder, "code": _code_version(), "database": _stamp(path.stat())}
 
 
 @contextmanager
 def folder_index(folder: Path) -> Iterator[FolderIndex]:
-    """Up to date. Another process that wants it waits until the block ends."""
+    """Opens the index of `folder`. Another process that wants it waits until the block ends."""
     with ExitStack() as stack:
-        path, index = _kept_path(folder), None
-        if path is not None:
-            with suppress(OSError, sqlite3.DatabaseError):  # a full or read-only disk, say
-                stack.enter_context(FileLock(path.with_suffix(".lock")))
-                index = _kept(folder, path)
-        yield stack.enter_context(closing(index if index is not None else _updated(folder)))
+        path = None
+        with suppress(OSError):
+            kept = _private_folder() / f"{_digest(os.fsencode(folder.resolve()))}.sqlite"
+            stack.enter_context(FileLock(kept.with_suffix(".lock")))
+            path = kept
+        yield stack.enter_context(closing(FolderIndex(folder, path)))
 
 
-def _kept(folder: Path, path: Path) -> FolderIndex:
+def delete_abandoned_indexes() -> None:
+    """Deletes each index whose folder is gone, or that has not been used for `UNUSED_DAYS`."""
+    with suppress(OSError):
+        for path in _private_folder().glob("*.sqlite"):
+            # One that is in use is left alone. The lock's `Timeout` is an OSError.
+            with suppress(OSError), FileLock(path.with_suffix(".lock"), timeout=0):
+                if _is_abandoned(path):
+                    _delete(path)
+
+
+def _is_abandoned(path: Path) -> bool:
+    if not os.path.isdir(_read_label(path).get("folder", "")):
+        return True
+    last_used = path.with_suffix(".json").stat().st_mtime
+    return time.time() - last_used > UNUSED_DAYS * 24 * 3600
+
+
+def _read_label(path: Path) -> dict[str, str]:
     try:
-        path.touch(0o600)
-        return _updated(folder, str(path))
-    except sqlite3.DatabaseError:
-        path.unlink()
-        path.touch(0o600)
-        return _updated(folder, str(path))
+        return dict(json.loads(path.with_suffix(".json").read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
 
 
-def _updated(folder: Path, path: str = ":memory:") -> FolderIndex:
-    index = FolderIndex(folder, path)
-    try:
-        index.update()
-    except BaseException:
-        index.close()
-        raise
-    return index
+def _delete(path: Path) -> None:
+    """The empty lock file stays, since another process may be waiting on it."""
+    for suffix in (".json", ".sqlite-journal", ".sqlite"):
+        path.with_suffix(suffix).unlink(missing_ok=True)
 
 
-def _kept_path(folder: Path) -> Path | None:
-    """Accounts may share a cache, so each has a folder there, and takes no one else's for it."""
+def _private_folder() -> Path:
+    """Accounts may share a cache, so each has its own folder there, which only it can enter."""
     user = os.getuid() if hasattr(os, "getuid") else 0
     home = cache_directory() / f"folders-{user}"
-    try:
-        home.mkdir(0o700, parents=True, exist_ok=True)
-        info = home.lstat()
-    except OSError:
-        return None
+    home.mkdir(0o700, parents=True, exist_ok=True)
+    info = home.lstat()
     if os.name == "posix" and (info.st_uid != user or info.st_mode & 0o077):
-        return None
-    key = os.fsencode(f"{folder.resolve()}\n{VERSION} {Stemmer.version()}")
-    return home / f"{hashlib.sha256(key).hexdigest()[:24]}.sqlite"
+        raise PermissionError(f"Other accounts can read {home}.")
+    return home
+
+
+@cache
+def _code_version() -> str:
+    """A hash that changes with our code, and with the libraries that extract and stem the text."""
+    runtime = Path(__file__).parents[1]
+    code = [path.read_bytes() for pattern in _CODE for path in sorted(runtime.glob(pattern))]
+    libraries = [
+        version(name).encode() for name in ("PyStemmer", *getattr(formats, "LIBRARIES", ()))
+    ]
+    return _digest(b"\0".join(code + libraries))
+
+
+def _stamp(info: os.stat_result) -> str:
+    return f"{info.st_size} {info.st_mtime_ns} {info.st_ctime_ns}"
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:24]

@@ -1,17 +1,30 @@
-"""One ranked list of answers, out of the passages that were read."""
+"""Reads the passages that best match a question, and ranks their answers in one list.
 
-from collections.abc import Sequence
+A softmax within one passage makes even a hopeless answer look sure. So the sentences that hold the
+passages' answers are joined and read once more, under one softmax. That second reading is the
+signal `final`, which a regression combines with others into each passage's probability.
+"""
 
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+import numpy as np
 from more_itertools import unique_everseen
 
 from qafeatures.corpus import Example
+from qafeatures.runtime.calls import QuestionError
 from qafeatures.runtime.confidence.regression import Weights, chances
-from qafeatures.runtime.documents.contest import Contender, sentence_around
-from qafeatures.runtime.spans.answers import Span
-from qafeatures.runtime.spans.lines import Line, answer_line
+from qafeatures.runtime.confidence.signals import Signals
+from qafeatures.runtime.documents.index import Index, best_hits
+from qafeatures.runtime.documents.passages import Passage, excerpt
+from qafeatures.runtime.engine import Engine
+from qafeatures.runtime.spans.answers import Answers, Span
+from qafeatures.runtime.spans.decoding import Decoder, log_total
+from qafeatures.runtime.spans.lines import Line, Verdict, answer_line
 
-#: How a reader with no calibration weighs passages: a rounded fit for squad1, on shared words
-#: and the final alone.
+#: How a reader with no calibration weighs passages. These are squad1's weights, rounded, from a
+#: fit on the shared words and the second reading alone.
 UNCALIBRATED: Weights = {
     "passage_share": 2,
     "best_sentence_share": 4,
@@ -19,7 +32,71 @@ UNCALIBRATED: Weights = {
     "final": 0.4,
 }
 #: The keys that say where an answer stands, beside its offsets.
-PLACE = ("source", "line", "page", "sentence")
+PLACE = ("source", "line", "page", "paragraph", "sentence")
+#: The most characters of a sentence that are kept, on each side of its answer.
+_SENTENCE_REACH = 400
+#: Log probabilities from the second reading are clipped to this.
+_HOPELESS = -12
+
+
+@dataclass(frozen=True)
+class Contender:
+    """A passage that was read, with its answers and the signals for choosing among passages."""
+
+    passage: Passage
+    verdict: Verdict
+    signals: Signals
+
+
+def contenders(
+    example: Example,
+    indexes: Sequence[Index],
+    engine: Engine,
+    decoder: Decoder,
+    judge: Callable[[Answers], Verdict],
+) -> list[Contender]:
+    """Reads the passages that best match a question.
+
+    Args:
+        example: The question, with any precomputed features. Its own passage is ignored.
+        indexes: Where to look for passages.
+        engine: Runs the reader's network.
+        decoder: Turns the network's logits into spans.
+        judge: Gives one passage's answers their confidence.
+
+    Raises:
+        QuestionError: None of the passages could be read.
+    """
+    hits = best_hits(example.question, indexes)
+    asked = [excerpt(example, [(hit.passage.start, hit.passage.text)]) for hit in hits]
+    verdicts = engine.read(asked, decoder, judge)
+    errors = [each.error for each in verdicts if isinstance(each, Example)]
+    if len(errors) == len(verdicts):
+        raise QuestionError(errors[0])
+    found, sentences = [], []
+    for hit, verdict in zip(hits, verdicts, strict=True):
+        if isinstance(verdict, Verdict) and verdict.answers.best is not None:
+            first, after = sentence_around(verdict.answers, verdict.answers.best)
+            found.append(Contender(hit.passage, verdict, hit.signals | verdict.signals))
+            sentences.append((hit.passage.start + first, hit.passage.text[first:after]))
+    if len(found) > 1:
+        places, logits = engine.start_logits(excerpt(example, sentences))
+        bounds = places.searchsorted(list(accumulate(len(text) + 1 for _, text in sentences)))
+        for each, own in zip(found, np.split(logits - log_total(logits), bounds), strict=False):
+            each.signals["final"] = max(float(np.logaddexp.reduce(own)), _HOPELESS)
+    return found
+
+
+def sentence_around(answers: Answers, span: Span) -> tuple[int, int]:
+    """The start and end of the sentences that hold `span`, cut short if they are very long."""
+    passage = answers.question.pair.passage
+    held = [x for x in passage.sentences if x.start <= span.last and x.stop > span.first]
+    offsets = passage.offsets[held[0].start : held[-1].stop]
+    near = offsets[
+        (offsets[:, 1] > span.start - _SENTENCE_REACH)
+        & (offsets[:, 0] < span.end + _SENTENCE_REACH)
+    ]
+    return int(near[0, 0]), int(near[-1, 1])
 
 
 def merged_line(
@@ -29,8 +106,16 @@ def merged_line(
     threshold: float,
     top_k: int | None,
 ) -> Line:
-    """Each passage gets a share by `weights`, which its answers' probabilities are multiplied by.
-    The reader abstains if it would on the passage of the best answer."""
+    """One output line for the answers of several passages, each answer with its place.
+
+    Args:
+        example: The question.
+        contenders: The passages that were read.
+        weights: The regression that gives each passage its probability of holding the answer.
+            That multiplies the scores and confidences of the passage's answers.
+        threshold: The reader abstains if the best answer's `no_answer_probability` is above this.
+        top_k: How many `top_answers` the line lists, if any.
+    """
     shares = chances(weights, [x.signals for x in contenders]) if len(contenders) > 1 else [1.0]
     total = sum(shares)
 
@@ -70,7 +155,7 @@ def merged_line(
 
 
 def without_places(line: Line) -> Line:
-    """With the keys that a short passage's line has."""
+    """The line with only the keys that a line for one short passage has."""
     plain = {key: value for key, value in line.items() if key not in PLACE}
     if "top_answers" in line:
         dropped = *PLACE, "no_answer_probability"

@@ -1,7 +1,6 @@
-"""From the texts, files and folders that a caller names to indexes of their passages."""
+"""Indexes the texts, files and folders that a caller names, and reports what could not be read."""
 
 import os
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -9,69 +8,90 @@ from pathlib import Path
 
 from qafeatures.corpus.checking import check_passage
 from qafeatures.corpus.record import Fault
-from qafeatures.runtime.calls import QuestionError, ReaderWarning
-from qafeatures.runtime.documents.folders import folder_index
-from qafeatures.runtime.documents.formats import Unreadable, read_passages
+from qafeatures.runtime.calls import QuestionError
+from qafeatures.runtime.documents.folders import delete_abandoned_indexes, folder_index
+from qafeatures.runtime.documents.formats import read_file
 from qafeatures.runtime.documents.index import Index
 from qafeatures.runtime.documents.passages import cut
+from qafeatures.runtime.extraction.document import Unreadable
+from qafeatures.runtime.spans.lines import Line
 
+#: A text, the path of a file or folder, or an index that the caller keeps between questions.
 #: A string is always a text, and never the name of a file.
-Source = str | os.PathLike[str]
+Source = str | os.PathLike[str] | Index
+#: A warning gives no more causes than this, and no more files for each cause.
 _MOST_NAMED = 10
-
-
-class SkippedFiles(ReaderWarning):
-    """`files` has every path, with its cause. The message names the first few for each cause."""
-
-    def __init__(self, files: Mapping[str, str]) -> None:
-        self.files = dict(files)
-
-    def __str__(self) -> str:
-        by_cause = defaultdict(list)
-        for path, cause in sorted(self.files.items()):
-            by_cause[cause].append(path)
-        return "Skipped " + "; ".join(f"{_some(x)}: {cause}" for cause, x in by_cause.items()) + "."
 
 
 @contextmanager
 def indexed(sources: Sequence[Source]) -> Iterator[list[Index]]:
-    """One index for the texts and files, and each folder's own."""
+    """Gives one index for all the texts and files among `sources`, and one for each folder.
+
+    Raises:
+        QuestionError: A path is missing, a text is not valid, or there is no text at all.
+    """
     paths = {Path(x).expanduser(): None for x in sources if isinstance(x, os.PathLike)}
+    if paths:
+        delete_abandoned_indexes()
     for path in paths:
         if not path.exists():
             raise QuestionError(f"The file or folder {path} is missing. Check the path.")
     folders = {path.resolve(): path for path in paths if path.is_dir()}
     with ExitStack() as stack:
         loose = stack.enter_context(closing(Index()))
-        skipped: dict[str, str] = {}
-        for place, source in enumerate(sources):
-            if not isinstance(source, os.PathLike):
-                loose.add(cut(place, _checked(source, place)))
+        indexes = [loose]
+        for number, source in enumerate(sources):
+            if isinstance(source, Index):
+                indexes.append(source)
+            elif not isinstance(source, os.PathLike):
+                loose.add(cut(number, _checked(source, number)))
         for path in (path for path in paths if not path.is_dir()):
             try:
-                loose.add(read_passages(path))
+                loose.add_file(str(path), read_file(path))
             except Unreadable as error:
-                skipped[str(path)] = str(error)
-        indexes = [loose]
+                loose.skipped[str(path)] = str(error)
         for _, folder in sorted(folders.items()):  # every process takes the locks in one order
-            indexes.append(index := stack.enter_context(folder_index(folder)))
-            skipped |= index.skipped
+            indexes.append(stack.enter_context(folder_index(folder)))
         if not any(map(len, indexes)):
-            causes = f" {SkippedFiles(skipped)}" if skipped else ""
-            raise QuestionError(f"There is no text to read.{causes}")
-        if skipped:
-            warnings.warn(SkippedFiles(skipped), stacklevel=5)
+            causes = with_unread_files({}, indexes).get("warning", "")
+            raise QuestionError(f"There is no text to read. {causes}".strip())
         yield indexes
 
 
-def _checked(text: object, place: int) -> str:
-    """A retriever may give a blank passage among the others."""
+def with_unread_files(line: Line, indexes: Sequence[Index]) -> Line:
+    """Adds to an output line the files that `indexes` skipped, or could read only in part.
+
+    Its `warning` names the first few of them, and `unread` maps every one to its cause.
+    """
+    skipped = {path: cause for index in indexes for path, cause in index.skipped.items()}
+    incomplete = {path: cause for index in indexes for path, cause in index.incomplete.items()}
+    if not (skipped or incomplete):
+        return line
+    sentences = [
+        line.get("warning"),
+        incomplete and f"Could not read all of {_by_cause(incomplete)}.",
+        skipped and f"Skipped {_by_cause(skipped)}.",
+    ]
+    warning = " ".join(str(sentence) for sentence in sentences if sentence)
+    return line | {"warning": warning, "unread": incomplete | skipped}
+
+
+def _checked(text: object, number: int) -> str:
+    """A blank text is allowed, since a retriever may give one among the others."""
     try:
         return "" if isinstance(text, str) and not text.strip() else check_passage(text)
     except Fault as fault:
-        raise QuestionError(f"Item {place} of the list: {fault}") from None
+        raise QuestionError(f"Item {number} of the list: {fault}") from None
 
 
-def _some(paths: Sequence[str]) -> str:
-    rest = len(paths) - _MOST_NAMED
-    return ", ".join(paths[:_MOST_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
+def _by_cause(files: Mapping[str, str]) -> str:
+    groups = defaultdict(list)
+    for path, cause in sorted(files.items()):
+        groups[cause].append(path)
+    return _first_few([f"{_first_few(paths, ', ')}: {x}" for x, paths in groups.items()], "; ")
+
+
+def _first_few(items: Sequence[str], separator: str) -> str:
+    rest = len(items) - _MOST_NAMED
+    more = [f"and {rest:,} more"] if rest > 0 else []
+    return separator.join([*items[:_MOST_NAMED], *more])
