@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from qafeatures.errors import MissingPiece
-from qafeatures.files import looks_like_a_path
+from qafeatures.files import content_hash, looks_like_a_path
 from qafeatures.runtime.manifest import is_export, read_manifest
 from qafeatures.runtime.shipped import NAMES, reader_path
 
@@ -59,6 +59,10 @@ def load_reader(
     from qafeatures.training.export.cache import exported
 
     return Reader(exported(os.fspath(model), packages), threads, packages)
+
+
+def reader_key(reader: "Reader") -> str:
+    return content_hash(reader.folder)
 
 
 def needs_no_torch(model: str) -> bool:

@@ -21,10 +21,10 @@ STOCK = ("allennlp", "allennlp_models")
 FRAMEWORK = ("qafeatures", *STOCK)
 
 
-def plugins(model: Path | None = None) -> list[str]:
+def plugins(model: Path | None = None, working_folder: bool = True) -> list[str]:
     """Those in the working and the home folder. A file that came with `model` is a stranger's."""
     files = [PLUGIN_FILE, os.path.expanduser("~/.allennlp/plugins")]
-    if model and Path.cwd().is_relative_to(model.resolve()):
+    if not working_folder or (model and Path.cwd().is_relative_to(model.resolve())):
         del files[0]
     names = []
     for file in filter(os.path.isfile, files):
@@ -36,14 +36,17 @@ def plugins(model: Path | None = None) -> list[str]:
 
 
 def import_packages(
-    included: Iterable[str] = (), model: Path | None = None, but: Collection[str] = ()
+    included: Iterable[str] = (),
+    model: Path | None = None,
+    but: Collection[str] = (),
+    working_folder: bool = True,
 ) -> None:
     """The plugins, then `included` with its public submodules, as AllenNLP imports them."""
-    for plugin in plugins(model):
+    for plugin in plugins(model, working_folder):
         if not is_inside(plugin, but):
             import_module(plugin)
     for package in included:
-        if not is_inside(package, but):
+        if not (is_inside(package, but) or package.endswith(".py")):
             _import_tree(package)
 
 

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from qafeatures.errors import MissingPiece
 from qafeatures.features.base import Feature, FeatureError, as_array, first_paragraph
 from qafeatures.features.declaration import declaration_of
-from qafeatures.features.finding import defined, find_function
+from qafeatures.features.finding import defined, find_function, find_named
 from qafeatures.features.source import function_hash
 from qafeatures.features.trial import RARITY, spaced_text, trial_texts
 from qafeatures.features.vocabulary import UNKNOWN_ID, Counts, Vocabulary, add_counts, look_up
@@ -92,6 +92,15 @@ class FunctionFeature(Feature):
         vars(self).update(state)
         if self.reference:
             self.function = find_function(self.reference)
+
+    @property
+    def folder(self) -> Path | None:
+        return Path(defined(self.function).__code__.co_filename).parent if self.source else None
+
+    def require_file(self, use: str) -> str:
+        if not self.reference:
+            raise FeatureError(f"{use} needs the feature {self.name} in a file.")
+        return self.reference
 
     def describe(self) -> str:
         return first_paragraph(defined(self.function).__doc__)
@@ -262,6 +271,20 @@ class FunctionFeature(Feature):
                 f"{self} asks for the layer {min(map(repr, unknown))}. "
                 f"Choose from {', '.join(LAYERS)} and {RARITY}."
             )
+
+
+def make_features(given: Any) -> list[FunctionFeature]:
+    features = []
+    for each in given if isinstance(given, list | tuple) else [given]:
+        if isinstance(each, str | Path):
+            features += map(FunctionFeature, find_named([str(each)]))
+        else:
+            features.append(each if isinstance(each, FunctionFeature) else FunctionFeature(each))
+    return features
+
+
+def named_files(features: Iterable[FunctionFeature]) -> list[str]:
+    return [defined(each.function).__code__.co_filename for each in features if each.source]
 
 
 def _ranked(text: AnnotatedText, vocabulary: Vocabulary) -> AnnotatedText:

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
@@ -14,7 +15,7 @@ from qafeatures.features.source import is_users, source_hash
 from qafeatures.study.planning.jobs import CODE, Config
 
 
-def code_hashes(config: Config) -> dict[str, str]:
+def code_hashes(config: Config, study: Path | None = None) -> dict[str, str]:
     """By role. Callbacks are left out, since they watch a run and do not make it."""
     hashes: dict[str, str] = {}
     for key, value in _entries(config):
