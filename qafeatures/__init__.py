@@ -59,12 +59,24 @@ def load(
     *,
     device: object = None,
 ) -> "Reader":
-    """A reader: `load()(question="Who rowed?", context="Ann Lee rowed home.")["answer"]`.
+    """Load a reader: a trained model that is ready to answer questions.
 
-    `model` is "squad1", "squad2" or an exported folder. With the training stack, it may also be
-    an archive, a run folder, or a Hugging Face checkpoint that has a question-answering head.
-    `include_package` names the packages of your own that it may run, beside `.allennlp_plugins`.
-    `device` is for calls written for transformers' pipeline, and can only be the CPU.
+    Args:
+        model: "squad1", "squad2" or an exported folder. With the training stack, it may also be
+            an archive, a run folder, or a Hugging Face checkpoint with a question-answering head.
+        threads: How many threads answer. The default is one for each core, up to four.
+        include_package: The modules that the model may run, beside those in `~/.allennlp/plugins`.
+            A model that you trained, exported or adapted on this machine needs none for its
+            feature functions.
+        device: For calls written for transformers' pipeline. It can only be the CPU.
+
+    Returns:
+        A reader, which is called like transformers' question-answering pipeline.
+
+    Example:
+        >>> reader = qafeatures.load()
+        >>> reader(question="Who rowed?", context="Ann Lee rowed home.")["answer"]
+        'Ann Lee'
     """
     from qafeatures.loading import load_reader
 

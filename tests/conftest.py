@@ -5,9 +5,10 @@ import pytest
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
-    """No test reads or fills the user's own cache. One thread is quickest for tiny models."""
+    """No test reads or fills the user's own state. One thread is quickest for tiny models."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("QAFEATURES_CACHE", os.fspath(tmp_path_factory.mktemp("cache")))
+        patch.setenv("XDG_STATE_HOME", os.fspath(tmp_path_factory.mktemp("state")))
         patch.setenv("OMP_NUM_THREADS", "1")
         yield
 
