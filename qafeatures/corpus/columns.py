@@ -119,7 +119,8 @@ class Columns:
         first = self.roles(names, passage_known).get("question", (None,))[0]
         groups = numbered_questions(names, first)
         if self._named.keys() & {"question", "answers", "offset"}:
-            groups = {"": {**groups[""], **{n: n for n in names if self._is_named(n)}}}
+            named = filter(None, (find_given(names, name) for name in self._named.values() if name))
+            groups = {"": groups[""] | {name: name for name in named}}
         for number, columns in groups.items():
             roles = {
                 role: tuple(columns[name] for name in found)
@@ -127,6 +128,3 @@ class Columns:
                 if not (passage_known and role == "passage")
             }
             yield Layout(names, roles, self._named, self.note, number)
-
-    def _is_named(self, name: str) -> bool:
-        return any(find_given([name], given) for given in self._named.values() if given)

@@ -25,24 +25,27 @@ def name_of(data: object, what: str = "the data") -> str:
     return os.fspath(data) if isinstance(data, str | os.PathLike) else what
 
 
-def as_json_value(data: Any, name: str) -> list[Any] | dict[str, Any]:
-    """A table as a list of rows, or a mapping as a dict, with no numpy or pandas values inside.
+def as_json_value(data: Any, name: str) -> Any:
+    """A table as a list of rows, or a mapping as a dict, with only plain values inside."""
+    return plain_value(as_rows(data, name))
 
-    A missing value (NaN, NA or NaT) becomes "", as in the sheet that the table would be saved as.
-    """
+
+def as_rows(data: Any, name: str) -> list[Any] | Mapping[Any, Any]:
+    """A table as a list of rows, whose values are still the library's. A mapping stays one."""
     if hasattr(data, "itertuples"):
-        data = _frame_rows(data, name)
-    elif hasattr(data, "keys") and hasattr(data, "set_format"):  # a DatasetDict
-        raise UserError(f"{name} has the splits {quote(list(data))}. Give one of them.")
-    elif hasattr(data, "with_format"):  # a Dataset, whose rows may be set to come as tensors
-        data = data.with_format(None)
-    elif to_rows := getattr(data, "to_pylist", None) or getattr(data, "to_dicts", None):
-        data = to_rows()  # Arrow and Polars
+        return _frame_rows(data, name)
+    if isinstance(data, Mapping):
+        if hasattr(data, "with_format"):  # a DatasetDict
+            raise UserError(f"{name} has the splits {quote(list(data))}. Give one of them.")
+        return data
+    for method in ("to_pylist", "to_dicts", "to_list"):  # Arrow, Polars and datasets
+        if hasattr(data, method):
+            return getattr(data, method)()
     if not isinstance(data, Iterable) or isinstance(data, bytes):
         raise UserError(
             f"{name} must be a path, a list of dicts, a DataFrame or a Dataset, not {quote(data)}."
         )
-    return _plain(data if isinstance(data, Mapping) else list(data), name, depth=0)
+    return list(data)
 
 
 def _frame_rows(frame: Any, name: str) -> list[dict[str, Any]]:
@@ -56,28 +59,31 @@ def _frame_rows(frame: Any, name: str) -> list[dict[str, Any]]:
     ]
     if repeated := [column for column in names if names.count(column) > 1]:
         raise UserError(f"{name}: more than one column is named {quote(repeated[0])}.")
-    cells = frame.astype(object).where(frame.notna(), "").to_numpy().tolist()
-    return [dict(zip(names, row, strict=True)) for row in cells]
+    cells = frame.to_numpy(dtype=object, copy=True)
+    cells[frame.isna().to_numpy(dtype=bool)] = ""
+    return [dict(zip(names, row, strict=True)) for row in cells.tolist()]
 
 
-def _plain(value: Any, name: str, depth: int) -> Any:
+def plain_value(value: Any, depth: int = 0) -> Any:
+    """The value with no numpy or pandas types in it.
+
+    A missing value (NaN, NA or NaT) becomes "", as in the sheet that the table would be saved as.
+    """
     if type(value) in _PLAIN_TYPES:
         return value
     if depth > limits.MAX_NESTING:
-        raise UserError(f"{name} is nested more deeply than {limits.MAX_NESTING} levels.")
-    if isinstance(value, list | tuple | set | frozenset):
-        items = sorted(value, key=str) if isinstance(value, set | frozenset) else value
-        return [_plain(item, name, depth + 1) for item in items]
-    if isinstance(value, Mapping):
-        return {
-            str(_plain(key, name, depth + 1)): _plain(item, name, depth + 1)
-            for key, item in value.items()
-        }
+        raise UserError(f"the data is nested more deeply than {limits.MAX_NESTING} levels.")
     if isinstance(value, float):
         # pandas turns a column of whole numbers into floats as soon as one is missing.
         return "" if value != value else int(value) if value.is_integer() else float(value)
+    if isinstance(value, list | tuple):
+        return [plain_value(item, depth + 1) for item in value]
+    if isinstance(value, Mapping):
+        return {str(key): plain_value(item, depth + 1) for key, item in value.items()}
     if hasattr(value, "tolist"):  # a numpy array or scalar, or a tensor
-        return _plain(value.tolist(), name, depth + 1)
+        return plain_value(value.tolist(), depth + 1)
+    if isinstance(value, set | frozenset):
+        return plain_value(sorted(value, key=str), depth)
     if type(value).__name__ in _MISSING_TYPES:
         return ""
     return str(value) if isinstance(value, Decimal) else value

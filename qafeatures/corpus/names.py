@@ -1,7 +1,7 @@
 """The one table of names under which files keep each role, as columns or as keys at any depth."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 from unicodedata import normalize
@@ -28,7 +28,8 @@ _NAMES = {
     "paragraphs": "paragraphs",
     "data": "data",
 }
-#: A file of predictions may keep the gold answers beside them, so `answer` comes late.
+#: In a file of predictions, these names may hold the gold answers instead.
+PREDICTION_OR_GOLD = ("answer", "answers", "answertext", "text")
 _PREDICTION_NAMES = {
     "id": _NAMES["id"],
     "answer": "predictiontext prediction predictions predictionstring predicted "
@@ -76,9 +77,17 @@ def lower_keys(value: Any) -> Any:
     return list(map(lower_keys, value)) if isinstance(value, list) else value
 
 
-def find_given(names: Iterable[str], given: str) -> str | None:
-    """The name that a user means, however they spelled it."""
-    return given if given in names else find_name(names, plain_name(given) or given)
+def find_given(names: Collection[str], given: str) -> str | None:
+    """The name that a user means, however they spelled it.
+
+    Beside a column `doc`, the name `doc.id` means a key inside it, and never the column `doc_id`.
+    """
+    if given in names:
+        return given
+    root, dot, _ = given.partition(".")
+    if dot and find_given(names, root):
+        names = [name for name in names if "." in str(name)]
+    return find_name(names, plain_name(given) or given)
 
 
 def _match(names: tuple[str, ...], table: dict[str, dict[str, int]]) -> dict[str, tuple[str, ...]]:

@@ -1,6 +1,6 @@
 """Reaching into a row's objects by a dotted name, such as `meta.question`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from qafeatures.corpus.cells import unpack
@@ -9,7 +9,7 @@ from qafeatures.corpus.names import find_given
 _ABSENT = object()
 
 
-def root_of(names: Iterable[str], dotted: str) -> str | None:
+def root_of(names: Collection[str], dotted: str) -> str | None:
     """The column that holds `dotted`, unless a column has that very name."""
     root, dot, _ = dotted.partition(".")
     return find_given(names, root) if dot and not find_given(names, dotted) else None

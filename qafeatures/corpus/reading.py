@@ -32,6 +32,10 @@ _FORMATS = (
     "Give SQuAD JSON, JSON lines, Parquet, CSV, TSV or .xlsx; `qafeatures convert --columns` "
     "takes other names for the keys"
 )
+_COLUMNS = (
+    "Give a row for each question, with a context, a question and an answer; name other columns as "
+    'in columns={"passage": "story"}'
+)
 
 
 #: The names of the columns by role, where the guess is wrong.
@@ -101,6 +105,7 @@ def read_records(data: Data, columns: ColumnNames = None, sheet: str | None = No
         return list(map(_as_record, examples))
     path = name_of(data)
     columns = columns if isinstance(columns, Columns) else Columns(columns)
+    advice = _FORMATS if isinstance(data, str | os.PathLike) else _COLUMNS
     records = []
     passages: dict[str, str] = {}
     try:
@@ -111,11 +116,11 @@ def read_records(data: Data, columns: ColumnNames = None, sheet: str | None = No
     except DoubtfulColumns as error:
         raise UserError(f"{path}: {error}") from None
     if not records:
-        raise UserError(f"{path} holds no questions. {_FORMATS}.")
+        raise UserError(f"{path} holds no questions. {advice}.")
     first = records[0]
     if first.fault and all(record.fault for record in records):
         place = f"{path}, {first.id}" if isinstance(first.id, str) else path
-        raise UserError(f"{place}: {first.fault}. No question could be read. {_FORMATS}.")
+        raise UserError(f"{place}: {first.fault}. No question could be read. {advice}.")
     if missing := columns.missing():
         raise UserError(
             f"{path} has no column or key {quote(missing[0])}. The unused ones are "

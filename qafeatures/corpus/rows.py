@@ -7,7 +7,7 @@ from qafeatures.corpus.adapters import ANSWER_ADAPTERS
 from qafeatures.corpus.answer_columns import Note, Row, read_answers, read_spans
 from qafeatures.corpus.answers import SQUAD_KEYS, parse_answers
 from qafeatures.corpus.cells import is_blank, unpack
-from qafeatures.corpus.names import Roles, find_given, find_name
+from qafeatures.corpus.names import Roles, find_name, plain_name
 from qafeatures.corpus.questions import listed_question, numbered_id
 from qafeatures.corpus.record import Fault, Record
 from qafeatures.corpus.review import VERDICT_KEYS, apply_status
@@ -43,7 +43,7 @@ class Layout:
         self._adapters = [
             read for keys, read in ANSWER_ADAPTERS if guess and find_name(names, *keys)
         ]
-        beside = filter(None, (find_given(names, f"{name}.status") for name in answers))
+        beside = filter(None, (find_name(names, f"{plain_name(name)}status") for name in answers))
         self._statuses = (*beside, *roles.get("status", ()))
         self._reviewed = self._statuses or find_name(names, *VERDICT_KEYS)
         others = self._adapters or self._span or self._reviewed or roles.keys() & _BESIDE_ANSWERS

@@ -1,4 +1,4 @@
-"""Reading predictions: the official id-to-answer object, the predictor's lines, or a sheet."""
+"""Reading predictions: output lines, the official map from ids to answers, or a table."""
 
 import contextlib
 import os
@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from qafeatures.corpus import workbook
+from qafeatures.corpus import Data, Example, fold, workbook
 from qafeatures.corpus.cells import is_blank, is_error_value, unpack
 from qafeatures.corpus.delimited import NoHeader, read_table
 from qafeatures.corpus.ids import parse_id
 from qafeatures.corpus.markers import is_sentinel
-from qafeatures.corpus.memory import Data, as_json_value, name_of
+from qafeatures.corpus.memory import as_rows, name_of, plain_value
 from qafeatures.corpus.names import Roles, find_given, find_prediction_roles
 from qafeatures.corpus.nesting import lift, root_of
 from qafeatures.corpus.record import Fault, quote
@@ -19,134 +19,273 @@ from qafeatures.corpus.source import RepeatedKey, decode_text, is_json, json_val
 from qafeatures.errors import UserError
 
 ROLES = ("id", "answer", "no_answer_probability", "confidence", "error")
-_LAYOUTS = (
-    'Give {"ID": "ANSWER", ...} or the file that `allennlp predict --output-file` writes, or name '
-    "the columns with `--prediction-columns id=NAME answer=NAME`"
+PREDICT_FROM_GOLD = (
+    "predict from the gold file, with `qafeatures ask --data` or "
+    "`allennlp predict --use-dataset-reader`"
 )
 _REQUIRED = frozenset({"id", "answer"})
 
+Line = Mapping[str, Any]
+
 
 class Prediction(NamedTuple):
-    #: "" is an abstention, and None an error line.
+    #: "" is an abstention, and None an error line or a missing one.
     answer: str | None
     no_answer_probability: float | None = None
     #: The chance that the answer is right.
     confidence: float | None = None
     #: Where the line says that the answer stands. Nothing has checked it against the passage.
     start: int | None = None
-    #: Whether the model was trained on this question.
+    #: Whether the line says that the model was trained on this question.
     trained_on: bool = False
 
 
 class AbsentColumn(UserError):
-    """The file lacks a column that the user named."""
+    """The predictions lack a column that the user named."""
 
 
-def read_predictions(
-    source: Data, columns: Mapping[str, str] | None = None, ids: Sequence[object] = ()
-) -> dict[str, Prediction]:
-    """The predictions by `str(id)`. `columns` names the column or key of any of `ROLES`."""
-    path, names = name_of(source, "the predictions"), _Names(columns or {})
-    found: dict[str, Prediction] = {}
-    if isinstance(source, str | os.PathLike):
-        values = _values(Path(source), names)
-    else:
-        values = _in_memory(source, path, names, ids)
-    for place, value in values:
-        where = f"{path}, {place}" if place else path
-        try:
-            pairs = _parse(value, names, is_whole=not place)
-        except RepeatedKey as fault:
-            raise UserError(f"{where}: {fault}. Remove that value.") from None
-        except Fault as fault:
-            names.require_seen(path)
-            raise UserError(f"{where}: {fault}. {_LAYOUTS}.") from None
-        # An error line may have no id. Its question then counts as missing, which scores the same.
-        for key, line in ((str(key).strip(), line) for key, line in pairs if not is_blank(key)):
-            if (first := found.setdefault(key, line)) != line:
-                raise UserError(
-                    f"{where}: the id {quote(key)} has two predictions, {_shown(first)} and "
-                    f"{_shown(line)}. Give each question its own id, and each run its own file."
-                )
-    names.require_seen(path)
-    return found
+class PredictionTable:
+    """The predictions in a file or in memory.
 
+    Args:
+        source: A path, a map from ids to answers, a list of lines or answers, or a table.
+        columns: The column or key of any of `ROLES` whose name is not guessed.
+        questions: The gold questions, whose ids a list in memory takes if it has none.
+        name: What messages call predictions that have no path.
+    """
 
-def _shown(line: Prediction) -> str:
-    return "an error" if line.answer is None else quote(line.answer)
-
-
-class _Names:
-    """The roles of a file's columns, where the user's names replace the guesses."""
-
-    def __init__(self, named: Mapping[str, str]) -> None:
-        for role in named.keys() - set(ROLES):
+    def __init__(
+        self,
+        source: Data,
+        columns: Mapping[str, str] | None = None,
+        questions: Sequence[Example] = (),
+        name: str = "`predictions`",
+    ) -> None:
+        self.name, self._named = name_of(source, name), columns or {}
+        #: Whether the answer's column was named, and not guessed.
+        self.names_answer = "answer" in self._named
+        self._is_file = isinstance(source, str | os.PathLike)
+        for role in self._named.keys() - set(ROLES):
             raise UserError(f"{quote(role)} is no role. Choose from {', '.join(ROLES)}.")
-        self.named = named
-        self._seen: dict[str, None] = {}
+        #: By `str(id)`.
+        self.by_id: dict[str, Prediction] = {}
+        #: By `str(id)`, for the predictions that came with other columns: the column that gave the
+        #: answer, and the whole line.
+        self.lines: dict[str, tuple[str, Line]] = {}
+        #: The column of each role, for each set of keys that a line had.
+        self._layouts: dict[tuple[str, ...], dict[str, str]] = {}
+        if self._is_file:
+            values = self._file_values(Path(self.name))
+        else:
+            values = self._memory_values(source, questions)
+        for place, value in values:
+            where = f"{self.name}, {place}" if place else self.name
+            try:
+                self._add_value(value, is_whole=not place)
+            except RepeatedKey as fault:
+                raise UserError(f"{where}: {fault}. Keep one of them.") from None
+            except Fault as fault:
+                self._require_named_columns()
+                raise UserError(f"{where}: {fault}. {self._layouts_advice()}.") from None
+        self._require_named_columns()
 
-    def roles(self, names: Iterable[str]) -> Roles:
-        """A dotted name counts as the column that holds it."""
+    def naming(self, **columns: str) -> str:
+        """How the user would name these columns: in a command for a file, and else in Python."""
+        if not self._is_file:
+            return f"`prediction_columns={columns}`"
+        return f"`--prediction-columns {' '.join(map('='.join, columns.items()))}`"
+
+    def _layouts_advice(self) -> str:
+        return (
+            'Give {"ID": "ANSWER", ...} or a reader\'s output lines, or name the columns with '
+            + self.naming(id="NAME", answer="NAME")
+        )
+
+    def _require_named_columns(self) -> None:
+        seen = list(dict.fromkeys(name for names in self._layouts for name in names))
+        for name in self._named.values():
+            if name and not find_given(seen, name):
+                others = f" It has {quote(seen)}." if seen else ""
+                raise AbsentColumn(f"{self.name} has no column or key {quote(name)}.{others}")
+
+    def _roles(self, names: Iterable[str]) -> Roles:
+        """The user's names replace the guesses. A dotted name counts as its top column."""
         names = tuple(names)
-        roles = {
-            r: found for r, found in find_prediction_roles(names).items() if r not in self.named
-        }
-        for role, name in self.named.items():
+        guessed = find_prediction_roles(names)
+        roles = {role: found for role, found in guessed.items() if role not in self._named}
+        for role, name in self._named.items():
             if name and (found := find_given(names, name) or root_of(names, name)):
                 roles[role] = (found,)
         return roles
 
-    def values(self, line: Mapping[str, Any]) -> dict[str, Any]:
-        line = lift(line, self.named.values())
-        self._seen |= dict.fromkeys(line)
-        roles = self.roles(line).items()
-        return {r: line[found[0]] for r, found in roles if not root_of(line, self.named.get(r, ""))}
+    def _fields(self, line: Line) -> tuple[dict[str, Any], str | None]:
+        """The line's value for each role, and the name of its answer's column."""
+        line = lift(line, self._named.values()) if self._named else line
+        if (names := tuple(line)) not in self._layouts:
+            self._layouts[names] = {
+                role: found[0]
+                for role, found in self._roles(names).items()
+                if not root_of(names, self._named.get(role, ""))
+            }
+        layout = self._layouts[names]
+        return {role: self._plain(line[name]) for role, name in layout.items()}, layout.get(
+            "answer"
+        )
 
-    def require_seen(self, path: str) -> None:
-        for name in self.named.values():
-            if name and not find_given(self._seen, name):
-                others = f" It has {quote(list(self._seen))}." if self._seen else ""
-                raise AbsentColumn(f"{path} has no column or key {quote(name)}.{others}")
+    def _plain(self, value: object) -> object:
+        return value if self._is_file else plain_value(value)
 
+    def _file_values(self, path: Path) -> Iterator[tuple[str, object]]:
+        """What `json_values` gives, with a sheet's rows as lines."""
+        content = read_bytes(path)
+        if content.startswith(workbook.SIGNATURES):
+            return self._sheet_rows(
+                path, workbook.sheet_text(path, content, self._roles, _REQUIRED)
+            )
+        text = decode_text(path, content)
+        return json_values(path, text) if is_json(path, text) else self._sheet_rows(path, text)
 
-def _in_memory(
-    source: Data, name: str, names: _Names, ids: Sequence[object]
-) -> Iterator[tuple[str, object]]:
-    value = as_json_value(source, name)
-    if isinstance(value, list):
-        lines = [each if isinstance(each, dict) else {"answer": each} for each in value]
-        if len(lines) == len(ids) and all(is_blank(names.values(x).get("id")) for x in lines):
-            value = [{**line, "id": key} for line, key in zip(lines, ids, strict=True)]
-    yield "", value
+    def _sheet_rows(self, path: Path, text: str) -> Iterator[tuple[str, object]]:
+        try:
+            header, rows = read_table(path, text, self._roles, _REQUIRED)
+        except NoHeader as found:
+            raise (AbsentColumn if self._named else UserError)(
+                f"{path}: no row names both an id and an answer column; {found}. "
+                f"{self._layouts_advice()}."
+            ) from None
+        width = len(header.names)
+        if header.names.count(name := header.roles["answer"][0]) > 1:
+            raise UserError(
+                f"{path}: more than one column is named {quote(name)}. Rename the others."
+            )
+        for number, cells in rows:
+            line: object
+            if isinstance(cells, Fault):
+                line = cells
+            elif any(cell.strip() for cell in cells[width:]):
+                line = Fault(f"put quotes around an answer with {header.delimiter!r}")
+            else:
+                line = dict(zip(header.names, map(_candidates, cells + [""] * width), strict=False))
+            yield f"line {number}", line
 
-
-def _values(path: Path, names: _Names) -> Iterator[tuple[str, object]]:
-    """What `json_values` gives, with a sheet's rows as lines."""
-    content = read_bytes(path)
-    if content.startswith(workbook.SIGNATURES):
-        return _rows(path, workbook.sheet_text(path, content, names.roles, _REQUIRED), names)
-    text = decode_text(path, content)
-    return json_values(path, text) if is_json(path, text) else _rows(path, text, names)
-
-
-def _rows(path: Path, text: str, names: _Names) -> Iterator[tuple[str, object]]:
-    try:
-        header, rows = read_table(path, text, names.roles, _REQUIRED)
-    except NoHeader as found:
-        raise (AbsentColumn if names.named else UserError)(
-            f"{path}: no row names both an id and an answer column; {found}. {_LAYOUTS}."
-        ) from None
-    width = len(header.names)
-    if header.names.count(name := header.roles["answer"][0]) > 1:
-        raise UserError(f"{path}: more than one column is named {quote(name)}. Rename the others.")
-    for number, cells in rows:
-        if isinstance(cells, Fault):
-            yield f"line {number}", cells
-        elif any(cell.strip() for cell in cells[width:]):
-            yield f"line {number}", Fault(f"put quotes around an answer with {header.delimiter!r}")
+    def _memory_values(
+        self, source: Any, questions: Sequence[Example]
+    ) -> Iterator[tuple[str, object]]:
+        """What `json_values` would give. A list with no ids is in the order of the questions."""
+        if hasattr(source, "iloc") and source.ndim == 1:
+            if source.index.name is None and source.index.dtype.kind in "iu":
+                raise UserError(
+                    f"{self.name} is a Series whose index may hold ids or row numbers. Give its "
+                    "to_dict() for ids, or its tolist() if it is in the order of the questions."
+                )
+            source = source.fillna("").items()
+        items = as_rows(source, self.name)
+        if isinstance(items, Mapping):
+            yield "", items
+        elif _are_id_answer_pairs(items, questions):
+            yield from (("", {key: answer}) for key, answer in items)
+        elif any(
+            isinstance(x, Mapping) and not is_blank(self._fields(x)[0].get("id")) for x in items
+        ):
+            yield from ((f"item {number}", item) for number, item in enumerate(items))
         else:
-            values = map(_candidates, cells + [""] * width)
-            yield f"line {number}", dict(zip(header.names, values, strict=False))
+            yield "", self._in_order(items, questions)
+
+    def _in_order(self, items: list[Any], questions: Sequence[Example]) -> dict[object, object]:
+        if len(items) != len(questions):
+            raise UserError(
+                f"{self.name} has no ids, so it needs one answer for each question, in order. But "
+                f"it has {len(items):,}, and there are {len(questions):,} distinct questions."
+            )
+        for number, (item, example) in enumerate(zip(items, questions, strict=True)):
+            asked = item.get("question") if isinstance(item, Mapping) else None
+            if (
+                isinstance(asked, str)
+                and example.question
+                and fold(asked) != fold(example.question)
+            ):
+                raise UserError(
+                    f"{self.name} has no ids, and is not in the order of the questions: item "
+                    f"{number} answers {quote(asked)}, and not {quote(example.question)}."
+                )
+        return {example.id: item for item, example in zip(items, questions, strict=True)}
+
+    def _add_value(self, value: object, is_whole: bool) -> None:
+        match value:
+            case Fault():
+                raise value
+            # The first pattern is the pair that simpletransformers returns.
+            case [[*lines], [{"probability": _}, *_]] | [*lines]:
+                for line in lines:
+                    self._add_line(line)
+            case Mapping() if is_whole and not _is_line(self._roles(value)):
+                self._add_map(value)
+            case _:
+                self._add_line(value)
+
+    def _add_map(self, answers: Mapping[object, object]) -> None:
+        if isinstance(answers.get("data"), list):
+            raise Fault(
+                "the answer for 'data' must be text, so this looks like a file of questions"
+            )
+        for key, value in answers.items():
+            if isinstance(value, Mapping):
+                self._add_line(value, self._plain(key))
+            else:
+                self._add(self._plain(key), Prediction(_answer_text(key, self._plain(value))))
+
+    def _add_line(self, line: object, question_id: object = None) -> None:
+        if not isinstance(line, Mapping):
+            raise Fault(f"expected a JSON object, not {quote(line)}")
+        fields, column = self._fields(line)
+        if question_id is None:
+            question_id = parse_id(fields.get("id"))
+        if fields.get("error"):
+            # With no id, its question counts as missing, which scores the same.
+            self._add(question_id, Prediction(None))
+            return
+        if column is None:
+            raise Fault('the line has neither "answer" nor "error"')
+        if is_blank(question_id):
+            raise Fault(
+                'the prediction has no "id" to match it to a question; give each input line one, '
+                f"or {PREDICT_FROM_GOLD}"
+            )
+        prediction = Prediction(
+            _answer_text(question_id, fields["answer"]),
+            _probability(fields, "no_answer_probability"),
+            _confidence(fields),
+            start if type(start := self._plain(line.get("start"))) is int else None,
+            self._plain(line.get("trained_on")) in (True, "True", "TRUE", "true"),
+        )
+        self._add(question_id, prediction)
+        self.lines[str(question_id).strip()] = column, line
+
+    def _add(self, question_id: object, prediction: Prediction) -> None:
+        if is_blank(question_id):
+            return
+        key = str(question_id).strip()
+        if (first := self.by_id.setdefault(key, prediction)) != prediction:
+            shown = (
+                "an error" if x.answer is None else quote(x.answer) for x in (first, prediction)
+            )
+            raise RepeatedKey(
+                f"the id {quote(key)} has two predictions, {' and '.join(shown)}, as when two "
+                "questions share an id or two runs share a file"
+            )
+
+
+def _are_id_answer_pairs(items: list[Any], questions: Sequence[Example]) -> bool:
+    """As from `zip(ids, answers)`, and not two ranked candidates for each question."""
+    if not all(isinstance(item, tuple | list) and len(item) == 2 for item in items):
+        return False
+    ids = {str(example.id) for example in questions}
+    return all(isinstance(item, tuple) for item in items) or all(str(x[0]) in ids for x in items)
+
+
+def _is_line(roles: Roles) -> bool:
+    """Whether a file's only object is one line of predictions, and not a map from ids."""
+    return "id" in roles and bool(roles.keys() & {"error", "answer"})
 
 
 def _candidates(cell: str) -> object:
@@ -156,55 +295,8 @@ def _candidates(cell: str) -> object:
     return value if all(isinstance(item, str | dict) for item in items) else cell
 
 
-def _parse(value: object, names: _Names, is_whole: bool) -> list[tuple[object, Prediction]]:
-    match value:
-        case Fault():
-            raise value
-        case [[*lines], [{"probability": _}, *_]]:  # the pair that simpletransformers returns
-            return [_parse_line(line, names) for line in lines]
-        case [*lines]:
-            return [_parse_line(line, names) for line in lines]
-        case dict() if is_whole and not _is_line(names.roles(value)):
-            return _parse_map(value)
-    return [_parse_line(value, names)]
-
-
-def _is_line(roles: Roles) -> bool:
-    """Whether a file's only object is one line of predictions, and not a map from ids."""
-    return "id" in roles and bool(roles.keys() & {"error", "answer"})
-
-
-def _parse_map(answers: dict[str, object]) -> list[tuple[object, Prediction]]:
-    if isinstance(answers.get("data"), list):
-        raise Fault("the answer for 'data' must be text, so this looks like a file of questions")
-    return [(key, Prediction(_answer(key, answer))) for key, answer in answers.items()]
-
-
-def _parse_line(line: object, names: _Names) -> tuple[object, Prediction]:
-    if not isinstance(line, dict):
-        raise Fault(f"expected a JSON object, not {quote(line)}")
-    given = names.values(line)
-    question_id = parse_id(given.get("id"))
-    if given.get("error"):
-        return question_id, Prediction(None)
-    if "answer" not in given:
-        raise Fault('the line has neither "answer" nor "error"')
-    if is_blank(question_id):
-        raise Fault(
-            'the prediction has no "id" to match it to a question; give each input line one, '
-            "or predict from the gold file with `--use-dataset-reader`"
-        )
-    return question_id, Prediction(
-        _answer(question_id, given["answer"]),
-        _probability(given, "no_answer_probability"),
-        _confidence(given),
-        start if type(start := line.get("start")) is int else None,
-        line.get("trained_on") is True,
-    )
-
-
-def _probability(given: Mapping[str, object], role: str) -> float | None:
-    value = given.get(role)
+def _probability(fields: Mapping[str, object], role: str) -> float | None:
+    value = fields.get(role)
     if isinstance(value, str):
         with contextlib.suppress(ValueError):
             value = float(value.replace(",", ".")) if value.strip() else None
@@ -213,20 +305,20 @@ def _probability(given: Mapping[str, object], role: str) -> float | None:
     raise Fault(f"{role} must be from 0 to 1, not {quote(value)}")
 
 
-def _confidence(given: Mapping[str, object]) -> float | None:
+def _confidence(fields: Mapping[str, object]) -> float | None:
     """Other tools write logits or "high" under this name, which must not stop the scoring."""
     try:
-        return _probability(given, "confidence")
+        return _probability(fields, "confidence")
     except Fault:
         return None
 
 
-def _answer(question_id: object, value: object) -> str | None:
-    """Of ranked candidates, the first counts."""
+def _answer_text(question_id: object, value: object) -> str | None:
+    """The answer that a field holds, as `Prediction.answer`. Of ranked candidates, the first."""
     if isinstance(value, list):
-        return _answer(question_id, value[0]) if value else ""
+        return _answer_text(question_id, value[0]) if value else ""
     if isinstance(value, dict) and (names := find_prediction_roles(tuple(value)).get("answer")):
-        return _answer(question_id, value[names[0]])
+        return _answer_text(question_id, value[names[0]])
     if value is None or is_error_value(value):
         return None
     if isinstance(value, str):

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from math import fsum
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from qafeatures.corpus.example import Example
@@ -34,6 +35,11 @@ class AnswerScore(NamedTuple):
     #: Whether "gave an answer" agrees with "has an answer".
     avna: float
 
+    @property
+    def is_right(self) -> bool:
+        """For an answer that was given: whether there is a gold one, and the F1 is at least 0.5."""
+        return bool(self.avna) and self.f1 >= 0.5
+
 
 @dataclass(frozen=True)
 class Scorer:
@@ -52,7 +58,7 @@ class Scorer:
 
         An abstention is never right in this sense, since it gives no answer to be confident of.
         """
-        return bool(answer and example.answer_texts) and self(answer, example).f1 >= 0.5
+        return bool(answer and example.answer_texts) and self(answer, example).is_right
 
     def words(self, text: str, example: Example) -> list[str]:
         """What is compared of an answer to this question."""
@@ -124,41 +130,50 @@ def score_predictions(
     With a `threshold`, a prediction whose no-answer probability exceeds it counts as an abstention.
     The `best_*` figures, given when the predictions have probabilities, do not depend on it.
     """
-    pairs = [(e, predictions.get(str(e.id), _MISSING)) for e in examples if not e.unlabelled]
-    if not pairs:
+    labelled = [example for example in examples if not example.unlabelled]
+    if not labelled:
         raise UserError("there are no questions to score")
-    given = [scorer(found.answer, example) for example, found in pairs]
-    # (index, probability, the score on abstaining) for each line that a threshold can change
-    movable = [
-        (index, found.no_answer_probability, scorer("", example))
-        for index, (example, found) in enumerate(pairs)
-        if found.answer is not None and found.no_answer_probability is not None
+    lines = [predictions.get(str(example.id), _MISSING) for example in labelled]
+    given = [scorer(line.answer, x) for line, x in zip(lines, labelled, strict=True)]
+    scores = [
+        scorer("", x) if line.answer and abstains(line.no_answer_probability, threshold) else each
+        for line, x, each in zip(lines, labelled, given, strict=True)
     ]
-    scores = list(given)
-    for index, probability, abstained in movable:
-        if abstains(probability, threshold):
-            scores[index] = abstained
+    return average_scores(labelled, scores) | best_thresholds(labelled, lines, given, scorer)
 
+
+def average_scores(examples: Sequence[Example], scores: Sequence[AnswerScore]) -> dict[str, float]:
+    """The official script's means and `AvNA`, from 0 to 100, given each example's scores."""
     result = _averages("", scores)
     for prefix, answerable in (("HasAns_", True), ("NoAns_", False)):
-        group = [
-            score
-            for score, (example, _) in zip(scores, pairs, strict=True)
-            if bool(example.answer_texts) == answerable
-        ]
-        if group:
+        pairs = zip(scores, examples, strict=True)
+        if group := [score for score, x in pairs if bool(x.answer_texts) == answerable]:
             result |= _averages(prefix, group)
-    result["AvNA"] = 100 * fsum(score.avna for score in scores) / len(scores)
-    if movable:
-        for metric in ("exact", "f1"):
-            gains = [
-                (probability, getattr(abstained, metric) - getattr(given[index], metric))
-                for index, probability, abstained in movable
-            ]
-            gain, best_threshold = _sweep(gains)
-            total = fsum(getattr(score, metric) for score in given) + gain
-            result[f"best_{metric}"] = 100 * total / len(given)
-            result[f"best_{metric}_thresh"] = best_threshold
+    return result | {"AvNA": 100 * fsum(score.avna for score in scores) / len(scores)}
+
+
+def best_thresholds(
+    examples: Sequence[Example],
+    lines: Sequence[Prediction],
+    scores: Sequence[AnswerScore],
+    scorer: Scorer,
+) -> dict[str, float]:
+    """The official script's `best_*` figures, if any line has a no-answer probability.
+
+    `scores` are those of the lines as they were given.
+    """
+    # For each line that a threshold can change: its probability, its score, and that of abstaining.
+    movable = [
+        (line.no_answer_probability, score, scorer("", example))
+        for example, line, score in zip(examples, lines, scores, strict=True)
+        if line.answer is not None and line.no_answer_probability is not None
+    ]
+    result = {}
+    for metric in ("exact", "f1") if movable else ():
+        of = attrgetter(metric)
+        gain, threshold = _sweep([(p, of(abstained) - of(own)) for p, own, abstained in movable])
+        result[f"best_{metric}"] = 100 * (fsum(map(of, scores)) + gain) / len(scores)
+        result[f"best_{metric}_thresh"] = threshold
     return result
 
 

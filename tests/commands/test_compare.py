@@ -28,7 +28,7 @@ def test_b_minus_a_with_articles_as_the_sample(compare):
     result, notes = compare(a, dict.fromkeys(IDS, "Ivo"))
     low = stats.ttest_1samp([0, 0, 200 / 3, 100], 0).confidence_interval().low
     assert (result["questions"], result["articles"]) == (12, 4)
-    assert notes == "note: the questions are on only 4 articles, so the interval is rough.\n"
+    assert notes == "note: the questions are on only 4 articles, so the intervals are rough.\n"
     assert result["f1"] == pytest.approx(
         {"a": 700 / 12, "b": 100, "difference": 500 / 12, "low": low, "high": 100}
     )

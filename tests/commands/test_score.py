@@ -34,7 +34,7 @@ def test_the_best_threshold_gives_the_best_score(score):
 def test_abstentions_are_said_to_limit_the_sweep(score):
     scores, notes = score([SPANS[0], SPANS[1] | {"answer": ""}])
     assert scores["f1"] == 100
-    assert '{"threshold": 1}' in notes
+    assert "ask --threshold 1" in notes
 
 
 def test_missing_failed_and_stray_predictions_are_noted(score):

@@ -1,7 +1,11 @@
 import pytest
 
 from qafeatures.errors import UserError
-from qafeatures.evaluation.predictions import Prediction, read_predictions
+from qafeatures.evaluation.predictions import Prediction, PredictionTable
+
+
+def read_predictions(*arguments):
+    return PredictionTable(*arguments).by_id
 
 
 @pytest.fixture

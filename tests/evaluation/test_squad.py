@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qafeatures.corpus import Example, read_examples
+from qafeatures.corpus import Example
 from qafeatures.errors import UserError
-from qafeatures.evaluation.predictions import Prediction, read_predictions
+from qafeatures.evaluation.predictions import Prediction
+from qafeatures.evaluation.scoring import score
 from qafeatures.evaluation.squad import Scorer, score_answer, score_predictions
 
 DATA = Path(__file__).resolve().parents[2].parent / "shared/data"
@@ -111,10 +112,7 @@ def test_the_best_threshold_equals_brute_force_and_reproduces_its_score(rows):
     ],
 )
 def test_published_predictions_get_their_official_scores(gold, predictions, official):
-    scores = score_predictions(
-        read_examples(DATA / f"{gold}.json"),
-        read_predictions(DATA / f"predictions/{predictions}.json"),
-    )
+    scores = score(DATA / f"{gold}.json", DATA / f"predictions/{predictions}.json").measures
     assert {key: scores[key] for key in official} == pytest.approx(official, abs=1e-6)
 
 

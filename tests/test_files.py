@@ -1,0 +1,33 @@
+"""The guard on a command's output. tests/commands/test_split.py interrupts it at every step."""
+
+import pytest
+
+from qafeatures.files import OutputInUse, require_replaceable, write_outputs
+
+
+def test_an_unedited_output_is_replaced_whatever_it_starts_with(tmp_path):
+    study, table = tmp_path / "study.jsonnet", tmp_path / "table.tex"
+    write_outputs({study: "// The first run", table: b"1 & 2"}, "screen")
+    write_outputs({study: "// The second run"}, "screen", remove=[table])
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["// The second run"]
+
+
+def test_an_edit_stops_the_whole_set(tmp_path):
+    study, table = tmp_path / "study.jsonnet", tmp_path / "table.tex"
+    write_outputs({study: "first", table: "1 & 2"}, "screen")
+    table.write_text("1 & 2 % checked")
+    with pytest.raises(OutputInUse, match=r"table\.tex, which has been edited"):
+        write_outputs({study: "second", table: "3 & 4"}, "screen")
+    assert (study.read_text(), table.read_text()) == ("first", "1 & 2 % checked")
+
+
+def test_another_commands_output_is_kept(tmp_path):
+    write_outputs({tmp_path / "report.html": "Errors by kind"}, "errors")
+    with pytest.raises(OutputInUse, match="not written here by `screen`"):
+        require_replaceable([tmp_path / "report.html"], "screen")
+
+
+def test_a_file_in_place_of_the_folder(tmp_path):
+    (tmp_path / "out").touch()
+    with pytest.raises(OutputInUse, match="out is a file"):
+        require_replaceable([tmp_path / "out/data/dev.json"], "screen")
