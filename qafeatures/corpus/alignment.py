@@ -80,7 +80,7 @@ def align(passage: str, text: str, offset: int | None, question: str = "") -> tu
     if hint is not None:
         for form in forms[1:]:
             span = (hint, hint + len(form))
-            if passage.startswith(form, hint) and _whole_words(passage, [span]):
+            if passage.startswith(form, hint) and whole_words(passage, [span]):
                 return span, True
     faults = []
     for form in forms:
@@ -102,7 +102,7 @@ def confirm_offset(passage: str, text: str, offset: int) -> int | None:
     if passage.startswith(text, offset):
         return offset
     spans = sorted({span for found in _occurrences(passage, wanted, False) for span in found})
-    spans = _whole_words(passage, spans)
+    spans = whole_words(passage, spans)
     word = next(islice(re.finditer(r"\S+", passage), min(offset, len(passage)), None), None)
     in_word = [span for span in spans if word and word.start() <= span[0] < word.end()]
     found = _recount(passage, spans, offset) or in_word
@@ -111,13 +111,13 @@ def confirm_offset(passage: str, text: str, offset: int) -> int | None:
 
 def recount_span(passage: str, start: int, end: int) -> Span:
     """A span that came with no text, counted in the first way by which it cuts no word."""
-    if _whole_words(passage, [(start, end)]):
+    if whole_words(passage, [(start, end)]):
         return start, end
     places = range(len(passage) + 1)
     for count in _BROWSER_COUNTINGS:
         key = partial(_count_before, count, passage)
         span = bisect_right(places, start, key=key) - 1, bisect_left(places, end, key=key)
-        if span[0] < span[1] <= len(passage) and _whole_words(passage, [span]):
+        if span[0] < span[1] <= len(passage) and whole_words(passage, [span]):
             return span
     return start, end
 
@@ -128,7 +128,7 @@ def _count_before(count: Callable[[str], int], passage: str, place: int) -> int:
 
 def has_words(passage: str, text: str) -> bool:
     """Whether the text stands anywhere as whole words, in any letter case."""
-    return bool(_whole_words(passage, list(find_folded(passage, text, ignore_case=True))))
+    return bool(whole_words(passage, list(find_folded(passage, text, ignore_case=True))))
 
 
 def _typed_forms(text: str) -> list[str]:
@@ -167,10 +167,10 @@ def _place_by_offset(
     tiers: list[list[Span]] = []
     for spans in occurrences:
         if spans not in tiers and (recounted := _recount(passage, spans, offset)):
-            return _nearest(_whole_words(passage, recounted) or recounted, text, offset)
+            return _nearest(whole_words(passage, recounted) or recounted, text, offset)
         tiers.append(spans)
     for spans in tiers[-2:]:
-        if whole := _whole_words(passage, spans):
+        if whole := whole_words(passage, spans):
             return _nearest(whole, text, offset)
     if near := [span for span in spans if abs(span[0] - offset) <= _INSIDE_WORD_DRIFT]:
         return _nearest(near, text, offset)
@@ -215,7 +215,7 @@ def _place_by_question(
     passage: str, text: str, occurrences: Iterator[list[Span]], question: str
 ) -> Span:
     for spans in occurrences:
-        if whole := _whole_words(passage, spans):
+        if whole := whole_words(passage, spans):
             break
     else:
         raise _not_found(passage, text, spans)
@@ -236,7 +236,8 @@ def _place_by_question(
     return max(whole[:_MAX_COMPARED], key=closeness)
 
 
-def _whole_words(passage: str, spans: list[Span]) -> list[Span]:
+def whole_words(passage: str, spans: list[Span]) -> list[Span]:
+    """Those of the spans that neither start nor end inside a word or a number."""
     return [span for span in spans if not any(_cuts_word(passage, place) for place in span)]
 
 

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from html import escape
 from pathlib import Path
@@ -154,6 +154,27 @@ class Scores(Result):
                 self.examples, self.predictions, self.answer_scores, strict=True
             )
         ]
+
+    def without_trained_questions(self) -> "Scores":
+        """The scores on only those questions that the model was not trained on, with a note."""
+        kept = [number for number, line in enumerate(self.given) if not line.trained_on]
+        if len(kept) == len(self.given):
+            return self
+        if not kept:
+            raise UserError(
+                "the model was trained on every one of these questions, so they cannot judge it. "
+                "Give questions that it has not seen."
+            )
+        note = (
+            "questions that the model was trained on are left out: "
+            f"{len(self.given) - len(kept):,} of {len(self.given):,}."
+        )
+        return replace(
+            self,
+            examples=[self.examples[number] for number in kept],
+            given=[self.given[number] for number in kept],
+            notes=[*self.notes, note],
+        )
 
     def training_warning(self, model: str = "the model") -> str | None:
         """A sentence on the questions that `model` was trained on, if the lines mark any."""

@@ -7,7 +7,7 @@ import re
 import string
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from math import fsum
@@ -50,18 +50,25 @@ class Scorer:
     def __post_init__(self) -> None:
         check_choice("scoring", self.name, SCORINGS)
 
-    def __call__(self, prediction: str | None, example: Example) -> AnswerScore:
-        return score_answer(prediction, example.answer_texts, unspaced=self._is_unspaced(example))
+    def __call__(self, answer: str | None, example: Example) -> AnswerScore:
+        """Score against the best gold answer. "" abstains. None is a failure, and always wrong."""
+        return score_answer(answer, example.answer_texts, unspaced=self._is_unspaced(example))
+
+    def f1s(self, answers: Iterable[str], example: Example) -> list[float]:
+        """The F1, from 0 to 1, of each of many answers to one question."""
+        words_of = _characters_and_words if self._is_unspaced(example) else _words
+        golds = _gold_words(example.answer_texts, words_of)
+        return [_best_f1(words_of(answer), golds) for answer in answers]
 
     def is_right(self, answer: str | None, example: Example) -> bool:
         """Whether the answer has at least 50 F1. A confidence is the probability of this.
 
         An abstention is never right in this sense, since it gives no answer to be confident of.
         """
-        return bool(answer and example.answer_texts) and self(answer, example).is_right
+        return bool(answer) and bool(example.answer_texts) and self(answer, example).is_right
 
     def words(self, text: str, example: Example) -> list[str]:
-        """What is compared of an answer to this question."""
+        """The normalised words, or characters, by which an answer to this question is compared."""
         return (_characters_and_words if self._is_unspaced(example) else _words)(text)
 
     def _is_unspaced(self, example: Example) -> bool:
@@ -74,18 +81,21 @@ DEFAULT_SCORER = Scorer()
 def score_answer(
     prediction: str | None, answer_texts: Sequence[str], *, unspaced: bool = False
 ) -> AnswerScore:
-    """Score against the best gold answer. "" abstains; None is a failure, and always wrong."""
+    """What a `Scorer` gives, for gold answers that belong to no `Example`."""
     if prediction is None:
         return AnswerScore(0.0, 0.0, 0.0)
     words_of = _characters_and_words if unspaced else _words
-    predicted = words_of(prediction)
-    # A gold answer such as "." has no words. Counting it would reward an abstention.
-    golds = [words for text in answer_texts if (words := words_of(text))] or [[]]
+    predicted, golds = words_of(prediction), _gold_words(answer_texts, words_of)
     return AnswerScore(
         exact=float(predicted in golds),
-        f1=max(_f1(predicted, gold) for gold in golds),
+        f1=_best_f1(predicted, golds),
         avna=float(bool(prediction.strip()) == bool(answer_texts)),
     )
+
+
+def _gold_words(texts: Sequence[str], words_of: Callable[[str], list[str]]) -> list[list[str]]:
+    """A gold answer such as "." has no words. It is dropped, or it would reward an abstention."""
+    return [words for text in texts if (words := words_of(text))] or [[]]
 
 
 def _words(text: str) -> list[str]:
@@ -101,11 +111,15 @@ def _characters_and_words(text: str) -> list[str]:
     )
 
 
-def _f1(predicted: list[str], gold: list[str]) -> float:
-    if not predicted or not gold:
-        return float(predicted == gold)
-    shared = (Counter(predicted) & Counter(gold)).total()
-    return 2 * shared / (len(predicted) + len(gold))
+def _best_f1(predicted: list[str], golds: list[list[str]]) -> float:
+    if predicted in golds:
+        return 1.0
+    best, distinct = 0.0, set(predicted)
+    for gold in golds:
+        if not distinct.isdisjoint(gold):  # true of few candidates, and much quicker than counting
+            shared = (Counter(predicted) & Counter(gold)).total()
+            best = max(best, 2 * shared / (len(predicted) + len(gold)))
+    return best
 
 
 def abstains(no_answer_probability: Any, threshold: Any) -> Any:

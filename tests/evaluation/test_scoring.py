@@ -142,6 +142,9 @@ def test_training_questions_are_scored_with_a_warning():
     ]
     assert f"warning: {scores.warnings[0]}" in repr(scores)
     assert qafeatures.score(GOLD, LINES).warnings == []
+    unseen = scores.without_trained_questions()
+    assert (unseen.f1s, unseen.warnings) == ([100, 0, 0], [])
+    assert unseen.notes == ["questions that the model was trained on are left out: 1 of 4."]
     [warning] = qafeatures.compare(GOLD, LINES, seen).warnings
     assert warning.startswith("B was trained on 1 of the 4")
 

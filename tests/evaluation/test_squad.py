@@ -144,3 +144,9 @@ def test_each_passages_script_decides_unless_a_scoring_is_named(scorer, chinese,
 def test_an_unknown_scoring_is_refused():
     with pytest.raises(UserError, match="Choose from auto, squad, unspaced"):
         Scorer("chinese")
+
+
+@pytest.mark.parametrize("gold", [(), ("the old mill", "mill race"), (".",)])
+def test_many_answers_score_as_each_would_alone(gold):
+    [example], answers = examples(gold), ["", "the", "old old mill", "race", "weir"]
+    assert Scorer().f1s(answers, example) == [Scorer()(each, example).f1 for each in answers]
