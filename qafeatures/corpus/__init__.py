@@ -5,14 +5,19 @@ A file format yields `Record`s, which hold what the user wrote. `checking` turns
 """
 
 from qafeatures.corpus import limits
+from qafeatures.corpus.checking import summarize
 from qafeatures.corpus.columns import Columns
 from qafeatures.corpus.example import Example, ValueSpan
 from qafeatures.corpus.folding import fold
-from qafeatures.corpus.gold import require_gold, scorable
 from qafeatures.corpus.memory import Data
-from qafeatures.corpus.reading import LabelledData, read_examples, read_labelled
+from qafeatures.corpus.reading import (
+    LabelledData,
+    read_examples,
+    read_labelled,
+    require_gold,
+    scorable,
+)
 from qafeatures.corpus.requests import decode_request, parse_request
-from qafeatures.corpus.summary import summarize
 
 __all__ = [
     "Columns",

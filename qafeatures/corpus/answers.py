@@ -8,8 +8,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from qafeatures.corpus.alignment import recount_span
-from qafeatures.corpus.cells import is_blank, unpack
-from qafeatures.corpus.markers import looks_like_marker
+from qafeatures.corpus.cells import is_blank, looks_like_marker, unpack
 from qafeatures.corpus.names import Roles, find_name, find_roles, plain_name
 from qafeatures.corpus.record import Fault, quote
 
@@ -45,7 +44,10 @@ class Answer(NamedTuple):
     spelling: bool = False
     #: What an annotator marked the span as, such as "Answer" or "Evidence".
     tag: str = ""
+    #: Whether an annotator's response was submitted, as against a draft or a discarded one.
     status: str = ""
+    #: The name of the field in an annotation tool's form that gave it, such as "answer2".
+    field: str = ""
 
 
 class Offset(NamedTuple):

@@ -1,14 +1,20 @@
 """The roles of a file's columns, as guessed or as named, and which were used for what."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
-from qafeatures.corpus.answer_columns import Row
-from qafeatures.corpus.names import Roles, find_given, find_roles
-from qafeatures.corpus.nesting import lift, root_of
-from qafeatures.corpus.questions import numbered_questions
+from qafeatures.corpus.names import (
+    Roles,
+    find_given,
+    find_name,
+    find_roles,
+    lift,
+    number_of,
+    root_of,
+)
 from qafeatures.corpus.record import Record, quote
-from qafeatures.corpus.rows import Layout
+from qafeatures.corpus.rows import DoubtfulColumns, Layout, Row
 from qafeatures.errors import UserError
 
 #: The roles that a user may name, in the order of reports, and each one's key in `Roles`.
@@ -24,6 +30,8 @@ ROLES = {
     "features": "features",
     "status": "status",
 }
+#: The roles in which each question has its own value.
+_OWN = ("question", "answers", "offset", "position", "is_impossible", "features", "status")
 
 
 class Columns:
@@ -117,7 +125,7 @@ class Columns:
     def _find_layouts(self, names: tuple[str, ...], passage_known: bool) -> Iterator[Layout]:
         self.note(names)
         first = self.roles(names, passage_known).get("question", (None,))[0]
-        groups = numbered_questions(names, first)
+        groups = _numbered_questions(names, first)
         if self._named.keys() & {"question", "answers", "offset"}:
             named = filter(None, (find_given(names, name) for name in self._named.values() if name))
             groups = {"": groups[""] | {name: name for name in named}}
@@ -128,3 +136,43 @@ class Columns:
                 if not (passage_known and role == "passage")
             }
             yield Layout(names, roles, self._named, self.note, number)
+
+
+def _numbered_questions(names: tuple[str, ...], first: str | None) -> dict[str, dict[str, str]]:
+    """Each question's columns, by what they would be called in a row of its own.
+
+    The question in the column `first` has the key "", and the others their numbers.
+    """
+    own = {name: number_of(name, *_OWN, "id") for name in names}
+    answered = {number: name for name in names if (number := number_of(name, "answers"))}
+    roles = find_roles(names)
+    # A question with no answer column, beside one that has, is a paraphrase or a translation.
+    # That does not hold for Label Studio, which leaves out the column where nothing was marked.
+    all_are_asked = "answers" not in roles or find_name(names, "annotationid")
+    numbers = [
+        number
+        for name in names
+        if name != first
+        and (number := number_of(name, "question"))
+        and (number in answered or all_are_asked)
+    ]
+    taken = {name for role in _OWN for name in roles.get(role, ()) if not own[name]}
+    # Where the user has chosen `question 2`, the columns with no number are another question's.
+    others = taken if own.get(first or "") and taken & {*roles.get("question", ())} else set()
+    groups = {"": {name: name for name in names if own[name] not in numbers and name not in others}}
+    for name in names:
+        if number_of(name, "id", "is_impossible") == (number_of(first, "question") or ""):
+            groups[""].setdefault(re.sub(r"\d+", "", name), name)
+    shared = [name for name in names if not own[name] and name not in taken]
+    for number in numbers:
+        columns = {re.sub(r"\d+", "", name): name for name in names if own[name] == number}
+        has_id = "id" in find_roles(tuple(columns))
+        kept = {name: name for name in shared if not (has_id and name in roles.get("id", ()))}
+        groups[number] = kept | columns
+    for number, name in answered.items() if numbers else ():
+        if number not in (*numbers, number_of(first, "question") or "1"):
+            raise DoubtfulColumns(
+                f"the row has several questions, and {quote(name)} has the number of none. Give "
+                "each question a row of its own."
+            )
+    return groups

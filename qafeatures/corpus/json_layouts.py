@@ -1,17 +1,21 @@
-"""Records from JSON: articles, paragraphs, and rows that hold one question each.
+"""Records from JSON, and from Parquet and data in memory, whose rows have the same layouts.
 
-The three nest inside one another, so one walk reads them all, as a document or as lines.
+Articles, paragraphs and rows of one question each nest inside one another, so one walk reads them
+all, as a document or as lines. It also takes a table in each orientation that pandas writes.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from qafeatures.corpus.adapters import label_studio, pandas
+from qafeatures.corpus import limits
+from qafeatures.corpus.annotation_tools import flatten_label_studio_task
 from qafeatures.corpus.columns import Columns
 from qafeatures.corpus.ids import content_id
 from qafeatures.corpus.names import Roles, find_name, plain_name
 from qafeatures.corpus.record import Fault, Record, quote
+from qafeatures.corpus.rows import as_tokens
+from qafeatures.corpus.source import check_size
 from qafeatures.errors import UserError
 
 #: The use of a key that holds a list of others. It is neither reported nor "ignored".
@@ -27,17 +31,17 @@ def read_values(
             yield _unreadable(place, str(value))
             continue
         try:
-            yield from walk(value, place, None, columns)
+            yield from _walk(value, place, None, columns)
         except Fault as fault:
             if not place:
                 raise UserError(f"{path}: {fault}. Mend it there.") from None
             yield _unreadable(place, str(fault).removeprefix(f"{place}."))
 
 
-def walk(value: object, place: str, title: object, columns: Columns) -> Iterator[Record]:
+def _walk(value: object, place: str, title: object, columns: Columns) -> Iterator[Record]:
     if isinstance(value, list):
         for index, item in enumerate(value):
-            yield from walk(item, f"{place}[{index}]", title, columns)
+            yield from _walk(item, f"{place}[{index}]", title, columns)
         return
     if not isinstance(value, dict):
         yield _unreadable(place, f"expected a JSON object, not {quote(value)}")
@@ -51,13 +55,13 @@ def walk(value: object, place: str, title: object, columns: Columns) -> Iterator
     elif "paragraphs" in roles and "question" not in roles:
         paragraphs, place = _members(value, roles["paragraphs"][0], place, columns)
         title = _take(value, roles, "title", columns) or _article_name(paragraphs, columns)
-        yield from walk(paragraphs, place, title, columns)
-    elif "data" in roles and (task := label_studio.flatten(value)):
+        yield from _walk(paragraphs, place, title, columns)
+    elif "data" in roles and (task := flatten_label_studio_task(value)):
         yield from _row(columns.lift(task), place, title, columns)
-    elif (rows := pandas.rows(table, find_roles)) is not None:
-        yield from walk(rows, place, title, columns)
+    elif (rows := _table_rows(table, find_roles)) is not None:
+        yield from _walk(rows, place, title, columns)
     elif "data" in roles and "question" not in roles:
-        yield from walk(*_members(value, roles["data"][0], place, columns), None, columns)
+        yield from _walk(*_members(value, roles["data"][0], place, columns), None, columns)
     elif list(map(plain_name, value)) != ["header"]:  # MRQA's first line
         yield from _row(value, place, title, columns)
 
@@ -140,3 +144,92 @@ def _is_document_id(name: str) -> bool:
 
 def _unreadable(place: str, reason: str) -> Record:
     return Record(id=place or None, fault=reason)
+
+
+def _table_rows(
+    table: dict[str, Any], find_roles: Callable[[dict[str, Any]], Roles]
+) -> list[dict[str, Any]] | None:
+    """None for anything else, such as a single row."""
+    match table:
+        case {"columns": [*names], "data": [[*_], *_] as cells}:
+            if any(not isinstance(row, list) or len(row) != len(names) for row in cells):
+                raise Fault(f"each row of data must have a value for all {len(names)} columns")
+            return [dict(zip(map(str, names), row, strict=True)) for row in cells]
+    roles = find_roles(table)
+    if "question" in roles and "passage" in roles:
+        return _by_column(table, table[roles["passage"][0]], table[roles["question"][0]])
+    if table and all(isinstance(row, dict) for row in table.values()):
+        return _by_id(table, find_roles)
+    return None
+
+
+def _by_column(
+    table: dict[str, Any], passages: object, questions: object
+) -> list[dict[str, Any]] | None:
+    if isinstance(passages, dict) and isinstance(questions, dict):
+        columns = {name: cells for name, cells in table.items() if isinstance(cells, dict)}
+        return [
+            {name: cells[index] for name, cells in columns.items() if index in cells}
+            for index in questions
+        ]
+    if isinstance(passages, list) and isinstance(questions, list) and not as_tokens(passages):
+        lists = {name: cells for name, cells in table.items() if isinstance(cells, list)}
+        if len(set(map(len, lists.values()))) > 1:
+            lengths = ", ".join(f"{len(cells):,} in {name!a}" for name, cells in lists.items())
+            raise Fault(f"the columns must be equally long, but there are {lengths}")
+        return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
+    return None
+
+
+def _by_id(
+    table: dict[str, dict[str, Any]], find_roles: Callable[[dict[str, Any]], Roles]
+) -> list[dict[str, Any]] | None:
+    if not all("question" in find_roles(row) for row in table.values()):
+        return None
+    return [row if "id" in find_roles(row) else {"id": key, **row} for key, row in table.items()]
+
+
+def read_parquet(path: Path, content: bytes, columns: Columns) -> Iterator[Record]:
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(content))
+        groups = (file.metadata.row_group(index) for index in range(file.num_row_groups))
+        sizes = [group.total_byte_size for group in groups]
+        check_size(path, sum(sizes))
+        # A repeated value is stored once, so one row may be as large as its whole stored group.
+        rows_at_once = min(1024, limits.MAX_DOCUMENT_BYTES // max([1, *sizes])) or 1
+        number = size = 0
+        for batch in file.iter_batches(rows_at_once, use_threads=False):
+            for column in batch.columns:
+                is_dictionary = pyarrow.types.is_dictionary(column.type)
+                size += (column.dictionary_decode() if is_dictionary else column).nbytes
+            check_size(path, size)
+            fields = [field.with_type(_without_times(field.type)) for field in batch.schema]
+            for row in batch.cast(pyarrow.schema(fields)).to_pylist():
+                number += 1
+                yield from _walk(row, f"row {number}", None, columns)
+    except Fault as fault:
+        raise UserError(f"{path}: {fault}. Mend it there.") from None
+    except MemoryError:
+        raise UserError(f"{path} does not fit in memory. Divide it into smaller files.") from None
+    except (pyarrow.ArrowException, OSError, ValueError) as error:
+        raise UserError(
+            f"{path} is a damaged Parquet file ({error}). Export or download it again."
+        ) from None
+
+
+def _without_times(kind: Any) -> Any:
+    """The type with integers for its times, since Python's own hold no nanoseconds."""
+    import pyarrow
+
+    if getattr(kind, "unit", None) in ("us", "ns") or pyarrow.types.is_timestamp(kind):
+        return pyarrow.int64()
+    if pyarrow.types.is_struct(kind):
+        return pyarrow.struct([field.with_type(_without_times(field.type)) for field in kind])
+    if pyarrow.types.is_map(kind):
+        return pyarrow.map_(kind.key_type, _without_times(kind.item_type))
+    if pyarrow.types.is_list(kind) or pyarrow.types.is_large_list(kind):
+        return pyarrow.large_list(_without_times(kind.value_type))
+    return kind

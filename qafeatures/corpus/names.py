@@ -1,10 +1,16 @@
-"""The one table of names under which files keep each role, as columns or as keys at any depth."""
+"""The names under which files keep each role, and how a name that the user gives is looked up.
+
+One table serves columns, and keys at any depth. A dotted name such as `meta.question` reaches into
+a row's objects.
+"""
 
 import re
 from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 from unicodedata import normalize
+
+from qafeatures.corpus.cells import unpack
 
 #: For each role that is present, the names that may hold it, from the most to the least telling.
 Roles = Mapping[str, tuple[str, ...]]
@@ -46,6 +52,7 @@ _POSITION = re.compile(
     r"|beginning|offset|index|idx|pos|position|loc|location|range|indocument|incontext)s?)+"
 )
 _DIGITS = re.compile(r"\d+")
+_ABSENT = object()
 
 
 def _index(table: Mapping[str, str]) -> dict[str, dict[str, int]]:
@@ -68,13 +75,6 @@ def plain_name(name: object) -> str:
 def find_name(names: Iterable[str], *wanted: str) -> str | None:
     """The first of `names` that is one of the plain names `wanted`."""
     return next((name for name in names if plain_name(name) in wanted), None)
-
-
-def lower_keys(value: Any) -> Any:
-    """A tool's nested objects with their keys in lower case, as its adapter matches them."""
-    if isinstance(value, dict):
-        return {str(key).lower(): lower_keys(each) for key, each in value.items()}
-    return list(map(lower_keys, value)) if isinstance(value, list) else value
 
 
 def find_given(names: Collection[str], given: str) -> str | None:
@@ -149,3 +149,33 @@ def number_of(name: object, *roles: str) -> str | None:
     if number and any(_is_named(_DIGITS.sub("", plain), role) for role in roles):
         return number[0]
     return None
+
+
+def root_of(names: Collection[str], dotted: str) -> str | None:
+    """The column that holds `dotted`, unless a column has that very name."""
+    root, dot, _ = dotted.partition(".")
+    return find_given(names, root) if dot and not find_given(names, dotted) else None
+
+
+def lift(row: Mapping[str, Any], dotted_names: Iterable[str]) -> dict[str, Any]:
+    """The row with a key of its own for each dotted name that it holds."""
+    found = {name: _reach(row, name.split(".")) for name in dotted_names if root_of(row, name)}
+    return {**row, **{name: value for name, value in found.items() if value is not _ABSENT}}
+
+
+def _reach(value: object, steps: list[str]) -> object:
+    """A number picks from a list. Any other step is taken in each of the list's members."""
+    if not steps:
+        return value
+    value, (step, *rest) = unpack(value), steps
+    if isinstance(value, Mapping):
+        key = find_given(value, step)
+        return _ABSENT if key is None else _reach(value[key], rest)
+    if not isinstance(value, list):
+        return _ABSENT
+    if step.isdecimal():
+        return _reach(value[int(step)], rest) if int(step) < len(value) else _ABSENT
+    found = [each for member in value if (each := _reach(member, steps)) is not _ABSENT]
+    if value and not found:
+        return _ABSENT
+    return [item for each in found for item in (each if isinstance(each, list) else [each])]

@@ -1,23 +1,23 @@
-"""Reading a data file in whichever format it has."""
+"""Reading questions from a file in any format, or from memory, and keeping the labelled ones."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from qafeatures.corpus import workbook
-from qafeatures.corpus.answer_columns import DoubtfulColumns
-from qafeatures.corpus.answers import Answer
+from qafeatures.corpus.annotation_tools import assign_numbered_spans, keep_reviewed
+from qafeatures.corpus.answers import Answer, parse_answers
+from qafeatures.corpus.cells import is_appended, is_blank
 from qafeatures.corpus.checking import check_records
 from qafeatures.corpus.columns import Columns
 from qafeatures.corpus.example import Example
-from qafeatures.corpus.gold import require_gold, scorable, unlabel_if_hidden
-from qafeatures.corpus.json_layouts import read_values
+from qafeatures.corpus.json_layouts import read_parquet, read_values
+from qafeatures.corpus.labels import means_no_answer
 from qafeatures.corpus.memory import Data, as_json_value, name_of
-from qafeatures.corpus.merging import merge_repeats
-from qafeatures.corpus.parquet import read_parquet
-from qafeatures.corpus.record import Record, quote
-from qafeatures.corpus.review import keep_reviewed
+from qafeatures.corpus.record import Fault, Record, quote
+from qafeatures.corpus.rows import DoubtfulColumns
 from qafeatures.corpus.sheets import REQUIRED, read_sheet
 from qafeatures.corpus.source import (
     collector_paused,
@@ -40,6 +40,10 @@ _COLUMNS = (
 
 #: The names of the columns by role, where the guess is wrong.
 ColumnNames = Columns | Mapping[str, str] | None
+_HIDDEN = (
+    "the answer is empty in every row, as when labels are hidden or not yet filled in; if no "
+    "question has an answer, say so with is_impossible"
+)
 
 
 def read_examples(
@@ -126,9 +130,10 @@ def read_records(data: Data, columns: ColumnNames = None, sheet: str | None = No
             f"{path} has no column or key {quote(missing[0])}. The unused ones are "
             f"{quote(columns.ignored())}."
         )
+    assign_numbered_spans(records)
     keep_reviewed(records)
-    unlabel_if_hidden(records)
-    return merge_repeats(records)
+    _unlabel_if_hidden(records)
+    return _merge_repeats(records)
 
 
 def _examples_in(data: Data) -> list[Example]:
@@ -183,3 +188,76 @@ def _file_records(path: Path, columns: Columns, sheet: str | None) -> Iterator[R
             yield from read_values(path, json_values(path, text), columns)
         else:
             yield from read_sheet(path, text, columns)
+
+
+def _merge_repeats(records: list[Record]) -> list[Record]:
+    """Rows with one id, passage and question are one question with several answers."""
+    if len({str(record.id) for record in records}) == len(records):
+        return records
+    groups: dict[tuple[str, object, object], list[Record]] = defaultdict(list)
+    for record in records:
+        texts = isinstance(record.passage, str) and isinstance(record.question, str)
+        if texts and not record.fault:
+            name = "" if is_blank(record.id) else str(record.id).strip()
+            rest = str(record.question).strip(), repr((record.is_impossible, record.features))
+            groups[name, record.passage, rest].append(record)
+    merged: set[int] = set()
+    for (name, _, _), rows in groups.items():
+        if not (labelled := [row for row in rows if row.answers is not None]):
+            continue
+        first, *others = labelled
+        if name:  # such as another annotator's discarded response
+            merged.update(id(row) for row in rows if row.answers is None)
+        # With no id to say that they are one, identical rows stay as many as they are.
+        if not others or not (name or any(other.answers != first.answers for other in others)):
+            continue
+        try:
+            first.answers = [
+                each for row in (first, *others) for each in parse_answers(row.answers)
+            ]
+        except Fault:
+            continue
+        merged.update(map(id, others))
+    return [record for record in records if id(record) not in merged]
+
+
+def _unlabel_if_hidden(records: Sequence[Record]) -> None:
+    """Where none of several questions has an answer, an empty one does not mean unanswerable."""
+    if not all(record.answers is None or _is_empty(record) for record in records):
+        return
+    empty = [each for each in records if each.answers is not None and is_blank(each.is_impossible)]
+    if len(empty) > 1:
+        for record in empty:
+            record.answers, record.unlabelled = None, _HIDDEN
+
+
+def _is_empty(record: Record) -> bool:
+    """A blank, an empty list or a placeholder such as "?". An appended marker is a label."""
+    passage = str(record.passage)
+    try:
+        answers = parse_answers(record.answers)
+    except Fault:
+        return False
+    return all(
+        means_no_answer(each, passage) and not is_appended(each.text, passage) for each in answers
+    )
+
+
+def scorable(examples: Sequence[Example]) -> tuple[list[Example], str | None]:
+    """The questions that have a label, and a line that counts the others if there are any."""
+    left_out = [example for example in examples if example.unlabelled]
+    if not left_out:
+        return list(examples), None
+    return [example for example in examples if not example.unlabelled], (
+        f"questions with no label are left out of the scores: {len(left_out):,} of "
+        f"{len(examples):,}, such as {quote(left_out[0].id)}."
+    )
+
+
+def require_gold(examples: Sequence[Example], path: str | os.PathLike[str]) -> None:
+    """Refuse an unlabelled file, on which a model that always abstains would score 100."""
+    if examples and all(example.unlabelled for example in examples):
+        raise UserError(
+            f"{path} has no gold answers ({examples[0].id}: {examples[0].rejection}). "
+            "Give the labelled file."
+        )

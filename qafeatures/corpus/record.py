@@ -2,7 +2,6 @@
 
 import reprlib
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from qafeatures.errors import UserError
 
@@ -29,13 +28,8 @@ class Record:
     fault: str | None = None
     #: Why `answers` is absent, where more is known than that no column has the name.
     unlabelled: str | None = None
-
-
-class Found(NamedTuple):
-    """The answers that an adapter found in a row, and the names of the columns that held them."""
-
-    answers: object
-    names: tuple[str, ...]
+    #: Set while `answers` holds the spans of all an annotation task's questions: which one this is.
+    number_in_task: str = ""
 
 
 _brief = reprlib.Repr()

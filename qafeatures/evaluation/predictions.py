@@ -7,14 +7,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from qafeatures.corpus import Data, Example, fold, workbook
-from qafeatures.corpus.cells import is_blank, is_error_value, unpack
-from qafeatures.corpus.delimited import NoHeader, read_table
+from qafeatures.corpus.cells import is_blank, is_error_value, is_sentinel, unpack
 from qafeatures.corpus.ids import parse_id
-from qafeatures.corpus.markers import is_sentinel
 from qafeatures.corpus.memory import as_rows, name_of, plain_value
-from qafeatures.corpus.names import Roles, find_given, find_prediction_roles
-from qafeatures.corpus.nesting import lift, root_of
+from qafeatures.corpus.names import Roles, find_given, find_prediction_roles, lift, root_of
 from qafeatures.corpus.record import Fault, quote
+from qafeatures.corpus.sheets import NoHeader, read_table
 from qafeatures.corpus.source import RepeatedKey, decode_text, is_json, json_values, read_bytes
 from qafeatures.errors import UserError
 

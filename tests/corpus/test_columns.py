@@ -142,3 +142,9 @@ def test_parquet_may_have_times_that_python_cannot_hold(read, tmp_path):
     )
     pyarrow.parquet.write_table(table, tmp_path / "rows")
     assert labels(tmp_path / "rows") == [HERRING]
+
+
+def test_a_dotted_name_is_not_taken_for_one_with_an_underscore():
+    row = {"context": "Al met Bo.", "doc_id": 7, "doc": {"id": "a", "question": "Who?"}}
+    [example] = read_examples([row], {"id": "doc.id", "question": "doc.question"})
+    assert (example.id, example.document) == ("a", "7")

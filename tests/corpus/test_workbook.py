@@ -6,7 +6,7 @@ import openpyxl
 import pytest
 
 from qafeatures.corpus import limits, read_examples
-from qafeatures.corpus.number_formats import shown
+from qafeatures.corpus.workbook import shown
 from qafeatures.errors import UserError
 
 PASSAGE = "On 9 June 1958 at 7:45, 1,200 fans paid £3.50, or 4,5 marks: 15% more than in 1957."

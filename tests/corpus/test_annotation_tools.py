@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from qafeatures.corpus import limits
+from qafeatures.corpus import limits, read_examples
 from qafeatures.errors import UserError
 
 PASSAGE = "The wren sang, and later the wren flew to the U.S. coast."
@@ -50,6 +50,51 @@ def test_label_studios_flat_exports(labels):
     writer.writerows([rows[0] | {"pick": json.dumps([WREN])}, *rows[1:]])
     expected = [(29, 33), None, "the task was never annotated, or was skipped"]
     assert labels(rows) == labels(sheet.getvalue(), "export.csv") == expected
+
+
+COAST = {"start": 51, "end": 56, "text": "coast", "labels": ["Answer"]}
+
+
+def label_studio_full(number, regions):
+    result = [{"from_name": name, "to_name": "text", "value": x} for name, x in regions.items()]
+    return {
+        "id": number,
+        "data": TASK | {"question2": "Where?"},
+        "annotations": [{"result": result}],
+    }
+
+
+def label_studio_flat(number, regions):
+    task = TASK | {"id": number, "question2": "Where?", "annotator": 4, "annotation_id": number}
+    return task | {name: [span] for name, span in regions.items()}
+
+
+def doccano(number, regions):
+    spans = [[span["start"], span["end"], name.upper()] for name, span in regions.items()]
+    return TASK | {"id": number, "question2": "Where?", "label": spans}
+
+
+@pytest.mark.parametrize("export", [label_studio_full, label_studio_flat, doccano])
+def test_a_numbered_span_answers_the_question_with_its_number(read, export):
+    marked = [{"answer2": COAST, "answer": WREN}, {"answer2": COAST}, {"answer": WREN}]
+    tasks = [export(*each) for each in enumerate(marked)]
+    assert [(e.id, e.answer_texts, e.rejection) for e in read(tasks)] == [
+        (0, ("wren",), None),
+        ("0-2", ("coast",), None),
+        (1, (), None),
+        ("1-2", ("coast",), None),
+        (2, ("wren",), None),
+        ("2-2", (), None),
+    ]
+    assert read_examples(tasks, {"question": "question2"})[0].answer_texts == ("coast",)
+    # The form may have had no field for the second question.
+    assert [example.unlabelled for example in read(tasks[2:])] == [False, True]
+
+
+def test_beside_one_question_numbered_spans_are_further_answers(read):
+    result = [{"from_name": "answer", "value": WREN}, {"from_name": "answer2", "value": COAST}]
+    [example] = read([{"data": TASK, "annotations": [{"result": result}]}])
+    assert example.answer_texts == ("wren", "coast")
 
 
 def test_doccanos_spans(labels):
