@@ -1,4 +1,4 @@
-"""When each request is read, and how much may wait.
+"""Schedules the work of requests on threads, and limits how much of it may wait.
 
 Long requests are read one at a time, so the memory for reading is that of one passage. Short ones
 have threads of their own, so they never queue behind a long one. The event loop only moves bytes.
@@ -7,22 +7,22 @@ have threads of their own, so they never queue behind a long one. The event loop
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
 
 from qafeatures.corpus import limits
 
 MAX_BODY_BYTES = limits.MAX_LINE_CHARACTERS
 #: A larger body is long. This is about 4,000 tokens of English.
 SHORT_BYTES = 20_000
-#: All the bodies that are arriving, waiting or being read. A short one is let in regardless.
+#: The most bytes in all the bodies that are arriving, waiting or being read. Short ones are exempt.
 MAX_HELD_BYTES = 8 * MAX_BODY_BYTES
 #: How long a client may take over its headers, or pause in its body.
 STALL_SECONDS = 30.0
 
-Work = Callable[[bytearray], Response]
+T = TypeVar("T")
 
 
 class _Lane:
@@ -31,7 +31,7 @@ class _Lane:
         # Its own threads, since the reader remembers the last passage of each thread.
         self._threads = ThreadPoolExecutor(threads)
 
-    async def run(self, request: Request, work: Work, body: bytearray) -> Response:
+    async def run(self, request: Request, work: Callable[[bytearray], T], body: bytearray) -> T:
         async with self._turns:
             if await request.is_disconnected():
                 raise ClientDisconnect
@@ -39,12 +39,17 @@ class _Lane:
 
 
 class Lanes:
+    """One queue for long requests, and another, with `threads` threads, for short ones."""
+
     def __init__(self, threads: int) -> None:
         self._short, self._long = _Lane(threads), _Lane(1)
         self._held = 0
 
-    async def run(self, request: Request, work: Work, long: bool = False) -> Response:
-        """Receive the body, wait for a turn, and give the body to `work` in a thread."""
+    async def run(self, request: Request, work: Callable[[bytearray], T], long: bool = False) -> T:
+        """Receives the body of `request`, waits for a turn, and calls `work(body)` in a thread.
+
+        With `long`, the request joins the long ones whatever the size of its body.
+        """
         _check_size(int(request.headers.get("content-length", 0)))
         body = bytearray()
         try:

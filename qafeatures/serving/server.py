@@ -18,6 +18,7 @@ from qafeatures.serving import lanes
 
 
 def listen(host: str, port: int) -> socket.socket:
+    """A socket that listens on `host` and `port`, where port 0 picks a free one."""
     if not 0 <= port <= 65535:
         raise SetupError(f"--port must be from 0 to 65535, not {port}.")
     if not host:  # which a socket takes for every address, and an unset variable gives
@@ -39,7 +40,7 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def address_of(listener: socket.socket) -> str:
+def _address_of(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
     return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
 
@@ -72,7 +73,7 @@ class _Connection(H11Protocol):
 
 
 class Server(uvicorn.Server):
-    """Prints one line when it is ready, and otherwise only what went wrong."""
+    """Runs `app`. It prints one line with `name` when it is ready, and after that only faults."""
 
     def __init__(self, app: ASGIApp, name: str) -> None:
         super().__init__(
@@ -85,7 +86,7 @@ class Server(uvicorn.Server):
         for listener in sockets or ():
             if not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
                 _tell("warning: other machines can use this server, and it asks for no password.")
-            print(f"Serving {self._name} at {address_of(listener)}", flush=True)
+            print(f"Serving {self._name} at {_address_of(listener)}", flush=True)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         if self.server_state.tasks:

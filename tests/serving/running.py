@@ -22,11 +22,11 @@ class Client:
     def connect(self):
         return closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=60))
 
-    def post(self, body, path="/answer", headers=None):
+    def post(self, body, path="/answer", headers=None, method="POST"):
         """The status and the line. A body that is an iterator is sent in chunks."""
         with self.connect() as connection:
             body = json.dumps(body) if isinstance(body, dict) else body
-            connection.request("POST", path, body, headers or {})
+            connection.request(method, path, body, headers or {})
             return outcome(connection)
 
     def get(self, path, headers=None):

@@ -6,6 +6,8 @@ import pytest
 from qafeatures.corpus import parse_request, read_examples
 from qafeatures.errors import SetupError
 from qafeatures.loading import load_reader
+from qafeatures.runtime.extraction.document import Document
+from qafeatures.serving import app
 from tests.serving.running import ANSWERABLE, EXPORT, LINES, ROOT, UNANSWERABLE, running
 
 
@@ -76,6 +78,13 @@ def test_a_files_text(client):
     assert status == 400 and line["error"].startswith("a.png: not UTF-8")
 
 
+def test_form_feeds_part_a_paged_files_text(client, monkeypatch):
+    document = Document("One goes on. Three.", "page", (9, 13, 13), "page 3 has no text")
+    monkeypatch.setattr(app, "read_document", lambda name, file: document)
+    expected = {"text": "One goes \fon. \f\fThree.", "paged": True}
+    assert client.post(b"", "/text?name=a")[1] == expected | {"warning": "a: page 3 has no text"}
+
+
 def test_the_servers_threshold_yields_to_a_requests(reader):
     with running(reader, threshold=1) as client:
         assert json.loads(client.get("/reader").content) == {"name": "tiny", "threshold": 1}
@@ -120,6 +129,38 @@ def test_a_fault_that_the_reader_raises_keeps_its_id(client, reader, monkeypatch
 
     monkeypatch.setattr(reader, "answer", refuse)
     assert client.post(ANSWERABLE) == (400, {"id": "f1", "error": "No values."})
+
+
+# Every request below goes to the tests' own server. Only its headers vary.
+
+
+@pytest.mark.parametrize(
+    "host", ["localhost:9", "LOCALHOST", "[::1]:9", "192.0.2.1", "reader.test"]
+)
+def test_known_names_and_any_address_are_served(client, host):
+    headers = {"Host": host, "Origin": f"https://{host}"}
+    assert client.post(ANSWERABLE, headers=headers)[0] == 200
+
+
+@pytest.mark.parametrize("host", ["other.test", "localhost.other.test", "127.0.0.1.test", "[", ""])
+def test_another_name_is_refused_with_the_remedy(client, host):
+    status, line = client.post(ANSWERABLE, headers={"Host": host})
+    assert status == client.get("/", {"Host": host}).status == 403
+    assert "--allow-host" in line["error"]
+
+
+@pytest.mark.parametrize("origin", ["https://other.test", "http://127.0.0.1:9", "null"])
+def test_another_sites_page_is_refused(client, origin):
+    assert client.post(ANSWERABLE, headers={"Origin": origin})[0] == 403
+
+
+@pytest.mark.parametrize("path", ["/", "/page.js", "/missing"])
+def test_the_page_may_load_nothing_from_outside(client, path):
+    headers = client.get(path).headers
+    rules = [rule.split() for rule in headers["Content-Security-Policy"].split(";")]
+    assert rules[0] == ["default-src", "'none'"]
+    assert {word for rule in rules for word in rule[1:]} == {"'none'", "'self'", "'script'"}
+    assert headers["X-Content-Type-Options"] == "nosniff"
 
 
 def check_eight_clients(client, requests):

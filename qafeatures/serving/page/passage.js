@@ -1,75 +1,58 @@
-// The marked passage. Only one part of a long one is in the document at a time.
+// Draws one part of a text: its file's name, where its pages begin, an answer and a feature's marks.
 
-import { byId, count, element } from "./elements.js";
+import { byId, count, element, placeOf } from "./elements.js";
 
-const PART_TOKENS = 400;
 const LONGEST_GAP = 200;
 const GRAPHEMES = new Intl.Segmenter();
 
 export class PassageView {
+  #part;
   #characters;
   #tokens;
-  #first = 0;
-  #span = null;
-  #draw = (token, word) => word;
 
-  constructor(text, tokens) {
+  /** `part` is the server's reply to "page/part". */
+  constructor(part) {
+    this.#part = part;
     // The server counts code points, and a string's own indices count an emoji twice.
-    this.#characters = Array.from(text);
-    this.#tokens = tokens;
-    byId("parts").hidden = tokens.length <= PART_TOKENS;
-    byId("earlier").onclick = () => this.#moveTo(this.#first - PART_TOKENS);
-    byId("later").onclick = () => this.#moveTo(this.#first + PART_TOKENS);
+    this.#characters = Array.from(part.text);
+    this.#tokens = part.marks.tokens;
   }
 
-  /** Mark an answer, or none for null, and bring it into view. */
-  markSpan(span) {
-    this.#span = span;
-    const token = span ? this.#tokens.findIndex(([, end]) => end > span.start) : 0;
-    this.#moveTo(token - PART_TOKENS / 2);
-    this.#scrollToSpan();
-  }
-
-  /** `draw(token, word)` gives the nodes or the text that stand for a token. */
-  drawTokens(draw) {
-    this.#draw = draw;
-    this.#render();
-    this.#scrollToSpan();
-  }
-
-  #scrollToSpan() {
-    const box = byId("text");
-    const mark = box.querySelector("mark");
-    if (mark) box.scrollTop = mark.offsetTop - box.clientHeight / 2;
-  }
-
-  #moveTo(first) {
-    this.#first = Math.max(0, Math.min(first, this.#tokens.length - PART_TOKENS));
-    this.#render();
-    byId("text").scrollTop = 0;
-  }
-
-  #render() {
-    const [tokens, first, span] = [this.#tokens, this.#first, this.#span];
-    const after = Math.min(first + PART_TOKENS, tokens.length);
-    const part = element("div", {}, first ? "… " : this.#gap(0, tokens[0][0]));
+  /** Marks `span`, if it lies in this part. `drawToken(token, word)` gives a token's nodes or text. */
+  draw(span, drawToken) {
+    const { number, start: offset } = this.#part;
+    const [from, to] = span?.part === number ? [span.start - offset, span.end - offset] : [0, 0];
+    const [tokens, pages] = [this.#tokens, [...this.#part.pages]];
+    const text = element("div", {}, this.#gap(0, tokens[0]?.[0] ?? this.#characters.length));
     const mark = element("mark", {});
-    for (let token = first, last; token < after; token = last + 1) {
-      for (last = token; last + 1 < after && this.#joined(last); ) last++;
+    for (let token = 0, last; token < tokens.length; token = last + 1) {
+      for (last = token; last + 1 < tokens.length && this.#joined(last); ) last++;
       const [start, end] = [tokens[token][0], tokens[last][1]];
-      const inside = span && end > span.start && start < span.end;
-      if (inside && !mark.parentNode) part.append(mark);
-      (inside ? mark : part).append(...[this.#draw(token, this.#slice(start, end))].flat());
+      const inside = end > from && start < to;
+      while (pages[0]?.[0] <= start) (inside && mark.parentNode ? mark : text).append(pageMark(pages.shift()[1]));
+      if (inside && !mark.parentNode) text.append(mark);
+      (inside ? mark : text).append(...[drawToken(token, this.#slice(start, end))].flat());
       const next = tokens[last + 1]?.[0] ?? this.#characters.length;
-      (inside && end < span.end ? mark : part).append(this.#gap(end, next));
+      (inside && end < to ? mark : text).append(this.#gap(end, next));
     }
-    if (after < tokens.length) part.append(" …");
-    byId("text").replaceChildren(part);
-    byId("place").textContent =
-      `Tokens ${count(first + 1)} to ${count(after)} of ${count(tokens.length)}`;
+    const box = byId("text");
+    box.replaceChildren(text);
+    box.scrollTop = mark.parentNode ? mark.offsetTop - box.clientHeight / 2 : 0;
+    this.#drawHeading();
+  }
+
+  #drawHeading() {
+    const { source, start, number, count: parts } = this.#part;
+    const isFile = typeof source === "string";
+    const place = placeOf(this.#part);
+    byId("text-heading").hidden = !isFile && parts === 1;
+    byId("text-name").textContent = isFile ? source : "Your text";
+    byId("text-start").textContent = start ? `continues at ${place}` : `begins here, at ${place}`;
+    byId("parts").hidden = parts === 1;
+    byId("place").textContent = `Part ${count(number + 1)} of ${count(parts)}`;
     // A button that is really disabled would drop the keyboard's focus.
-    byId("earlier").ariaDisabled = first === 0;
-    byId("later").ariaDisabled = after === tokens.length;
+    byId("earlier").ariaDisabled = number === 0;
+    byId("later").ariaDisabled = number === parts - 1;
   }
 
   /** Whether a token ends inside what a person sees as one character, such as an emoji family. */
@@ -85,10 +68,17 @@ export class PassageView {
   }
 
   #gap(start, end) {
-    return end - start > LONGEST_GAP ? " … " : this.#slice(start, end);
+    if (end - start > LONGEST_GAP) return " … ";
+    return end === this.#characters.length ? this.#slice(start, end).trimEnd() : this.#slice(start, end);
   }
 
   #slice(start, end) {
     return this.#characters.slice(start, end).join("");
   }
+}
+
+/** The style sheet writes its label, so that copying the text does not copy that. */
+function pageMark(page) {
+  const label = `Page ${count(page)}`;
+  return element("span", { className: "page-mark", role: "separator", ariaLabel: label });
 }

@@ -1,6 +1,6 @@
-// An output line with its marks: the answer, the runners-up and the features.
+// Shows an output line: the answer, its runners-up, the text around them and the features' marks.
 
-import { byId, count, element } from "./elements.js";
+import { byId, count, element, placeOf, showError } from "./elements.js";
 import { PassageView } from "./passage.js";
 
 const UNLISTED = "@@UNKNOWN@@";
@@ -9,24 +9,62 @@ const RIGHT_TO_LEFT = /[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]/;
 /** The feature that the user last chose, which stays chosen for the next question. */
 let preferred = null;
 
-/** `files` say where each dropped file begins in the passage. `threshold` is the server's. */
-export function showResult({ passage, question, files }, line, threshold) {
+/** Counts the changes of view, so that a part which arrives late is not drawn over a newer one. */
+let turns = 0;
+
+/** `part` is the part of the text that holds the best answer, and `fetchPart(number)` gets others. */
+export function showResult(question, line, part, fetchPart) {
   const answered = line.start !== null;
+  const spans = line.top_answers;
+  // A typed text of one line has no places worth naming.
+  const hasPlaces = typeof part.source === "string" || part.count > 1 || part.text.trim().includes("\n");
+  const sourceOf = (span) => (hasPlaces ? placeIn(span) : []);
+  let chosen = answered ? spans[0] : null;
+  const home = () => (chosen ?? spans[0])?.part ?? 0;
+
+  function draw() {
+    const view = new PassageView(part);
+    showFeatures(part.marks, (drawToken) => view.draw(chosen, drawToken));
+    const target = !chosen ? "closest passage" : !answered ? "guess" : chosen === spans[0] ? "answer" : "runner-up";
+    byId("back").textContent = `Back to the ${target}`;
+    byId("back").hidden = part.number === home();
+  }
+
+  async function turnTo(number) {
+    if (number < 0 || number >= part.count) return;
+    const turn = ++turns;
+    const found = number === part.number ? part : await fetchPart(number);
+    if (turn !== turns) return;
+    showError(found.error ?? null);
+    if (found.error) return;
+    part = found;
+    draw();
+  }
+
+  async function choose(span) {
+    chosen = span;
+    await turnTo(span.part);
+    byId("text").querySelector("mark")?.scrollIntoView({ block: "nearest" });
+  }
+
+  byId("earlier").onclick = () => turnTo(part.number - 1);
+  byId("later").onclick = () => turnTo(part.number + 1);
+  byId("back").onclick = () => {
+    byId("text").focus({ preventScroll: true }); // the button is about to go
+    turnTo(home());
+  };
+
+  turns++;
   byId("result").hidden = false;
   byId("asked").textContent = question;
   byId("answer").textContent = answered ? line.answer : "No answer found";
   byId("answer").classList.toggle("abstained", !answered);
-  byId("confidence").textContent = answered ? sureness(line) : abstention(line, threshold);
+  byId("source").replaceChildren(...(answered && hasPlaces ? ["From ", ...sourceOf(spans[0])] : []));
+  byId("confidence").textContent = answered ? sureness(line) : line.reason;
   byId("warning").hidden = !line.warning;
   byId("warning").textContent = line.warning ?? "";
-  const view = new PassageView(passage, line.marks.tokens);
-  const choose = (span) => {
-    view.markSpan(span);
-    byId("source").textContent = span ? sourceOf(span, passage, files) : "";
-  };
-  showFeatures(view, line.marks);
-  showCandidates(choose, line.top_answers, answered);
-  choose(answered ? line : null);
+  showCandidates(spans, answered, sourceOf, choose);
+  draw();
 }
 
 function sureness({ confidence, score }) {
@@ -35,51 +73,42 @@ function sureness({ confidence, score }) {
     : `Confidence ${percent(confidence)}: the chance that this answer is right.`;
 }
 
-function abstention(line, threshold) {
-  if (!line.top_answers.length) return "The text has no words that could be an answer.";
-  const chance = percent(line.no_answer_probability);
-  return `The reader puts the chance that it can find no answer here at ${chance}, and abstains above ${percent(threshold)}.`;
+function placeIn(span) {
+  const file = typeof span.source === "string" ? [element("bdi", {}, span.source), ", "] : [];
+  return [...file, placeOf(span)];
 }
 
-/** Its file, with its page or line. In a pasted text of one line, that would say nothing. */
-function sourceOf(span, passage, files) {
-  const characters = Array.from(passage);
-  const file = files.findLast(({ start }) => start <= span.start);
-  const before = characters.slice(file?.start ?? 0, span.start);
-  const [unit, end] = file?.paged ? ["page", "\f"] : ["line", "\n"];
-  const place = `${unit} ${count(1 + before.filter((each) => each === end).length)}`;
-  if (file) return `From ${file.name}, ${place}`;
-  return passage.trim().includes("\n") ? `From ${place}` : "";
-}
-
-function showCandidates(choose, spans, answered) {
+function showCandidates(spans, answered, sourceOf, choose) {
   byId("candidates").hidden = !spans.length;
   byId("candidates-title").textContent = answered ? "The answer and its runners-up" : "Best guesses";
   const rows = spans.map((span, rank) => {
-    const onchange = () => {
-      choose(span);
-      byId("text").querySelector("mark")?.scrollIntoView({ block: "nearest" });
-    };
     const chance = span.confidence ?? span.score;
     return choice(
-      { name: "candidate", checked: answered && rank === 0, onchange },
-      element("span", { className: "span", dir: "auto" }, span.answer),
+      { name: "candidate", checked: answered && rank === 0, onchange: () => choose(span) },
+      element(
+        "span",
+        {},
+        element("span", { className: "span", dir: "auto" }, span.answer),
+        element("small", { className: "from" }, ...sourceOf(span)),
+      ),
       element("meter", { value: chance, ariaHidden: true }),
-      element("small", {}, percent(chance)),
+      element("small", { className: "chance" }, percent(chance)),
     );
   });
   byId("candidate-choices").replaceChildren(...rows);
 }
 
-function showFeatures(view, { tokens, flags, labels, descriptions }) {
+/** `drawWith(drawToken)` draws the text with the chosen feature's marks. */
+function showFeatures({ tokens, flags, labels, descriptions }, drawWith) {
   const features = [
     { name: "none", note: "", draw: (token, word) => word },
     ...Object.entries(flags).map(([name, on]) => flagFeature(name, new Set(on), tokens.length)),
     ...Object.entries(labels).map(([name, values]) => labelFeature(name, values)),
   ];
   const show = (feature) => {
-    byId("feature-note").textContent = `${descriptions[feature.name] ?? ""} ${feature.note}`.trim();
-    view.drawTokens(feature.draw);
+    const note = `${descriptions[feature.name] ?? ""} ${feature.note}`.trim();
+    byId("feature-note").replaceChildren(...withCode(note));
+    drawWith(feature.draw);
   };
   const first =
     features.find(({ name }) => name === preferred) ??
@@ -98,11 +127,16 @@ function showFeatures(view, { tokens, flags, labels, descriptions }) {
   show(first);
 }
 
+/** A description is a docstring, where backticks mark code. */
+function withCode(text) {
+  return text.split(/`+([^`]+)`+/).map((piece, number) => (number % 2 ? element("code", {}, piece) : piece));
+}
+
 function flagFeature(name, on, total) {
   return {
     name,
     marked: on.size,
-    note: `It is on for ${count(on.size)} of ${count(total)} tokens, which are underlined.`,
+    note: `It is on for ${count(on.size)} of the ${count(total)} tokens shown, which are underlined.`,
     draw: (token, word) => (on.has(token) ? element("u", {}, word) : word),
   };
 }

@@ -1,33 +1,45 @@
-// One request at a time, which the user can cancel.
-
-import { byId } from "./elements.js";
+// Requests to the server. Each gives the reply's JSON, or `{ error }`, and never throws.
 
 const UNREACHABLE = "the server did not answer. Check that qafeatures serve is still running";
-/** A quick request ends before there is anything to cancel. */
-const PATIENCE_MS = 500;
+const GONE = 410;
 
-let latest = null;
-
-/** The reply's JSON, or null if the request was cancelled or another took its place. */
-export async function post(path, body, status) {
-  latest?.abort();
-  const mine = (latest = new AbortController());
-  byId("status").textContent = status;
-  byId("result").ariaBusy = true;
-  const timer = setTimeout(() => (byId("cancel").hidden = false), PATIENCE_MS);
-  const reply = await fetch(path, { method: "POST", body, signal: mine.signal })
-    .then((response) => response.json())
-    .catch(() => ({ error: UNREACHABLE }));
-  clearTimeout(timer);
-  if (latest === mine) {
-    byId("cancel").hidden = true;
-    byId("result").ariaBusy = false;
-    byId("status").textContent = mine.signal.aborted ? "Cancelled." : "";
+export async function request(path, options = {}) {
+  try {
+    const response = await fetch(path, { method: "POST", ...options });
+    return { ...(await response.json()), status: response.status };
+  } catch {
+    return { error: UNREACHABLE };
   }
-  return mine.signal.aborted ? null : reply;
 }
 
-byId("cancel").addEventListener("click", () => {
-  latest.abort();
-  byId("question").focus();
-});
+/** The server's indexed copy of a text or some files. It is sent again if the server drops it. */
+export class Collection {
+  #body;
+  #key = null;
+
+  /** `body` is the JSON of the text or the files. */
+  constructor(body) {
+    this.#body = body;
+  }
+
+  /** `route` is "answer" or "part". */
+  async ask(route, question, signal) {
+    const body = JSON.stringify(question);
+    const send = (key) => request(`page/${route}`, { body, signal, headers: { "Collection-Key": key } });
+    if (this.#key) {
+      const reply = await send(this.#key);
+      if (reply.status !== GONE) return reply;
+    }
+    const made = await request("page/collection", { body: this.#body, signal });
+    if (made.error) return made;
+    this.#key = made.key;
+    return send(made.key);
+  }
+
+  /** Tells the server to forget its copy. The request outlives the tab. */
+  release() {
+    const headers = { "Collection-Key": this.#key };
+    if (this.#key) request("page/collection", { method: "DELETE", headers, keepalive: true });
+    this.#key = null;
+  }
+}
