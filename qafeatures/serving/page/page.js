@@ -12,6 +12,8 @@ const PATIENCE_MS = 500;
 let asking = null;
 /** `{ about, collection }`: the server's copy of the text or files `about`. */
 let sent = null;
+/** The collection that the question in progress needs, even if the text changes meanwhile. */
+let inUse = null;
 /** The text or files that the result on the page is about. */
 let answered = null;
 
@@ -45,9 +47,11 @@ async function answer(question, signal) {
 
   byId("status").textContent = "Reading…";
   const [began, about, asked] = [performance.now(), current(), collection()];
+  inUse = asked;
   const line = await asked.ask("answer", { question }, signal);
   const first = line.top_answers?.[0]?.part ?? 0;
   const part = line.error ? line : await asked.ask("part", { question, part: first }, signal);
+  if (asking.signal === signal) inUse = null;
   if (asked !== sent?.collection) asked.release(); // the text has changed meanwhile
   if (signal.aborted) return "";
   if (part.error) return fail(part.error);
@@ -88,7 +92,7 @@ async function nameTheReader() {
 
 sources.addEventListener("change", () => {
   if (sent && sent.about !== current()) {
-    sent.collection.release();
+    if (sent.collection !== inUse) sent.collection.release();
     sent = null;
   }
   if (answered !== current() && byId("result").ariaBusy !== "true") byId("status").textContent = "";
