@@ -1,4 +1,5 @@
-"""How long the page and a short question wait while `qafeatures serve` reads a long passage.
+"""Times `qafeatures serve`: the page's questions on a long text, and how long other requests wait
+while `POST /marks` reads one.
 
 python scripts/measure_serving.py data/dev-v1.1.json [--model M] [--tokens N]
 """
@@ -10,21 +11,41 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from pathlib import Path
-from urllib.request import urlopen
+from urllib.request import Request, urlopen
 
 from qafeatures.corpus import read_examples
 from qafeatures.text.tokenizer import tokenize
 
 PAUSE_SECONDS = 0.05
+PAGE_CHARACTERS = 1_200_000
+
+
+def send(url: str, request: dict | None = None, key: str = "") -> dict | None:
+    body = json.dumps(request).encode() if request else None
+    with urlopen(Request(url, body, {"Collection-Key": key})) as response:
+        content = response.read()
+    return json.loads(content) if request else None
 
 
 def seconds(url: str, request: dict[str, str] | None = None) -> float:
-    body = json.dumps(request).encode() if request else None
     began = time.perf_counter()
-    with urlopen(url, body) as response:
-        response.read()
+    send(url, request)
     return time.perf_counter() - began
+
+
+def page_questions(url: str, text: str, questions: list[str]) -> str:
+    """The page's requests: the text once, and then an answer and a part for each question."""
+    times = [time.perf_counter()]
+    key = send(f"{url}page/collection", {"text": text})["key"]
+    for question in questions:
+        part = send(f"{url}page/answer", {"question": question}, key)["top_answers"][0]["part"]
+        send(f"{url}page/part", {"question": question, "part": part}, key)
+        times.append(time.perf_counter())
+    first, *later = (after - before for before, after in pairwise(times))
+    median = statistics.median(later)
+    return f"the page on {len(text):,} characters: first {first:.2f} s, later ones {median:.3f} s"
 
 
 def waits(url: str, short: dict[str, str], long: dict[str, str]) -> str:
@@ -58,6 +79,8 @@ def main() -> None:
             url = server.stdout.readline().split()[-1]
             idle = statistics.median(seconds(f"{url}answer", short) for _ in range(20))
             print(f"short question, idle: median {1000 * idle:.0f} ms")
+            questions = [example.question for example in examples[:2000:100]]
+            print(page_questions(url, text[:PAGE_CHARACTERS], questions))
             print(waits(url, short, long))
             status = Path(f"/proc/{server.pid}/status").read_text()
             print(f"peak memory: {int(status.partition('VmHWM:')[2].split()[0]) / 1024:.0f} MiB")

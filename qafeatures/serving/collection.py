@@ -191,10 +191,11 @@ class Collection:
             judgement = f"The {text} seems to be about something else."
         else:
             judgement = f"The {text} does not seem to hold the answer."
-        if absent := _absent_words(question, closest.text):
-            judgement += f" It does not mention {' or '.join(f'“{word}”' for word in absent)}."
+        if absent := [f"“{word}”" for word in _absent_words(question, closest.text)]:
+            listed = f"{', '.join(absent[:-1])} or {absent[-1]}".removeprefix(" or ")
+            judgement += f" It does not mention {listed}."
         return (
-            f"{judgement} The reader is {chance:.0%} sure that there is no answer, and gives none "
+            f"{judgement} The reader is {chance:.0%} sure of this, and holds back its answer "
             f"when it is over {threshold:.0%} sure."
         )
 

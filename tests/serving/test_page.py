@@ -304,7 +304,7 @@ def test_a_question_may_name_its_file_and_a_runner_up_has_its_own_source(page):
     rank = [each["source"] for each in line["top_answers"]].index("globex.txt")
     assert page.locator(".from").nth(rank).text_content() == "globex.txt, line 1"
     page.locator("#candidates input").nth(rank).check()
-    expect(page.locator("#text-heading")).to_have_text("globex.txt begins here, at line 1")
+    expect(page.locator("#text-heading")).to_have_text("globex.txt begins here")
     assert page.text_content("mark") == line["top_answers"][rank]["answer"]
     assert page.locator("#answer, #source").all_text_contents() == headline
 
@@ -316,7 +316,7 @@ def test_pages_are_marked_and_an_unread_one_is_named(page, monkeypatch):
     drop(page, {"a.pdf": "%PDF"})
     ask(page, WHEN)
     assert page.text_content("#source") == "From a.pdf, page 3"
-    assert page.text_content("#text-heading") == "a.pdf begins here, at page 1"
+    assert page.text_content("#text-heading") == "a.pdf begins here, on page 1"
     marks = page.locator(".page-mark").evaluate_all("all => all.map(x => x.ariaLabel)")
     assert (marks, page.text_content("#text")) == (["Page 3", "Page 4"], text)
     assert page.text_content("#warning") == "Could not read all of a.pdf: page 2 has no text."

@@ -42,12 +42,12 @@ export class PassageView {
   }
 
   #drawHeading() {
-    const { source, start, number, count: parts } = this.#part;
+    const { source, start, page, number, count: parts } = this.#part;
     const isFile = typeof source === "string";
-    const place = placeOf(this.#part);
+    const begins = page ? `begins here, on page ${count(page)}` : "begins here";
     byId("text-heading").hidden = !isFile && parts === 1;
     byId("text-name").textContent = isFile ? source : "Your text";
-    byId("text-start").textContent = start ? `continues at ${place}` : `begins here, at ${place}`;
+    byId("text-start").textContent = start ? `continues at ${placeOf(this.#part)}` : begins;
     byId("parts").hidden = parts === 1;
     byId("place").textContent = `Part ${count(number + 1)} of ${count(parts)}`;
     // A button that is really disabled would drop the keyboard's focus.

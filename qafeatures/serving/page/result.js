@@ -16,8 +16,8 @@ let turns = 0;
 export function showResult(question, line, part, fetchPart) {
   const answered = line.start !== null;
   const spans = line.top_answers;
-  // A typed text of one line has no places worth naming.
-  const hasPlaces = typeof part.source === "string" || part.count > 1 || part.text.trim().includes("\n");
+  // In a typed text that is shown whole, the mark is all the place that an answer needs.
+  const hasPlaces = typeof part.source === "string" || part.count > 1;
   const sourceOf = (span) => (hasPlaces ? placeIn(span) : []);
   let chosen = answered ? spans[0] : null;
   const home = () => (chosen ?? spans[0])?.part ?? 0;

@@ -16,6 +16,8 @@ const LONGEST_EDITABLE = 50_000;
 const PREVIEW = 2_000;
 /** More than this does not fit in the tab's storage. */
 const MAX_STORED_BYTES = 5_000_000;
+/** While files open, the list is redrawn this often. After each of thousands would be too slow. */
+const REFRESH_MS = 250;
 const USE_ASK = "Use qafeatures ask --file";
 
 export const sources = new EventTarget();
@@ -34,6 +36,7 @@ const undone = [];
 let listing = 0;
 /** `{ entry, stop }` for the file that the server is opening. */
 let opening = null;
+let refreshTimer = null;
 let isStored = true;
 
 /** What a question would be asked of: the list of files, or else the text. */
@@ -92,8 +95,10 @@ function show(next) {
   refresh();
 }
 
-/** After any change, and after each file has opened. */
+/** After any change, and as files open. */
 function refresh() {
+  clearTimeout(refreshTimer);
+  refreshTimer = null;
   const hasFiles = state.files.length > 0;
   const skipped = faults();
   state.files.forEach((entry, number) => describe(entry, skipped[number]));
@@ -197,7 +202,9 @@ async function openNextFile() {
     delete entry.file;
     Object.assign(entry, error ? { fault: error } : { document, ...measure(entry.path, document) });
   }
-  refresh();
+  if (!isOpening()) return refresh();
+  refreshTimer ??= setTimeout(refresh, REFRESH_MS);
+  openNextFile();
 }
 
 function measure(path, document) {
