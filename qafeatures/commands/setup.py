@@ -5,9 +5,10 @@ What is already there is left alone, so it is safe to run again.
 
 import argparse
 from collections.abc import Callable
+from functools import partial
 
-from qafeatures.install import gpus, nltk_data, packages, spacy_pipelines
-from qafeatures.install.sources import SOURCES
+from qafeatures.install import language_data
+from qafeatures.install.language_data import LARGE_PIPELINE, PIPELINE_VERSION, SMALL_PIPELINE
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,14 +26,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--vectors",
         action="store_true",
-        help=f"also install {spacy_pipelines.LARGE}, for its 300-wide word vectors (400 MB)",
+        help=f"also install {LARGE_PIPELINE}, for its 300-wide word vectors (400 MB)",
     )
     parser.add_argument(
         "--nltk", action="store_true", help="also install NLTK's perceptron tagger and WordNet"
     )
     parser.add_argument(
         "--source",
-        choices=SOURCES,
+        choices=language_data.SOURCES,
         default="auto",
         help="where language data comes from (default: its makers if they answer, "
         "else conda-forge)",
@@ -40,54 +41,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    nltk_data.make_private(nltk_data.data_folder())  # an earlier set-up may have left it open
+    from qafeatures.install import training_stack
+
+    # An earlier set-up may have left this folder open to others.
+    language_data.make_private(language_data.nltk_folder())
     if not args.reader:
-        _ensure_training(args.gpu)
-    _ensure_pipeline(spacy_pipelines.SMALL, args.source)
-    if args.vectors or args.reader:
-        _ensure_pipeline(spacy_pipelines.LARGE, args.source)
+        _ensure(
+            f"PyTorch, AllenNLP and the rest of the extra `{training_stack.EXTRA}`",
+            training_stack.has_training_stack(),
+            partial(training_stack.install_training_stack, args.gpu),
+        )
+    for name in [SMALL_PIPELINE, *([LARGE_PIPELINE] if args.vectors or args.reader else [])]:
+        _ensure(
+            f"spaCy's {name} {PIPELINE_VERSION}",
+            language_data.has_pipeline(name),
+            partial(language_data.install_pipeline, name, args.source),
+        )
     if args.nltk:
         _ensure(
             "NLTK's tagger and WordNet",
-            nltk_data.has_tagger_and_wordnet(),
-            lambda: nltk_data.install_tagger_and_wordnet(args.source),
+            language_data.has_tagger_and_wordnet(),
+            partial(language_data.install_tagger_and_wordnet, args.source),
         )
     if args.reader:
         from qafeatures.runtime import shipped
 
         shipped.check_vectors()
     else:
-        packages.check_torchvision()
-        gpus.try_gpus()
+        training_stack.try_gpus()
     print("Set-up is complete.")
-
-
-def _ensure_training(gpu: bool) -> None:
-    from qafeatures.install import training_stack
-
-    _ensure(
-        f"PyTorch and the rest of the extra `{training_stack.EXTRA}`",
-        training_stack.has_training_stack(),
-        lambda: training_stack.install_training_stack(gpu),
-    )
-    _ensure(
-        f"allennlp and allennlp-models {packages.ALLENNLP_VERSION}",
-        packages.has_allennlp(),
-        packages.install_allennlp,
-    )
-    _ensure(
-        "the Punkt folder that keeps allennlp off the network",
-        nltk_data.has_punkt_folder(),
-        nltk_data.make_punkt_folder,
-    )
-
-
-def _ensure_pipeline(name: str, source: str) -> None:
-    _ensure(
-        f"spaCy's {name} {spacy_pipelines.VERSION}",
-        spacy_pipelines.has_pipeline(name),
-        lambda: spacy_pipelines.install_pipeline(name, source),
-    )
 
 
 def _ensure(what: str, present: bool, install: Callable[[], None]) -> None:

@@ -1,15 +1,14 @@
 """Fetching SQuAD and GloVe. A file gets its name only once it is whole and checked."""
 
-import errno
-import os
-import shutil
 from dataclasses import dataclass
+from http import HTTPStatus
 from pathlib import Path
 
 from qafeatures.errors import UserError
 from qafeatures.files import file_hash
 
 TIMEOUT_SECONDS = 30
+_CHUNK_BYTES = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -48,73 +47,90 @@ CATALOGUE = {
 
 
 def fetch(remote: RemoteFile, folder: Path) -> bool:
-    """Put `remote` in `folder`. Return False if it was there already."""
-    import pooch
+    """Download a file, going on from where an earlier download of it broke off.
+
+    Args:
+        remote: The file to fetch.
+        folder: Where it is saved, under its own name.
+
+    Returns:
+        False if the file was there already.
+    """
     import requests
 
-    target = folder / remote.name
+    target, partial = folder / remote.name, folder / f".{remote.name}.partial"
     if target.exists():
         if file_hash(target) == remote.sha256:
             return False
         raise UserError(
             f"{target} is not the published file. Move or delete it, then run this command again."
         )
-    unfinished = folder / f".{remote.name}.download"
-    arrived, source = unfinished / remote.name, remote.repository
     try:
-        unfinished.mkdir(parents=True, exist_ok=True)
-        if not (source and _from_hub(source, arrived)):
-            source = remote.url
-            pooch.HTTPDownloader(progressbar=True, timeout=TIMEOUT_SECONDS)(source, arrived, None)
-        if file_hash(arrived) != remote.sha256:
-            raise UserError(
-                f"what {source} sent fails its checksum, so it was not kept. "
-                "Run this command again; if it fails again, a proxy may be changing the file."
-            )
-        arrived.replace(target)
+        folder.mkdir(parents=True, exist_ok=True)
+        source = _append_from_any_source(remote, partial)
     except requests.RequestException as error:
+        resumes = ", which goes on from where it broke off" if partial.exists() else ""
         raise UserError(
             f"could not download {remote.url} ({_cause(error)}). Check the connection and run "
-            f"this command again, or fetch it another way and save it as {target}."
+            f"this command again{resumes}, or fetch it another way and save it as {target}."
         ) from error
     except OSError as error:
+        partial.unlink(missing_ok=True)
         raise UserError(
             f"could not write {target} ({error.strerror}). Free some space, or choose another "
             "folder with --output."
         ) from error
-    finally:
-        if target.exists() or not _resumable(unfinished):
-            shutil.rmtree(unfinished, ignore_errors=True)
+    if file_hash(partial) != remote.sha256:
+        partial.unlink()
+        raise UserError(
+            f"what {source} sent fails its checksum, so it was not kept. "
+            "Run this command again; if it fails again, a proxy may be changing the file."
+        )
+    partial.replace(target)
     return True
 
 
-def _from_hub(repository: str, path: Path) -> bool:
-    """False if nothing came. What a cut connection brought stays beside `path`, to go on from."""
-    os.environ.setdefault("HF_HUB_DISABLE_XET", "1")  # only plain HTTP goes on from half a file
-    import huggingface_hub
+def _append_from_any_source(remote: RemoteFile, partial: Path) -> str:
+    """Complete `partial` from the hub, or else from the makers. Return the source's name."""
+    import requests
+    from huggingface_hub import hf_hub_url
 
-    before = _resumable(path.parent)
-    try:
-        huggingface_hub.hf_hub_download(repository, path.name, local_dir=path.parent, token=False)
-    except (OSError, RuntimeError) as error:  # the second is hf_xet's
-        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
-            raise
-        if _resumable(path.parent) > before:
-            raise UserError(
-                f"the download of {path.name} broke off ({_cause(error)}). Run this command "
-                "again, and it goes on from there."
-            ) from error
-        print(f"Hugging Face did not send {path.name}, so trying its makers' site.", flush=True)
-        return False
-    return True
+    if remote.repository:
+        try:
+            _append(hf_hub_url(remote.repository, remote.name), partial)
+            return remote.repository
+        except requests.RequestException:
+            print(f"Hugging Face did not send {remote.name}, so trying its makers.", flush=True)
+    _append(remote.url, partial)
+    return remote.url
 
 
-def _resumable(folder: Path) -> int:
-    return sum(each.stat().st_size for each in folder.rglob("*.incomplete"))
+def _append(url: str, partial: Path) -> None:
+    """Fetch the bytes that `partial` lacks. The hub's own client does not resume across runs."""
+    import requests
+    from tqdm import tqdm
+
+    have = partial.stat().st_size if partial.exists() else 0
+    # A range counts the bytes as they are sent, so they must not be compressed.
+    headers = {"Range": f"bytes={have}-", "Accept-Encoding": "identity"}
+    with requests.get(url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS) as response:
+        if have and response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+            return  # nothing is lacking
+        response.raise_for_status()
+        if response.status_code != HTTPStatus.PARTIAL_CONTENT:  # the server sends the whole file
+            have = 0
+        length = response.headers.get("Content-Length")
+        total = have + int(length) if length else None
+        with (
+            partial.open("ab" if have else "wb") as file,
+            tqdm(total=total, initial=have, unit="B", unit_scale=True) as progress,
+        ):
+            for chunk in response.iter_content(_CHUNK_BYTES):
+                progress.update(file.write(chunk))
 
 
 def _cause(error: BaseException) -> str:
-    """The innermost error's words, which requests buries under two wrappers."""
+    """The innermost error's message, which requests buries under two wrappers."""
     while inner := error.__cause__ or error.__context__:
         error = inner
     return str(error)

@@ -7,7 +7,9 @@ The scripts run this module before any dependency is there, so it needs only the
 
 import ast
 import importlib
+import importlib.metadata
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -16,7 +18,8 @@ from importlib.util import find_spec
 
 from qafeatures.errors import UserError
 
-#: uv reads none of pip's settings. Each has here the variable that tells uv the same.
+PROBE_SECONDS = 5
+#: uv reads none of pip's settings, so each is passed on in the variable that means the same to uv.
 UV_VARIABLES = {
     "cert": "SSL_CERT_FILE",
     "constraint": "UV_CONSTRAINT",
@@ -27,7 +30,7 @@ UV_VARIABLES = {
     "timeout": "UV_HTTP_TIMEOUT",
     "trusted-host": "UV_INSECURE_HOST",
 }
-#: Settings that in themselves have no bearing on what is installed, or from where.
+#: pip's settings that affect neither what is installed nor where it comes from.
 HARMLESS = {
     "config-file",
     "disable-pip-version-check",
@@ -37,8 +40,16 @@ HARMLESS = {
 }
 
 
+def installed_version(name: str) -> str:
+    """The version of the installed package `name`, or "" if it is absent. Nothing is imported."""
+    try:
+        return importlib.metadata.version(name)
+    except importlib.metadata.PackageNotFoundError:
+        return ""
+
+
 def install(*arguments: str) -> bool:
-    """Whether the install worked. `arguments` are those that pip and uv both take."""
+    """Run `pip install` with `arguments`, which uv must take too. Return whether it worked."""
     for command, variables in _installers(many="--no-deps" not in arguments):
         if not subprocess.run([*command, *arguments], env={**os.environ, **variables}).returncode:
             importlib.invalidate_caches()
@@ -46,10 +57,25 @@ def install(*arguments: str) -> bool:
     return False
 
 
-def _installers(many: bool) -> Iterator[tuple[list[str], Mapping[str, str]]]:
-    """Commands to try in turn.
+def planned_versions(*arguments: str) -> dict[str, str]:
+    """The versions that `install(*arguments)` would bring, by package. Nothing is installed."""
+    command, variables = next(_installers(many=True))
+    report = subprocess.run(
+        [*command, "--dry-run", *arguments],
+        env={**os.environ, **variables, "NO_COLOR": "1"},
+        capture_output=True,
+        text=True,
+    )
+    by_pip = re.findall(r"(\S+)-(\S+)", report.stdout.partition("Would install ")[2].split("\n")[0])
+    by_uv = re.findall(r"^ \+ (\S+)==(\S+)", report.stderr, re.MULTILINE)
+    return dict(by_pip + by_uv)
 
-    uv is far quicker on `many` packages. pip follows it, knowing more of logins and certificates.
+
+def _installers(many: bool) -> Iterator[tuple[list[str], Mapping[str, str]]]:
+    """The commands to try in turn, each with the variables that it needs.
+
+    uv is far quicker on `many` packages. If it fails, pip is tried, since pip knows more ways to
+    log in and to find certificates.
     """
     uv_install = ["pip", "install", "--python", sys.executable]
     if sys.dont_write_bytecode:  # as pip always does, or every import would compile anew
@@ -57,8 +83,7 @@ def _installers(many: bool) -> Iterator[tuple[list[str], Mapping[str, str]]]:
     if find_spec("pip"):
         if many and find_spec("uv") and (variables := uv_variables(pip_settings())):
             yield [sys.executable, "-m", "uv", *uv_install], variables
-        # Once AllenNLP is in, pip would list its stale pins as conflicts on every install.
-        yield [sys.executable, "-m", "pip", "install", "--no-warn-conflicts"], {}
+        yield [sys.executable, "-m", "pip", "install"], {}
     elif uv := shutil.which("uv"):
         yield [uv, *uv_install], {}
     else:
@@ -82,7 +107,7 @@ def pip_settings() -> dict[str, str]:
 
 
 def uv_variables(settings: Mapping[str, str]) -> dict[str, str] | None:
-    """The variables under which uv chooses as pip would, or None if a setting has no such."""
+    """The variables that give uv pip's `settings`, or None if uv lacks one of them."""
     # pip takes the best version on any index, where uv would stop at the first that has the name.
     variables = {"UV_NO_CONFIG": "1", "UV_INDEX_STRATEGY": "unsafe-best-match"}
     for name, value in settings.items():
@@ -98,6 +123,16 @@ def is_offline() -> bool:
     """Whether the installer has been told to use no index."""
     switch = pip_settings().get("no-index") if find_spec("pip") else os.environ.get("UV_OFFLINE")
     return (switch or "").lower() in ("1", "on", "t", "true", "y", "yes")
+
+
+def is_reachable(url: str) -> bool:
+    """Whether `url` answers soon. Behind some firewalls, an installer would wait for minutes."""
+    import requests
+
+    try:
+        return requests.head(url, timeout=PROBE_SECONDS).ok
+    except requests.RequestException:
+        return False
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Installing the extra `train`, with the build of PyTorch that suits the machine.
+"""Installing PyTorch, the rest of the extra `train` and AllenNLP, without breaking other packages.
 
 The requirements come from the installed package's own metadata. Asking an index for
 `qafeatures[train]` could fetch another version, or a stranger's package of that name.
@@ -6,46 +6,66 @@ The requirements come from the installed package's own metadata. Asking an index
 
 import importlib.metadata
 import os
+import re
+import shutil
+import subprocess
 import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
 
-from packaging.requirements import Requirement
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion
 
 from qafeatures.errors import UserError
-from qafeatures.install.gpus import build_for_gpus, has_driver
-from qafeatures.install.installer import install, is_offline
-from qafeatures.install.packages import installed_version
-from qafeatures.install.sources import answers
+from qafeatures.install.installer import (
+    install,
+    installed_version,
+    is_offline,
+    is_reachable,
+    planned_versions,
+)
+from qafeatures.install.packages import WheelPatch, build_patched_wheels, read_patches
 
 EXTRA = "train"
-TORCH_PACKAGES = ("torch", "torchvision")
 TORCH_INDEXES = "https://download.pytorch.org/whl"
+#: PyTorch's CUDA builds, in the order of preference: the index's name (None for the default), the
+#: oldest driver that runs it, and its lowest and highest compute capability.
+_CUDA_BUILDS = [(None, 580, 7.5, 99), ("cu126", 525, 5.0, 9.0), ("cu128", 570, 7.5, 12.1)]
+_TRIAL = "from qafeatures.models.hardware import usable_gpus; raise SystemExit(not usable_gpus())"
 
-
-def requirements() -> list[Requirement]:
-    """The extra's, and the package's own, which installing the extra must not break."""
-    try:
-        declared = map(Requirement, importlib.metadata.requires("qafeatures") or ())
-    except importlib.metadata.PackageNotFoundError:
-        raise UserError(
-            "qafeatures is not installed in this environment. Run `pip install .` in its clone."
-        ) from None
-    wanted = [one for one in declared if not one.marker or one.marker.evaluate({"extra": EXTRA})]
-    for requirement in wanted:
-        requirement.marker = None
-    return wanted
+#: An installed package, as "name version", and one of its requirements.
+Need = tuple[str, Requirement]
 
 
 def has_training_stack() -> bool:
-    return all(map(_is_met, requirements()))
+    return all(map(_is_met, _our_requirements())) and not _lacking_patches()
 
 
 def install_training_stack(gpu: bool = False) -> None:
-    """`gpu` asks for PyTorch's default build even on a machine that has no GPU."""
-    pytorch = [one for one in requirements() if one.name in TORCH_PACKAGES]
-    if not all(map(_is_met, pytorch)):
-        _install_from_torch_index(pytorch, gpu)
-    if install(*_keeping_pytorch(requirements())):
-        return
+    """Install what is absent or out of range, and leave the rest as it is.
+
+    Args:
+        gpu: Take PyTorch's default build even on a machine that has no GPU.
+
+    Raises:
+        UserError: The install failed, or would break another package in the environment.
+    """
+    wanted = _our_requirements()
+    needs = _needs_of_other_packages(wanted)
+    with tempfile.TemporaryDirectory() as scratch:
+        wheels = build_patched_wheels(_lacking_patches(), Path(scratch))
+        constraints = _write_constraints(needs, Path(scratch))
+        (torch,) = (each for each in wanted if each.name == "torch")
+        if not _is_met(torch):
+            _install_from_torch_index([str(torch), *constraints], gpu)
+        packages = [*map(str, wanted), *map(str, wheels)]
+        if install(*packages, *constraints):
+            return
+        if not planned_versions(*packages, *constraints):  # no choice of versions suits everyone
+            _refuse_to_break(needs, planned_versions(*packages))
     if is_offline():
         raise UserError(
             f"the wheels at hand lack part of the extra `{EXTRA}`. On a connected machine, run "
@@ -57,18 +77,96 @@ def install_training_stack(gpu: bool = False) -> None:
     )
 
 
-def _install_from_torch_index(pytorch: list[Requirement], gpu: bool) -> None:
+def _lacking_patches() -> list[WheelPatch]:
+    return [patch for patch in read_patches() if not patch.is_installed()]
+
+
+def _our_requirements() -> list[Requirement]:
+    """The extra's, and the package's own, which installing the extra must not break."""
+    try:
+        return list(_applicable(importlib.metadata.requires("qafeatures"), EXTRA))
+    except importlib.metadata.PackageNotFoundError:
+        raise UserError(
+            "qafeatures is not installed in this environment. Run `pip install .` in its clone."
+        ) from None
+
+
+def _applicable(declared: Iterable[str] | None, extra: str = "") -> Iterator[Requirement]:
+    """The declared requirements that hold on this machine, without their markers."""
+    for line in declared or ():
+        with suppress(InvalidRequirement):  # which old packages have, and installers pass over
+            requirement = Requirement(line)
+            if not requirement.marker or requirement.marker.evaluate({"extra": extra}):
+                requirement.marker = None
+                yield requirement
+
+
+def _is_met(requirement: Requirement) -> bool:
+    version = installed_version(requirement.name)
+    with suppress(InvalidVersion):
+        return bool(version) and requirement.specifier.contains(version, prereleases=True)
+    return False
+
+
+def _needs_of_other_packages(wanted: list[Requirement]) -> list[Need]:
+    """The version ranges that the user's other packages require, and that are met now.
+
+    An installer keeps the packages that it is asked for consistent with each other, but would
+    break any other. Those that `wanted` leads to are therefore left out here.
+    """
+    others = {
+        canonicalize_name(each.name or ""): each for each in importlib.metadata.distributions()
+    }
+    for name in "qafeatures", *(patch.name for patch in read_patches()):
+        others.pop(canonicalize_name(name), None)
+    pending = list(wanted)
+    while pending:
+        if ours := others.pop(canonicalize_name(pending.pop().name), None):
+            pending += _applicable(ours.requires)
+    return [
+        (f"{package.name} {package.version}", requirement)
+        for package in others.values()
+        for requirement in _applicable(package.requires)
+        if requirement.specifier and _is_met(requirement)
+    ]
+
+
+def _write_constraints(needs: list[Need], folder: Path) -> list[str]:
+    """Write `needs` into `folder`, and return the arguments that hold an installer to them."""
+    lines = {f"{requirement.name}{requirement.specifier}\n" for _, requirement in needs}
+    (folder / "constraints.txt").write_text("".join(sorted(lines)), encoding="utf-8")
+    # Named on uv's command line, these would replace the user's own constraints.
+    (folder / "constrained.txt").write_text("--constraint constraints.txt\n", encoding="utf-8")
+    return ["-r", str(folder / "constrained.txt")]
+
+
+def _refuse_to_break(needs: list[Need], planned: dict[str, str]) -> None:
+    """Name the packages that the `planned` versions would break, if there are any."""
+    versions = {canonicalize_name(name): version for name, version in planned.items()}
+    conflicts = [
+        f"{package} needs {requirement}, but training would bring {version}"
+        for package, requirement in needs
+        if (version := versions.get(canonicalize_name(requirement.name)))
+        and not requirement.specifier.contains(version, prereleases=True)
+    ]
+    if conflicts:
+        raise UserError(
+            f"stopped before breaking other packages in this environment: {'; '.join(conflicts)}. "
+            "Upgrade or uninstall them and run this command again, or train in a new environment."
+        )
+
+
+def _install_from_torch_index(arguments: list[str], gpu: bool) -> None:
     """Where this installs nothing, PyTorch comes with the rest, in its default build."""
-    wanted = _keeping_pytorch(pytorch)
     if index := os.environ.get("TORCH_INDEX_URL"):
-        if not install("--index-url", index, *wanted):
+        if not install("--index-url", index, *arguments):
             raise UserError(
                 "could not install PyTorch from TORCH_INDEX_URL. Mend the cause given above, "
                 "or unset that variable, then run this command again."
             )
     elif (build := _suited_build(gpu)) and not is_offline():
         index = f"{TORCH_INDEXES}/{build}"
-        if answers(f"{index}/torch/") and install("--index-url", index, *wanted):
+        if is_reachable(f"{index}/torch/") and install("--index-url", index, *arguments):
             print(f"  Took PyTorch's {build} build. For another, see docs/install.md.", flush=True)
         else:
             print(f"  PyTorch's {build} build is out of reach, so taking the default.", flush=True)
@@ -78,19 +176,40 @@ def _suited_build(gpu: bool) -> str | None:
     """The name of PyTorch's index for this machine, or None for the default build."""
     if sys.platform != "linux":  # elsewhere the default build has no CUDA libraries
         return None
-    if version := installed_version("torch"):
-        return version.partition("+")[2] or None
-    return build_for_gpus() if has_driver() else None if gpu else "cpu"
+    if shutil.which("nvidia-smi"):
+        return _build_for_gpus()
+    return None if gpu else "cpu"
 
 
-def _keeping_pytorch(wanted: list[Requirement]) -> list[str]:
-    """Pin a PyTorch that will do, lest the newest torchvision bring another in its place."""
-    return [
-        f"torch=={installed_version('torch')}" if one.name == "torch" and _is_met(one) else str(one)
-        for one in wanted
-    ]
+def _build_for_gpus() -> str | None:
+    """The first build that suits every card, or "cpu". If no card is listed, it is the default."""
+    # Each field is asked for alone, since an old driver rejects a query that has `compute_cap`.
+    drivers, capabilities = _ask_nvidia_smi("driver_version"), _ask_nvidia_smi("compute_cap")
+    for build, oldest, lowest, highest in _CUDA_BUILDS:
+        runs = all(driver >= oldest for driver in drivers)
+        if runs and all(lowest <= capability <= highest for capability in capabilities):
+            return build
+    return "cpu"
 
 
-def _is_met(requirement: Requirement) -> bool:
-    version = installed_version(requirement.name)
-    return bool(version) and requirement.specifier.contains(version, prereleases=True)
+def _ask_nvidia_smi(field: str) -> list[float]:
+    """Each card's value of `field`, a version number, as far as its second part."""
+    command = ["nvidia-smi", f"--query-gpu={field}", "--format=csv,noheader"]
+    listing = subprocess.run(command, capture_output=True, text=True).stdout
+    return [float(value) for value in re.findall(r"^\d+\.\d+", listing, re.MULTILINE)]
+
+
+def try_gpus() -> None:
+    """Say whether training will use a GPU, and if not, what to do. The trial prints the cause."""
+    if not shutil.which("nvidia-smi"):
+        return
+    print("Trying the GPU ...", flush=True)
+    if not subprocess.run([sys.executable, "-P", "-c", _TRIAL]).returncode:
+        print("Training will use it.")
+    elif (build := _build_for_gpus()) == "cpu":
+        print("You can train on the CPU. PyTorch needs driver 525, and a card from 2014 or later.")
+    else:
+        print(
+            f"You can train on the CPU. PyTorch's {build or 'default'} build suits this machine: "
+            "if you have another, run `pip uninstall torch torchvision`, then this command again."
+        )

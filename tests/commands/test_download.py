@@ -16,22 +16,16 @@ VECTORS = b"river 0.25 0.5\n" * 10
 
 
 class Handler(BaseHTTPRequestHandler):
-    def do_HEAD(self):
-        """How the hub describes a file."""
-        body = self.server.files.get(self.path)
-        self.send_response(404 if body is None else 200)
-        self.send_header("X-Repo-Commit", "0" * 40)
-        self.send_header("ETag", '"1"')
-        self.send_header("Content-Length", str(len(body or "")))
-        self.end_headers()
-
     def do_GET(self):
         self.server.requests.append(self.path)
         body = self.server.files.get(self.path)
         if body is None:
             self.send_error(404)
             return
-        start = int(self.headers.get("Range", "bytes=0-")[6:-1])
+        start = int(self.headers.get("Range", "bytes=0-")[6:-1]) if self.server.resumes else 0
+        if start >= len(body):
+            self.send_error(416)
+            return
         self.server.starts.append(start)
         body = body[start:]
         self.send_response(206 if start else 200)
@@ -51,7 +45,7 @@ def server(tmp_path, monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.files = {"/dev.json": SQUAD, "/vectors.zip": VECTORS}
         server.requests, server.cut_at, server.gives_length = [], None, True
-        server.starts = []
+        server.starts, server.resumes = [], True
         server.url = url = f"http://127.0.0.1:{server.server_port}"
         squad = RemoteFile(f"{url}/dev.json", hashlib.sha256(SQUAD).hexdigest())
         monkeypatch.setitem(CATALOGUE, "squad1", (squad,))
@@ -89,17 +83,30 @@ def test_output_names_another_folder(server):
     assert Path("big/disk/dev.json").read_bytes() == SQUAD
 
 
-@pytest.mark.parametrize("name", ["squad1", "glove"])
-@pytest.mark.parametrize(
-    ("gives_length", "message"), [(True, "could not download"), (False, "fails its checksum")]
-)
-def test_a_cut_connection_leaves_nothing_and_a_retry_works(
-    server, capsys, name, gives_length, message
-):
-    server.cut_at, server.gives_length = 60, gives_length
-    assert_fails_and_leaves_nothing(name, message, capsys)
+@pytest.mark.parametrize("resumes", [True, False])
+def test_a_cut_download_goes_on_from_where_it_broke_off(server, capsys, resumes):
+    server.cut_at, server.resumes = 200_000, resumes
+    assert main(["download", "squad1"]) == 1
+    assert "goes on from where it broke off" in capsys.readouterr().err
+    assert not Path("data/dev.json").exists()
     server.cut_at = None
-    assert main(["download", name]) == 0
+    assert main(["download", "squad1"]) == 0
+    assert (server.starts[1] > 100_000) == resumes
+    assert downloaded() == {"dev.json": SQUAD}
+
+
+def test_a_download_that_was_stopped_after_its_last_byte_is_kept(server):
+    Path("data").mkdir()
+    Path("data/.dev.json.partial").write_bytes(SQUAD)
+    assert main(["download", "squad1"]) == 0
+    assert downloaded() == {"dev.json": SQUAD}
+
+
+def test_a_cut_that_the_server_hides_leaves_nothing_and_a_retry_works(server, capsys):
+    server.cut_at, server.gives_length = 60, False
+    assert_fails_and_leaves_nothing("squad1", "fails its checksum", capsys)
+    server.cut_at = None
+    assert main(["download", "squad1"]) == 0
 
 
 @pytest.mark.parametrize("name", ["squad1", "glove"])
@@ -145,13 +152,10 @@ ON_HUB = "/makers/glove/resolve/main/big.zip"
 
 
 @pytest.fixture
-def hub(server, monkeypatch, tmp_path):
+def hub(server, monkeypatch):
     """The same server as a hub, and as the makers' site behind it."""
-    local = partial(huggingface_hub.hf_hub_download, endpoint=server.url, cache_dir=tmp_path / "hf")
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", local)
-    monkeypatch.setattr(huggingface_hub.constants, "DOWNLOAD_CHUNK_SIZE", 1000)
-    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
-    monkeypatch.setenv("HF_HUB_DISABLE_XET", "1")
+    local = partial(huggingface_hub.hf_hub_url, endpoint=server.url)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_url", local)
     remote = RemoteFile(f"{server.url}/big.zip", hashlib.sha256(SQUAD).hexdigest(), "makers/glove")
     monkeypatch.setitem(CATALOGUE, "glove", (remote,))
     server.files = {ON_HUB: SQUAD, "/big.zip": SQUAD}
@@ -162,12 +166,10 @@ def downloaded():
     return {path.name: path.read_bytes() for path in Path("data").iterdir()}
 
 
-def test_the_hub_comes_first_and_a_cut_download_goes_on(hub, capsys):
+def test_the_hub_comes_first_and_the_makers_site_finishes_a_cut_download(hub):
     hub.cut_at = 200_000
-    assert main(["download", "glove"]) == 1
-    assert "goes on from there" in capsys.readouterr().err
     assert main(["download", "glove"]) == 0
-    assert (hub.requests, hub.starts) == ([ON_HUB, ON_HUB], [0, 200_000])
+    assert hub.requests == [ON_HUB, "/big.zip"] and hub.starts[1] > 100_000
     assert downloaded() == {"big.zip": SQUAD}
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from qafeatures.commands import main
 from qafeatures.errors import UserError
-from qafeatures.install import nltk_data, packages, spacy_pipelines, training_stack
+from qafeatures.install import language_data, training_stack
 from qafeatures.runtime import shipped
 
 
@@ -15,14 +15,12 @@ def installed(monkeypatch, tmp_path):
     log = []
     monkeypatch.setattr(training_stack, "has_training_stack", lambda: "train" in log)
     monkeypatch.setattr(training_stack, "install_training_stack", lambda _: log.append("train"))
-    monkeypatch.setattr(packages, "has_allennlp", lambda: "allennlp" in log)
-    monkeypatch.setattr(packages, "install_allennlp", lambda: log.append("allennlp"))
-    monkeypatch.setattr(spacy_pipelines, "has_pipeline", lambda name: name in log)
-    monkeypatch.setattr(spacy_pipelines, "install_pipeline", lambda name, _: log.append(name))
-    monkeypatch.setattr(nltk_data, "has_tagger_and_wordnet", lambda: "nltk" in log)
-    monkeypatch.setattr(nltk_data, "install_tagger_and_wordnet", lambda _: log.append("nltk"))
+    monkeypatch.setattr(language_data, "has_pipeline", lambda name: name in log)
+    monkeypatch.setattr(language_data, "install_pipeline", lambda name, _: log.append(name))
+    monkeypatch.setattr(language_data, "has_tagger_and_wordnet", lambda: "nltk" in log)
+    monkeypatch.setattr(language_data, "install_tagger_and_wordnet", lambda _: log.append("nltk"))
     monkeypatch.setattr(shipped, "check_vectors", lambda: log.append("checked"))
-    monkeypatch.setattr(nltk_data, "data_folder", lambda: tmp_path)
+    monkeypatch.setattr(language_data, "nltk_folder", lambda: tmp_path)
     return log
 
 
@@ -32,16 +30,14 @@ def installed(monkeypatch, tmp_path):
 def test_each_piece_is_installed_once_and_large_ones_only_on_request(installed, flags, extras):
     assert main(["setup", *flags]) == 0
     assert main(["setup", *flags]) == 0
-    assert installed == ["train", "allennlp", "en_core_web_sm", *extras]
-    assert nltk_data.has_punkt_folder()
+    assert installed == ["train", "en_core_web_sm", *extras]
 
 
 def test_the_reader_needs_no_training_stack_which_can_follow(installed):
     assert main(["setup", "--reader"]) == 0
     assert installed == ["en_core_web_sm", "en_core_web_lg", "checked"]
-    assert not nltk_data.has_punkt_folder()
     assert main(["setup"]) == 0
-    assert installed[3:] == ["train", "allennlp"]
+    assert installed[3:] == ["train"]
 
 
 def test_a_folder_that_nltk_would_refuse_is_mended(installed, tmp_path):
@@ -55,13 +51,13 @@ def test_a_failure_is_one_line_and_keeps_what_was_done(installed, monkeypatch, c
     def fail(name, source):
         raise UserError(f"no {name} at {source}")
 
-    monkeypatch.setattr(spacy_pipelines, "install_pipeline", fail)
+    monkeypatch.setattr(language_data, "install_pipeline", fail)
     assert main(["setup", "--source", "makers"]) == 1
     assert capsys.readouterr().err == "error: no en_core_web_sm at makers\n"
-    assert installed == ["train", "allennlp"]
+    assert installed == ["train"]
 
 
-def test_after_setup_allennlp_starts_with_no_network_error_or_warning(tmp_path):
+def test_the_patched_allennlp_loads_us_anywhere_with_no_network_error_or_warning(tmp_path):
     program = """
 import sys
 
@@ -70,6 +66,7 @@ def refuse(event, arguments):
         raise SystemExit(f"used the network: {arguments}")
 
 sys.addaudithook(refuse)
+sys.modules.update(dict.fromkeys(["torchvision", "pytest", "rouge", "pkg_resources"]))
 sys.argv = ["allennlp", "test-install"]
 from allennlp.__main__ import run
 run()
@@ -79,5 +76,6 @@ run()
     )
     assert done.returncode == 0, done.stderr
     assert "Plugin allennlp_models available" in done.stderr
+    assert "Plugin qafeatures.plugin available" in done.stderr
     for complaint in (" - ERROR - ", "[nltk_data]", "pkg_resources"):
         assert complaint not in done.stderr

@@ -1,9 +1,13 @@
-"""Subcommands of `allennlp` itself. Importing this package registers them."""
+"""Subcommands of `allennlp` itself. Importing this package registers them.
 
-import qafeatures.commands.subcommands.evaluate
-import qafeatures.commands.subcommands.predict
-import qafeatures.commands.subcommands.study
-import qafeatures.commands.subcommands.train  # noqa: F401
-from qafeatures.commands.subcommands.dispatch import take_over
+The patched AllenNLP imports `qafeatures.plugin`, and so this package, before it chooses a
+subcommand. The published one would run its own commands, with none of our checks.
+"""
 
-take_over()
+from qafeatures.errors import SetupError
+from qafeatures.install.packages import has_allennlp
+
+if not has_allennlp():
+    raise SetupError("AllenNLP is not installed as this qafeatures needs. Run `qafeatures setup`.")
+
+from qafeatures.commands.subcommands import checked, study  # noqa: F401

@@ -15,28 +15,27 @@ import torch
 from allennlp.common import Lazy, Params
 from allennlp.data import TextFieldTensors
 from allennlp.models import Model
-from allennlp.modules import TextFieldEmbedder
+from allennlp.modules import TextFieldEmbedder, TokenEmbedder
 from more_itertools import constrained_batches
 from torch import Tensor
 from torch.nn import functional
 
 from qafeatures.data.windows import Windows
-from qafeatures.errors import SetupError
-from qafeatures.features.pair import Words
+from qafeatures.errors import SetupError, check_choice
+from qafeatures.features.pair import PairFeature, Words
 from qafeatures.models.encoders.encoder import Encoder, stored_keys
-from qafeatures.models.encoders.features import EncoderFeatures
 from qafeatures.models.encoders.padded import send_array
-from qafeatures.models.layers.fusion import Values, text_mask, word_ids
+from qafeatures.models.layers.fusion import WORDS, FeatureEmbedder, Values, text_mask, word_ids
+from qafeatures.models.layers.zero_start import ZeroStart
 from qafeatures.models.reading import CHUNK_TOKENS, Reading
 from qafeatures.models.span_model import SpanModel
-from qafeatures.runtime.encoders.layout import (
+from qafeatures.runtime.encoders.pieces import (
     POOLED,
     Layout,
     lay_out,
     longest_question,
     training_stretch,
 )
-from qafeatures.runtime.encoders.pieces import Pieces
 from qafeatures.runtime.spans.decoding import IMPOSSIBLE
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.pair import Metadata
@@ -47,9 +46,55 @@ _VECTOR_SPREAD = 0.4
 Send = Callable[[np.ndarray], Tensor]
 
 
+@TextFieldEmbedder.register("encoder_features")
+class EncoderFeatures(FeatureEmbedder):
+    """An encoder's features. Each is added through a projection whose weights start at zero.
+
+    Args:
+        word_dim: The width of the encoder's input embeddings, which the model passes in.
+        state_dim: The width of its final states, which the model passes in.
+        token_embedders: Each feature's embedder, under the name of its indexer.
+        pair_features: Features that are computed from the words' vectors.
+        at: Where the features are added: at the encoder's "input", or before its "head".
+        fusion: Only "project". It is accepted so that a variant written for BiDAF needs no change.
+    """
+
+    def __init__(
+        self,
+        word_dim: int,
+        state_dim: int,
+        token_embedders: dict[str, TokenEmbedder],
+        pair_features: Optional[dict[str, Lazy[PairFeature]]] = None,
+        at: str = "input",
+        fusion: str = "project",
+    ) -> None:
+        super().__init__()
+        check_choice("model.text_field_embedder.at", at, ("input", "head"))
+        check_choice("An encoder's fusion", fusion, ("project",))
+        if WORDS in token_embedders and token_embedders[WORDS].get_output_dim():
+            raise SetupError(
+                f'An encoder has its own vectors. Give token_embedders.{WORDS} the type "empty".'
+            )
+        self.at = at
+        self._take_features(token_embedders, pair_features, word_dim)
+        self._output_dim = word_dim if at == "input" else state_dim
+        self.zero_start = ZeroStart(self.widths(), self._output_dim)
+
+    def get_output_dim(self) -> int:
+        return self._output_dim
+
+
 @Model.register("encoder_reader")
 class EncoderReader(SpanModel):
-    """`windows` count pieces, and `windows.size` takes in the question. See docs/encoders.md."""
+    """A span model on a pretrained encoder. docs/encoders.md shows how to train one.
+
+    Args:
+        encoder: The pretrained encoder and its span head.
+        text_field_embedder: The features, of the type "encoder_features".
+        windows: How long passages are cut up. These sizes count pieces, and `size` includes the
+            question.
+        **kwargs: The keys that every `SpanModel` takes.
+    """
 
     embedder: EncoderFeatures
     embedder_type = "encoder_features"
@@ -73,7 +118,7 @@ class EncoderReader(SpanModel):
                 f"model.windows.size is {windows.size}, but this encoder reads at most "
                 f"{encoder.positions} pieces at once."
             )
-        if longest_question(encoder.cut.frame, windows.size, windows.overlap) < 1:
+        if longest_question(encoder.tokenizer.frame, windows.size, windows.overlap) < 1:
             raise SetupError("model.windows.size leaves no room for a question beside the overlap.")
 
     @classmethod
@@ -96,21 +141,17 @@ class EncoderReader(SpanModel):
             words = torch.cat([_null_logits(logits[..., 0], layouts, send), words], dim=1)
         return Reading(words[..., 0], words[..., 1:]), [layout.words for layout in layouts]
 
-    def _pieces(self, text: AnnotatedText) -> Pieces:
-        cut = self.encoder.cut
-        return text.once(Pieces, cut, partial(cut, text.text, text.offsets))
-
     def _layouts(self, metadata: Sequence[Metadata]) -> list[Layout]:
-        windows, frame = self.windows, self.encoder.cut.frame
+        windows, tokenizer = self.windows, self.encoder.tokenizer
         draws = self._draws(len(metadata)) if self.training else [None] * len(metadata)
         layouts = []
         for each, draw in zip(metadata, draws, strict=True):
-            question, passage = self._pieces(each.pair.question), self._pieces(each.pair.passage)
+            question, passage = map(tokenizer.pieces, (each.pair.question, each.pair.passage))
             stretch = None
             if draw is not None:
                 stretch = training_stretch(passage, each.span, windows.max_training_tokens, draw)
             layouts.append(
-                lay_out(question, passage, frame, windows.size, windows.overlap, stretch)
+                lay_out(question, passage, tokenizer.frame, windows.size, windows.overlap, stretch)
             )
         return layouts
 
@@ -143,7 +184,8 @@ class EncoderReader(SpanModel):
 
     def _words(self, field: TextFieldTensors, texts: Sequence[AnnotatedText], send: Send) -> Words:
         mask = text_mask(field)
-        ids, counts = zip(*(self._pieces(text).by_word() for text in texts), strict=True)
+        pieces = map(self.encoder.tokenizer.pieces, texts)
+        ids, counts = zip(*(each.by_word() for each in pieces), strict=True)
         padded = np.concatenate([np.pad(each, (0, mask.size(1) - len(each))) for each in counts])
         vectors = functional.embedding_bag(
             send(np.concatenate(ids)),
@@ -155,7 +197,7 @@ class EncoderReader(SpanModel):
     def _read_pieces(
         self, layouts: Sequence[Layout], features: dict[str, Tensor], send: Send
     ) -> Tensor:
-        """In chunks of whole windows, so that a long passage takes bounded memory."""
+        """The pieces' logits. Windows are read a few at a time, so that memory is bounded."""
         ids = send(np.concatenate([layout.ids for layout in layouts]))
         types = send(np.concatenate([layout.types for layout in layouts]))
         lengths = [length for layout in layouts for length in layout.lengths]
@@ -171,23 +213,29 @@ class EncoderReader(SpanModel):
     def piece_logits(
         self, vectors: Tensor, values: Values, encode: Callable[[Tensor], Tensor]
     ) -> Tensor:
-        """(positions, 2, depths), from the pieces' vectors and their features' values."""
+        """The pieces' start and end logits, as (positions, 2, depths).
+
+        Args:
+            vectors: The pieces' embeddings, as (positions, width).
+            values: Each feature's values at the same positions.
+            encode: Runs the encoder's body, which an export does in its own way.
+        """
         if self.embedder.at == "input":
             vectors = self.embedder.zero_start(vectors, values)
-        states = encode(vectors).float()
+        states = self.encoder.before_head(encode(vectors)).float()
         if self.embedder.at == "head":
             states = self.embedder.zero_start(states, values)
         return self.encoder.point(states)
 
 
 def mean_pieces_as_words(field: TextFieldTensors, means: Tensor) -> Words:
-    """A word's vector is the mean of its pieces', at a fixed length, and is not trained."""
+    """The words of `field` for pair features. Their vectors are `means`, scaled like GloVe's."""
     vectors = _VECTOR_SPREAD * functional.layer_norm(means, means.shape[2:])
     return Words(word_ids(field), vectors, text_mask(field))
 
 
 def feature_tables(for_passage: Values, for_question: Values) -> Values:
-    """Each feature's rows, as `Layout.feature_rows` counts them."""
+    """For each feature, a blank row, the passage's rows and the question's: see `feature_rows`."""
     return {
         name: functional.pad(torch.cat([values, for_question[name]], dim=1), (0, 0, 1, 0))
         for name, values in for_passage.items()
@@ -195,6 +243,7 @@ def feature_tables(for_passage: Values, for_question: Values) -> Values:
 
 
 def _word_logits(logits: Tensor, layouts: Sequence[Layout], send: Send) -> Tensor:
+    """Pool the pieces' logits into the words', as (batch, words, 2)."""
     shape = len(layouts), max(len(layout.starts.positions) for layout in layouts), 2, POOLED
     sources, absent = np.zeros(shape, np.int64), np.ones(shape, bool)
     for row, (layout, start) in enumerate(zip(layouts, _starts(layouts), strict=True)):
@@ -209,7 +258,7 @@ def _word_logits(logits: Tensor, layouts: Sequence[Layout], send: Send) -> Tenso
 
 
 def _null_logits(logits: Tensor, layouts: Sequence[Layout], send: Send) -> Tensor:
-    """Most windows rightly find no answer, so the one least sure of that speaks for the passage."""
+    """The no-answer logits are those of the window that is least sure that it has no answer."""
     most = max(len(layout.lengths) for layout in layouts)
     firsts = [
         np.resize(start + layout.firsts, most)  # repeated to fill the row

@@ -3,6 +3,7 @@
 - Windows lie end to end, and each attends to itself, so next to nothing is spent on padding.
 - In bf16 the states stay in bf16 throughout, and prediction casts the weights only once.
 - A dropout mask is a slice of one long random pattern, which costs nothing to draw.
+- With native bf16, the linear layers call oneDNN's kernels in the ways that are fastest.
 """
 
 import functools
@@ -17,13 +18,19 @@ from torch import Tensor
 from torch.nn import LayerNorm, Linear, functional
 from transformers import PreTrainedModel
 
-from qafeatures.models.encoders.products import Product, product
+from qafeatures.models.hardware import has_native_bf16
 
+#: A linear layer with its weights bound, from (rows, width) to (rows, outputs).
+Product = Callable[[Tensor], Tensor]
+
+#: The types of model whose positions are counted from their padding id.
 _COUNT_FROM_PADDING = ("roberta", "xlm-roberta", "camembert")
 #: oneDNN compiles a kernel for each shape, in about 2 ms, so sizes are rounded up to these steps.
 _WINDOW_STEP, _ROW_STEP = 8, 32
 #: The number of places in the pattern at which a mask may begin.
 _MASK_STARTS = 1 << 18
+#: The rows of a weight's gradient that are summed at once. More fall out of the cache.
+BLOCK_ROWS = 768
 
 
 @dataclass(frozen=True)
@@ -84,16 +91,12 @@ class _Rows:
 
 
 def can_pack(body: PreTrainedModel) -> bool:
-    config = body.config
-    return (
-        config.model_type in ("bert", "distilbert", *_COUNT_FROM_PADDING)
-        and getattr(config, "position_embedding_type", "absolute") == "absolute"
-        and not config.is_decoder
-    )
+    """Whether `PackedEncoder` knows the layers of `body`."""
+    return body.config.model_type in ("bert", "distilbert", *_COUNT_FROM_PADDING)
 
 
-class PackedReader:
-    """Equals `read_padded`, but for dropout's draws and bf16's rounding."""
+class PackedEncoder:
+    """Computes what `read_padded` does for `body`, but for dropout's draws and bf16's rounding."""
 
     def __init__(self, body: PreTrainedModel) -> None:
         self._body = body
@@ -105,7 +108,7 @@ class PackedReader:
         self._kept: dict[tuple[int, torch.dtype], list[Product]] = {}
 
     def forget(self) -> None:
-        """Call this when the weights may have changed."""
+        """Drop the weights that were cast for prediction. Call it when they may have changed."""
         self._kept = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -134,7 +137,7 @@ class PackedReader:
         return tables.LayerNorm(vectors)
 
     def _products(self, number: int, dtype: torch.dtype) -> list[Product]:
-        """A layer's four. The first gives the query, the key and the value at once."""
+        """A layer's four linear maps. The first gives the query, the key and the value at once."""
         constant = not (self._body.training or torch.is_grad_enabled())
         if constant and (kept := self._kept.get((number, dtype))):
             return kept
@@ -183,7 +186,7 @@ class PackedReader:
 
 
 def dropout_mask(like: Tensor, rate: float) -> Tensor:
-    """Zeros for the dropped values, and for the others the scale that keeps the mean."""
+    """A mask shaped as `like`: 0 with probability `rate`, and otherwise 1 / (1 - rate)."""
     start, count = int(torch.randint(_MASK_STARTS, ())), like.numel()
     pattern = _pattern(rate, like.dtype, 1 << (_MASK_STARTS + count).bit_length())
     return pattern[start : start + count].view(like.shape)
@@ -193,3 +196,61 @@ def dropout_mask(like: Tensor, rate: float) -> Tensor:
 def _pattern(rate: float, dtype: torch.dtype, length: int) -> Tensor:
     kept = np.random.default_rng(0).random(length, np.float32) >= rate
     return torch.from_numpy(kept).to(dtype) / (1 - rate)
+
+
+def product(linears: Sequence[Linear], dtype: torch.dtype, constant: bool) -> Product:
+    """One linear map that gives the outputs of several layers, side by side.
+
+    Args:
+        linears: The layers, which all take the same input.
+        dtype: The type to compute in.
+        constant: The weights will not change, and need no gradient.
+    """
+    weight = _joined([each.weight.to(dtype) for each in linears])
+    bias = _joined([each.bias.to(dtype) for each in linears])
+    if not (dtype == torch.bfloat16 and has_native_bf16(weight.device)):
+        return lambda inputs: functional.linear(inputs, weight, bias)
+    if constant:  # the kernel would otherwise rearrange the weight on every call
+        ready = torch.ops.mkldnn._reorder_linear_weight(weight, BLOCK_ROWS)
+        return lambda inputs: _linear(inputs, ready, bias)
+    return lambda inputs: _Linear.apply(inputs, weight, bias)
+
+
+def _joined(parts: list[Tensor]) -> Tensor:
+    return torch.cat(parts) if len(parts) > 1 else parts[0]
+
+
+def _linear(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """Torch's own `linear` is slower, since it first copies the bias into every row."""
+    return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+
+
+class _Linear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        ctx.save_for_backward(inputs, weight)
+        return _linear(inputs, weight, bias)
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        inputs, weight = ctx.saved_tensors
+        for_inputs = gradient @ weight if ctx.needs_input_grad[0] else None
+        if not any(ctx.needs_input_grad[1:]):
+            return for_inputs, None, None
+        for_bias = torch.stack([rows.sum(0) for rows in _blocks(gradient)]).sum(0)
+        return for_inputs, _outer(gradient, inputs), for_bias
+
+
+def _outer(left: Tensor, right: Tensor) -> Tensor:
+    """`left.T @ right`. The kernel is slow on a transposed left side, so the narrower is copied."""
+    if left.size(1) > right.size(1):
+        return _outer(right, left).T.contiguous()
+    total = left.new_zeros(left.size(1), right.size(1))
+    for left_rows, right_rows in zip(_blocks(left), _blocks(right), strict=True):
+        total.addmm_(left_rows.T.contiguous(), right_rows)
+    return total
+
+
+def _blocks(rows: Tensor) -> Sequence[Tensor]:
+    return rows.split(BLOCK_ROWS * torch.get_num_threads())

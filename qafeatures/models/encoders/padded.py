@@ -11,7 +11,7 @@ from transformers import PreTrainedModel
 def read_padded(
     body: PreTrainedModel, vectors: Tensor, types: Tensor, lengths: Sequence[int]
 ) -> Tensor:
-    """From (positions, width) vectors of pieces, windows end to end, to their final states."""
+    """The final states of `body`. The other arguments are those of `Encoder.forward`."""
     sizes = np.array(lengths)[:, None]
     steps = np.arange(max(lengths))
     inside = steps < sizes  # (windows, longest)
@@ -23,11 +23,19 @@ def read_padded(
 
 
 def read_rows(body: PreTrainedModel, vectors: Tensor, types: Tensor, mask: Tensor | None) -> Tensor:
-    """One window in each row. With no mask, there is no padding."""
+    """The final states of `body`, as (windows, longest, width), for one window in each row.
+
+    Args:
+        body: The encoder without its head.
+        vectors: The pieces' embeddings, as (windows, longest, the table's width).
+        types: Each position's token type.
+        mask: 1 for a piece and 0 for padding, or None if there is no padding.
+    """
     typed = getattr(body.config, "type_vocab_size", 0) > 1
     more = {"token_type_ids": types} if typed else {}
     return body(inputs_embeds=vectors, attention_mask=mask, **more)[0]
 
 
 def send_array(values: np.ndarray, device: torch.device) -> Tensor:
+    """Copy `values` to `device`, without waiting for the device."""
     return torch.from_numpy(values).to(device, non_blocking=True)

@@ -1,4 +1,7 @@
-"""The files that `model.encoder.name` stands for: a folder's, or a hub model's."""
+"""Finding the files of the encoder that `model.encoder.name` names, in a folder or on the hub.
+
+This module imports no PyTorch, so that a light install can find a checkpoint too.
+"""
 
 import re
 from collections.abc import Iterable
@@ -8,7 +11,10 @@ from qafeatures.errors import MissingPiece, SetupError
 
 CONFIG_FILE = "config.json"
 _VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json", "*.model")
-_TOKENIZER_OPTIONS = (
+#: Every file but the weights.
+_SETTINGS = (
+    CONFIG_FILE,
+    *_VOCABULARIES,
     "merges.txt",
     "tokenizer_config.json",
     "special_tokens_map.json",
@@ -22,14 +28,22 @@ _WEIGHTS = (
 
 
 def encoder_files(name: str, download: bool = False) -> dict[str, Path]:
-    """The config, tokenizer and weights, by file name. They alone decide what the encoder does."""
+    """The files that decide what an encoder does: its config, tokenizer and weights, by name.
+
+    The arguments are those of `encoder_folder`.
+    """
     folder = encoder_folder(name, download)
-    files = _matching(folder, (CONFIG_FILE, *_VOCABULARIES, *_TOKENIZER_OPTIONS)) + _weights(folder)
+    files = _matching(folder, _SETTINGS) + _weights(folder)
     return {file.name: file for file in sorted(files)}
 
 
 def encoder_folder(name: str, download: bool = False) -> Path:
-    """A hub model that is in the cache is used as it is, with no look at the network."""
+    """The folder that holds an encoder. A cached hub model is used without asking the network.
+
+    Args:
+        name: A folder, or a model's name on the Hugging Face hub.
+        download: Fetch a hub model that is not in the cache, in place of raising `MissingPiece`.
+    """
     folder = Path(name).expanduser()
     if not folder.is_dir():
         folder = _from_hub(name, download)
@@ -45,33 +59,37 @@ def _from_hub(name: str, download: bool) -> Path:
     from huggingface_hub import snapshot_download
     from huggingface_hub.errors import HFValidationError
 
-    try:
-        cached = Path(snapshot_download(name, local_files_only=True))
-        if not _lacking(cached):
-            return cached
-    except HFValidationError:
-        raise MissingPiece(
-            f"The encoder {name} is neither a folder nor a hub name. Check model.encoder.name."
-        ) from None
-    except OSError:
-        pass
+    # Only one kind of weights is fetched. The hub judges a cached model by the same patterns.
+    choices = [[*_SETTINGS, *weights] for weights in _WEIGHTS]
+    for patterns in choices:
+        try:
+            folder = Path(snapshot_download(name, allow_patterns=patterns, local_files_only=True))
+        except HFValidationError:
+            raise MissingPiece(
+                f"The encoder {name} is neither a folder nor a hub name. Check model.encoder.name."
+            ) from None
+        except OSError:  # it is not in the cache, or only in part
+            continue
+        if not _lacking(folder):
+            return folder
     if not download:
         raise MissingPiece(f"The encoder {name} is not a folder, and has not been downloaded yet.")
-    try:
-        for weights in _WEIGHTS:
-            wanted = [CONFIG_FILE, *_VOCABULARIES, *_TOKENIZER_OPTIONS, *weights]
-            folder = Path(snapshot_download(name, allow_patterns=wanted))
-            if _weights(folder):
-                break
-    except (OSError, RuntimeError) as error:  # the hub's and the network's, and hf_xet's
-        raise MissingPiece(
-            f"The encoder {name} is not a folder, and the hub did not give it "
-            f"({type(error).__name__}). Check model.encoder.name and the network."
-        ) from None
+    for patterns in choices:
+        try:
+            folder = Path(snapshot_download(name, allow_patterns=patterns))
+        except Exception as error:  # each release of the hub raises another HTTP library's errors
+            raise MissingPiece(
+                f"The encoder {name} is not a folder, and the hub did not give it "
+                f"({type(error).__name__}). Check model.encoder.name, the network and the free "
+                "disk space."
+            ) from None
+        if _weights(folder):
+            break
     return folder
 
 
 def _lacking(folder: Path) -> str | None:
+    """The first part of a checkpoint that `folder` lacks, in words, or None."""
     parts = {
         CONFIG_FILE: (folder / CONFIG_FILE).exists(),
         "tokenizer": _matching(folder, _VOCABULARIES),

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from qafeatures.archive_format import asset_path
-from qafeatures.runtime.encoders.layout import Pooling, lay_out
-from qafeatures.runtime.encoders.pieces import Cutter, Pieces
+from qafeatures.runtime.encoders.pieces import PieceTokenizer, Pooling, lay_out
 from qafeatures.runtime.graphs import Graph, named
 from qafeatures.runtime.inputs import VECTORS, Inputs
 from qafeatures.runtime.manifest import (
@@ -27,6 +26,15 @@ from qafeatures.text.pair import Pair
 
 
 class PieceNetwork:
+    """Gives a passage's start and end logits from an exported encoder's graphs.
+
+    Args:
+        folder: The export.
+        manifest: Its `reader.json`.
+        inputs: Computes the features' values.
+        threads: How many threads the encoder's graph may use.
+    """
+
     #: One window is work enough for all the threads.
     shares_threads = True
 
@@ -37,23 +45,25 @@ class PieceNetwork:
             tokenizer = Tokenizer.from_file(str(path := asset_path(folder, PIECE_TOKENIZER)))
         except Exception as error:  # the tokenizers library raises this very class
             raise damaged(path, error) from None
-        self._cut = Cutter(tokenizer)
+        self._tokenizer = PieceTokenizer(tokenizer)
         self._read = Graph(folder / READ_GRAPH, threads)
         self._features = None
         if "features" in self._read.inputs:
             self._features = Graph(folder / FEATURES_GRAPH, keep_memory=False)
 
     def prepare(self, pair: Pair) -> Reading:
-        """Beside an encoder's graph its inputs cost nothing, so they are not made ahead."""
+        """Nothing is computed ahead, since the inputs cost little beside the encoder's graph."""
         return partial(self._logits, pair)
 
     def word_vectors(self, text: AnnotatedText, tokens: NDArray) -> None:
-        """It has vectors only for pieces."""
+        """An encoder has vectors only for pieces, and none for words."""
 
     def _logits(self, pair: Pair, each: Each) -> tuple[NDArray, EndLogits]:
         manifest = self._manifest
-        pieces = self._pieces(pair.question), self._pieces(pair.passage)
-        layout = lay_out(*pieces, self._cut.frame, manifest.window_size, manifest.window_overlap)
+        pieces = self._tokenizer.pieces(pair.question), self._tokenizer.pieces(pair.passage)
+        layout = lay_out(
+            *pieces, self._tokenizer.frame, manifest.window_size, manifest.window_overlap
+        )
         features, rows = self._feature_table(pair), layout.feature_rows(len(pair.passage))
 
         def read(window: slice) -> NDArray:
@@ -75,9 +85,6 @@ class PieceNetwork:
             words = np.hstack([nulls[nulls.sum(axis=1).argmin(), :, None], words])
         return words[:1], words[1:]
 
-    def _pieces(self, text: AnnotatedText) -> Pieces:
-        return text.once(Pieces, self._cut, partial(self._cut, text.text, text.offsets))
-
     def _feature_table(self, pair: Pair) -> NDArray | None:
         if self._features is None:
             return None
@@ -85,7 +92,7 @@ class PieceNetwork:
         for side, text in ("passage", pair.passage), ("question", pair.question):
             arrays = self._inputs.arrays(text, pair)
             if f"{side}.{VECTORS}" in self._features.inputs:
-                ids, counts = self._pieces(text).by_word()
+                ids, counts = self._tokenizer.pieces(text).by_word()
                 sums = np.add.reduceat(self._table[ids], counts.cumsum() - counts, dtype=np.float32)
                 arrays[VECTORS] = sums / counts[:, None].astype(np.float32)
             inputs |= named(side, arrays)

@@ -30,10 +30,11 @@ def test_a_kept_head_gives_each_word_the_probability_that_transformers_gives_its
     ours = built.model(**built.batch([example, *built.examples[:2]]))
 
     pair = AutoTokenizer.from_pretrained(folder)(
-        example.question, example.passage, return_tensors="pt"
+        example.question,
+        example.passage,
+        return_tensors="pt",
+        return_token_type_ids=kind not in ("distilbert", "modernbert"),
     )
-    if kind == "distilbert":
-        del pair["token_type_ids"]
     theirs = AutoModelForQuestionAnswering.from_pretrained(folder)(**pair)
     words = example.passage.split()
     for side in "start", "end":
@@ -87,7 +88,9 @@ def test_windows_put_each_feature_and_logit_at_its_own_word(kind, training, enco
         assert spans == [example.label for example in examples]
 
 
-@pytest.mark.parametrize(("kind", "size"), [("bert", 384), ("roberta", 40), ("electra", 40)])
+@pytest.mark.parametrize(
+    ("kind", "size"), [("bert", 384), ("roberta", 40), ("electra", 40), ("modernbert", 40)]
+)
 def test_an_answer_does_not_depend_on_its_batch(kind, size, encoder, monkeypatch):
     built = with_live_features(encoder(kind))
     built.model.windows = Windows(size, overlap=4)
@@ -134,16 +137,26 @@ def test_bf16_returns_fp32_close_to_the_exact_result(encoder, monkeypatch):
     torch.testing.assert_close(rounded["span_start_logits"], exact, atol=0.2, rtol=0)
 
 
-def test_a_step_stays_on_its_device(encoder):
+def test_a_step_stays_on_its_device(encoder, monkeypatch):
     built = with_live_features(encoder())
     built.model.windows = Windows(40, overlap=4)
-    built.model.encoder.body.attn_implementation = "eager"  # the other reads the mask's values
+    # Unless it is tracing, transformers reads the mask's values to see if there is any padding.
+    monkeypatch.setattr("transformers.masking_utils.is_tracing", lambda *_: True)
     batch = tree_map_only(torch.Tensor, lambda t: t.to("meta"), built.batch(built.examples[4:6]))
     model = built.model.to("meta").train()
     with OneDevice():
         loss = model(**batch)["loss"]
         loss.backward()
     assert loss.device.type == "meta"
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_one_dropout_rate_replaces_all_the_encoders_own(kind, encoder):
+    for rate in 0.0, 0.5:
+        built = BuiltEncoder(encoder(kind), {"model.encoder.dropout": rate})
+        batch = built.batch(built.examples[:1])
+        first, second = (built.model.train()(**batch)["loss"] for _ in range(2))
+        assert torch.equal(first, second) == (rate == 0)
 
 
 @pytest.mark.parametrize("kind", ["bert", "distilbert"])

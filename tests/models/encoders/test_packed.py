@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from qafeatures.models.encoders import packed, products
+from qafeatures.models.encoders import packed
 from qafeatures.models.encoders.encoder import Encoder
 from qafeatures.models.encoders.padded import read_padded
 from qafeatures.models.hardware import has_native_bf16
@@ -67,14 +67,14 @@ def test_prediction_never_uses_stale_weights(encoder):
 
 @pytest.mark.skipif(not has_native_bf16(torch.device("cpu")), reason="needs native bf16")
 def test_products_in_bf16_equal_torchs_in_fp32(monkeypatch):
-    monkeypatch.setattr(products, "BLOCK_ROWS", 16)
+    monkeypatch.setattr(packed, "BLOCK_ROWS", 16)
     torch.manual_seed(0)
     linears = torch.nn.ModuleList([torch.nn.Linear(24, 8), torch.nn.Linear(24, 16)])
     rows, direction = torch.randn(50, 24, requires_grad=True), torch.randn(50, 24)
     exact = torch.cat([linear(rows) for linear in linears], dim=1)
-    ours = products.product(linears, torch.bfloat16, constant=False)(rows.bfloat16()).float()
+    ours = packed.product(linears, torch.bfloat16, constant=False)(rows.bfloat16()).float()
     with torch.no_grad():
-        constant = products.product(linears, torch.bfloat16, constant=True)(rows.bfloat16())
+        constant = packed.product(linears, torch.bfloat16, constant=True)(rows.bfloat16())
     torch.testing.assert_close([ours, constant.float()], [exact, exact], atol=0.02, rtol=0)
     gradients = (
         torch.autograd.grad(y, [rows, *linears.parameters()], direction) for y in (ours, exact)

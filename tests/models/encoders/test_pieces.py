@@ -8,8 +8,13 @@ from hypothesis import strategies as st
 from tokenizers import processors
 
 from qafeatures.errors import SetupError
-from qafeatures.runtime.encoders.layout import lay_out, training_stretch
-from qafeatures.runtime.encoders.pieces import NO_WORD, Cutter, align
+from qafeatures.runtime.encoders.pieces import (
+    NO_WORD,
+    PieceTokenizer,
+    align,
+    lay_out,
+    training_stretch,
+)
 from qafeatures.text.tokenizer import tokenize
 from tests.models.encoders.tiny_encoders import (
     byte_pairs,
@@ -19,7 +24,7 @@ from tests.models.encoders.tiny_encoders import (
 )
 
 TOKENIZERS = [word_pieces, byte_pairs, sentence_pieces]
-CUTTERS = [Cutter(make(fixture_texts())) for make in TOKENIZERS]
+CUTTERS = [PieceTokenizer(make(fixture_texts())) for make in TOKENIZERS]
 TEXTS = st.lists(
     st.sampled_from([*"ab .,'\n\u200b\u0301é北😀ﬁ", "don't", "mill", " the ", "1790", "  "]),
     max_size=40,
@@ -27,7 +32,7 @@ TEXTS = st.lists(
 
 
 def cut(cutter, text):
-    return cutter(text, tokenize(text))
+    return cutter.cut(text, tokenize(text))
 
 
 def test_a_word_may_have_several_pieces_share_one_or_have_none():
@@ -49,10 +54,10 @@ def test_a_word_may_have_several_pieces_share_one_or_have_none():
 def test_a_pair_is_the_tokenizers_own_and_alignment_equals_a_search(cutter, text):
     text, question = f"x{text}", "Who built it?"
     layout = lay_out(cut(cutter, question), pieces := cut(cutter, text), cutter.frame, 512, 0)
-    whole = cutter.tokenizer.encode(question, text)
+    whole = cutter.backend.encode(question, text)
     assert (layout.ids.tolist(), layout.types.tolist()) == (whole.ids, whole.type_ids)
     words = tokenize(text).tolist()
-    for piece, (start, end) in enumerate(cutter.tokenizer.encode(text).offsets[1:-1]):
+    for piece, (start, end) in enumerate(cutter.backend.encode(text).offsets[1:-1]):
         touched = [n for n, word in enumerate(words) if max(start, word[0]) < min(end, word[1])]
         expected = (touched[0], touched[-1]) if touched else (NO_WORD, NO_WORD)
         assert (pieces.first_words[piece], pieces.last_words[piece]) == expected
@@ -102,12 +107,12 @@ def test_a_tokenizer_that_does_not_join_pairs_is_refused():
     tokenizer = byte_pairs(["a b"])
     tokenizer.post_processor = processors.ByteLevel()
     with pytest.raises(SetupError, match="joins a pair"):
-        Cutter(tokenizer)
+        PieceTokenizer(tokenizer)
 
 
 def test_pieces_and_windows_need_no_torch():
     code = (
-        "import sys, qafeatures.runtime.encoders.layout, qafeatures.models.encoders.source;"
+        "import sys, qafeatures.runtime.encoders.pieces, qafeatures.models.encoders.source;"
         "assert not {'torch', 'allennlp', 'transformers'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -8,11 +8,12 @@ import huggingface_hub
 import pytest
 import requests
 import sentencepiece
+import torch
+import transformers
 
 from qafeatures.errors import MissingPiece, SetupError
 from qafeatures.files import content_hash
-from qafeatures.models.encoders.checkpoint import load_checkpoint
-from qafeatures.models.encoders.encoder import Encoder
+from qafeatures.models.encoders.encoder import Encoder, load_checkpoint
 from qafeatures.models.encoders.source import encoder_files
 from qafeatures.training.checks import check_config
 from qafeatures.training.inputs import find_inputs
@@ -88,24 +89,37 @@ def test_a_wrong_name_stops_a_run_before_its_data_is_read(name, message, hub):
         check_config(encoder_config(name))
 
 
-def test_a_failure_of_the_hubs_own_protocol_is_one_line(monkeypatch):
+class TransportError(Exception):
+    """Like the errors of httpx and of hf_xet, it is no OSError."""
+
+
+def test_a_failure_of_the_hubs_http_library_is_one_line(monkeypatch):
     def snapshot_download(name, local_files_only=False, **options):
-        raise FileNotFoundError if local_files_only else RuntimeError("CAS service error")
+        raise FileNotFoundError if local_files_only else TransportError
 
     monkeypatch.setattr(huggingface_hub, "snapshot_download", snapshot_download)
-    with pytest.raises(MissingPiece, match="hub did not give it"):
+    with pytest.raises(MissingPiece, match=r"hub did not give it \(TransportError"):
         encoder_files("someone/tiny", download=True)
 
 
-@pytest.mark.parametrize(
-    "options", [{"tokenizer_class": "TokenizersBackend"}, {"extra_special_tokens": ["[SEP]"]}]
-)
-def test_a_folder_from_transformers_5_gives_the_same_pieces(copy, options):
-    pair = "Who rowed?", "The harbour opened."
-    expected = load_checkpoint(str(copy), False).tokenizer.encode(*pair).ids
-    path = copy / "tokenizer_config.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | options))
-    assert load_checkpoint(str(copy), False).tokenizer.encode(*pair).ids == expected
+def test_a_checkpoint_saved_in_half_precision_is_trained_in_fp32(copy):
+    transformers.AutoModel.from_pretrained(copy, dtype=torch.bfloat16).save_pretrained(copy)
+    for with_weights in True, False:
+        weights = load_checkpoint(str(copy), with_weights).model.parameters()
+        assert {each.dtype for each in weights} == {torch.float32}
+
+
+@pytest.mark.parametrize("labels", [1, 2])
+def test_a_modernbert_classifiers_head_is_not_taken_for_a_span_head(labels, tmp_path):
+    folder = save_encoder(tmp_path, "modernbert", head=True)
+    assert load_checkpoint(folder, True).has_head
+    classifier = transformers.AutoModelForSequenceClassification.from_config(
+        transformers.AutoConfig.from_pretrained(folder, num_labels=labels)
+    )
+    classifier.save_pretrained(folder)
+    checkpoint = load_checkpoint(folder, True)
+    assert not checkpoint.has_head
+    assert not torch.equal(checkpoint.head.weight[0], classifier.classifier.weight[0])
 
 
 def test_a_sentencepiece_file_is_tokenizer_enough(tmp_path):
@@ -134,10 +148,11 @@ def edit_config(folder, **changes):
         (lambda folder: (folder / "model.safetensors").write_text("cut"), "cannot be loaded"),
         (lambda folder: (folder / "config.json").write_text("{"), "cannot be loaded"),
         (lambda folder: edit_config(folder, num_hidden_layers=3), "do not fit"),
-        (lambda folder: edit_config(folder, hidden_size=12), "cannot be loaded"),
+        (lambda folder: edit_config(folder, hidden_size=12), "do not fit"),
         (lambda folder: (folder / "tokenizer.json").write_text('{"a":1}'), "cannot be loaded"),
         (lambda folder: (folder / "model-00001-of-00002.safetensors").touch(), "set of shards"),
         (lambda folder: edit_config(folder, is_decoder=True), "cannot be read as an encoder"),
+        (lambda folder: edit_config(folder, position_embedding_type="relative_key"), "cannot be"),
         (lambda folder: edit_config(folder, model_type="gpt2"), 'type "gpt2"'),
         (lambda folder: edit_config(folder, model_type="vit"), 'type "vit"'),
     ],

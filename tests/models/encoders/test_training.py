@@ -51,7 +51,9 @@ def lines_of(archive, requests=None):
     return Predictor.from_archive(load_archive(archive)).predict_batch_json(requests)
 
 
-@pytest.mark.parametrize(("kind", "head"), [("distilbert", True), ("roberta", False)])
+@pytest.mark.parametrize(
+    ("kind", "head"), [("distilbert", True), ("roberta", False), ("modernbert", True)]
+)
 def test_an_archive_needs_nothing_of_the_encoder_that_it_began_from(kind, head, encoder, tmp_path):
     folder = shutil.copytree(encoder(kind, head), tmp_path / "encoder")
     run = train_encoder(folder, tmp_path / "run", plus="features.uncased_match()")

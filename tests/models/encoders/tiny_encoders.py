@@ -13,6 +13,7 @@ from qafeatures.corpus import read_examples
 from tests.tiny import DATA, Built, config, contained
 
 SIZES = {"num_hidden_layers": 2, "num_attention_heads": 2, "hidden_size": 24}
+SPECIAL_IDS = {f"{role}_token_id": 1 for role in ("pad", "bos", "eos", "cls", "sep")}
 
 
 def word_pieces(texts):
@@ -67,6 +68,8 @@ KINDS = {
     "xlm-roberta": (sentence_pieces, {"intermediate_size": 40, "type_vocab_size": 1}),
     # One that has no fast path, and whose table is narrower than its layers.
     "electra": (word_pieces, {"intermediate_size": 40, "embedding_size": 16}),
+    # Its second layer sees only a few positions on either side, and its head has a hidden layer.
+    "modernbert": (byte_pairs, {"intermediate_size": 40, "local_attention": 8} | SPECIAL_IDS),
 }
 
 
@@ -78,7 +81,7 @@ def save_encoder(folder, kind="bert", head=False, texts=None, seed=0):
     make_tokenizer, options = KINDS[kind]
     tokenizer = make_tokenizer(texts or fixture_texts())
     tokenizer.enable_truncation(16)  # as sentence-transformers' files have
-    transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer).save_pretrained(folder)
+    transformers.TokenizersBackend(tokenizer_object=tokenizer).save_pretrained(folder)
     config = transformers.AutoConfig.for_model(
         kind, vocab_size=tokenizer.get_vocab_size(), initializer_range=0.2, **SIZES, **options
     )

@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import gzip
+import importlib
 import json
 import os
 import shutil
@@ -13,11 +14,12 @@ import tempfile
 from types import SimpleNamespace
 
 import pytest
-from allennlp.commands import main, train
-from allennlp.commands.subcommand import Subcommand
+from allennlp.commands import main
 from allennlp.common import Params
 
+from qafeatures.commands import subcommands
 from qafeatures.errors import SetupError, UserError
+from qafeatures.install import packages
 from qafeatures.training import checkpointer
 from tests.tiny import ALLENNLP, CONFIGS, DATA, ROOT, config, contained, read_lines
 
@@ -189,14 +191,20 @@ def test_a_short_validation_does_not_shorten_later_commands(
     assert len(read_lines(tmp_path / "out")) == questions
 
 
-def test_a_plugin_that_loads_after_parsing_still_takes_over(allennlp, monkeypatch):
-    """As the real command has it: the stock subcommand has been chosen by then."""
-    from qafeatures.commands.subcommands.dispatch import take_over
+def test_the_other_subcommands_end_on_one_line_too(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("allennlp.commands.import_plugins", lambda: None)
+    monkeypatch.setattr(sys, "argv", ["allennlp", "count-instances", str(tmp_path / "absent")])
+    with contained():
+        with pytest.raises(FileNotFoundError) as ending:
+            main()
+        sys.excepthook(ending.type, ending.value, ending.tb)
+    assert capsys.readouterr().err == f"error: file {tmp_path / 'absent'} not found\n"
 
-    monkeypatch.setitem(Subcommand._registry[Subcommand], "train", (train.Train, None))
-    monkeypatch.setattr("allennlp.commands.import_plugins", take_over)
-    study = CONFIGS / "studies" / "quickstart.jsonnet"
-    assert "is a study" in allennlp("train", study, "-s", "run")
+
+def test_an_allennlp_without_the_patch_is_refused(monkeypatch):
+    monkeypatch.setattr(packages, "installed_version", lambda _: "2.10.1")
+    with pytest.raises(SetupError, match="Run `qafeatures setup`"):
+        importlib.reload(subcommands)
 
 
 def test_with_no_plugin_file_a_fault_is_still_one_line(archive, tmp_path):
@@ -213,7 +221,7 @@ def test_with_no_plugin_file_a_fault_is_still_one_line(archive, tmp_path):
 
 def test_a_bug_keeps_its_traceback(allennlp, archive, monkeypatch):
     monkeypatch.setattr(
-        "qafeatures.commands.subcommands.evaluate.evaluate_from_args", lambda _: 1 / 0
+        "qafeatures.commands.subcommands.checked.evaluate_from_args", lambda _: 1 / 0
     )
     with pytest.raises(ZeroDivisionError):
         allennlp("evaluate", archive, DATA)
