@@ -22,6 +22,8 @@ _GLUE = regex.compile(
     """,
     regex.VERBOSE,
 )
+#: A footnote's mark that stands apart from the word before it, as extraction writes it.
+_NOTE_MARK = regex.compile(r"(?<=\S )[⁰¹²³⁴-⁹ᵃ-ᶻ][⁰¹²³⁴-⁹ᵃ-ᶻⁱ⁻˒]*+(?![\w/⁄])")
 
 
 class Unglued(Tokenizer):
@@ -36,4 +38,7 @@ class Unglued(Tokenizer):
                 parts.append(self._tokenizer(text[start : mark.start()]) + start)
             parts.append(np.array([mark.span()], np.int32))
             start = mark.end()
-        return np.concatenate([*parts, self._tokenizer(text[start:]) + start])
+        offsets = np.concatenate([*parts, self._tokenizer(text[start:]) + start])
+        edges = [edge for mark in _NOTE_MARK.finditer(text) for edge in mark.span()]
+        in_mark = np.searchsorted(edges, offsets[:, 0], side="right") % 2 == 1
+        return offsets[~in_mark]

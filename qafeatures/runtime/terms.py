@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import Stemmer
 
 from qafeatures.corpus.scripts import UNSPACED
+from qafeatures.text.spelling import respell
 
 FUNCTION_WORDS = frozenset(
     """a an the this that these those some any each other such and or but if than then as so not
@@ -20,7 +21,7 @@ _WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")
 
 def words(text: str) -> list[str]:
     """The text's words, in lower case. In a script without spaces, each character is a word."""
-    return _WORD.findall(text.casefold())
+    return _WORD.findall(respell(text).text.casefold())
 
 
 def stems(lowercase_words: Sequence[str]) -> list[str]:

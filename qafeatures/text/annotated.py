@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from spacy.util import get_lang_class
 
 from qafeatures.text.sentences import find_sentences
+from qafeatures.text.spelling import respell
 from qafeatures.text.vectors import pipeline_vectors
 
 T = TypeVar("T")
@@ -38,6 +39,7 @@ class AnnotatedText:
     text: str
     #: (tokens, 2): token i is `text[offsets[i, 0]:offsets[i, 1]]`. White space makes no tokens.
     offsets: NDArray[np.int32]
+    #: The tokens with composed accents, and without soft hyphens or breaks at the ends of lines.
     words: Sequence[str]
     #: One value for each token, for those of `LAYERS` that were asked for.
     layers: Mapping[str, Sequence[Any]] = field(default_factory=dict)
@@ -52,7 +54,10 @@ class AnnotatedText:
     def from_offsets(
         cls, text: str, offsets: NDArray[np.int32], language: str = "en"
     ) -> "AnnotatedText":
-        words = tuple([text[start:end] for start, end in offsets.tolist()])
+        """The text with a token at each pair of offsets, and no layers."""
+        respelled = respell(text)
+        places = respelled.from_original(offsets).tolist()
+        words = tuple([respelled.text[start:end] for start, end in places])
         return cls(text, offsets, words, language=language)
 
     def __len__(self) -> int:
@@ -61,6 +66,11 @@ class AnnotatedText:
     def __reduce__(self) -> tuple[type, tuple]:
         return AnnotatedText, (self.text, self.offsets, self.words, self.layers, self.language)
 
+    def respelled(self) -> tuple[str, NDArray[np.int32]]:
+        """The text spelled as `words` are, and the tokens' offsets in it."""
+        respelled = respell(self.text)
+        return respelled.text, respelled.from_original(self.offsets)
+
     @cached_property
     def lowercase_words(self) -> Sequence[str]:
         return tuple(map(str.lower, self.words))
@@ -68,7 +78,7 @@ class AnnotatedText:
     @cached_property
     def sentences(self) -> Sequence[slice]:
         """Each sentence's tokens: `words[sentences[0]]` are the first one's words."""
-        return find_sentences(self.text, self.offsets)
+        return find_sentences(*self.respelled())
 
     @cached_property
     def stems(self) -> Sequence[str]:

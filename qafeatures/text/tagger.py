@@ -12,6 +12,7 @@ from more_itertools import chunked
 from qafeatures.errors import SetupError, check_choice
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.cache import AnnotationCache
+from qafeatures.text.spelling import respell
 from qafeatures.text.tokenizer import SIGNATURE, Tokenizer
 
 #: Longer texts are tagged in pieces, which bounds the tagger's memory.
@@ -56,15 +57,21 @@ class Tagger:
         cache: AnnotationCache | None,
         tokenizer: Tokenizer | None = None,
     ) -> list[AnnotatedText]:
+        """Each text with its tokens, which are the same however its words are encoded."""
         tokenizer = tokenizer or Tokenizer()
-        known = cache.get(tokenizer.signature, texts) if cache else {}
-        new = {t: tokenizer(t).astype("<i4").tobytes() for t in texts if t not in known}
+        respelled = [respell(text) for text in texts]
+        keys = [each.text for each in respelled]
+        known = cache.get(tokenizer.signature, keys) if cache else {}
+        new = {key: tokenizer(key).astype("<i4").tobytes() for key in keys if key not in known}
         if cache and new:
             cache.put(tokenizer.signature, new)
         known |= new
         language = tokenizer.language or "en"
-        offsets = {text: np.frombuffer(known[text], "<i4").reshape(-1, 2) for text in texts}
-        return [AnnotatedText.from_offsets(text, offsets[text], language) for text in texts]
+        found = []
+        for text, each in zip(texts, respelled, strict=True):
+            offsets = each.to_original(np.frombuffer(known[each.text], "<i4").reshape(-1, 2))
+            found.append(AnnotatedText.from_offsets(text, offsets, language))
+        return found
 
     def annotate(
         self, texts: Sequence[AnnotatedText], layers: Collection[str], cache: AnnotationCache | None

@@ -1,24 +1,28 @@
-"""A file's text: plain text or Markdown, PDF, Word or HTML, any of them gzipped."""
+"""Opens a file, unpacks it if it is gzipped, and hands it to the parser of its format."""
 
+import codecs
 import gzip
 import io
 import re
-import threading
-import zipfile
 import zlib
-from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from qafeatures.runtime.documents.passages import PAGE_BREAK, Passage, cut
 from qafeatures.runtime.extraction.document import Document, Unreadable
 
 #: Counted after decompression.
 MAX_BYTES = 100 * 2**20
-_TOO_LARGE = f"over the limit of {MAX_BYTES >> 20} MiB"
-_PDF = b"%PDF-"
+#: The distributions whose versions may change a file's text.
+LIBRARIES = ("liteparse", "markdown-it-py", "pypdfium2", "pyspellchecker", "striprtf", "turbohtml")
+
 _SUFFIXES = re.compile(r"(\.[A-Za-z]+){1,2}$")  # "MPL-2.0" has none
-#: PDFium may not be entered by two threads, even for different files.
-_ONE_PDF_AT_A_TIME = threading.Lock()
+_FORMAT_BY_SUFFIX = {
+    ".pdf": "pdf",
+    ".docx": "word",
+    **dict.fromkeys((".html", ".htm", ".xhtml"), "html"),
+    **dict.fromkeys((".md", ".markdown"), "markdown"),
+}
+_FORMAT_BY_FIRST_BYTES = {b"%PDF-": "pdf", b"{\\rtf": "rtf"}
+_UTF16_MARKS = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
 
 
 def read_file(path: Path) -> Document:
@@ -31,11 +35,30 @@ def read_file(path: Path) -> Document:
 
 
 def read_document(name: str, file: io.BufferedReader) -> Document:
-    """The document in an open file, whose format is told by `name` and by its first bytes."""
-    text, paged = read_text(name, file)
-    if not paged:
-        return Document(text)
-    return Document(text, "page", tuple(found.end() for found in re.finditer(PAGE_BREAK, text)))
+    """The document in an open file.
+
+    Args:
+        name: The file's name. Its suffix tells the format, unless the first bytes do.
+        file: Its content, which may be gzipped.
+
+    Raises:
+        Unreadable: If it gives no text.
+    """
+    suffix = Path(name.lower().removesuffix(".gz")).suffix
+    kind, content = _unpack(file, _FORMAT_BY_SUFFIX.get(suffix, "text"))
+    try:
+        document = _parse(kind, content)
+    except (Unreadable, ImportError):
+        raise
+    except UnicodeDecodeError:
+        raise Unreadable("not UTF-8 text, so save it as UTF-8") from None
+    except Exception as error:  # the parsers' errors have no other base
+        raise Unreadable(f"damaged or locked ({str(error)[:100]})") from None
+    if document.text.strip():
+        return document
+    if kind == "pdf":
+        raise Unreadable("no text, so if it is a scan, run OCR")
+    raise Unreadable(f"no text, and {document.warning}" if document.warning else "empty")
 
 
 def title_of(name: str) -> str:
@@ -43,75 +66,41 @@ def title_of(name: str) -> str:
     return _SUFFIXES.sub("", name).encode(errors="replace").decode()
 
 
-def read_passages(path: Path) -> Iterator[Passage]:
-    return cut(str(path), read_file(path), title_of(path.name))
-
-
-def read_text(name: str, file: io.BufferedReader) -> tuple[str, bool]:
-    """The text, and whether it has pages, with `PAGE_BREAK` between them."""
-    extract = _BY_SUFFIX.get(Path(name.lower().removesuffix(".gz")).suffix, _plain)
-    content = _content(file, text_only=extract is _plain)
-    extract = _pdf if content.startswith(_PDF) else extract
-    try:
-        text = extract(content)
-    except (Unreadable, ImportError):
-        raise
-    except UnicodeDecodeError:
-        raise Unreadable("not UTF-8 text, so save it as UTF-8") from None
-    except Exception as error:  # the parsers' errors have no other base
-        raise Unreadable(f"damaged or locked ({str(error)[:100]})") from None
-    if not text.strip():
-        raise Unreadable("empty" if extract is _plain else "no text, so if it is a scan, run OCR")
-    return text, extract is _pdf
-
-
-def _content(file: io.BufferedReader, text_only: bool) -> bytes:
+def _unpack(file: io.BufferedReader, kind: str) -> tuple[str, bytes]:
+    """The file's format and content. One that is not a document is refused by its first bytes."""
     stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
     try:
         head = stream.read(4096)
-        if text_only and b"\0" in head and not head.startswith(_PDF):
-            raise Unreadable("not UTF-8 text, PDF, Word (.docx) or HTML")
+        kind = _FORMAT_BY_FIRST_BYTES.get(head[:5], kind)
+        if kind in ("text", "markdown") and b"\0" in head and not head.startswith(_UTF16_MARKS):
+            raise Unreadable("not UTF-8 text, PDF, Word (.docx), RTF or HTML")
         content = bytearray(head)
         while more := stream.read(2**16):
             content += more
             if len(content) > MAX_BYTES:
-                raise Unreadable(_TOO_LARGE)
+                raise Unreadable(f"over the limit of {MAX_BYTES >> 20} MiB")
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise Unreadable("a damaged gzip file") from None
-    return bytes(content)
+    return kind, bytes(content)
 
 
-def _plain(content: bytes) -> str:
-    return content.decode("utf-8-sig")
+def _parse(kind: str, content: bytes) -> Document:
+    """Each format's libraries are imported only once a file needs them."""
+    if kind == "pdf":
+        from qafeatures.runtime.extraction.pdf import read_pdf
 
+        return read_pdf(content)
+    if kind == "html":
+        from qafeatures.runtime.extraction.html import read_html
 
-def _pdf(content: bytes) -> str:
-    import pypdfium2
+        return read_html(content)
+    if kind in ("word", "rtf"):
+        from qafeatures.runtime.extraction.word import read_rtf, read_word
 
-    with _ONE_PDF_AT_A_TIME, pypdfium2.PdfDocument(content) as document:
-        pages = [page.get_textpage().get_text_bounded() for page in document]
-    # PDFium marks where a hyphen broke a word at the end of a line.
-    tidy = str.maketrans({"\x02": None, "\ufffe": None, "\r": None, PAGE_BREAK: " "})
-    return PAGE_BREAK.join(page.translate(tidy) for page in pages)
+        return read_word(content, MAX_BYTES) if kind == "word" else read_rtf(content)
+    text = content.decode("utf-16" if content.startswith(_UTF16_MARKS) else "utf-8-sig")
+    if kind == "markdown":
+        from qafeatures.runtime.extraction.html import read_markdown
 
-
-def _word(content: bytes) -> str:
-    import mammoth
-
-    parts = zipfile.ZipFile(io.BytesIO(content)).infolist()
-    if sum(part.file_size for part in parts if "media/" not in part.filename) > MAX_BYTES:
-        raise Unreadable(_TOO_LARGE)
-    return mammoth.extract_raw_text(io.BytesIO(content)).value
-
-
-def _html(content: bytes) -> str:
-    import inscriptis
-
-    return inscriptis.get_text(_plain(content))
-
-
-_BY_SUFFIX: dict[str, Callable[[bytes], str]] = {
-    ".pdf": _pdf,
-    ".docx": _word,
-    **dict.fromkeys((".html", ".htm", ".xhtml"), _html),
-}
+        return read_markdown(text)
+    return Document(text)

@@ -4,18 +4,19 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from qafeatures.corpus import Example, ValueSpan
 from qafeatures.runtime.extraction.document import Document
+from qafeatures.text.spelling import compose
 
 #: In characters. A shorter paragraph, such as a heading, is joined to the next.
 SHORTEST, USUAL, LONGEST = 300, 700, 2000
-PAGE_BREAK = "\f"
 
 _STOP = r"""(?:(?<![A-Z])[.!?]["')\]”’]*(?=\s)|[。！？])"""
 #: Where a passage may end, from the best place to the worst, and the length that it needs there.
 _ENDINGS = [
-    (re.compile(r"\n[^\S\n]*\n\s*|\f\s*"), SHORTEST),
+    (re.compile(r"\n[^\S\n\f]*\n\s*|\u2029\s*"), SHORTEST),
     (re.compile(rf"{_STOP}[^\S\n]*\n\s*"), (SHORTEST + USUAL) // 2),
     (re.compile(rf"{_STOP}\s*+(?![a-z])"), USUAL),
     (re.compile(r"\n\s*"), USUAL),
@@ -62,9 +63,8 @@ def cut(source: str | int, document: Document | str, title: str = "") -> Iterato
     if isinstance(document, str):
         document = Document(document)
     text, unit, breaks = document.text, document.unit, document.breaks
-    start, line = 0, 1
-    while start < len(text):
-        end = len(text) if len(text) <= LONGEST else _end(text, start)
+    line = 1
+    for start, end in pairwise(_cuts(text)):
         part = text[start:end]
         if not part.isspace():
             passed = bisect_right(breaks, start)
@@ -78,7 +78,17 @@ def cut(source: str | int, document: Document | str, title: str = "") -> Iterato
                 title=title,
                 breaks=tuple(at - start for at in breaks[passed : bisect_left(breaks, end)]),
             )
-        start, line = end, line + part.count("\n")
+        line += part.count("\n")
+
+
+def _cuts(text: str) -> list[int]:
+    """Where passages begin and end. Lengths are counted with accents composed, so that a text is
+    cut at the same words however they are encoded."""
+    composed, cuts = compose(text), [0]
+    length = len(composed.text)
+    while cuts[-1] < length:
+        cuts.append(length if length <= LONGEST else _end(composed.text, cuts[-1]))
+    return composed.to_original(cuts).tolist()
 
 
 def _end(text: str, start: int) -> int:

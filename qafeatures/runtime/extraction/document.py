@@ -1,9 +1,50 @@
-"""A file's text, with the places by which a person can find each part of it."""
+"""A file's text, with the places by which a person can find each part of it.
 
+The parser of each format writes a draft: paragraphs in which `NEXT_PLACE` marks where a page or
+paragraph begins, and `raised` marks superscripts. `finish` turns any draft into a `Document`.
+"""
+
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Literal
 
+import regex
+
+from qafeatures.runtime.terms import FUNCTION_WORDS
+from qafeatures.text.spelling import respell
+
 Unit = Literal["line", "page", "paragraph"]
+
+NEXT_PLACE = "\f"
+_RAISE, _LOWER = "\x0e", "\x0f"
+TICKED, UNTICKED = "☒", "☐"
+#: A header or footer that says only this is left out, as each answer is given its page.
+PAGE_NUMBER = regex.compile(r"(?i)\W*(?:page |p\. ?)?(?:\d{1,4}|[ivx]+)(?: ?(?:of|/) ?\d+)?\W*")
+
+_SUPERSCRIPT = regex.compile(f"{_RAISE}([^{_RAISE}{_LOWER}]*+){_LOWER}")
+_PLAIN_FORMS = "0123456789+-−=()abcdefghijklmnoprstuvwxyz"
+_RAISED_FORMS = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿᵒᵖʳˢᵗᵘᵛʷˣʸᶻ"
+_TO_RAISED = str.maketrans(_PLAIN_FORMS + ",–", _RAISED_FORMS + "˒⁻")
+#: A superscript after one of these is an exponent, and not the mark of a note.
+_BASE = regex.compile(r"(?:(?<![\w.,])(?:10|\d)|(?<![\p{L}'’])(?:\p{L}|[kcdmµn]m|ft|in|yd|mi))\Z")
+_PART_OF_A_WORD = regex.compile(r"\d(?:st|nd|rd|th|er|re|e|ème)|M(?:c|me|lle|r|rs)|No", regex.I)
+_INVISIBLE = regex.compile(r"[\x00-\x08\x0e-\x1f\u200b\u2060\ufeff]")
+_SPACES = regex.compile(r"[ \t\xa0]{2,}|[\t\xa0]")
+_LINE_END = regex.compile(r" ?\n ?")
+_BLANK_LINES = regex.compile(r"\n{3,}")
+
+_SENTENCE_END = regex.compile(
+    rf"""[.!?:;…。！？][\p{{Pe}}\p{{Pf}}"']*\s*(?:{_RAISE}[^{_RAISE}]*{_LOWER})*\Z"""
+)
+_LIST_MARKER = regex.compile(r"(?:[-–•◦▪*]|\(?(?:\d{1,2}(?:\.\d+)*|[a-z]|[ivx]+)[.)])\s")
+#: A sentence or a heading seldom ends with one of these.
+_OPEN_END = regex.compile(
+    r"(?:\w[-\u2010\xad]|,|\b(?:an?|the|and|or|of|in|on|at|to|for|from|by|with|as|is|are|was|were))"
+    r"\Z"
+)
+#: A line of fewer characters than this was not ended by the margin.
+_FULL_LINE = 35
 
 
 class Unreadable(Exception):
@@ -26,3 +67,71 @@ class Document:
     unit: Unit = "line"
     breaks: tuple[int, ...] = ()
     warning: str | None = None
+
+
+def finish(paragraphs: Iterable[str], unit: Unit, warning: str | None = None) -> Document:
+    """The document that a draft stands for. Each `NEXT_PLACE` begins another of its `unit`."""
+    parts, marks = [], ""
+    for paragraph in map(tidy, paragraphs):
+        if paragraph.strip():
+            parts.append(marks + paragraph)
+            marks = ""
+        else:
+            marks += NEXT_PLACE * paragraph.count(NEXT_PLACE)
+    places = ("\n\n".join(parts) + marks).split(NEXT_PLACE)
+    respelled = respell("".join(places))
+    breaks = respelled.from_original(list(accumulate(map(len, places))))[:-1]
+    return Document(respelled.text, unit, tuple(breaks.tolist()), warning)
+
+
+def tidy(draft: str) -> str:
+    """A paragraph with its superscripts written out, and without needless white space."""
+    draft = _SUPERSCRIPT.sub(_write_superscript, draft.replace(_LOWER + _RAISE, ""))
+    draft = _SPACES.sub(" ", _INVISIBLE.sub("", draft))
+    return _BLANK_LINES.sub("\n\n", _LINE_END.sub("\n", draft)).strip(" \n")
+
+
+def raised(text: str) -> str:
+    """Marks `text` as a superscript in a draft."""
+    return f"{_RAISE}{text}{_LOWER}"
+
+
+def _write_superscript(found: regex.Match) -> str:
+    """An exponent stays on its base, as in "m²". A note's mark stands apart, as in "1742 ³"."""
+    text, start, end = found[1].strip().replace("][", ","), *found.span()
+    before, after = found.string[max(start - 8, 0) : start], found.string[end : end + 1]
+    if not any(map(str.isalnum, text)) or _PART_OF_A_WORD.fullmatch(before[-1:] + text):
+        return found[1]
+    small = regex.sub(r"[\[\]\s]", "", text).translate(_TO_RAISED)
+    is_small = not small.strip(_RAISED_FORMS + "˒") and not regex.search(r"\p{L}{4}", text)
+    if is_small and _BASE.search(before) and "[" not in text:
+        return small + " " * found[1].endswith(" ")
+    mark = small if is_small else f"[{text.strip('[]')}]"
+    return f" {mark}" + " " * (after.isalnum() or found[1].endswith(" "))
+
+
+def runs_on(before: str, after: str, at_margin: bool) -> bool:
+    """Whether a sentence goes on from one piece of a draft to the next.
+
+    Args:
+        before: A line or a paragraph that is no heading.
+        after: The one that follows it.
+        at_margin: Whether `before` may have ended only because its line or page was full.
+    """
+    end, start = before[-200:].strip(), after[:200].strip()
+    if not (end and start) or _SENTENCE_END.search(end) or _LIST_MARKER.match(start):
+        return False
+    first_word = start.split()[0]
+    if first_word.istitle() and first_word.lower() in FUNCTION_WORDS:
+        return False  # "The" or "It" begins a sentence
+    if _OPEN_END.search(end):
+        return " " in end and (at_margin or not end.endswith(","))
+    words = [word for word in end.split() if word not in FUNCTION_WORDS]
+    is_prose = 3 * sum(map(str.islower, words)) >= len(words)
+    return at_margin and len(end) >= _FULL_LINE and (start[0].islower() or is_prose)
+
+
+def run_together(lines: Iterable[str]) -> str:
+    """The lines of a paragraph as one. `finish` decides whether a hyphen at a line's end stays."""
+    ends = (x.strip(" ") for x in lines)
+    return "".join(x + ("\n" if x.endswith(("-", "\u2010", "\xad")) else " ") for x in ends)[:-1]

@@ -2,6 +2,10 @@
 
 import regex
 
+#: Stands between a heading and its cell in the sentence that is written for a table's row. Its
+#: space is an en space, so that no ordinary colon is taken for it.
+AFTER_HEADING = ":\u2002"
+
 _EDGE_MARKUP = regex.compile(
     r"^(?:(?:#+|[-+*>•]|[-=]{3,})\s+|\*\*+\s*|\.?[|,;:](?![:)])\s*|`+(?=[^`]*`*$)"
     r"|\x1b\[[\d;]*m\s*)+"
@@ -9,10 +13,12 @@ _EDGE_MARKUP = regex.compile(
 )
 #: A letter, a number, or a sign that can stand for a word.
 _SUBSTANCE = regex.compile(r"[\p{L}\p{N}\p{Sc}\p{So}%&@§]")
-_BLANK_LINE = regex.compile(r"\n\s*\n|\r\s*\r|[\f\u2029]")
-#: Markdown's two kinds, and a short line such as "2.1 Scope", which is all that a PDF keeps.
+_BLANK_LINE = regex.compile(r"\n[^\S\f]*\n|\r[^\S\f]*\r|\u2029")
+#: Markdown's two kinds, and a short line such as "2.1 Scope", which is all that a PDF keeps. A
+#: wrapped line that starts with a year is not one.
 _HEADING = regex.compile(
-    r"^ {0,3}#{1,6}\s|^\s*(?:={3,}|-{3,})\s*$|^\s*\d+\.[\d.]* +\p{Lu}[^\n]{0,50}$(?<![,;]\s*)",
+    r"^ {0,3}#{1,6}\s|^\s*(?:={3,}|-{3,})\s*$|"
+    r"^\s*\d{1,2}\.[\d.]* +\p{Lu}[^\n]{0,50}$(?<![,;]\s*)",
     regex.MULTILINE,
 )
 #: How far from a span the ends of its lines are looked for.
@@ -20,8 +26,17 @@ _REACH = 200
 
 
 def clean(passage: str, start: int, end: int) -> tuple[int, int] | None:
-    """The span without markup at its ends. None if that leaves nothing, or if it runs across a
-    blank line or a heading."""
+    """The span `passage[start:end]` without markup, or a cell's heading, at its ends.
+
+    Returns:
+        Its new start and end. None if nothing is left of it, or if it runs across a blank line, a
+        heading, or the cells of a table's row.
+    """
+    heading, separator, _ = passage[start:end].partition(AFTER_HEADING)
+    if separator:
+        start += len(heading + separator)
+    if (separator and "; " in heading) or AFTER_HEADING in passage[start : end + 2]:
+        return None
     while found := _EDGE_MARKUP.search(passage[start:end]):
         start, end = (start, start + found.start()) if found.start() else (start + found.end(), end)
     text = passage[start:end]
