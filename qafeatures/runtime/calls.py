@@ -25,18 +25,20 @@ class ReaderWarning(UserWarning):
 
 
 def check_device(device: object) -> None:
+    """Refuse any of the pipeline's devices but the CPU."""
     if str(device) not in ("None", "-1", "cpu"):
         raise SetupError(f"An exported reader runs on the CPU. Leave out device={device!r}.")
 
 
 def check_ignored(keywords: Mapping[str, object]) -> None:
-    """The keywords that a call has beside its own."""
+    """Refuse a call's extra keywords, unless the pipeline took them and they change nothing."""
     if unknown := keywords.keys() - IGNORED:
         raise TypeError(f"A reader takes no keyword {', '.join(sorted(unknown))}.")
     check_device(keywords.get("device"))
 
 
 def checked_question(question: object) -> str:
+    """The question's text, or a QuestionError that says why it cannot be asked."""
     try:
         return check_question(question)
     except Fault as fault:
@@ -44,6 +46,7 @@ def checked_question(question: object) -> str:
 
 
 def require_sound(errors: Iterable[str | None], many: bool) -> None:
+    """Raise the first of `errors` that is not None. With `many`, name its place in the list."""
     for place, error in enumerate(errors):
         if error:
             raise QuestionError(f"Item {place} of the list: {error}" if many else error)
@@ -103,7 +106,7 @@ def _best(line: Line) -> Line:
 
 
 def listed(value: object) -> Any:
-    """A tuple, a generator or a column of a table counts as a list."""
+    """A tuple, a generator or a table's column as a list, and anything else as it is."""
     if isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping):
         return list(value)
     return value

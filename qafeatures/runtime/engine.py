@@ -13,9 +13,8 @@ from qafeatures.corpus import Example
 from qafeatures.runtime.encoders.network import PieceNetwork
 from qafeatures.runtime.inputs import Inputs
 from qafeatures.runtime.manifest import Manifest
-from qafeatures.runtime.spans.answers import Answers
 from qafeatures.runtime.spans.decoding import Decoder, EndLogits
-from qafeatures.runtime.spans.lines import find_candidates
+from qafeatures.runtime.spans.lines import Answers, find_candidates
 from qafeatures.runtime.words import Each, WordNetwork
 from qafeatures.text.pair import Metadata
 

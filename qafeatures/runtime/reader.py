@@ -19,22 +19,27 @@ from qafeatures.features.marks import Marks, find_marks
 from qafeatures.runtime import calls
 from qafeatures.runtime.confidence.calibration import (
     CalibratedVerdict,
+    Calibration,
     export_fingerprint,
     read_calibration,
 )
-from qafeatures.runtime.confidence.language import NOT_ENGLISH, is_foreign
-from qafeatures.runtime.documents.contest import contenders
+from qafeatures.runtime.confidence.signals import NOT_ENGLISH, is_foreign
 from qafeatures.runtime.documents.index import Index, LastIndex
-from qafeatures.runtime.documents.search import UNCALIBRATED, merged_line, without_places
-from qafeatures.runtime.documents.sources import Source, indexed
+from qafeatures.runtime.documents.search import (
+    UNCALIBRATED,
+    contenders,
+    merged_line,
+    without_places,
+)
+from qafeatures.runtime.documents.sources import Source, indexed, with_unread_files
 from qafeatures.runtime.engine import Engine, Logits
 from qafeatures.runtime.inputs import Inputs
 from qafeatures.runtime.manifest import LinkedVectors, read_manifest
-from qafeatures.runtime.spans.answers import Answers
 from qafeatures.runtime.spans.decoding import Decoder, Likeliest, likeliest
 from qafeatures.runtime.spans.lines import (
+    Answers,
     Line,
-    Verdict,
+    PassageVerdict,
     check_options,
     error_line,
     find_candidates,
@@ -53,7 +58,18 @@ _NO_SPANS = Likeliest(np.zeros((0, 2), np.int32), np.zeros(0), 0.0)
 
 
 class Reader:
-    """An exported reader. Threads may share one. `qafeatures.load` also finds others by name."""
+    """An exported reader, which threads may share. `qafeatures.load` is the usual way to get one.
+
+    Args:
+        folder: A folder that `qafeatures export` or `qafeatures adapt` wrote.
+        threads: How many threads to compute with. By default, one for each core, up to four.
+        packages: Packages of your own whose code the reader may run.
+
+    Example:
+        >>> reader = qafeatures.load("squad1")
+        >>> reader(question="Who rowed?", context="Ann Lee rowed home.")["answer"]
+        'Ann Lee'
+    """
 
     def __init__(
         self,
@@ -61,14 +77,13 @@ class Reader:
         threads: int | None = None,
         packages: Sequence[str] = (),
     ) -> None:
-        """It may run code from `packages`, beside the plugins."""
         if threads is not None:
             check_count("threads", threads)
         self.folder = Path(folder)
         self.threads = threads or min(_cores(), _MOST_DEFAULT_THREADS)
         self.manifest = manifest = read_manifest(self.folder)
-        self._packages = tuple(packages)
-        check_export(self.folder, manifest, self._packages)
+        self.packages = tuple(packages)
+        check_export(self.folder, manifest, self.packages)
         self.calibration = read_calibration(self.folder)
         self.fingerprint = export_fingerprint(self.folder)
         self._inputs = Inputs(self.folder, manifest)
@@ -76,7 +91,13 @@ class Reader:
 
     def __reduce__(self) -> tuple[type, tuple]:
         """Another process opens the folder again."""
-        return Reader, (self.folder.absolute(), self.threads, self._packages)
+        return Reader, (self.folder.absolute(), self.threads, self.packages)
+
+    def with_calibration(self, calibration: Calibration) -> "Reader":
+        """A reader for this process that shares this one's network, with another calibration."""
+        twin = object.__new__(Reader)
+        vars(twin).update(vars(self), calibration=calibration)
+        return twin
 
     @property
     def precomputed(self) -> set[str]:
@@ -102,10 +123,26 @@ class Reader:
         topk: int | None = None,
         **ignored: object,
     ) -> Any:
-        """`{"answer", "start", "end", "confidence", ...}`, or a list for a list.
+        """Answer one question or several, called as transformers' pipeline was.
 
-        Give a question and a context, lists of them, or `{"question", "context"}` dicts. Raises
-        QuestionError, a ValueError, for one that cannot be read. docs/asking.md has the options.
+        Args:
+            question: A question, a `{"question", "context"}` dict, or a list of either.
+            context: The passage, or a list of them. After a dict, it may be another dict.
+            *more: Further dicts.
+            top_k: Above 1, give a list of this many answers for each question. So does `topk`.
+            threshold: Abstain when `no_answer_probability` is above this. None is the reader's own.
+            handle_impossible_answer: False never abstains. True abstains at the reader's own
+                threshold, or at 0.5 if that is 1.
+            max_answer_len: The longest answer, in words.
+            whole: Read all of a long passage, where by default it is searched.
+            **ignored: The pipeline's other keywords, which have no effect here.
+
+        Returns:
+            A dict with `answer`, `start`, `end`, `score`, `confidence` and `no_answer_probability`,
+            or a list of them for several questions. An abstention has an empty `answer`.
+
+        Raises:
+            QuestionError: A question or its passage cannot be read. This is a ValueError.
         """
         calls.check_ignored(ignored)
         top_k = next(count for count in (top_k, topk, 1) if count is not None)
@@ -128,9 +165,17 @@ class Reader:
         top_k: int = 3,
         threshold: float | None = None,
     ) -> list[Line]:
-        """The best answers in some texts, or `Path`s of files and folders, or none if it abstains.
+        """Find the best answers in some texts, files or folders.
 
-        Each is what a call gives, with its `source`, `line`, `page` and `sentence`.
+        Args:
+            question: The question.
+            sources: A text as a `str`, a file or a folder as a `Path`, or a list of those.
+            top_k: How many answers to give at most.
+            threshold: Abstain when `no_answer_probability` is above this. None is the reader's own.
+
+        Returns:
+            The answers, best first, or none if the reader abstains. Each has the keys that a call
+            gives, and its `source`, `page`, `paragraph`, `line` and `sentence`.
         """
         check_count("top_k", top_k)
         given = calls.listed(sources)
@@ -188,12 +233,13 @@ class Reader:
         threshold: float | None = None,
         top_k: int | None = None,
     ) -> Line:
-        """`search`, as an output line whose answers say where they stand."""
+        """Like `search`, but gives one output line, with the answers in its `top_answers`."""
         check_options(threshold, top_k)
         example = Example(None, "", calls.checked_question(question))
         limit = self.threshold if threshold is None else threshold
         with indexed(sources) as indexes:
-            return self._search(example, indexes, self._decoder(), limit, top_k)
+            line = self._search(example, indexes, self._decoder(), limit, top_k)
+            return with_unread_files(line, indexes)
 
     def candidates(self, examples: Iterable[Example], count: int) -> Iterator[Likeliest]:
         """Each example's `count` likeliest spans, as the network scores them.
@@ -273,10 +319,10 @@ class Reader:
             line["confidence"] = 0.0
         return line | (self._warning(found[0].verdict.answers) if found else {})
 
-    def _judge(self, answers: Answers) -> Verdict:
-        """Nothing was fitted on a long passage that is read whole."""
+    def _judge(self, answers: Answers) -> PassageVerdict:
+        """A long passage that is read whole gets no confidence, since none was fitted on such."""
         if self.calibration is None or len(answers.question.example.passage) > LONG_PASSAGE:
-            return Verdict(answers)
+            return PassageVerdict(answers)
         return CalibratedVerdict(self.calibration, self.engine.network.word_vectors, answers)
 
     def _warning(self, answers: Answers) -> Line:
@@ -307,6 +353,7 @@ def _chunks(examples: Iterable[Example]) -> Iterator[Sequence[Example]]:
 
 
 def _pass_on_faults(lines: Sequence[Line], many: bool) -> None:
+    """Raise the first line's error, and issue the lines' warnings to the reader's caller."""
     calls.require_sound((line.get("error") for line in lines), many)
     for message in {line["warning"] for line in lines if "warning" in line}:
         warnings.warn(message, calls.ReaderWarning, stacklevel=3)

@@ -60,6 +60,8 @@ class CheckedTraining(TrainModel):
         write_format(run)
         record_inputs(hashes, run)
         extras["serialization_dir"] = serialization_dir
+        for key in extras:  # those that `set_up` was given as objects
+            params.pop(key, None)
         training, inherited = _build(params, extras)
         (inherited | _training_questions(training.trainer)).write(run)
         return cls(**vars(training))
@@ -74,8 +76,15 @@ class CheckedTraining(TrainModel):
         super().finish(metrics)
 
 
-def set_up(config: dict[str, Any], run: Path) -> TrainModel:
-    """What `allennlp train --recover` does before it trains, but for its logs."""
+def set_up(config: dict[str, Any], run: Path, **objects: Any) -> TrainModel:
+    """Do what `allennlp train --recover` does before it trains, but for setting up its logs.
+
+    Args:
+        config: The whole config.
+        run: The run's folder.
+        **objects: Values that JSON cannot hold. Each replaces the config's top-level key of that
+            name, once the config has been checked and saved.
+    """
     write_text(run / CONFIG_NAME, json.dumps(config, indent=4))
     Meta.new().to_file(run / META_NAME)
     params = Params(deepcopy(config))
@@ -83,7 +92,7 @@ def set_up(config: dict[str, Any], run: Path) -> TrainModel:
         params.pop(key, None)
     prepare_environment(params)
     return TrainModel.from_params(
-        params=params, serialization_dir=str(run), local_rank=0, ddp_accelerator=None
+        params=params, serialization_dir=str(run), local_rank=0, ddp_accelerator=None, **objects
     )
 
 

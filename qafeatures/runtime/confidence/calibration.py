@@ -1,32 +1,41 @@
-"""A reader's calibration: the file `calibration.json` in its folder, and what follows from it."""
+"""A reader's calibration: the file `calibration.json` in its folder, and the confidence it gives.
+
+Each of its three regressions is a conditional logit: a softmax over some options and "none of
+them", whose score is 0. With one option that is logistic regression. `qafeatures.adapt` fits them.
+"""
 
 import json
 import math
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat, model_validator
 
 from qafeatures.corpus.fingerprint import Fingerprint, read_fingerprint
 from qafeatures.errors import refuse_newer
 from qafeatures.files import write_text
-from qafeatures.runtime.confidence.regression import BIAS, chances
 from qafeatures.runtime.confidence.signals import (
     ANSWER_SIGNALS,
     CHOICE_SIGNALS,
     PASSAGE_SIGNALS,
-    Evidence,
+    PassageEvidence,
+    Signals,
     Vectors,
 )
 from qafeatures.runtime.manifest import damaged
-from qafeatures.runtime.spans.answers import Answers, Span
-from qafeatures.runtime.spans.lines import Verdict
+from qafeatures.runtime.spans.lines import Answers, PassageVerdict, Span
 
 FORMAT_VERSION = 1
 CALIBRATION_FILE = "calibration.json"
-#: `no_answer_probability` stays below this while the passage lacks nothing in particular.
-DOUBT = 0.5
+#: Unless the passage lacks something that the question names, `no_answer_probability` is this share
+#: of the chance that it is unrelated, which keeps it below the threshold.
+_VAGUE_QUESTION_SHARE = 0.5
+BIAS = "bias"
 
+#: A regression's weight for each signal, and for `BIAS`.
+Weights = Mapping[str, float]
 _Weights = dict[str, FiniteFloat]
 
 
@@ -61,10 +70,12 @@ class Calibration(BaseModel):
         return self
 
     def write(self, folder: Path) -> None:
+        """Store it in an export's folder."""
         write_text(folder / CALIBRATION_FILE, self.model_dump_json(indent=2) + "\n")
 
 
 def read_calibration(folder: Path) -> Calibration | None:
+    """The calibration in an export's folder, or None if it has none."""
     path = folder / CALIBRATION_FILE
     if not path.exists():
         return None
@@ -84,18 +95,35 @@ def export_fingerprint(folder: Path) -> Fingerprint:
     return fingerprint
 
 
-class CalibratedVerdict(Verdict):
+def chances(weights: Weights, options: Sequence[Signals]) -> list[float]:
+    """Each option's probability under a regression. The rest is that of "none of them"."""
+    scores = [
+        sum(weight if name == BIAS else weight * signals[name] for name, weight in weights.items())
+        for signals in options
+    ]
+    return np.exp(scores - np.logaddexp.reduce([0.0, *scores])).tolist()
+
+
+class CalibratedVerdict(PassageVerdict):
+    """How far one passage's answers can be trusted, by a reader's calibration.
+
+    Args:
+        calibration: The regressions.
+        vectors: The reader's word vectors, which some signals read.
+        answers: What the network found in the passage.
+    """
+
     def __init__(self, calibration: Calibration, vectors: Vectors, answers: Answers) -> None:
         super().__init__(answers)
         self._best, self._by_confidence = 0.0, calibration.by_confidence
         if answers.best is None:
             return
-        evidence = Evidence(answers, vectors)
+        evidence = PassageEvidence(answers, vectors)
         self.signals = evidence.of_answer(answers.best)
         (self._best,) = chances(calibration.answer, [self.signals])
         if calibration.unrelated is not None:
             (chance,) = chances(calibration.unrelated, [self.signals])
-            self.no_answer = chance if evidence.lacks_subject else DOUBT * chance
+            self.no_answer = chance if evidence.lacks_subject else _VAGUE_QUESTION_SHARE * chance
             self._best *= 1 - chance if evidence.lacks_subject else 1
         self.no_answer = self.no_answer_at(1)
 

@@ -1,15 +1,17 @@
-"""What the regressions see. Stored weights depend on these as they stand: add, and never alter.
+"""The signs of whether an answer can be trusted: the regressions' signals, and the text's language.
 
-Most are shares of the question's content words, which mean the same on any kind of text.
+Stored weights depend on the signals as they stand, so add new ones and never alter one. Most are
+shares of the question's content words, which mean the same on any kind of text.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
+import regex
 from numpy.typing import NDArray
 
-from qafeatures.runtime.spans.answers import Answers, Span
+from qafeatures.runtime.spans.lines import Answers, Span
 from qafeatures.runtime.terms import FUNCTION_WORDS, stems
 from qafeatures.text.annotated import AnnotatedText
 
@@ -17,19 +19,21 @@ Signals = dict[str, float]
 #: The word vectors of some of a text's tokens, or None from a reader that has no table of them.
 Vectors = Callable[[AnnotatedText, NDArray], NDArray | None]
 
-#: For telling another subject. The network has no say, since it is sure of any very short passage.
+#: These tell whether a passage is on another subject. The network's scores are not among them,
+#: since it is sure of its answer in any very short passage.
 PASSAGE_SIGNALS = (
     *("shared", "alike", "estranged", "shared_count", "absent_count", "absent_names"),
     "question_length",
 )
+#: These tell whether an answer is right.
 ANSWER_SIGNALS = (
     *PASSAGE_SIGNALS,
     *("passage_length", "log_total", "probability", "support", "against_null"),
     *("answer_length", "echo"),
     *("sentence_shared", "sentence_alike", "rival_sentence", "nearness"),
 )
-#: For choosing among passages; `documents` adds the first four. Two are left out that would learn
-#: the lengths of the fitted documents' paragraphs.
+#: These choose among searched passages, and the search supplies the first four. Two of the answer's
+#: are left out, since they would learn the lengths of the fitted documents' paragraphs.
 CHOICE_SIGNALS = (
     *("passage_share", "best_sentence_share", "pair_share", "final"),
     *(name for name in ANSWER_SIGNALS if name not in ("passage_length", "against_null")),
@@ -42,9 +46,34 @@ _LONG_WORD = 10
 #: A question word counts less by a factor of e for each such number of tokens from the answer.
 _NEAR = 8
 
+NOT_ENGLISH = (
+    "The text does not look like English, the only language that this reader knows. "
+    "Trust neither the answer nor its confidence."
+)
+#: The commonest words of other languages in Latin script, a line for each family or so.
+_FOREIGN_WORDS = frozenset(
+    """der die das und ist von mit den dem des ein eine einen im zu nicht auf für wurde sich nach
+    het een van en voor niet zijn werd op te dat met door
+    och att det är av på som för og er af til ikke ble blev
+    le la les de du et est un une dans pour par qui que au sur été
+    el los las del es por con una fue se para su il di che è per della nel da
+    os em um uma não foi ao dos și în cu pe este
+    się nie na jest że od przez je ve byl az és egy hogy ja oli että ei
+    bir bu için ile olarak yang dan ini untuk dengan dari của và là có được
+    """.split()  # noqa: SIM905
+)
+_LETTER, _LATIN = regex.compile(r"\p{L}"), regex.compile(r"\p{Latin}")
+#: The language is told from this many tokens at most.
+_LANGUAGE_SAMPLE = 300
 
-class Evidence:
-    """How one passage, and each answer in it, bears on the question."""
+
+class PassageEvidence:
+    """How well one passage, and each answer in it, fits the question.
+
+    Args:
+        answers: What the network found in the passage.
+        vectors: The reader's word vectors, by which a synonym counts as a shared word.
+    """
 
     def __init__(self, answers: Answers, vectors: Vectors) -> None:
         self._answers = answers
@@ -79,6 +108,7 @@ class Evidence:
         }
 
     def of_answer(self, span: Span) -> Signals:
+        """The values of `ANSWER_SIGNALS` for this answer."""
         answers, tokens = self._answers, self._tokens
         sentences = self._passage.sentences
         owners = np.searchsorted([each.stop for each in sentences], tokens, side="right")
@@ -121,7 +151,7 @@ class _Content:
 
 
 def _is_name(question: AnnotatedText, token: int) -> bool:
-    """Or a number. In a question that is all in capitals, or in title case, they mark nothing."""
+    """Whether the token is a name or a number. Capitals do not count if every word has them."""
     first = question.text[question.offsets[token, 0]]
     cased = not (question.text.isupper() or question.text.istitle())
     return first.isdigit() or (first.isupper() and token > 0 and cased)
@@ -134,3 +164,16 @@ def _mean(values: NDArray) -> float:
 def _logit(probability: float) -> float:
     bounded = min(max(probability, 1e-4), 1 - 1e-3)
     return math.log(bounded / (1 - bounded))
+
+
+def is_foreign(lowercase_tokens: Sequence[str]) -> bool:
+    """Whether a text is plainly not English. Lists, tables and code get the benefit of doubt."""
+    words = [word for word in lowercase_tokens[:_LANGUAGE_SAMPLE] if _LETTER.match(word)]
+    english = sum(word in FUNCTION_WORDS and len(word) > 1 for word in words)
+    if english > len(words) / 6:
+        return False
+    text = "".join(words)
+    if len(_LATIN.findall(text)) < len(_LETTER.findall(text)) / 2:
+        return True
+    foreign = [word for word in words if word in _FOREIGN_WORDS]
+    return len(set(foreign)) >= 2 and len(foreign) > max(len(words) / 7, 3 * english)

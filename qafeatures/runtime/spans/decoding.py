@@ -45,8 +45,14 @@ class Likeliest:
 
 
 class Decoder:
-    """`beam` tries only that many starts. With `independent`, the best start and the best end are
-    taken as they come, and an end before the start gives no answer."""
+    """Lists and scores the spans that may be a question's answer.
+
+    Args:
+        max_answer_tokens: The longest span.
+        beam: Try only this many of the likeliest starts. None tries them all.
+        independent: Take the best start and the best end, each on its own. An end before the start
+            then gives no answer.
+    """
 
     def __init__(
         self, max_answer_tokens: int = 15, beam: Optional[int] = None, independent: bool = False
@@ -56,7 +62,10 @@ class Decoder:
         self.max_answer_tokens, self.beam, self.independent = max_answer_tokens, beam, independent
 
     def candidates(self, start_logits: NDArray, end_logits: EndLogits) -> Candidates:
-        """Logits are `IMPOSSIBLE` at padding. An end that depends on the start needs a `beam`."""
+        """A batch's scored spans, from logits that are `IMPOSSIBLE` at padding.
+
+        An end that depends on the start needs a `beam`.
+        """
         batch, tokens = start_logits.shape
         rows = np.arange(batch)[:, None, None]
         beam = 1 if self.independent else self.beam
@@ -91,7 +100,10 @@ class Decoder:
 
 
 def likeliest(candidates: Candidates, null: NDArray, offsets: NDArray, count: int) -> Likeliest:
-    """For a batch of one. `null` is its score for abstaining, and `offsets` are its tokens'."""
+    """The `count` likeliest spans of a batch of one question.
+
+    `null` is its score for abstaining, and `offsets` are the characters of its passage's tokens.
+    """
     scores = candidates.scores[0].astype(float)
     total = np.logaddexp(log_total(scores), float(null[0]))
     best = np.argsort(-scores, kind="stable")[:count]

@@ -1,23 +1,128 @@
-"""From scored spans to the lines that a user reads."""
+"""From one question's scored spans to its answers, and to the output line that a user reads.
+
+A span's probability is its share of all the candidates and of abstaining. `no_answer` sets
+abstaining against the likeliest span alone, so at a threshold of 0.5 the model abstains exactly
+when that is likelier than every span.
+"""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from qafeatures.corpus import Example
 from qafeatures.errors import check_count, check_probability
-from qafeatures.runtime.spans.answers import Answers, Span
-from qafeatures.runtime.spans.decoding import Candidates, Decoder, EndLogits
+from qafeatures.evaluation.squad import abstains
+from qafeatures.runtime.spans.cleaning import clean
+from qafeatures.runtime.spans.decoding import IMPOSSIBLE, Candidates, Decoder, EndLogits, log_total
 from qafeatures.text.pair import Metadata
 
+#: An output line, with the keys that docs/prediction.md lists.
 Line = dict[str, Any]
+
+#: A beam's starts crowd around the best answer, so each runner-up needs a few more.
+_STARTS_PER_ANSWER = 3
+
+
+class Span(NamedTuple):
+    """One answer in a passage."""
+
+    #: The characters `passage[start:end]`.
+    start: int
+    end: int
+    #: Its first and last token.
+    first: int
+    last: int
+    log_probability: float
+
+
+class Answers:
+    """One question's candidates, as probabilities and as answers that are fit to show.
+
+    Args:
+        question: The question and its passage.
+        candidates: The spans of a whole batch.
+        null_scores: The batch's scores for abstaining.
+        row: The question's row in the batch.
+    """
+
+    def __init__(
+        self, question: Metadata, candidates: Candidates, null_scores: NDArray, row: int = 0
+    ) -> None:
+        self.question, self._candidates, self._row = question, candidates, row
+        self._scores, null = candidates.scores[row].astype(float), float(null_scores[row])
+        #: The log of the spans' total score. The softmax hides it, yet it shows how well the
+        #: passage fits the question at all.
+        self.log_total = float(log_total(self._scores))
+        self._total = float(np.logaddexp(self.log_total, null))
+        self.log_null = null - self._total
+        self.best = next(self._distinct(candidates, []), None)
+        self.no_answer = 1.0
+        if self.best is not None:
+            self.no_answer = math.exp(-np.logaddexp(0, self._scores.max() - null))
+
+    def top(self, count: int) -> list[Span]:
+        """The best answer and its runners-up. No two share a token, or have the same text."""
+        if self.best is None:
+            return []
+        candidates, ceiling = self._candidates, self.best.log_probability
+        if candidates.wider and count > 1:
+            candidates = candidates.wider(_STARTS_PER_ANSWER * (count - 1))
+        others = islice(self._distinct(candidates, [self.best]), count - 1)
+        # A start outside the beam may lead to a likelier span, but the decoder's choice stands.
+        capped = (x._replace(log_probability=min(x.log_probability, ceiling)) for x in others)
+        return [self.best, *capped]
+
+    def support(self, span: Span) -> float:
+        """The total probability, among the spans, of those with at least 0.5 F1 against `span`.
+
+        It stays high where the model is sure of the answer, and unsure only of its boundaries.
+        """
+        starts, ends = self._candidates.starts[self._row], self._candidates.ends[self._row]
+        shared = np.minimum(ends, span.last) - np.maximum(starts, span.first) + 1
+        alike = 4 * shared >= (ends - starts + 1) + (span.last - span.first + 1)
+        return float(np.exp(self._scores[alike] - self.log_total).sum())
+
+    def _distinct(self, candidates: Candidates, before: list[Span]) -> Iterator[Span]:
+        """Cleaned spans, best first, that share no token or text with `before` or each other."""
+        passage, offsets = self.question.example.passage, self.question.pair.passage.offsets
+        starts, ends = candidates.starts[self._row], candidates.ends[self._row]
+        scores = candidates.scores[self._row]
+        taken, texts = bytearray(len(offsets)), set[str]()
+
+        def take(span: Span) -> Span:
+            taken[span.first : span.last + 1] = b"\1" * (span.last + 1 - span.first)
+            texts.add(_plain(passage[span.start : span.end]))
+            return span
+
+        for span in before:
+            take(span)
+        for place in chain.from_iterable(_best_first(scores)):
+            first, last, score = int(starts[place]), int(ends[place]), float(scores[place])
+            if score <= IMPOSSIBLE / 2:
+                return
+            if any(taken[first : last + 1]):
+                continue
+            kept = clean(passage, int(offsets[first, 0]), int(offsets[last, 1]))
+            if kept and _plain(passage[kept[0] : kept[1]]) not in texts:
+                yield take(Span(*kept, first, last, score - self._total))
+
+
+def _best_first(scores: NDArray) -> Iterator[list[int]]:
+    """The best is usually enough, so the rest are sorted only if they are needed."""
+    yield [int(scores.argmax())]
+    yield np.argsort(-scores, kind="stable")[1:].tolist()
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.casefold().split())
 
 
 def check_options(threshold: object, top_k: object) -> None:
-    """Either may be None."""
+    """Refuse a `threshold` that is no probability, or a `top_k` below 1. Either may be None."""
     if threshold is not None:
         check_probability("threshold", threshold)
     if top_k is not None:
@@ -27,7 +132,11 @@ def check_options(threshold: object, top_k: object) -> None:
 def find_candidates(
     decoder: Decoder, start_logits: NDArray, end_logits: EndLogits, null_token: bool
 ) -> tuple[Candidates, NDArray]:
-    """The spans, and each row's score for abstaining. A null token is position 0."""
+    """Decode a batch's logits into its spans, and each row's score for abstaining.
+
+    With `null_token`, position 0 of the logits stands for abstaining. Without, that score is minus
+    infinity.
+    """
     decode = decoder.candidates
     if not null_token:
         return decode(start_logits, end_logits), start_logits[:, 0] - math.inf
@@ -46,17 +155,22 @@ def write_lines(
     threshold: float,
     top_k: int | None,
 ) -> list[Line]:
-    """A batch's lines, for a model that has no calibration."""
+    """A batch's output lines, for a model that has no calibration. See `write_line`."""
     return [
         error_line(question.example)
         if question.example.error
-        else write_line(Verdict(Answers(question, candidates, null_scores, row)), threshold, top_k)
+        else write_line(
+            PassageVerdict(Answers(question, candidates, null_scores, row)), threshold, top_k
+        )
         for row, question in enumerate(metadata)
     ]
 
 
-class Verdict:
-    """What is said of one passage's answers. A calibrated reader knows more than this."""
+class PassageVerdict:
+    """How far one passage's `answers` can be trusted, as the network alone sees it.
+
+    `CalibratedVerdict` adds a confidence.
+    """
 
     def __init__(self, answers: Answers) -> None:
         self.answers = answers
@@ -65,7 +179,7 @@ class Verdict:
         self.signals: dict[str, float] = {}
 
     def no_answer_at(self, share: float) -> float:
-        """`no_answer`, where the passage has that chance to be the one that holds the answer."""
+        """`no_answer` in a search, where `share` is the chance that this is the right passage."""
         return self.no_answer
 
     def confidence(self, span: Span | None) -> float | None:
@@ -73,6 +187,7 @@ class Verdict:
         return None
 
     def describe(self, span: Span | None) -> Line:
+        """The keys of an output line that describe `span`, or an abstention for None."""
         answers = self.answers
         found: Line
         if span is None:
@@ -84,9 +199,13 @@ class Verdict:
         return found | {"confidence": self.confidence(span)}
 
 
-def write_line(verdict: Verdict, threshold: float, top_k: int | None) -> Line:
+Verdict = PassageVerdict
+
+
+def write_line(verdict: PassageVerdict, threshold: float, top_k: int | None) -> Line:
+    """The output line, which abstains above `threshold`, and lists `top_k` answers if given."""
     answers = verdict.answers
-    found = verdict.describe(answers.best if verdict.no_answer <= threshold else None)
+    found = verdict.describe(None if abstains(verdict.no_answer, threshold) else answers.best)
     line = answer_line(answers.question.example, found, verdict.no_answer)
     if top_k:
         line["top_answers"] = [verdict.describe(span) for span in answers.top(top_k)]
@@ -94,9 +213,11 @@ def write_line(verdict: Verdict, threshold: float, top_k: int | None) -> Line:
 
 
 def answer_line(example: Example, found: Line, no_answer: float) -> Line:
+    """The output line for the answer that `found` describes, with its keys in their order."""
     line = {"id": example.id, "answer": found["answer"], "best_span_str": found["answer"]}
     return line | found | {"no_answer_probability": no_answer}
 
 
 def error_line(example: Example) -> Line:
+    """The output line for an example that cannot be read."""
     return {"id": example.id, "error": example.error}

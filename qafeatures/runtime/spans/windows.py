@@ -39,7 +39,14 @@ def cover(start: int, end: int, size: int, overlap: int) -> list[Window]:
 def stretch_around(
     length: int, span: tuple[int, int] | None, most: int, draw: float
 ) -> tuple[int, int]:
-    """`most` tokens, or as many as hold `span`. `draw`, from 0 to below 1, places them."""
+    """The start and the end of the part of a passage that training reads.
+
+    Args:
+        length: The passage's length in tokens.
+        span: The answer's first and last token, which the part must hold, or None.
+        most: The part's length, unless the passage is shorter or the answer is longer.
+        draw: A random number from 0 to below 1, which chooses among the possible places.
+    """
     size = min(length, max(most, span[1] - span[0] + 1 if span else 0))
     lowest, highest = 0, length - size
     if span:

@@ -1,0 +1,5 @@
+"""`qafeatures.adapt`: from labelled questions to a reader for them. See docs/own-data.md.
+
+`adapt.py` has `judging.py` cross-validate each method on the same folds, and keeps the best. Only
+`tuning.py` needs PyTorch.
+"""
