@@ -11,8 +11,10 @@ that made the index, and the size and time of the database as that code left it.
 
 import hashlib
 import json
+import marshal
 import os
 import sqlite3
+import sys
 import time
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -135,18 +137,18 @@ class FolderIndex(Index):
                 self.skipped[os.fsdecode(entry.path)] = str(error.strerror).lower()
 
     def _add_file(self, name: bytes, stamp: str) -> None:
-        execute, source = self._database.execute, self._source(name)
+        execute, path = self._database.execute, self._folder / os.fsdecode(name)
         insert = "INSERT INTO files (name, stamp, fault, warning) VALUES (?, ?, ?, ?)"
         try:
-            document = formats.read_file(Path(source))
+            document = formats.read_file(path)
         except Unreadable as error:
             execute(insert, [name, stamp, str(error), None])
             return
         file = execute(insert, [name, stamp, None, document.warning]).lastrowid
         insert = "INSERT INTO passages (file, record, checksum) VALUES (?, ?, ?)"
-        for passage in passages_of_file(source, document):
+        for passage in passages_of_file(str(path), document):
             # The source is left out, since the next question may name the folder by another path.
-            record = json.dumps(vars(passage) | {"source": None}).encode()
+            record = marshal.dumps(vars(passage) | {"source": None})
             row = execute(insert, [file, record, zlib.crc32(record)]).lastrowid
             self._add_terms(row or 0, passage)
 
@@ -173,8 +175,7 @@ class FolderIndex(Index):
         name, record, checksum = self._database.execute(query, [row]).fetchone() or (b"", b"", None)
         if zlib.crc32(record or b"") != checksum:
             raise sqlite3.DatabaseError("a passage is damaged or missing")
-        fields = json.loads(record)
-        return Passage(**fields | {"source": self._source(name), "breaks": tuple(fields["breaks"])})
+        return Passage(**marshal.loads(record) | {"source": self._source(name)})
 
     def _source(self, name: bytes) -> str:
         return str(self._folder / os.fsdecode(name))
@@ -248,13 +249,13 @@ def _private_folder() -> Path:
 
 @cache
 def _code_version() -> str:
-    """A hash that changes with our code, and with the libraries that extract and stem the text."""
+    """A hash that changes with our code, with Python, and with the libraries that shape text."""
     runtime = Path(__file__).parents[1]
     code = [path.read_bytes() for pattern in _CODE for path in sorted(runtime.glob(pattern))]
     libraries = [
         version(name).encode() for name in ("PyStemmer", *getattr(formats, "LIBRARIES", ()))
     ]
-    return _digest(b"\0".join(code + libraries))
+    return _digest(b"\0".join([*code, *libraries, sys.version.encode()]))
 
 
 def _stamp(info: os.stat_result) -> str:

@@ -4,12 +4,12 @@ SQLite's BM25 makes a shortlist, and `best_hits` ranks that list by a closer com
 """
 
 import math
+import os
 import re
 import sqlite3
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from pathlib import PurePath
 
 from more_itertools import unique_everseen
 
@@ -108,7 +108,7 @@ class Index:
 
 def passages_of_file(path: str, document: Document) -> Iterable[Passage]:
     """A file's passages. A question may name the file, so its name counts among their words."""
-    return cut(path, document, title_of(PurePath(path).name))
+    return cut(path, document, title_of(os.path.basename(path)))
 
 
 def _stems(passage: Passage) -> str:
