@@ -27,9 +27,14 @@ BATCH_SIZE = {"cpu": 12, "cuda": 256}
 
 @Predictor.register("answers")
 class AnswerPredictor(Predictor):
-    """Abstains when `no_answer_probability` exceeds `threshold`, which defaults to the model's.
+    """Gives the output lines that docs/prediction.md describes.
 
-    With `top_k`, a line also has `top_answers`: that many distinct spans, likeliest first.
+    Args:
+        model: One of qafeatures' models, which AllenNLP supplies.
+        dataset_reader: Its dataset reader, which AllenNLP supplies.
+        frozen: Whether to put the model in evaluation mode.
+        threshold: Abstain when `no_answer_probability` is above this. None is the model's own.
+        top_k: Add `top_answers` to each line: this many distinct spans, likeliest first.
     """
 
     def __init__(
@@ -44,7 +49,7 @@ class AnswerPredictor(Predictor):
         super().__init__(model, dataset_reader, frozen)
         if not (isinstance(model, SpanModel) and isinstance(dataset_reader, QuestionReader)):
             raise SetupError(
-                'The predictor "answers" needs one of qafeatures\' models and its reader.'
+                'The predictor "answers" needs one of qafeatures\' models and its dataset reader.'
             )
         if unknown:
             raise SetupError(f"The predictor takes threshold and top_k, not {', '.join(unknown)}.")
@@ -56,6 +61,7 @@ class AnswerPredictor(Predictor):
         self._options: dict[str, Any] = {"no_answer_threshold": threshold, "top_k": top_k}
 
     def predict(self, question: str, passage: str) -> JsonDict:
+        """The output line for one question."""
         return self.predict_json({"question": question, "passage": passage})
 
     def load_line(self, line: str) -> JsonDict:

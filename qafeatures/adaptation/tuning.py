@@ -34,7 +34,7 @@ from qafeatures.training.config_file import evaluate
 from qafeatures.training.export.places import locate
 from qafeatures.training.export.sources import Config, open_source
 from qafeatures.training.export.writing import Options, write_reader
-from qafeatures.training.starting_points import linked_vectors
+from qafeatures.training.fine_tuning import linked_vectors
 
 #: Many questions get fewer epochs, down to one, so that a run reads about this many in all.
 _QUESTIONS_READ = 5000

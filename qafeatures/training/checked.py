@@ -29,14 +29,20 @@ from qafeatures.training.fine_tuning import FINE_TUNE_KEY, fitted_weights, start
 from qafeatures.training.recovery import check_inputs, record_inputs
 from qafeatures.training.trainer import CurveTrainer
 
-#: How a config names this class, and the reader that `read_examples` speaks for.
+#: How a config names this class.
 NAMES = ("checked", "qafeatures.plugin.CheckedTraining")
-_READER_NAMES = ("questions", "qafeatures.plugin.QuestionReader")
+#: How it names the dataset reader whose files `read_examples` can check.
+_DATASET_READER_NAMES = ("questions", "qafeatures.plugin.QuestionReader")
 
 
 @TrainModel.register("checked")
 class CheckedTraining(TrainModel):
-    """Takes the stock top-level keys, and `fine_tune_from`: an archive, a run or a reader."""
+    """AllenNLP's training, which first checks the config and records what the run is made from.
+
+    It takes the stock top-level keys, and `fine_tune_from`: an archive, a run folder, an export or
+    a shipped reader to start from. It writes the format's version, the hashes of the input files
+    and the fingerprint of the training questions into the run's folder.
+    """
 
     @classmethod
     def from_params(  # type: ignore[override]
@@ -67,6 +73,7 @@ class CheckedTraining(TrainModel):
         return cls(**vars(training))
 
     def finish(self, metrics: dict[str, Any]) -> None:
+        """Score the test set as validation does, and then write `metrics` as AllenNLP does."""
         loader = self.evaluation_data_loader
         if self.evaluate_on_test and loader is not None:
             evaluate = QuestionEvaluator(cuda_device=self.trainer.cuda_device)
@@ -123,7 +130,7 @@ def _training_questions(trainer: Trainer) -> Fingerprint:
 
 
 def _check(params: Params, run: Path) -> dict[str, str]:
-    """Also settles the device. Returns the hashes of the run's inputs."""
+    """Check the config and choose its device. Returns the hash of each file that the run reads."""
     try:
         require_room(run)
         check_config(params)
@@ -156,7 +163,7 @@ def _choose_device(trainer: Params) -> None:
 
 
 def _check_gold(config: dict[str, Any]) -> None:
-    if config["validation_dataset_reader"].get("type") not in _READER_NAMES:
+    if config["validation_dataset_reader"].get("type") not in _DATASET_READER_NAMES:
         return
     test = config.get("evaluate_on_test") and config.get("test_data_path")
     for path in filter(None, (config.get("validation_data_path"), test)):

@@ -1,4 +1,4 @@
-"""Finding a config's faults before any data is read, by building all of it around no data."""
+"""Finds a config's faults before any data is read, by building all its parts on no data."""
 
 import difflib
 import inspect
@@ -24,8 +24,12 @@ from qafeatures.errors import MissingPiece, SetupError, check_probability
 from qafeatures.models.span_model import SpanModel
 from qafeatures.models.vectors.files import vector_width
 from qafeatures.training.checkpointer import check_weights
-from qafeatures.training.fine_tuning import FINE_TUNE_KEY, model_outline
-from qafeatures.training.starting_points import find_starting_point, linked_vectors
+from qafeatures.training.fine_tuning import (
+    FINE_TUNE_KEY,
+    find_starting_point,
+    linked_vectors,
+    model_outline,
+)
 
 DATA_KEYS = ("train_data_path", "validation_data_path", "test_data_path")
 SEED_KEYS = ("random_seed", "numpy_seed", "pytorch_seed")
@@ -35,7 +39,9 @@ _TOP_LEVEL_KEYS = {
     *("type", "evaluation", "include_in_archive", "distributed", FINE_TUNE_KEY),
 }
 _DOWNLOADS = {"v1.1.json": "squad1", "v2.0.json": "squad2"}
-_PLUS = "In jsonnet, `{0}: {{...}}` replaces the base's object, and `{0}+: {{...}}` changes it."
+_REPLACED_OBJECT = (
+    "In jsonnet, `{0}: {{...}}` replaces the base's object, and `{0}+: {{...}}` changes it."
+)
 
 
 class _NoData(DatasetReader):
@@ -46,7 +52,9 @@ class _NoData(DatasetReader):
 def check_config(params: Params, require_files: bool = True) -> None:
     """Raise SetupError if the config cannot train.
 
-    Without `require_files`, the data, the vectors and the language data need not be there yet.
+    Args:
+        params: The whole config, which is left as it is.
+        require_files: Whether the data, the vectors and the language data must be there already.
     """
     config = params.duplicate().as_dict(quiet=True)
     _check_keys(config)
@@ -60,33 +68,34 @@ def check_config(params: Params, require_files: bool = True) -> None:
         validation = Params(config["validation_dataset_reader"]).duplicate()
         inherit_keys(validation, config["dataset_reader"])
         for reader in Params(config["dataset_reader"], "dataset_reader."), validation:
-            with _unless(require_files):
+            with _allow_missing(not require_files):
                 DatasetReader.from_params(reader.duplicate())
         for path in filter(None, map(config.get, DATA_KEYS)):
-            with _unless(require_files):
+            with _allow_missing(not require_files):
                 _check_file(path)
         if start := config.get(FINE_TUNE_KEY):
-            with _unless(require_files):
+            with _allow_missing(not require_files):
                 _check_file(str(find_starting_point(start)))
                 linked_vectors(start)
             check_weights(get_weights_path(start))
         for embedder in embedders.values():
             source = embedder.pop("pretrained_file", None)
             if source and embedder.get("type") == "word_vectors" and not config.get(FINE_TUNE_KEY):
-                with _unless(require_files):
+                with _allow_missing(not require_files):
                     embedder["embedding_dim"] = vector_width(source)
         _build(config | {"model": model_outline(config, require_files)})
 
 
 def check_top_level(keys: Iterable[str]) -> None:
+    """Raise SetupError for a key that a config's top level does not take."""
     _check_names("The top level", keys, _TOP_LEVEL_KEYS)
 
 
 def doubts(config: dict[str, Any]) -> Iterator[str]:
-    """What can train, but is more likely a slip than a choice."""
+    """A warning for each part of a config that can train, but is probably a mistake."""
     for key in ("data_loader", "trainer"):
         if "type" not in config[key]:
-            yield f"The {key} has no type, so it is AllenNLP's stock one. {_PLUS.format(key)}"
+            yield f"The {key} has no type, so it is AllenNLP's stock one. {_REPLACED_OBJECT.format(key)}"
 
 
 def configuration_fault(error: Exception) -> str:
@@ -94,12 +103,12 @@ def configuration_fault(error: Exception) -> str:
     # What follows this sentence is AllenNLP's advice on importing packages.
     cause = " ".join(str(error).partition(" You should either use")[0].split())
     if section := re.search(r'is required at location "(?:\w+\.)*(\w+)\."', cause):
-        return f"{cause}. {_PLUS.format(section[1])}"
+        return f"{cause}. {_REPLACED_OBJECT.format(section[1])}"
     return cause
 
 
 def _check_keys(config: dict[str, Any]) -> None:
-    """These two levels cannot be built without data, so only their names are checked."""
+    """Check the top level and the vocabulary by their keys, since building them takes data."""
     check_top_level(config)
     vocabulary = config.get("vocabulary")
     if isinstance(vocabulary, dict) and "type" not in vocabulary:
@@ -112,7 +121,7 @@ def _check_keys(config: dict[str, Any]) -> None:
         _section(config, key)
     for key in ("dataset_reader", "model"):
         if not (isinstance(config[key], dict) and "type" in config[key]):
-            raise SetupError(f"The config's {key} has no type. {_PLUS.format(key)}")
+            raise SetupError(f"The config's {key} has no type. {_REPLACED_OBJECT.format(key)}")
 
 
 def _section(config: dict[str, Any], place: str) -> dict[str, Any]:
@@ -139,7 +148,7 @@ def _check_names(place: str, given: Iterable[str], known: Collection[str]) -> No
 
 
 def _check_devices(config: dict[str, Any]) -> None:
-    """Only counts them. The process that trains is the one to try its device."""
+    """Check that the GPU exists. Only the process that trains tries to compute on it."""
     device = config["trainer"].get("cuda_device")
     if not isinstance(device, int | None):
         raise SetupError(f"trainer.cuda_device must be a GPU's number or -1, not {device!r}.")
@@ -232,11 +241,12 @@ def _check_model(model: Model, config: dict[str, Any]) -> None:
 
 
 @contextmanager
-def _unless(required: bool) -> Iterator[None]:
+def _allow_missing(allowed: bool) -> Iterator[None]:
+    """If `allowed`, ignore a file or language data that has yet to be fetched."""
     try:
         yield
     except MissingPiece:
-        if required:
+        if not allowed:
             raise
 
 
@@ -250,7 +260,7 @@ def _as_setup_error() -> Iterator[None]:
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """The real run logs all of this again."""
+    """Log nothing but errors, since the real run will log the same again."""
     before = logging.root.manager.disable
     logging.disable(logging.WARNING)
     try:

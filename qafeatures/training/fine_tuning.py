@@ -1,9 +1,12 @@
 """Starting a run from a trained model: its vocabulary, its word vectors and its weights.
 
-A feature that the archive lacks is added from a zero start, so the run begins as that model.
+`fine_tune_from` may name a shipped reader, an export, an archive or a run folder. Each is first
+brought into the form of a run folder. A feature that the model lacks is added with zero weights, so
+the run begins by answering exactly as that model does.
 """
 
 import json
+import shutil
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -12,6 +15,7 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any, Union
 
+import numpy as np
 import torch
 from allennlp.common import Params
 from allennlp.common.params import remove_keys_from_params
@@ -20,9 +24,10 @@ from allennlp.data import DataLoader, Instance, Vocabulary
 from allennlp.models import Model
 from allennlp.models.archival import CONFIG_NAME, get_weights_path
 
-from qafeatures.archive_format import asset_path
+from qafeatures.archive_format import ASSETS, asset_path, check_links
 from qafeatures.corpus.fingerprint import Fingerprint, read_fingerprint
 from qafeatures.data.loader import BucketLoader
+from qafeatures.data.own_code import restore_vocabulary
 from qafeatures.errors import SetupError
 from qafeatures.files import write_text
 from qafeatures.models.encoders.encoder import outline_keys, stored_keys
@@ -33,9 +38,23 @@ from qafeatures.models.layers.fusion import (
     feature_names,
     read_added,
 )
-from qafeatures.runtime.manifest import is_export
-from qafeatures.runtime.vector_tables import carry_over
-from qafeatures.training.starting_points import as_run_folder, find_starting_point, linked_vectors
+from qafeatures.models.vectors.files import SPACY_PREFIX
+from qafeatures.runtime.confidence.calibration import export_fingerprint
+from qafeatures.runtime.manifest import (
+    MANIFEST_FILE,
+    TRAINING_CONFIG,
+    TRAINING_WEIGHTS,
+    VOCABULARY_FILE,
+    LinkedVectors,
+    damaged,
+    is_export,
+    read_manifest,
+    read_namespaces,
+)
+from qafeatures.runtime.shipped import reader_path
+from qafeatures.runtime.vector_tables import DAMAGE, carry_over
+from qafeatures.runtime.vectors import check_link
+from qafeatures.training.archives import open_run
 
 FINE_TUNE_KEY = "fine_tune_from"
 _EMBEDDER = "text_field_embedder"
@@ -52,7 +71,14 @@ class _FineTuningVocabulary(Vocabulary):
         directory: str,
         max_vocab_size: Union[int, dict[str, int], None] = None,
     ) -> Vocabulary:
-        """The saved namespaces as they are, since weights depend on them, and any new ones."""
+        """The saved vocabulary, plus the namespaces that only the new features have.
+
+        Args:
+            instances: The training data, in which the new namespaces are counted.
+            directory: The saved vocabulary. Its namespaces stay as they are, since the weights
+                depend on them.
+            max_vocab_size: The most tokens in a new namespace, for all of them or by name.
+        """
         vocabulary = Vocabulary.from_files(directory)
         counts: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
         for instance in instances:
@@ -63,9 +89,39 @@ class _FineTuningVocabulary(Vocabulary):
         return vocabulary
 
 
+def find_starting_point(name: str) -> Path:
+    """The path that `fine_tune_from` means. A run folder goes before a shipped reader's name."""
+    return Path(name) if (Path(name) / CONFIG_NAME).exists() else reader_path(name)
+
+
+def as_run_folder(name: str, scratch: Path) -> Path:
+    """The run folder that `fine_tune_from` names, unpacked into `scratch` if it is not one."""
+    path = find_starting_point(name)
+    return open_run(_unpack_export(path, scratch) if is_export(path) else path, scratch).folder
+
+
+def linked_vectors(name: str) -> str | None:
+    """The `pretrained_file` for a starting point that links to its word vectors, or else None."""
+    path = find_starting_point(name)
+    if not (is_export(path) and isinstance(link := read_manifest(path).vectors, LinkedVectors)):
+        return None
+    check_link(link)
+    return SPACY_PREFIX + link.pipeline
+
+
 @contextmanager
 def starting_point(archive: str, params: Params, run: str) -> Iterator[tuple[Weights, Fingerprint]]:
-    """Yield the weights and their fingerprint. In the block, `params` builds a model to fit."""
+    """Open a trained model, and change a config so that it builds a model to fit its weights.
+
+    Args:
+        archive: The value of `fine_tune_from`.
+        params: The new run's config, which is changed in place. It names temporary files, so the
+            model must be built inside the block.
+        run: The new run's folder, which gets the starting model's word vectors.
+
+    Yields:
+        The starting model's weights, and the fingerprint of its training questions.
+    """
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         source = as_run_folder(archive, Path(scratch))
         carry_over(source, run)
@@ -92,7 +148,10 @@ def starting_point(archive: str, params: Params, run: str) -> Iterator[tuple[Wei
 
 
 def fitted_weights(model: Model, weights: Weights, archive: str) -> Weights:
-    """The archive's weights, and the model's own for the features that it adds."""
+    """A state dict for `model`: the archive's `weights`, and its own for the features that it adds.
+
+    Raises SetupError if the two differ in any other way.
+    """
     fresh: list[str] = []
     for place, module in model.named_modules():
         if isinstance(module, FeatureEmbedder):
@@ -106,6 +165,7 @@ def fitted_weights(model: Model, weights: Weights, archive: str) -> Weights:
 
 
 def check_fit(model: Model, weights: Weights, archive: str) -> None:
+    """Raise SetupError unless the archive's `weights` have the names and shapes of the model's."""
     ours, theirs = (
         {(k, v.shape) for k, v in each.items()} for each in (model.state_dict(), weights)
     )
@@ -127,6 +187,33 @@ def model_outline(config: Mapping[str, Any], require_files: bool) -> dict[str, A
     return model
 
 
+def _unpack_export(export: Path, folder: Path) -> Path:
+    """Make `folder` into a run folder, from an export that kept its trainable weights."""
+    read_manifest(export)
+    if not (export / TRAINING_CONFIG).exists():
+        raise SetupError(
+            f"{export} has no weights to train. Name the archive that it came from, or export "
+            "that again with --trainable."
+        )
+    check_links(export, MANIFEST_FILE)
+    namespaces = read_namespaces(export)
+    if any(Path(name).name != name for name in namespaces):  # each becomes a file's name
+        raise damaged(export / VOCABULARY_FILE, ValueError("a namespace is a path"))
+    shutil.copyfile(export / TRAINING_CONFIG, folder / CONFIG_NAME)
+    if (export / ASSETS).exists():
+        shutil.copytree(export / ASSETS, folder / ASSETS)
+    export_fingerprint(export).write(folder)
+    restore_vocabulary(namespaces).save_to_files(str(folder / "vocabulary"))
+    try:
+        with np.load(export / TRAINING_WEIGHTS) as saved:
+            weights = {name: torch.from_numpy(values) for name, values in saved.items()}
+    except DAMAGE as error:
+        raise damaged(export / TRAINING_WEIGHTS, error) from None
+    widened = {name: w.float() if w.is_floating_point() else w for name, w in weights.items()}
+    torch.save(widened, folder / "weights.th")
+    return folder
+
+
 def _require_all_data(params: Params) -> None:
     """Each process counts the new namespaces itself, and all must count the same."""
     if not is_distributed():
@@ -144,7 +231,7 @@ def _has_encoder(model: Mapping[str, Any]) -> bool:
 
 
 def _drop_vector_files(model: Params, but: set[str]) -> None:
-    """The archive has the vectors, but for those of a new feature."""
+    """Remove every `pretrained_file` but a new feature's, since the archive has those vectors."""
     embedders = model.get(_EMBEDDER, {}).get("token_embedders", {})
     new = {name: embedders.pop(name).as_dict(quiet=True) for name in but if name in embedders}
     remove_keys_from_params(model, ["pretrained_file"])

@@ -10,8 +10,7 @@ from qafeatures.models.encoders.source import encoder_files
 from qafeatures.models.vectors.files import SPACY_PREFIX
 from qafeatures.runtime.manifest import TRAINING_CONFIG
 from qafeatures.text.pipelines import pipeline_directory
-from qafeatures.training.fine_tuning import FINE_TUNE_KEY
-from qafeatures.training.starting_points import find_starting_point
+from qafeatures.training.fine_tuning import FINE_TUNE_KEY, find_starting_point
 
 Config = dict[str, Any]
 
@@ -28,14 +27,16 @@ _ROLES = {
 
 @dataclass
 class Inputs:
-    """`portable` is the config with each path replaced by its role, as in "<train>"."""
+    """The files that a config reads, each under its role, such as "train"."""
 
+    #: The config with each path replaced by its role, as in "<train>".
     portable: Config = field(default_factory=dict)
     paths: dict[str, Path] = field(default_factory=dict)
     #: Why a role has no path.
     faults: list[str] = field(default_factory=list)
 
     def add_encoder(self, name: str, download: bool) -> None:
+        """Add the files of the pretrained encoder `name`, fetching them first if `download`."""
         try:
             self.paths |= {
                 f"encoder/{n}": file for n, file in encoder_files(name, download).items()
@@ -44,6 +45,7 @@ class Inputs:
             self.faults.append(str(error))
 
     def missing(self) -> Iterator[str]:
+        """A message for each input that is not on this machine."""
         yield from self.faults
         for role, path in self.paths.items():
             if not path.exists():
@@ -51,7 +53,12 @@ class Inputs:
 
 
 def find_inputs(config: Config, download: bool = False) -> Inputs:
-    """With `download`, an encoder that is named on the hub is fetched if need be."""
+    """Find every file that a config names.
+
+    Args:
+        config: The whole config.
+        download: Fetch an encoder that is named on the hub, if it is not here yet.
+    """
     inputs = Inputs()
 
     def visit(value: Any, key: str) -> Any:

@@ -52,7 +52,7 @@ def test_its_weights_fit_the_fine_tuning_config(name, tmp_path):
     from allennlp.models import Model
 
     import qafeatures.plugin  # noqa: F401
-    from qafeatures.training.starting_points import as_run_folder
+    from qafeatures.training.fine_tuning import as_run_folder
 
     keys = Params.from_file(ROOT / "training_config" / "fine_tune.jsonnet")["model"]
     del keys["text_field_embedder"]["token_embedders"]["tokens"]["pretrained_file"]

@@ -15,8 +15,7 @@ import qafeatures
 from qafeatures.corpus import read_examples
 from qafeatures.corpus.fingerprint import read_fingerprint
 from qafeatures.errors import SetupError
-from qafeatures.training.fine_tuning import starting_point
-from qafeatures.training.starting_points import as_run_folder
+from qafeatures.training.fine_tuning import as_run_folder, starting_point
 from tests.tiny import CONFIGS, DATA, VECTORS, train, write_questions
 
 LIMIT = "dataset_reader.max_instances"
