@@ -39,9 +39,7 @@ _TOP_LEVEL_KEYS = {
     *("type", "evaluation", "include_in_archive", "distributed", FINE_TUNE_KEY),
 }
 _DOWNLOADS = {"v1.1.json": "squad1", "v2.0.json": "squad2"}
-_REPLACED_OBJECT = (
-    "In jsonnet, `{0}: {{...}}` replaces the base's object, and `{0}+: {{...}}` changes it."
-)
+_ADVICE = "In jsonnet, `{0}: {{...}}` replaces the base's object, and `{0}+: {{...}}` changes it."
 
 
 class _NoData(DatasetReader):
@@ -95,7 +93,7 @@ def doubts(config: dict[str, Any]) -> Iterator[str]:
     """A warning for each part of a config that can train, but is probably a mistake."""
     for key in ("data_loader", "trainer"):
         if "type" not in config[key]:
-            yield f"The {key} has no type, so it is AllenNLP's stock one. {_REPLACED_OBJECT.format(key)}"
+            yield f"The {key} has no type, so it is AllenNLP's stock one. {_ADVICE.format(key)}"
 
 
 def configuration_fault(error: Exception) -> str:
@@ -103,7 +101,7 @@ def configuration_fault(error: Exception) -> str:
     # What follows this sentence is AllenNLP's advice on importing packages.
     cause = " ".join(str(error).partition(" You should either use")[0].split())
     if section := re.search(r'is required at location "(?:\w+\.)*(\w+)\."', cause):
-        return f"{cause}. {_REPLACED_OBJECT.format(section[1])}"
+        return f"{cause}. {_ADVICE.format(section[1])}"
     return cause
 
 
@@ -121,7 +119,7 @@ def _check_keys(config: dict[str, Any]) -> None:
         _section(config, key)
     for key in ("dataset_reader", "model"):
         if not (isinstance(config[key], dict) and "type" in config[key]):
-            raise SetupError(f"The config's {key} has no type. {_REPLACED_OBJECT.format(key)}")
+            raise SetupError(f"The config's {key} has no type. {_ADVICE.format(key)}")
 
 
 def _section(config: dict[str, Any], place: str) -> dict[str, Any]:

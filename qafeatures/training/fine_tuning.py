@@ -160,11 +160,11 @@ def fitted_weights(model: Model, weights: Weights, archive: str) -> Weights:
                     fresh += (f"{place}.{path}." for path in module.paths_of(name))
     ours = model.state_dict()
     weights = weights | {key: ours[key] for key in ours if key.startswith(tuple(fresh))}
-    check_fit(model, weights, archive)
+    _check_fit(model, weights, archive)
     return weights
 
 
-def check_fit(model: Model, weights: Weights, archive: str) -> None:
+def _check_fit(model: Model, weights: Weights, archive: str) -> None:
     """Raise SetupError unless the archive's `weights` have the names and shapes of the model's."""
     ours, theirs = (
         {(k, v.shape) for k, v in each.items()} for each in (model.state_dict(), weights)
