@@ -258,8 +258,8 @@ def test_an_index_made_by_other_code_is_not_reused(folder, opened, monkeypatch):
 
 
 def test_the_codes_version_covers_the_extraction():
-    runtime = Path(folders.__file__).parents[1]
-    assert all(any(runtime.glob(pattern)) for pattern in folders._CODE)
+    package = Path(qafeatures.__file__).parent
+    assert all(any(package.glob(pattern)) for pattern in folders._CODE)
 
 
 @pytest.mark.parametrize("while_open", [False, True])

@@ -40,8 +40,13 @@ T = TypeVar("T")
 UNUSED_DAYS = 30
 #: An interrupted update loses no more than this many files' work.
 _FILES_PER_COMMIT = 200
-#: The code in `runtime/` that decides what an index holds.
-_CODE = ("documents/*.py", "extraction/**/*.py", "terms.py")
+#: The files of the package whose code decides what an index holds.
+_CODE = (
+    "runtime/documents/*.py",
+    "runtime/extraction/*.py",
+    "runtime/terms.py",
+    "text/spelling.py",
+)
 #: `user_version` is 1 while the database may still hold words of a file that was removed.
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS files (id INTEGER PRIMARY KEY, name BLOB UNIQUE, stamp, fault, warning);
@@ -250,11 +255,9 @@ def _private_folder() -> Path:
 @cache
 def _code_version() -> str:
     """A hash that changes with our code, with Python, and with the libraries that shape text."""
-    runtime = Path(__file__).parents[1]
-    code = [path.read_bytes() for pattern in _CODE for path in sorted(runtime.glob(pattern))]
-    libraries = [
-        version(name).encode() for name in ("PyStemmer", *getattr(formats, "LIBRARIES", ()))
-    ]
+    package = Path(__file__).parents[2]
+    code = [path.read_bytes() for pattern in _CODE for path in sorted(package.glob(pattern))]
+    libraries = [version(name).encode() for name in ("PyStemmer", *formats.LIBRARIES)]
     return _digest(b"\0".join([*code, *libraries, sys.version.encode()]))
 
 

@@ -21,7 +21,7 @@ from qafeatures.runtime.terms import terms
 
 #: How many passages BM25 shortlists from each index, and how many of them all are read.
 SHORTLIST, READ = 15, 5
-_SENTENCE_END = re.compile(r"(?<=[.!?。！？])\s+(?![a-z])|\n\s*\n")
+_SENTENCE_END = re.compile(r"(?<=[.!?。！？])\s+(?![a-z])|\n\s*\n|\u2029")
 #: `terms` keeps no text. A row's number stands for its passage.
 _SCHEMA = """
 CREATE VIRTUAL TABLE IF NOT EXISTS terms USING fts5 (stems, content='', tokenize='ascii');

@@ -14,14 +14,13 @@ from more_itertools import unique_everseen
 
 from qafeatures.corpus import Example
 from qafeatures.runtime.calls import QuestionError
-from qafeatures.runtime.confidence.regression import Weights, chances
+from qafeatures.runtime.confidence.calibration import Weights, chances
 from qafeatures.runtime.confidence.signals import Signals
 from qafeatures.runtime.documents.index import Index, best_hits
 from qafeatures.runtime.documents.passages import Passage, excerpt
 from qafeatures.runtime.engine import Engine
-from qafeatures.runtime.spans.answers import Answers, Span
 from qafeatures.runtime.spans.decoding import Decoder, log_total
-from qafeatures.runtime.spans.lines import Line, Verdict, answer_line
+from qafeatures.runtime.spans.lines import Answers, Line, PassageVerdict, Span, answer_line
 
 #: How a reader with no calibration weighs passages. These are squad1's weights, rounded, from a
 #: fit on the shared words and the second reading alone.
@@ -44,7 +43,7 @@ class Contender:
     """A passage that was read, with its answers and the signals for choosing among passages."""
 
     passage: Passage
-    verdict: Verdict
+    verdict: PassageVerdict
     signals: Signals
 
 
@@ -53,7 +52,7 @@ def contenders(
     indexes: Sequence[Index],
     engine: Engine,
     decoder: Decoder,
-    judge: Callable[[Answers], Verdict],
+    judge: Callable[[Answers], PassageVerdict],
 ) -> list[Contender]:
     """Reads the passages that best match a question.
 
@@ -75,7 +74,7 @@ def contenders(
         raise QuestionError(errors[0])
     found, sentences = [], []
     for hit, verdict in zip(hits, verdicts, strict=True):
-        if isinstance(verdict, Verdict) and verdict.answers.best is not None:
+        if isinstance(verdict, PassageVerdict) and verdict.answers.best is not None:
             first, after = sentence_around(verdict.answers, verdict.answers.best)
             found.append(Contender(hit.passage, verdict, hit.signals | verdict.signals))
             sentences.append((hit.passage.start + first, hit.passage.text[first:after]))

@@ -69,7 +69,9 @@ export class PassageView {
 
   #gap(start, end) {
     if (end - start > LONGEST_GAP) return " … ";
-    return end === this.#characters.length ? this.#slice(start, end).trimEnd() : this.#slice(start, end);
+    // A browser starts no new line at a paragraph separator, which ends a Markdown table's row.
+    const gap = this.#slice(start, end).replaceAll("\u2029", "\n");
+    return end === this.#characters.length ? gap.trimEnd() : gap;
   }
 
   #slice(start, end) {

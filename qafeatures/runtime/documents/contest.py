@@ -1,1 +1,0 @@
-from qafeatures.runtime.documents.search import Contender, contenders  # noqa: F401
