@@ -1,4 +1,4 @@
-"""Writing files so that no reader ever sees half of one, and knowing them by their content."""
+"""Writing files whole or not at all, never over a user's work, and hashing their content."""
 
 import errno
 import glob
@@ -52,7 +52,7 @@ def whole_folder(target: Path, last: str) -> Iterator[Path]:
 
 
 def require_unused(target: Path) -> None:
-    """Refuse a place where `whole_folder` would find anything but what a killed process left."""
+    """Refuse a target for `whole_folder` that holds anything but what a killed process left."""
     if target.is_file() or set(target.glob("*")) - set(_leftovers(target)):
         raise UserError(f"{target} is in use. Name a new or empty folder.")
 
@@ -153,11 +153,13 @@ def _leftovers(target: Path) -> list[Path]:
 
 
 def file_hash(path: str | os.PathLike[str]) -> str:
+    """The SHA-256 of the file's bytes."""
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def content_hash(path: Path) -> str:
+    """A hash of a file, or of the names and contents of all the files in a folder."""
     if not path.is_dir():
         return file_hash(path)
     files = (each for each in path.rglob("*") if each.is_file() and each.name != ".lock")
@@ -166,7 +168,7 @@ def content_hash(path: Path) -> str:
 
 
 def looks_like_a_path(name: str) -> bool:
-    """As opposed to a name on a model hub, which may have a slash too."""
+    """Whether this is a path and not a name on a model hub, which may have a slash too."""
     if name.startswith((".", "/", "~")) or name.endswith(".gz"):
         return True
     return "/" in name and Path(name.partition("/")[0]).exists()

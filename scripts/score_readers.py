@@ -7,20 +7,17 @@ An export of your own is scored as squad1 is.
 
 import argparse
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import fmean, stdev
 
 import qafeatures
+from qafeatures.adaptation.calibrating import calibrate, gather, in_its_document, on_another_subject
 from qafeatures.corpus import Example, read_examples
 from qafeatures.corpus.splitting import SMITH_DEV_ARTICLES
 from qafeatures.evaluation.confidence import calibration_error, cuts, widest_cut
-from qafeatures.evaluation.predictions import Prediction
-from qafeatures.evaluation.squad import DEFAULT_SCORER, score_answer, score_predictions
-from qafeatures.runtime.confidence.fitting import calibrate, gather
-from qafeatures.runtime.confidence.trials import in_its_document, on_another_subject
+from qafeatures.evaluation.scoring import Scores
 from qafeatures.runtime.shipped import NAMES
-from qafeatures.runtime.spans.lines import Line
 
 #: Of the questions that are fitted on, this many are also asked of their whole article.
 SEARCHES = 1500
@@ -54,14 +51,13 @@ GROUPS: dict[str, Group] = {
 
 def table(name: str, data: Path) -> Iterator[str]:
     examples = read_examples(data / gold(name))
-    lines = qafeatures.load(name).answer(examples)
-    predictions = {str(line["id"]): Prediction(line.get("answer"), None) for line in lines}
+    lines = list(qafeatures.load(name).answer(examples))
     yield f"| Questions of {gold(name)} | Count | EM | F1 |\n|---|--:|--:|--:|"
     for title, belongs in GROUPS.items():
         group = list(filter(belongs, examples))
         if title == "All" or 0 < len(group) < len(examples):
-            scores = score_predictions(group, predictions)
-            yield f"| {title} | {len(group):,} | {scores['exact']:.1f} | {scores['f1']:.1f} |"
+            scores = qafeatures.score(group, lines)
+            yield f"| {title} | {len(group):,} | {scores.exact:.1f} | {scores.f1:.1f} |"
 
 
 def fit(name: str, data: Path) -> None:
@@ -80,38 +76,33 @@ def trust_table(name: str, data: Path) -> Iterator[str]:
     columns = "F1 | Abstains | Calibration error | Answered at 90% precision"
     yield f"| {SAMPLE:,} questions | {columns} |"
     yield "|---|--:|--:|--:|--:|"
-    own = list(reader.answer(asked))
-    yield row("Its paragraph", asked, own)
-    yield row("The same, by `score`", asked, own, "score")
+    lines = list(reader.answer(asked))
+    own = qafeatures.score(asked, lines)
+    yield row("Its paragraph", own)
+    by_score = qafeatures.score(asked, lines, prediction_columns={"confidence": "score"})
+    yield row("The same, by `score`", by_score)
     if reader.manifest.abstains:
         return
-    yield row("The same, never abstaining", asked, list(reader.answer(asked, threshold=1)))
+    forced = qafeatures.score(asked, reader.answer(asked, threshold=1))
+    yield row("The same, never abstaining", forced)
     moved = on_another_subject(asked, unseen)
     abstains = fmean(not line["answer"] for line in reader.answer(moved))
     yield f"| Another article's paragraph | | {abstains:.1%} | | |"
-    searched = list(reader.answer(in_its_document(asked, unseen)))
-    yield row("Its whole article", asked, searched)
-    losses = [a - b for a, b in zip(f1s(asked, own), f1s(asked, searched), strict=True)]
-    margin = 196 * stdev(losses) / len(losses) ** 0.5
-    yield f"\nThe whole article costs {100 * fmean(losses):.1f} ± {margin:.1f} F1."
+    searched = qafeatures.score(asked, reader.answer(in_its_document(asked, unseen)))
+    yield row("Its whole article", searched)
+    losses = [a - b for a, b in zip(own.f1s, searched.f1s, strict=True)]
+    margin = 1.96 * stdev(losses) / len(losses) ** 0.5
+    yield f"\nThe whole article costs {fmean(losses):.1f} ± {margin:.1f} F1."
 
 
-def f1s(examples: Sequence[Example], lines: Sequence[Line]) -> list[float]:
-    pairs = zip(lines, examples, strict=True)
-    return [score_answer(line["answer"], example.answer_texts).f1 for line, example in pairs]
-
-
-def row(title: str, asked: Sequence[Example], lines: list[Line], key: str = "confidence") -> str:
-    scores = f1s(asked, lines)
-    given = [
-        (line[key], DEFAULT_SCORER.is_right(line["answer"], example))
-        for line, example in zip(lines, asked, strict=True)
-        if line["answer"]
-    ]
+def row(title: str, scores: Scores) -> str:
+    pairs = zip(scores.predictions, scores.answer_scores, strict=True)
+    given = [(line.confidence, each.is_right) for line, each in pairs if line.answer]
     confidences, rights = zip(*given, strict=True)
-    cut = widest_cut(cuts(confidences, rights, len(asked)), 0.9)
+    questions = len(scores.examples)
+    cut = widest_cut(cuts(confidences, rights, questions), 0.9)
     return (
-        f"| {title} | {100 * fmean(scores):.1f} | {1 - len(given) / len(asked):.1%} "
+        f"| {title} | {scores.f1:.1f} | {1 - len(given) / questions:.1%} "
         f"| {calibration_error(confidences, rights):.3f} | {cut.coverage if cut else 0:.0%} |"
     )
 

@@ -62,11 +62,24 @@ _QUOTES = "\"'“”‘’„«»"
 
 
 class _NotFound(Fault):
-    """As against found twice."""
+    """The answer is nowhere in the passage, so a looser comparison is worth trying."""
 
 
 def align(passage: str, text: str, offset: int | None, question: str = "") -> tuple[Span, bool]:
-    """Return the answer's span, without white space at its ends, and whether it was repaired."""
+    """Find the characters of the passage that an answer means.
+
+    Args:
+        passage: The text to search.
+        text: The answer.
+        offset: Where the file says that the answer starts, if it does.
+        question: With no offset, its words choose among several occurrences.
+
+    Returns:
+        The span, without white space at its ends, and whether it had to be repaired.
+
+    Raises:
+        Fault: The answer is not in the passage, or two places are equally likely.
+    """
     wanted = text.strip()
     if not wanted:
         raise Fault("the answer's text is empty; an unanswerable question has no answers at all")
@@ -95,7 +108,7 @@ def align(passage: str, text: str, offset: int | None, question: str = "") -> tu
 
 
 def confirm_offset(passage: str, text: str, offset: int) -> int | None:
-    """For an offset that may count characters or words: where the text stands, if it does."""
+    """Where the text starts, if it stands at `offset` counted in characters or in words."""
     wanted = text.strip()
     if offset < 0 or not wanted:
         return None
@@ -110,7 +123,7 @@ def confirm_offset(passage: str, text: str, offset: int) -> int | None:
 
 
 def recount_span(passage: str, start: int, end: int) -> Span:
-    """A span that came with no text, counted in the first way by which it cuts no word."""
+    """A span that came with no text. If it cuts a word, try a browser's ways of counting."""
     if whole_words(passage, [(start, end)]):
         return start, end
     places = range(len(passage) + 1)

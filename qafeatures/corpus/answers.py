@@ -36,6 +36,8 @@ UNFINISHED = frozenset(
 
 
 class Answer(NamedTuple):
+    """One answer as a file gives it, before it is placed in the passage."""
+
     text: str
     offset: int | None
     #: Whether the offset may count tokens, and so is believed only where the text stands there.
@@ -94,6 +96,7 @@ def parse_answers(value: object, offset: Offset = _NO_OFFSET) -> list[Answer]:
 
 
 def tag_of(span: Mapping[str, Any]) -> str:
+    """A span's `label` or `labels`, as one text."""
     name = find_name(span, "label", "labels")
     tags = span[name] if name else ""
     return ",".join(map(str, tags)) if isinstance(tags, list) else tags if type(tags) is str else ""

@@ -77,10 +77,12 @@ def _bare(text: str) -> str:
 
 
 def looks_like_marker(text: str) -> bool:
+    """Whether this text can stand for "no answer", as "N/A" and "CANNOTANSWER" do."""
     return _bare(text) in _MARKERS
 
 
 def is_sentinel(text: str) -> bool:
+    """Whether this is a marker that only a data set would write, and so is never an answer."""
     return _bare(text) in _SENTINELS
 
 
@@ -98,7 +100,7 @@ def is_appended(text: str, passage: str) -> bool:
 
 
 def is_typed(text: str, offset: int | None, passage: str) -> bool:
-    """Whether this marker stands in for an answer, as against being words of the passage."""
+    """Whether this marker was typed in place of an answer, and is not words of the passage."""
     if not looks_like_marker(text):
         return False
     if offset is not None and offset >= 0 and passage.startswith(text, offset):

@@ -137,12 +137,16 @@ def _title(value: object) -> str:
 
 
 class Rejection(NamedTuple):
+    """A question that training leaves out, and why."""
+
     id: QuestionId
     reason: str
 
 
 @dataclass(frozen=True)
 class Summary:
+    """What training would use, repair and reject in a file."""
+
     questions: int
     usable: int
     #: These two count among the usable questions.
@@ -172,6 +176,7 @@ class Summary:
         return "\n".join(lines)
 
     def to_json(self) -> dict[str, Any]:
+        """The counts and every rejection, as `qafeatures check --json` prints them."""
         return {
             "questions": self.questions,
             "usable": self.usable,
@@ -182,6 +187,7 @@ class Summary:
 
 
 def summarize(examples: Iterable[Example]) -> Summary:
+    """Count the usable, repaired and rejected examples."""
     examples = list(examples)
     usable = [example for example in examples if not (example.rejection or example.error)]
     return Summary(

@@ -14,7 +14,7 @@ from qafeatures.corpus.names import (
     root_of,
 )
 from qafeatures.corpus.record import Record, quote
-from qafeatures.corpus.rows import DoubtfulColumns, Layout, Row
+from qafeatures.corpus.rows import DoubtfulColumns, Row, RowLayout
 from qafeatures.errors import UserError
 
 #: The roles that a user may name, in the order of reports, and each one's key in `Roles`.
@@ -35,7 +35,11 @@ _OWN = ("question", "answers", "offset", "position", "is_impossible", "features"
 
 
 class Columns:
-    """The columns of one file. `named` gives a role's column where the guess is wrong, or ""."""
+    """The columns of one file: which has which role and, after reading, which were used.
+
+    Args:
+        named: The column of each of `ROLES` where the guess would be wrong, or "" to use none.
+    """
 
     def __init__(self, named: Mapping[str, str] | None = None) -> None:
         self._named = {}
@@ -46,11 +50,12 @@ class Columns:
         if self._named.get("end") and not self._named.get("offset"):
             raise UserError("the end of a span needs its start. Name both columns.")
         self._dotted = [name for name in self._named.values() if "." in name]
-        self._layouts: dict[tuple[tuple[str, ...], bool], list[Layout]] = {}
+        self._layouts: dict[tuple[tuple[str, ...], bool], list[RowLayout]] = {}
         #: Every name that was seen, with its role if it was used.
         self._uses: dict[str, str | None] = {}
 
     def roles(self, names: Iterable[str], passage_known: bool = False) -> Roles:
+        """The names that may hold each role. `passage_known` is for a row inside a paragraph."""
         names = tuple(names)
         if not self._named:
             return find_roles(names, passage_known)
@@ -94,10 +99,12 @@ class Columns:
         return {role: found for role, found in names.items() if found}
 
     def ignored(self) -> list[str]:
+        """The names that were seen and gave no value."""
         roots = {name.partition(".")[0] for name, use in self._uses.items() if use}
         return [name for name, use in self._uses.items() if not (use or name in roots) and name]
 
     def describe(self) -> str:
+        """The used and the ignored columns, as `qafeatures check` prints them."""
         used = (
             f"{role} from {' and '.join(map(quote, names))}" for role, names in self.used().items()
         )
@@ -122,7 +129,7 @@ class Columns:
         for layout in self._layouts[key]:
             yield from layout.records(row, passage)
 
-    def _find_layouts(self, names: tuple[str, ...], passage_known: bool) -> Iterator[Layout]:
+    def _find_layouts(self, names: tuple[str, ...], passage_known: bool) -> Iterator[RowLayout]:
         self.note(names)
         first = self.roles(names, passage_known).get("question", (None,))[0]
         groups = _numbered_questions(names, first)
@@ -135,7 +142,7 @@ class Columns:
                 for role, found in self.roles(columns, passage_known).items()
                 if not (passage_known and role == "passage")
             }
-            yield Layout(names, roles, self._named, self.note, number)
+            yield RowLayout(names, roles, self._named, self.note, number)
 
 
 def _numbered_questions(names: tuple[str, ...], first: str | None) -> dict[str, dict[str, str]]:

@@ -17,6 +17,11 @@ class ValueSpan(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Example:
+    """One question with its passage and any gold answers. `read_examples` makes them.
+
+    Only `id`, `passage` and `question` are needed to ask it. The other fields are described below.
+    """
+
     id: QuestionId
     passage: str
     question: str

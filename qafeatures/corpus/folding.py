@@ -102,6 +102,7 @@ def _fold_unit(unit: str, ignore_case: bool) -> str:
 
 
 def find_exact(passage: str, text: str) -> Iterator[Span]:
+    """Each span of `passage` that equals `text`, from the first."""
     # Looking for overlapping copies of a long text could take quadratic time.
     step = 1 if len(text) < 100 else len(text)
     start = passage.find(text)

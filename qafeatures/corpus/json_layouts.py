@@ -25,7 +25,7 @@ _NESTING = "nesting"
 def read_values(
     path: Path | str, values: Iterable[tuple[str, object]], columns: Columns
 ) -> Iterator[Record]:
-    """Takes what `source.json_values` gives."""
+    """The records in the (place, JSON value) pairs that `source.json_values` gives."""
     for place, value in values:
         if isinstance(value, Fault):
             yield _unreadable(place, str(value))
@@ -190,6 +190,7 @@ def _by_id(
 
 
 def read_parquet(path: Path, content: bytes, columns: Columns) -> Iterator[Record]:
+    """The records in a Parquet file, whose bytes are `content`. It is decoded a part at a time."""
     import pyarrow
     import pyarrow.parquet
 

@@ -12,6 +12,8 @@ _UNLABELLED = 'no column or key is named "answers"; an unanswerable question has
 
 
 class Gold(NamedTuple):
+    """A question's gold answers, under the names that `Example` describes."""
+
     texts: tuple[str, ...] = ()
     label: Span | None = None
     repaired: bool = False
@@ -22,7 +24,10 @@ _UNANSWERABLE = Gold()
 
 
 def find_gold(record: Record, passage: str, question: str) -> Gold:
-    """Raises `Fault` where the record gives no answer's text and is not unanswerable either."""
+    """The record's gold texts, and the span of the first answer that can be placed.
+
+    Raises `Fault` if the record has no answer and is not marked as unanswerable either.
+    """
     if gold := _plain_gold(record, passage):
         return gold
     impossible = parse_flag(record.is_impossible)
@@ -57,6 +62,7 @@ def find_gold(record: Record, passage: str, question: str) -> Gold:
 
 
 def means_no_answer(answer: Answer, passage: str) -> bool:
+    """Whether this answer is blank, or is a marker such as "N/A" that the passage does not have."""
     text, offset = answer.text, answer.offset
     if answer.doubtful and (offset or 0) <= 0:  # token 0 stands for none
         offset = None

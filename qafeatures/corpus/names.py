@@ -138,6 +138,7 @@ def find_roles(names: tuple[str, ...], passage_known: bool = False) -> Roles:
 
 @lru_cache(maxsize=64)
 def find_prediction_roles(names: tuple[str, ...]) -> Roles:
+    """The roles among the names of a prediction's columns or keys."""
     return _match(names, _PREDICTION_RANKS)
 
 

@@ -56,7 +56,7 @@ def _parse_span(name: str, span: object, passage_length: int) -> ValueSpan:
 
 
 def needing_features(example: Example, names: Collection[str]) -> Example:
-    """The example, made an error if it lacks one of the features, which would count as zeros."""
+    """The example, as an error if it lacks one of these features, which would count as zeros."""
     absent = sorted(name for name in names if name not in example.features)
     if example.error or not absent:
         return example
@@ -71,7 +71,7 @@ def needing_features(example: Example, names: Collection[str]) -> Example:
 def require_features(
     examples: Sequence[Example], names: Collection[str], path: str | os.PathLike[str]
 ) -> list[Example]:
-    """`needing_features` for a whole file, which is refused if no question has a feature."""
+    """Apply `needing_features` to each example. A feature that none has is an error in `path`."""
     for name in sorted(names):
         if not any(name in example.features for example in examples):
             raise UserError(

@@ -44,7 +44,18 @@ def decode_request(line: str) -> dict[str, Any]:
 
 
 def parse_request(obj: object) -> Example:
-    """The example for `{"id"?, "passage" or "context", "question", "features"?}`."""
+    """Check one question that is to be answered.
+
+    Args:
+        obj: A dict with "question" and "passage" or "context", and perhaps "id" and "features".
+
+    Returns:
+        An `Example`. If the request is faulty, its `error` says why, and nothing is raised.
+
+    Example:
+        >>> parse_request({"context": "Ann Lee rowed home.", "question": "Who rowed?"}).question
+        'Who rowed?'
+    """
     question_id: QuestionId = None
     try:
         if not isinstance(obj, dict):

@@ -40,7 +40,7 @@ Row = Mapping[str, Any]
 Note = Callable[[Iterable[str], str], None]
 
 
-class Layout:
+class RowLayout:
     """How to read one question from any row that has these names.
 
     Args:

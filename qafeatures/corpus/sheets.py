@@ -36,6 +36,8 @@ Rows = Iterator[tuple[int, list[str] | Fault]]
 
 
 class Header(NamedTuple):
+    """A sheet's row of column names."""
+
     line: int
     names: list[str]
     delimiter: str
@@ -51,7 +53,17 @@ class NoHeader(UserError):
 def read_table(
     path: Path, text: str, find_roles: FindRoles, required: Set[str]
 ) -> tuple[Header, Rows]:
-    """The header, and (line number, cells) for each row of data under it."""
+    """Find the header, and read the rows under it.
+
+    Args:
+        path: The file, for messages.
+        text: Its content.
+        find_roles: Gives the roles among a line's cells, were it the header.
+        required: The roles that a line must have to be the header.
+
+    Returns:
+        The header, and (line number, cells or a `Fault`) for each row of data.
+    """
     # The module's own limit on a cell, 131,072 characters, is below a long passage.
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_DOCUMENT_BYTES))
     lines = io.StringIO(text, newline="").readlines()
@@ -165,6 +177,7 @@ def _are_rows(lines: list[str], header: Header) -> bool:
 
 
 def read_sheet(path: Path, text: str, columns: Columns) -> Iterator[Record]:
+    """The records in a CSV or TSV file, whose content is `text`."""
     try:
         header, rows = read_table(path, text, columns.header_roles, REQUIRED)
     except NoHeader as found:

@@ -50,10 +50,11 @@ class Source:
         return _is_object(self.head.decode("utf-8-sig", errors="replace"))
 
     def json_lines(self) -> Iterator[tuple[str, object]]:
-        """What `json_values` gives, with one line in memory at a time."""
+        """Yield ("line N", value or `Fault`) for each line, with one in memory at a time."""
         return _decode_lines(self._text_lines())
 
     def read(self) -> bytes:
+        """The whole content, within the limit on a document."""
         chunks = [self.head, self._more]
         size = sum(map(len, chunks))
         while chunks[-1]:
@@ -102,6 +103,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def check_size(path: Path, size: int, limit: int = limits.MAX_FILE_BYTES) -> None:
+    """Refuse the file if `size`, in bytes, is over the limit."""
     if size > (limit := min(limit, limits.MAX_FILE_BYTES)):
         raise UserError(
             f"{path} holds more than the limit of {limit / 2**20:,g} MiB, "
@@ -110,6 +112,7 @@ def check_size(path: Path, size: int, limit: int = limits.MAX_FILE_BYTES) -> Non
 
 
 def decode_text(path: Path, content: bytes) -> str:
+    """The text of a UTF-8 file. An empty file, or one in another encoding, is refused."""
     text = _decode(path, content, first_line=1)
     if not text or text.isspace():
         raise UserError(f"{path} is empty. Check that it was saved or downloaded whole.")
@@ -128,7 +131,7 @@ def _decode(path: Path, content: bytes, first_line: int) -> str:
 
 
 def is_json(path: Path, text: str) -> bool:
-    """As against a sheet."""
+    """Whether the file is JSON and not a sheet, by its name or else by how its text starts."""
     suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
     if suffixes & {".json", ".jsonl", ".ndjson"} and not suffixes & {".csv", ".tsv"}:
         return True

@@ -34,10 +34,12 @@ Parts = dict[str, list[int]]
 
 
 def is_squad_dev(examples: Sequence[Example]) -> bool:
+    """Whether the questions are on all of Smith's 16 articles, and on others too."""
     return {example.document for example in examples} > SMITH_DEV_ARTICLES
 
 
 def smith_split(examples: Sequence[Example]) -> Parts:
+    """Smith's 16 articles as "dev", and the others as "test"."""
     parts: Parts = {"dev": [], "test": []}
     for index, example in enumerate(examples):
         parts["dev" if example.document in SMITH_DEV_ARTICLES else "test"].append(index)
@@ -47,7 +49,16 @@ def smith_split(examples: Sequence[Example]) -> Parts:
 def seeded_split(
     examples: Sequence[Example], shares: Mapping[str, float], seed: int, by_passage: bool = False
 ) -> Parts:
-    """Deal out whole documents, in seeded order, each to the part furthest below its share."""
+    """Split the examples so that no document or passage is in two parts.
+
+    Each document, in a seeded order, goes to the part that is furthest below its share.
+
+    Args:
+        examples: The questions to split.
+        shares: Each part's name and relative size.
+        seed: Which split to make. The order of the examples makes no difference.
+        by_passage: Keep only passages together, and not whole documents.
+    """
     groups = _groups(examples, by_passage)
     if len(groups) < len(shares):
         unit = "passage" if by_passage else "document"

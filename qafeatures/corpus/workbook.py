@@ -136,7 +136,13 @@ def _rows(sheet: Any) -> Iterator[list[Any]]:
 
 
 def shown(value: object, number_format: str, texts: list[str]) -> str:
-    """`texts` are the row's other cells."""
+    """A cell's value as text.
+
+    Args:
+        value: A number, date, time or text.
+        number_format: The cell's Excel format code.
+        texts: The row's other cells. A spelling that stands in one of them is preferred.
+    """
     if isinstance(value, datetime.date):
         days = [value.strftime(form.format(d=value.day, m=value.month)) for form in _DATES]
         usual, spellings = value.strftime("%Y-%m-%d"), days

@@ -12,12 +12,15 @@ from qafeatures.corpus.record import Fault, Record
 
 
 def squad_text(questions: Sequence[tuple[Record, Example]], mark: str, note: str) -> str:
-    """The questions after the key `mark`, which tells the command that wrote them."""
+    """SQuAD JSON for the questions, with `{mark: note}` as its first key.
+
+    That key says which command wrote the file, and from what.
+    """
     return json.dumps({mark: note, **squad_layout(questions)}, default=str) + "\n"
 
 
 def squad_layout(questions: Sequence[tuple[Record, Example]]) -> dict[str, Any]:
-    """Offsets are written as repaired. What could not be checked is written as it was found."""
+    """The questions as SQuAD nests them. Offsets are repaired, and faulty values kept as given."""
     unanswerable = any(e.label is None and not e.rejection for _, e in questions)
     articles: dict[str, dict[object, dict[str, Any]]] = {}
     for record, example in questions:

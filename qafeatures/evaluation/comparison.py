@@ -124,6 +124,7 @@ class ScoreComparison(Result):
         return [*filter(None, [self.a.training_warning("A"), self.b.training_warning("B")])]
 
     def to_json(self) -> str:
+        """The text that `qafeatures compare` prints."""
         measures = {row.pop("measure"): row for row in self.rows}
         return json.dumps(self._counts() | measures, indent=2)
 

@@ -9,7 +9,7 @@ _BINS = 10
 
 
 class Cut(NamedTuple):
-    """What comes of giving only the answers that have at least some confidence."""
+    """A confidence threshold, with the coverage and precision of the answers that reach it."""
 
     confidence: float
     #: The share of all the questions that are answered, and the share of those that are right.
@@ -27,8 +27,13 @@ def calibration_error(confidences: Sequence[float], rights: Sequence[bool]) -> f
 def cuts(
     confidences: Sequence[float], rights: Sequence[bool], questions: int | None = None
 ) -> list[Cut]:
-    """One for each distinct confidence, from the highest. Pass only the answers that were given,
-    and the number of `questions` if that is larger."""
+    """The curve of precision against coverage: a `Cut` for each distinct confidence, highest first.
+
+    Args:
+        confidences: The confidence of each answer that was given.
+        rights: Whether each of those answers is right.
+        questions: The number of questions, if some got no answer.
+    """
     levels, places = np.unique(-np.asarray(confidences, float), return_inverse=True)
     given = np.bincount(places).cumsum()
     right = np.bincount(places, np.asarray(rights, float)).cumsum()
@@ -42,7 +47,7 @@ def widest_cut(curve: Sequence[Cut], precision: float) -> Cut | None:
 
 
 def least_precision(cut: Cut, questions: int) -> float:
-    """What new questions get at this cut, nine times in ten: Clopper and Pearson's lower bound."""
+    """A 90% lower bound (Clopper-Pearson) on the precision that new questions get at this cut."""
     from scipy.special import betaincinv
 
     given = round(cut.coverage * questions)

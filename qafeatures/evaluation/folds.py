@@ -20,7 +20,14 @@ class Gain(Estimate):
 
 
 class Folds:
-    """Five parts that share no article. With fewer articles than that, passages stand for them."""
+    """Five cross-validation folds, grouped by article, or by passage if the articles are too few.
+
+    Attributes:
+        examples: The questions.
+        places: The positions of each fold's questions.
+        unit: "article" or "passage".
+        units: Each question's article or passage, as a number.
+    """
 
     def __init__(self, examples: Sequence[Example]) -> None:
         shares = dict.fromkeys(map(str, FOLDS), 1.0)
@@ -46,7 +53,15 @@ class Folds:
         folds: Collection[int] = FOLDS,
         largest: float = LARGEST_DIFFERENCE,
     ) -> Gain:
-        """The mean difference over those folds' questions, with an interval over their articles."""
+        """The mean of `after - before`, with an interval over articles.
+
+        Args:
+            after: Each question's score.
+            before: Each question's score to compare with.
+            alpha: The chance that the interval misses the true difference.
+            folds: The folds whose questions count.
+            largest: The interval is cut off at plus and minus this.
+        """
         kept = [place for number in folds for place in self.places[number]]
         gain = mean_difference(after[kept], before[kept], self.units[kept], alpha, largest)
         return Gain(gain.value, gain.low, gain.high)

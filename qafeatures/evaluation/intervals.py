@@ -53,6 +53,8 @@ class Estimate:
 
 @dataclass(frozen=True)
 class ArticleScores:
+    """Some runs' scores, averaged within each article."""
+
     #: Each run's mean score on each article: (seeds, articles).
     means: Floats
     #: Each article's share of the questions.
@@ -62,14 +64,18 @@ class ArticleScores:
 
     @property
     def runs(self) -> Floats:
+        """Each run's mean score over all the questions."""
         return self.means @ self.weights
 
     def first(self, seeds: int) -> "ArticleScores":
+        """The scores of only the first `seeds` runs."""
         return replace(self, means=self.means[:seeds])
 
 
 @dataclass(frozen=True)
 class Difference:
+    """A difference in mean score, with the variances from which its interval is computed."""
+
     estimate: float
     #: (variance of one run's score, number of runs) for each independent group of runs. Empty when
     #: the runs are taken as given.
@@ -90,11 +96,13 @@ class Difference:
         return Difference(self.estimate, tuple(groups), self.article_variance, self.article_df)
 
     def interval(self, alpha: float, largest: float = LARGEST_DIFFERENCE) -> tuple[float, float]:
+        """The ends of the interval that misses with probability `alpha`, within ± `largest`."""
         half_width = self.half_width(alpha)
         low, high = self.estimate - half_width, self.estimate + half_width
         return max(low, -largest), min(high, largest)
 
     def with_interval(self, alpha: float, largest: float = LARGEST_DIFFERENCE) -> Estimate:
+        """The difference together with its `interval`."""
         return Estimate(self.estimate, *self.interval(alpha, largest))
 
 
@@ -153,11 +161,12 @@ def paired_difference(variant: ArticleScores, reference: ArticleScores) -> Diffe
 
 
 def difference(variant: ArticleScores, reference: ArticleScores, paired: bool) -> Difference:
+    """Whichever of `paired_difference` and `independent_difference` fits the runs."""
     return (paired_difference if paired else independent_difference)(variant, reference)
 
 
 def fixed_difference(variant: ArticleScores, reference: ArticleScores) -> Difference:
-    """For these very predictions: the interval covers the sample of questions alone."""
+    """For two fixed sets of predictions. The interval covers the sample of questions alone."""
     weights = variant.weights
     gaps = variant.means.mean(axis=0) - reference.means.mean(axis=0)
     variance = _jackknife(gaps, weights)
@@ -167,12 +176,15 @@ def fixed_difference(variant: ArticleScores, reference: ArticleScores) -> Differ
 
 
 def lead_over(runs: ArticleScores, given: ArticleScores) -> Difference:
-    """Over one set of predictions that no seed changes. One run's covers the articles alone."""
+    """The lead of `runs` over one fixed set of predictions, such as a starting model's.
+
+    With a single run, the interval covers the articles alone.
+    """
     return (paired_difference if len(runs.means) > 1 else fixed_difference)(runs, given)
 
 
 def seed_difference(variant: Floats, reference: Floats, paired: bool) -> Difference:
-    """From each run's overall score alone, so the interval holds for these very questions."""
+    """From each run's overall score. The interval covers the seeds alone, not the questions."""
     groups = [variant - reference] if paired else [variant, reference]
     spreads = tuple((float(group.var(ddof=1)), len(group)) for group in groups)
     return Difference(float(variant.mean() - reference.mean()), spreads, 0.0, 1.0)

@@ -133,11 +133,12 @@ def _is_output_line(line: Mapping[str, object], column: str) -> bool:
 def _other_texts(line: Mapping[str, object], column: str) -> Iterator[tuple[str, str]]:
     """Each text in the line with its dotted name, but for the answer and what was asked."""
     roles = find_roles(tuple(line))
-    asked = {
+    asked = (
         name for role in ("id", "title", "passage", "question") for name in roles.get(role, ())
-    }
+    )
+    skipped = {column, "top_answers", *(name for name in asked if plain_name(name) != "text")}
     for name, value in line.items():
-        if name != column and (name not in asked or plain_name(name) == "text"):
+        if name not in skipped:
             yield from _texts_in(str(name), plain_value(value))
 
 

@@ -13,7 +13,14 @@ from qafeatures.corpus.memory import as_rows, name_of, plain_value
 from qafeatures.corpus.names import Roles, find_given, find_prediction_roles, lift, root_of
 from qafeatures.corpus.record import Fault, quote
 from qafeatures.corpus.sheets import NoHeader, read_table
-from qafeatures.corpus.source import RepeatedKey, decode_text, is_json, json_values, read_bytes
+from qafeatures.corpus.source import (
+    RepeatedKey,
+    collector_paused,
+    decode_text,
+    is_json,
+    json_values,
+    read_bytes,
+)
 from qafeatures.errors import UserError
 
 ROLES = ("id", "answer", "no_answer_probability", "confidence", "error")
@@ -27,6 +34,8 @@ Line = Mapping[str, Any]
 
 
 class Prediction(NamedTuple):
+    """What a model gave for one question."""
+
     #: "" is an abstention, and None an error line or a missing one.
     answer: str | None
     no_answer_probability: float | None = None
@@ -76,6 +85,11 @@ class PredictionTable:
             values = self._file_values(Path(self.name))
         else:
             values = self._memory_values(source, questions)
+        with collector_paused():
+            self._add_values(values)
+        self._require_named_columns()
+
+    def _add_values(self, values: Iterable[tuple[str, object]]) -> None:
         for place, value in values:
             where = f"{self.name}, {place}" if place else self.name
             try:
@@ -85,7 +99,6 @@ class PredictionTable:
             except Fault as fault:
                 self._require_named_columns()
                 raise UserError(f"{where}: {fault}. {self._layouts_advice()}.") from None
-        self._require_named_columns()
 
     def naming(self, **columns: str) -> str:
         """How the user would name these columns: in a command for a file, and else in Python."""

@@ -130,10 +130,12 @@ class Scores(Result):
 
     @cached_property
     def answer_scores(self) -> list[AnswerScore]:
+        """Each question's exact match, F1 and AvNA, from 0 to 1."""
         return self._score_each(self.predictions)
 
     @cached_property
     def f1s(self) -> list[float]:
+        """Each question's F1."""
         return [100 * each.f1 for each in self.answer_scores]
 
     @property
@@ -209,6 +211,7 @@ class Scores(Result):
         )
 
     def to_json(self) -> str:
+        """`measures`, as the text that `qafeatures score` prints."""
         return json.dumps(self.measures, indent=2)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
@@ -275,4 +278,5 @@ def labelled_notes(notes: Sequence[str], warnings: Sequence[str]) -> list[str]:
 
 
 def html_with_notes(rows: list[Row], notes: Sequence[str]) -> str:
+    """A table with a paragraph under it for each note."""
     return html_table(rows) + "".join(f"<p>{escape(note)}</p>" for note in notes)

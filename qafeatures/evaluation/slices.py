@@ -22,7 +22,14 @@ _Class = TypeVar("_Class", bound="type[Slice]")
 
 
 class Slice:
-    """A way to group questions. Register a subclass, or write `group` as a plain function."""
+    """A way to group questions. Register a subclass, or write `group` as a plain function.
+
+    Example:
+        @Slice.register("has_digits")
+        class HasDigits(Slice):
+            def group(self, example):
+                return any(char.isdigit() for char in example.question)
+    """
 
     #: The heading in the report. The default is the name by which the slice was asked for.
     title: str | None = None
@@ -34,6 +41,11 @@ class Slice:
 
     @classmethod
     def register(cls, name: str, exist_ok: bool = False) -> Callable[[_Class], _Class]:
+        """A decorator that lets studies and `errors --slices` ask for a subclass by `name`.
+
+        With `exist_ok`, it replaces another class of that name.
+        """
+
         def add(subclass: _Class) -> _Class:
             other = cls._registered.get(name, subclass)
             if not exist_ok and repr(other) != repr(subclass):  # a module may be imported again
@@ -44,23 +56,29 @@ class Slice:
         return add
 
     @classmethod
-    def by_name(cls, name: str) -> type["Slice"]:
-        """A registered one, or "module:name" for a subclass or a function of an example."""
-        if name in cls._registered:
-            return cls._registered[name]
-        module, _, inner = name.replace(":", ".").rpartition(".")
-        is_path = module and all(map(str.isidentifier, module.split(".")))
-        found = getattr(import_module(module), inner, None) if is_path else None
+    def by_name(cls, name: str | Callable[..., object]) -> type["Slice"]:
+        """The slice for a registered name, a subclass, or a function of an example.
+
+        A subclass or a function may be given itself, or as "module:name".
+        """
+        found = cls._registered.get(name) or _imported(name) if isinstance(name, str) else name
         if inspect.isclass(found) and issubclass(found, Slice):
             return found
         if callable(found):
-            title = (inspect.getdoc(found) or inner).partition("\n")[0].removesuffix(".")
-            return type(inner, (Slice,), {"title": title, "group": staticmethod(found)})
+            own_name = getattr(found, "__name__", "slice")
+            title = (inspect.getdoc(found) or own_name).partition("\n")[0].removesuffix(".")
+            return type(own_name, (Slice,), {"title": title, "group": staticmethod(found)})
         raise UserError(
             f"there is no slice {quote(name)}. Name a function of an example as module:function, "
             "or register a qafeatures.study.slices.Slice and name its package with "
             "--include-package."
         )
+
+
+def _imported(path: str) -> object:
+    module, _, name = path.replace(":", ".").rpartition(".")
+    is_path = module and all(map(str.isidentifier, module.split(".")))
+    return getattr(import_module(module), name, None) if is_path else None
 
 
 class _Document(Slice):
@@ -74,7 +92,7 @@ Slice.register("document")(_Document)
 
 
 def own_groups(chosen: Slice, examples: Sequence[Example]) -> tuple[list[str], list[int]]:
-    """What `number_groups` gives, or an error that names the question on which the code failed."""
+    """Apply a user's slice and number its groups. An error names the question that caused it."""
     groups = []
     for example in examples:
         try:
@@ -98,6 +116,7 @@ def number_groups(groups: Sequence[object]) -> tuple[list[str], list[int]]:
 
 
 def as_masks(names: Sequence[str], members: Sequence[int]) -> Groups:
+    """What `number_groups` gives, as a mask over the questions for each group."""
     places = np.array(members)
     return {name: places == place for place, name in enumerate(names)}
 
@@ -105,7 +124,7 @@ def as_masks(names: Sequence[str], members: Sequence[int]) -> Groups:
 def built_in(
     question_words: Sequence[str], answer_lengths: Sequence[int], overlaps: Sequence[int]
 ) -> dict[str, Groups]:
-    """By title, from what `traits.describe` gives and a study stores. A group may be empty."""
+    """The built-in slices by title, from the columns of `traits.describe`. Some may be empty."""
     words, lengths = np.array(question_words), np.array(answer_lengths)
     return {
         "Question word": {word: words == word for word, _ in Counter(question_words).most_common()},

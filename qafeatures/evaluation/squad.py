@@ -178,7 +178,7 @@ def best_thresholds(
     """
     # For each line that a threshold can change: its probability, its score, and that of abstaining.
     movable = [
-        (line.no_answer_probability, score, scorer("", example))
+        (line.no_answer_probability, score, scorer("", example) if line.answer else score)
         for example, line, score in zip(examples, lines, scores, strict=True)
         if line.answer is not None and line.no_answer_probability is not None
     ]

@@ -25,6 +25,7 @@ class Traits(NamedTuple):
 
 
 def describe(examples: Sequence[Example]) -> Traits:
+    """Each question's question word, answer length, and word overlap with its passage."""
     words = {passage: content_words(passage) for passage in {each.passage for each in examples}}
     return Traits(
         [question_word(example.question) for example in examples],
@@ -43,6 +44,7 @@ def question_word(question: str) -> str:
 
 
 def content_words(text: str) -> set[str]:
+    """The text's distinct words in lower case, without function words."""
     words = {word.casefold() for word in _WORD.findall(text)}
     return {word for word in words if not _FUNCTION_WORD.fullmatch(word)}
 

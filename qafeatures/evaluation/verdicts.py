@@ -15,6 +15,8 @@ FEW_ARTICLES = 10
 
 
 class Verdict(StrEnum):
+    """What an interval shows about a change."""
+
     HELPS = "helps"
     HURTS = "hurts"
     NEGLIGIBLE = "negligible"

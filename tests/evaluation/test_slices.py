@@ -30,3 +30,13 @@ def test_yes_comes_first_and_none_is_left_out():
 def test_a_name_is_registered_once():
     with pytest.raises(UserError, match="already the slice"):
         Slice.register("document")(type("Other", (Slice,), {}))
+
+
+def test_a_function_or_a_subclass_needs_no_name():
+    def is_long(example):
+        """Long questions."""
+        return len(example.question) > 5
+
+    made = Slice.by_name(is_long)
+    assert (made.title, made().group(Example(1, "", "Who rowed?"))) == ("Long questions", True)
+    assert Slice.by_name(made) is made
