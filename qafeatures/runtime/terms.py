@@ -17,11 +17,14 @@ FUNCTION_WORDS = frozenset(
     """.split()  # noqa: SIM905
 )
 _WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")
+_PUNCTUATION = {code: " " for code in range(128) if not chr(code).isalnum()}
 
 
 def words(text: str) -> list[str]:
     """The text's words, in lower case. In a script without spaces, each character is a word."""
-    return _WORD.findall(respell(text).text.casefold())
+    folded = respell(text).text.casefold()
+    # Splitting is quicker than the pattern, and gives the same words for ASCII text.
+    return folded.translate(_PUNCTUATION).split() if folded.isascii() else _WORD.findall(folded)
 
 
 def stems(lowercase_words: Sequence[str]) -> list[str]:

@@ -6,6 +6,7 @@ mapped back, so that an answer is still a slice of the text as it was given.
 """
 
 import functools
+import re
 import unicodedata
 from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ SOFT_HYPHEN = "\xad"
 _TYPESET_HYPHEN = "\u2010"
 
 _LINE_END = r"[ \t]*+(?:\r\n?|[\n\f])\f?[ \t]*+"
-_HYPHEN_AT_LINE_END = regex.compile(rf"[-{_TYPESET_HYPHEN}]{_LINE_END}")
+_HYPHEN_AT_LINE_END = re.compile(f"-{_LINE_END}")
 _BROKEN_WORD = regex.compile(
     rf"(?<=(?P<left>[^\W_]{{1,40}}))(?P<hyphen>[-{_TYPESET_HYPHEN}]){_LINE_END}"
     # A suspended hyphen, as in "pre- and post-war", is followed by a real space.
@@ -86,7 +87,7 @@ def respell(text: str) -> Respelled:
     respelled = compose(text)
     if SOFT_HYPHEN in text:
         respelled = respelled.edited(_soft_hyphens)
-    if _HYPHEN_AT_LINE_END.search(text):
+    if _TYPESET_HYPHEN in text or _HYPHEN_AT_LINE_END.search(text):
         respelled = respelled.edited(_broken_words)
     return respelled
 

@@ -19,8 +19,6 @@ Unit = Literal["line", "page", "paragraph"]
 NEXT_PLACE = "\f"
 _RAISE, _LOWER = "\x0e", "\x0f"
 TICKED, UNTICKED = "☒", "☐"
-#: A header or footer that says only this is left out, as each answer is given its page.
-PAGE_NUMBER = regex.compile(r"(?i)\W*(?:page |p\. ?)?(?:\d{1,4}|[ivx]+)(?: ?(?:of|/) ?\d+)?\W*")
 
 _SUPERSCRIPT = regex.compile(f"{_RAISE}([^{_RAISE}{_LOWER}]*+){_LOWER}")
 _PLAIN_FORMS = "0123456789+-−=()abcdefghijklmnoprstuvwxyz"
@@ -88,7 +86,9 @@ def tidy(draft: str) -> str:
     """A paragraph with its superscripts written out, and without needless white space."""
     draft = _SUPERSCRIPT.sub(_write_superscript, draft.replace(_LOWER + _RAISE, ""))
     draft = _SPACES.sub(" ", _INVISIBLE.sub("", draft))
-    return _BLANK_LINES.sub("\n\n", _LINE_END.sub("\n", draft)).strip(" \n")
+    draft = _BLANK_LINES.sub("\n\n", _LINE_END.sub("\n", draft))
+    words = draft.lstrip(" \n" + NEXT_PLACE)
+    return NEXT_PLACE * draft.removesuffix(words).count(NEXT_PLACE) + words.rstrip(" \n")
 
 
 def raised(text: str) -> str:

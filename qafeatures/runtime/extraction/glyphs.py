@@ -1,7 +1,7 @@
 """What the characters of a PDF page look like, which the text from the layout library omits.
 
 That text has "17423" for a year with a footnote mark, "900950" for a corrected amount, and
-"Zolt´an" for TeX's accents. PDFium gives each character's box, and those tell them apart.
+TeX's accents beside their letters. PDFium gives each character's box, which tells them apart.
 """
 
 import ctypes
@@ -34,6 +34,7 @@ _ACCENT = re.compile(f"[{re.escape(''.join(_ACCENTS))}]")
 _FLATTENED = {"‘": "'", "’": "'", "“": '"', "”": '"'} | dict.fromkeys("\u2010–—−", "-")
 _FLATTEN = str.maketrans(_FLATTENED | dict.fromkeys("\x02\ufffe\xad", "-"))
 _FLATTENED_CHARACTER = re.compile(f"[{''.join(_FLATTENED)}]")
+_LATEX = re.compile(r"\$.*[\\^_].*\$")
 _WORD = re.compile(r"\S+")
 #: Out of 255, the least that white has of each colour, and the least contrast that ink leaves.
 _WHITE, _FAINTEST = 245, 12
@@ -62,29 +63,43 @@ class Glyphs:
         self._is_ink = np.array([not char.isspace() for char in self._text], bool)
 
         #: By position, what to read for each character that is not read as it stands.
-        self._read_as = {x.start(): x[0] for x in _FLATTENED_CHARACTER.finditer(self._text)}
+        self._read_as: dict[int | None, str] = {}
+        self._read_as |= {x.start(): x[0] for x in _FLATTENED_CHARACTER.finditer(self._text)}
         self._read_as |= self._accents()
         self._read_as |= {i: raised(self._text[i]) for i in self._superscripts()}
         self._read_as |= dict.fromkeys([*self._struck(), *self._hidden()], "")
-        self._special = np.array(list(self._read_as), int)
 
     def read(self, item: TextItem) -> str:
         """A draft of a piece of text that the layout library found."""
-
-        def inside(indices: NDArray) -> NDArray:
-            x, y = self._x[indices] - item.x, self._y[indices] - item.y
-            return indices[(x > -1) & (x < item.width + 1) & (y > 0) & (y < item.height)]
-
-        if not len(self._special) or not len(inside(self._special)):
+        x, y = self._x - item.x, self._y - item.y
+        inside = self._is_ink & (x > -1) & (x < item.width + 1) & (y > 0) & (y < item.height)
+        indices = np.flatnonzero(inside).tolist()
+        if not indices:  # a form's value, for one, is no part of the page's own text
             return item.text
-        indices = inside(np.flatnonzero(self._is_ink)).tolist()
-        draft = list(item.text)
-        places = [place for place, char in enumerate(draft) if not char.isspace()]
-        theirs = "".join(item.text.split()).translate(_FLATTEN)
-        ours = "".join(self._text[index] for index in indices).translate(_FLATTEN)
-        for place, index in _matches(theirs, ours):
-            draft[places[place]] = self._read_as.get(indices[index], draft[places[place]])
+        own = self._text[indices[0] : indices[-1] + 1]
+        if own == item.text and self._read_as.keys().isdisjoint(indices):
+            return own
+        own = "".join(self._text[index] for index in indices)
+        # The library rewrites an equation in LaTeX, which is not what the page shows.
+        text = own if _LATEX.search(item.text) and "$" not in own else item.text
+        matches = dict(_matches("".join(text.split()).translate(_FLATTEN), own.translate(_FLATTEN)))
+        draft, previous, has_space = [], None, False
+        for place, (space, char) in enumerate(re.findall(r"(\s*)(\S)", text)):
+            index = indices[matches[place]] if place in matches else None
+            has_space |= bool(space)
+            if char := self._read_as.get(index, char):
+                if previous is not None and index is not None:
+                    has_space = self._are_apart(previous, index, has_space)
+                draft.append(" " * has_space + char)
+                previous, has_space = index, False
         return "".join(draft)
+
+    def _are_apart(self, first: int, second: int, has_space: bool) -> bool:
+        """Where the two libraries disagree about a space, the gap decides."""
+        if has_space == (" " in self._text[first:second]):
+            return has_space
+        _, top, right, bottom = self._boxes[first]
+        return bool(abs(self._boxes[second, _LEFT] - right) > 0.1 * (bottom - top))
 
     def _accents(self) -> Iterator[tuple[int, str]]:
         """An accent that is drawn over a neighbouring letter becomes part of it."""

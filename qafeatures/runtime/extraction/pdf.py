@@ -15,11 +15,10 @@ from statistics import median
 import pypdfium2
 from liteparse import LiteParse
 from liteparse.types import AnnotationRect, LayoutBlock, LayoutCell, ParsedPage, TextItem
-from more_itertools import consecutive_groups, split_when
+from more_itertools import consecutive_groups, map_reduce, split_when
 
 from qafeatures.runtime.extraction.document import (
     NEXT_PLACE,
-    PAGE_NUMBER,
     Document,
     finish,
     raised,
@@ -35,8 +34,10 @@ _ONE_PDF_AT_A_TIME = threading.Lock()
 _MARGIN = 0.1
 #: A page that is mostly picture is taken for a scan if it has fewer characters than this.
 _STAMP = 200
+#: A paragraph does not begin with a small letter, or with a year and its full stop.
+_MID_SENTENCE = re.compile(r"[a-z]|\d{4}[.,)]")
 #: What LiteParse adds to the text of its blocks, or changes in it.
-_NOT_COMPARED = re.compile(r"</?su[bp]>|[\W_]+")
+_NOT_COMPARED = re.compile(r"</?su[bp]>|[\s\\*`•-]")
 
 
 def read_pdf(content: bytes) -> Document:
@@ -93,61 +94,94 @@ class _Page:
 
     def __init__(self, layout: ParsedPage, glyphs: Glyphs) -> None:
         self._layout, self._glyphs, self._items = layout, glyphs, layout.text_items
-        self._unused = set(range(len(self._items)))
 
     def paragraphs(self) -> list[_Paragraph]:
         """The page's paragraphs in reading order, and then whatever stands outside its blocks."""
-        blocks = [block for block in self._layout.blocks or () if block.bbox]
-        blocks = [block for block in blocks if block.kind not in ("rule", "figure")]
-        found = [paragraph for block in blocks for paragraph in self._block(block)]
+        blocks = [x for x in self._layout.blocks or () if x.kind not in ("rule", "figure")]
+        owners = self._owners(blocks)
+        held = map_reduce(range(len(self._items)), owners.get)
+        found: list[_Paragraph] = []
+        #: The lines of the last blocks, if they may be a table's columns, and where they begin.
+        columns: list[list[_Line]] = []
+        first_column = 0
+        for number, block in enumerate(blocks):
+            indices = held.get(number, [])
+            lines = self._lines(self._in_reading_order(indices, block.text or ""))
+            if block.kind == "table" and (rows := self._rows(block, indices)):
+                found += _table(rows)
+            elif len(lines) == 1 and self._is_in_margin(lines[0]):
+                found.append(_Paragraph(self._without_page_number(lines[0].text), "aside"))
+            elif block.kind in ("code", "grid_fallback"):
+                found.append(_Paragraph("\n".join(line.text for line in lines), block.kind))
+            elif columns and _are_columns_of_a_table(columns[0], lines):
+                columns.append(lines)
+                rows = [[Cell([line.text]) for line in row] for row in zip(*columns, strict=True)]
+                found[first_column:] = _table(rows)
+                continue
+            else:
+                columns, first_column = [lines], len(found)
+                found += _paragraphs(lines, "paragraph" if block.kind == "table" else block.kind)
+                continue
+            columns = []
         _set_footnotes_aside(found)
-        others = [line.text for line in self._lines(sorted(self._unused))]
-        annotations = self._layout.annotations or ()
+        others = [self._without_page_number(x.text) for x in self._lines(held.get(None, []))]
+        typed = (x for x in self._layout.annotations or () if x.subtype.lower() == "freetext")
         others += [
-            x.contents for x in annotations if x.subtype.lower() == "freetext" and x.contents
+            " ".join(annotation.contents.split()) for annotation in typed if annotation.contents
         ]
-        return found + [_Paragraph(" ".join(text.split()), "aside") for text in others]
+        return found + [_Paragraph(text, "aside") for text in others]
 
-    def _block(self, block: LayoutBlock) -> Iterator[_Paragraph]:
-        indices = block.text_item_indices
-        if block.kind == "table":
-            rows = [*filter(None, [block.header]), *(block.rows or ())]
-            # A frame around running text comes as a table too, and without all of its items.
-            indices = [i for i in sorted(self._unused) if _holds(block.bbox, self._items[i])]
-            if len(rows) > 1 and len(rows[0]) > 1:
-                cells = [[self._cell(x, row is block.header) for x in row] for row in rows]
-                written = _compared(" ".join(cell.text for row in rows for cell in row))
-                self._unused -= {i for i in indices if _compared(self._items[i].text) in written}
-                yield from (_Paragraph(row, "table") for row in write_rows(cells))
-                return
-        lines = self._lines(self._in_reading_order(indices, block.text or ""))
-        if len(lines) == 1 and self._is_in_margin(lines[0]):
-            yield _Paragraph(lines[0].text, "aside")
-        elif block.kind in ("code", "grid_fallback"):
-            yield _Paragraph("\n".join(line.text for line in lines), block.kind)
-        else:
-            yield from _paragraphs(lines, block.kind)
+    def _owners(self, blocks: Sequence[LayoutBlock]) -> dict[int, int]:
+        """Each item's block. A block lists only some of its items, so the rest go by their place.
 
-    def _cell(self, cell: LayoutCell, is_heading: bool) -> Cell:
-        own = "".join(self._items[index].text for index in cell.text_item_indices)
-        if _compared(own) == _compared(cell.text):
-            text = run_together(line.text for line in self._lines(cell.text_item_indices))
-        else:  # it shares an item with its neighbour
-            text = re.sub(r"<sup>(.*?)</sup>", lambda found: raised(found[1]), cell.text)
-            text = re.sub(r"</?sub>|\\(?=[\W_])", "", text)
-        return Cell([text], is_heading)
+        One that touches a block is a line of it, which LiteParse took for a running header.
+        """
+        owners = {index: n for n, block in enumerate(blocks) for index in block.text_item_indices}
+        for reach in (0, 0.9):
+            for index, item in enumerate(self._items):
+                if index not in owners:
+                    near = [n for n, block in enumerate(blocks) if _holds(block.bbox, item, reach)]
+                    owners |= {index: n for n in near[:1]}
+        return owners
+
+    def _rows(self, table: LayoutBlock, indices: Sequence[int]) -> list[list[Cell]]:
+        """A table's cells, or none if it is running text, which LiteParse may cut into a table."""
+        rows = [*filter(None, [table.header]), *(table.rows or ())]
+        if len(rows) < 2 or len(rows[0]) < 2:
+            return []
+        waiting = {index: _compared(self._items[index].text) for index in indices}
+        cells = [[self._cell(x, waiting, row is table.header) for x in row] for row in rows]
+        written = _compared("".join(cell.text for row in rows for cell in row))
+        left_over = [(self._items[index].text, own) for index, own in waiting.items()]
+        cut_lines = sum(len(text.split()) > 7 for text, _ in left_over)
+        is_whole = all(_compared(word) in written for text, _ in left_over for word in text.split())
+        return cells if is_whole and 4 * cut_lines < len(rows) else []
+
+    def _cell(self, cell: LayoutCell, waiting: dict[int, str], is_heading: bool) -> Cell:
+        """The cell, from the items that spell its text. They are taken out of `waiting`."""
+        rest, taken = _compared(cell.text), []
+        while rest:
+            fitting = [i for i, own in waiting.items() if rest.startswith(own) and i not in taken]
+            if not fitting:  # it shares an item with its neighbour
+                text = re.sub(r"<sup>(.*?)</sup>", lambda found: raised(found[1]), cell.text)
+                return Cell([re.sub(r"</?sub>|\\(?=[\W_])", "", text)], is_heading)
+            taken.append(max(fitting, key=lambda index: len(waiting[index])))
+            rest = rest.removeprefix(waiting[taken[-1]])
+        for index in taken:
+            del waiting[index]
+        return Cell([run_together(line.text for line in self._lines(taken))], is_heading)
 
     def _in_reading_order(self, indices: Sequence[int], text: str) -> list[int]:
         """A block lists its items from top to bottom, even if its `text` runs over two columns."""
         waiting = {index: _compared(self._items[index].text) for index in indices}
         text, ordered, place = _compared(text), [], 0
-        if "".join(waiting.values()).endswith(text):  # a list's marker is not in the text
+        if text in "".join(waiting.values()):
             return list(indices)
         while waiting:
             index = next(iter(waiting))
-            fitting = [i for i, own in waiting.items() if text.startswith(own, place)]
-            if waiting[index] and any(waiting[i] for i in fitting):
-                index = max(fitting, key=lambda i: len(waiting[i]))
+            if waiting[index] in text:  # a list's marker is not, nor is a restored line
+                fitting = [i for i, own in waiting.items() if text.startswith(own, place)]
+                index = max(fitting, key=lambda i: len(waiting[i]), default=index)
             place = max(place, text.find(waiting[index], place, place + 200) + len(waiting[index]))
             ordered.append(index)
             del waiting[index]
@@ -155,13 +189,14 @@ class _Page:
 
     def _lines(self, indices: Iterable[int]) -> list[_Line]:
         """The items, with those that stand side by side joined."""
-        indices = list(indices)
-        self._unused -= set(indices)
         lines = []
         for items in split_when((self._items[index] for index in indices), _begins_a_line):
+            items.sort(key=lambda item: item.x)
             text, right = "", items[0].x
             for item in items:
-                text += " " * (abs(item.x - right) > 0.1 * item.height) + self._glyphs.read(item)
+                # An accent makes its item overlap the next by up to a letter.
+                touches = -0.9 < (item.x - right) / (item.height or 1) < 0.1
+                text += " " * (not touches) + self._glyphs.read(item)
                 right = item.x + item.width
             main = max(items, key=lambda item: item.width)
             size = main.font_height or main.height
@@ -173,6 +208,25 @@ class _Page:
         share = (line.top + line.bottom) / 2 / self._layout.height
         has_number = re.search(r"^\W*\d+\b|\b\d+[\s-]*$", line.text)
         return bool(has_number) and not _MARGIN < share < 1 - _MARGIN and "." not in line.text[-1]
+
+    def _without_page_number(self, header: str) -> str:
+        """Each answer is given its page, so the printed number would only be a false answer."""
+        own = re.escape(self._layout.page_label or str(self._layout.page_num))
+        number = rf"(?:[Pp]age \d+|{own})(?: ?(?:/|of) ?\d+)?"
+        return re.sub(rf"^\W*{number}\W*$| {number}$|^{number} ", "", header, count=1)
+
+
+def _table(rows: Sequence[Sequence[Cell]]) -> list[_Paragraph]:
+    return [_Paragraph(sentence, "table") for sentence in write_rows(rows)]
+
+
+def _are_columns_of_a_table(first: Sequence[_Line], other: Sequence[_Line]) -> bool:
+    """LiteParse takes short labels with values beside them for columns of text."""
+    return (
+        len(first) == len(other) > 1
+        and all(abs(a.top - b.top) < 0.5 * a.size for a, b in zip(first, other, strict=True))
+        and not any(line.text[0].islower() or len(line.text.split()) > 5 for line in first)
+    )
 
 
 def _paragraphs(lines: Sequence[_Line], kind: str) -> Iterator[_Paragraph]:
@@ -226,16 +280,20 @@ def _flow(pages: Sequence[Sequence[_Paragraph]]) -> list[str]:
             draft.append([turn])
             last = _Paragraph("", "table")
         for aside in (each.text for each in page if each.kind == "aside"):
-            if aside not in seen and not PAGE_NUMBER.fullmatch(aside):
+            if aside not in seen:
                 seen.add(aside)
                 draft.append([aside])
     return [run_together(parts) for parts in draft]
 
 
 def _goes_on(before: _Paragraph, after: _Paragraph, turns_page: bool) -> bool:
-    if before.kind not in ("paragraph", "list_item") or after.kind != "paragraph":
+    if "table" in (before.kind, after.kind):
         return False
-    at_margin = turns_page or after.text[:1].islower()
+    if re.search(r"[^\W\d][-\u2010]$", before.text[-2:]) and after.text[:1].islower():
+        return True
+    if before.kind not in ("paragraph", "list_item") or after.kind == "code":
+        return False
+    at_margin = (turns_page and after.kind != "heading") or bool(_MID_SENTENCE.match(after.text))
     same_type = abs(before.size - after.size) < 0.15 * before.size
     return same_type and runs_on(before.text, after.text, at_margin)
 
@@ -245,9 +303,13 @@ def _begins_a_line(item: TextItem, following: TextItem) -> bool:
     return abs(step) > 0.5 * max(item.height, following.height)
 
 
-def _holds(box: AnnotationRect | None, item: TextItem) -> bool:
+def _holds(box: AnnotationRect | None, item: TextItem, reach: float) -> bool:
+    """Whether the item's middle is in the box, or within `reach` lines above or below it."""
+    margin = reach * item.height
     x, y = item.x + item.width / 2, item.y + item.height / 2
-    return box is not None and 0 < x - box.x < box.width and 0 < y - box.y < box.height
+    return (
+        box is not None and 0 < x - box.x < box.width and -margin < y - box.y < box.height + margin
+    )
 
 
 def _compared(text: str) -> str:
@@ -257,7 +319,8 @@ def _compared(text: str) -> str:
 def _is_unreadable(layout: ParsedPage, page: pypdfium2.PdfPage) -> bool:
     """Whether it is a scan, a drawing, or in a font that hides its letters. A blank one is not."""
     length = sum(len(item.text) for item in layout.text_items)
-    if layout.complexity and layout.complexity.is_garbled:
+    stats = layout.complexity
+    if stats and stats.is_garbled and stats.text_length < length / 2:
         return True
     if has_large_picture(layout):
         return length < _STAMP

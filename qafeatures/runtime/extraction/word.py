@@ -18,7 +18,6 @@ from striprtf.striprtf import rtf_to_text
 
 from qafeatures.runtime.extraction.document import (
     NEXT_PLACE,
-    PAGE_NUMBER,
     TICKED,
     UNTICKED,
     Document,
@@ -43,6 +42,8 @@ _NOT_READ = {
     "relIds": "diagrams",
     "commentReference": "comments",
 }
+#: A header or footer that says only this is left out, as it shows the number of some other page.
+_PAGE_NUMBER = re.compile(r"\W*(?:[Pp]age )?\d{0,3}(?: ?(?:of|/) ?\d*)?\W*")
 #: A picture this large may be a scanned page: 12 by 12 cm, at 360,000 units to the centimetre.
 _LARGE_PICTURE = (12 * 360_000) ** 2
 #: More characters or paragraphs than these do not fit on one page.
@@ -165,7 +166,7 @@ class _WordFile:
             )
         ]
         texts = (text for name in dict.fromkeys(names) for text in self._aside(self._part(name)))
-        return (text for text in dict.fromkeys(texts) if not PAGE_NUMBER.fullmatch(text.strip()))
+        return (text for text in dict.fromkeys(texts) if not _PAGE_NUMBER.fullmatch(text.strip()))
 
     def blocks(self, parent: Element) -> Iterator[_Paragraph]:
         """The paragraphs under an element, with one for each row of a table."""
