@@ -56,16 +56,15 @@ def install_training_stack(gpu: bool = False) -> None:
     wanted = _our_requirements()
     needs = _needs_of_other_packages(wanted)
     with tempfile.TemporaryDirectory() as scratch:
-        wheels = build_patched_wheels(_lacking_patches(), Path(scratch))
-        constraints = _write_constraints(needs, Path(scratch))
+        wheels = [str(wheel) for wheel in build_patched_wheels(_lacking_patches(), Path(scratch))]
         (torch,) = (each for each in wanted if each.name == "torch")
         if not _is_met(torch):
-            _install_from_torch_index([str(torch), *constraints], gpu)
-        packages = [*map(str, wanted), *map(str, wheels)]
-        if install(*packages, *constraints):
+            _install_from_torch_index(_constrained([torch], needs, Path(scratch)), gpu)
+        arguments = [*_constrained(wanted, needs, Path(scratch)), *wheels]
+        if install(*arguments):
             return
-        if not planned_versions(*packages, *constraints):  # no choice of versions suits everyone
-            _refuse_to_break(needs, planned_versions(*packages))
+        if not planned_versions(*arguments):  # no choice of versions suits every package
+            _refuse_to_break(needs, planned_versions(*map(str, wanted), *wheels))
     if is_offline():
         raise UserError(
             f"the wheels at hand lack part of the extra `{EXTRA}`. On a connected machine, run "
@@ -131,13 +130,14 @@ def _needs_of_other_packages(wanted: list[Requirement]) -> list[Need]:
     ]
 
 
-def _write_constraints(needs: list[Need], folder: Path) -> list[str]:
-    """Write `needs` into `folder`, and return the arguments that hold an installer to them."""
-    lines = {f"{requirement.name}{requirement.specifier}\n" for _, requirement in needs}
-    (folder / "constraints.txt").write_text("".join(sorted(lines)), encoding="utf-8")
-    # Named on uv's command line, these would replace the user's own constraints.
-    (folder / "constrained.txt").write_text("--constraint constraints.txt\n", encoding="utf-8")
-    return ["-r", str(folder / "constrained.txt")]
+def _constrained(wanted: list[Requirement], needs: list[Need], folder: Path) -> list[str]:
+    """The installer's arguments for `wanted` within `needs`. They name files in `folder`."""
+    limits = {f"{requirement.name}{requirement.specifier}" for _, requirement in needs}
+    (folder / "constraints.txt").write_text("\n".join(sorted(limits)), encoding="utf-8")
+    # On uv's command line, these constraints would replace the user's own.
+    lines = ["--constraint constraints.txt", *map(str, wanted)]
+    (folder / "requirements.txt").write_text("\n".join(lines), encoding="utf-8")
+    return ["-r", str(folder / "requirements.txt")]
 
 
 def _refuse_to_break(needs: list[Need], planned: dict[str, str]) -> None:

@@ -1,6 +1,6 @@
-"""The shipped reader's peer: DistilBERT in ONNX Runtime, with int8 weights.
+"""Our readers' peer: DistilBERT, in ONNX Runtime with int8 weights, and in transformers.
 
-No part of our runtime is in its way from raw text to an answer.
+None of our code lies on its way from raw text to an answer.
 """
 
 import tempfile
@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
+from more_itertools import chunked
 from tokenizers import Encoding, Tokenizer
 
 NAME = "distilbert/distilbert-base-cased-distilled-squad"
@@ -65,12 +66,54 @@ class DistilBert:
         return score, passage[start:end]
 
     def _best_span(self, window: Encoding) -> tuple[float, int, int]:
-        """Its summed logits, and its characters in the passage."""
-        inside = np.flatnonzero([side == 1 for side in window.sequence_ids])
-        logits = self._session.run(None, {"input_ids": np.array([window.ids], np.int64)})
-        starts, ends = (each[0, inside] for each in logits)
-        allowed = np.triu(np.tri(len(inside), k=LONGEST_ANSWER - 1, dtype=bool))
-        scores = np.where(allowed, starts[:, None] + ends, -np.inf)
-        first, last = inside[list(np.unravel_index(scores.argmax(), scores.shape))]
-        offsets = window.offsets
-        return float(scores.max()), offsets[first][0], offsets[last][1]
+        starts, ends = self._session.run(None, {"input_ids": np.array([window.ids], np.int64)})
+        return best_span(window, starts[0], ends[0])
+
+
+class InTransformers:
+    """A question-answering checkpoint in PyTorch, run as transformers' documentation shows."""
+
+    def __init__(self, name: str | Path, device: int = -1) -> None:
+        from transformers import AutoModelForQuestionAnswering, AutoTokenizer
+
+        self._tokenizer = AutoTokenizer.from_pretrained(name)
+        self._model = AutoModelForQuestionAnswering.from_pretrained(name)
+        self._model.to("cpu" if device < 0 else device).requires_grad_(False)
+        self._batch_size = 1 if device < 0 else 64  # a CPU is quickest with no padding
+
+    def __call__(self, requests: list[dict]) -> list[dict]:
+        """An output line with an `answer` for each request's `question` and `passage`."""
+        batches = chunked(requests, self._batch_size)
+        return [{"answer": answer} for batch in batches for answer in self._answers(batch)]
+
+    def _answers(self, requests: list[dict]) -> list[str]:
+        windows = self._tokenizer(
+            [each["question"].strip() for each in requests],
+            [each["passage"] for each in requests],
+            truncation="only_second",
+            max_length=WINDOW,
+            stride=STRIDE,
+            return_overflowing_tokens=True,
+            padding=True,
+            return_tensors="pt",
+        ).to(self._model.device)
+        owners = windows.pop("overflow_to_sample_mapping").tolist()
+        logits = self._model(**windows)
+        starts, ends = logits.start_logits.cpu().numpy(), logits.end_logits.cpu().numpy()
+        best = [(-np.inf, 0, 0)] * len(requests)
+        for row, owner in enumerate(owners):
+            best[owner] = max(
+                best[owner], best_span(windows.encodings[row], starts[row], ends[row])
+            )
+        spans = zip(requests, best, strict=True)
+        return [request["passage"][start:end] for request, (_, start, end) in spans]
+
+
+def best_span(window: Encoding, starts: np.ndarray, ends: np.ndarray) -> tuple[float, int, int]:
+    """The best span's summed logits, and its start and end in the passage."""
+    inside = np.flatnonzero([side == 1 for side in window.sequence_ids])
+    allowed = np.triu(np.tri(len(inside), k=LONGEST_ANSWER - 1, dtype=bool))
+    scores = np.where(allowed, starts[inside, None] + ends[inside], -np.inf)
+    first, last = inside[list(np.unravel_index(scores.argmax(), scores.shape))]
+    offsets = window.offsets
+    return float(scores.max()), offsets[first][0], offsets[last][1]

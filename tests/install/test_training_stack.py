@@ -1,5 +1,6 @@
 import importlib.metadata
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -24,7 +25,9 @@ def machine(monkeypatch, tmp_path, server):
     state = SimpleNamespace(versions={"numpy": "2.1"}, installs=[], offline=False, broken=None)
 
     def install(*arguments):
-        state.installs.append(arguments[: arguments.index("-r")])  # without the constraints
+        *options, _, file = arguments
+        arguments = (*options, *Path(file).read_text().splitlines()[1:])  # after the constraints
+        state.installs.append(arguments)
         if state.broken in arguments:
             return False
         if f"{server}/cpu" in arguments:

@@ -12,6 +12,7 @@ from qafeatures.corpus import read_examples
 from qafeatures.evaluation.squad import score_answer
 from qafeatures.models.encoders.padded import read_padded
 from qafeatures.models.encoders.source import encoder_folder
+from scripts.benchmarks.distilbert import InTransformers
 from tests.models.encoders.test_training import metrics
 from tests.models.encoders.tiny_encoders import BuiltEncoder, train_encoder
 from tests.tiny import ROOT, write_questions
@@ -54,17 +55,16 @@ def mean_f1(lines, examples):
     return 100 * sum(score_answer(x["answer"], e.answer_texts).f1 for x, e in pairs) / len(examples)
 
 
-def test_an_untrained_run_scores_as_transformers_pipeline_does():
+def test_an_untrained_run_scores_as_transformers_does():
     examples = dev_sample(2000)
-    requests = [{"question": each.question, "context": each.passage} for each in examples]
+    requests = [{"question": each.question, "passage": each.passage} for each in examples]
     built = BuiltEncoder(READER, {"model.precision": "auto"})
     ours = mean_f1(
         Predictor.by_name("answers")(built.model, built.reader).predict_batch_json(requests),
         examples,
     )
-    pipeline = transformers.pipeline("question-answering", str(encoder_folder(READER)), device=-1)
-    theirs = mean_f1([pipeline(**request) for request in requests], examples)
-    print(f"\nF1: ours {ours:.2f}, the pipeline's {theirs:.2f}")
+    theirs = mean_f1(InTransformers(encoder_folder(READER))(requests), examples)
+    print(f"\nF1: ours {ours:.2f}, transformers' {theirs:.2f}")
     assert ours == pytest.approx(theirs, abs=1)
 
 
