@@ -1,5 +1,6 @@
 """From whatever names a reader to one that is ready to answer."""
 
+import hashlib
 import importlib.util
 import os
 import sys
@@ -7,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from qafeatures import __version__
 from qafeatures.errors import MissingPiece
 from qafeatures.files import content_hash, looks_like_a_path
 from qafeatures.runtime.manifest import is_export, read_manifest
@@ -62,7 +64,10 @@ def load_reader(
 
 
 def reader_key(reader: "Reader") -> str:
-    return content_hash(reader.folder)
+    """A hash that changes whenever the reader's answers may: of its folder, and of any code and
+    data files that it takes from elsewhere."""
+    parts = __version__, content_hash(reader.folder), reader._inputs.outside_code
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
 def needs_no_torch(model: str) -> bool:

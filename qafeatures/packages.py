@@ -1,10 +1,13 @@
-"""The user's own code: which packages they named, and importing those.
+"""Which code the user has vouched for: the packages that they name, and what they made here.
 
-A package is named in a plugin file, as for AllenNLP, or included: by `--include-package` or
+A package is named in a plugin file, as for AllenNLP, or included by `--include-package` or
 `load(include_package=...)`. A stored model may run no other code of its choosing.
 """
 
+import hashlib
 import importlib
+import importlib.util
+import json
 import os
 import pkgutil
 import shlex
@@ -16,16 +19,26 @@ from types import ModuleType
 from qafeatures.errors import MissingPiece, SetupError
 
 PLUGIN_FILE = ".allennlp_plugins"
+HOME_PLUGIN_FILE = "~/.allennlp/plugins"
 STOCK = ("allennlp", "allennlp_models")
 #: The packages that nobody has to name.
 FRAMEWORK = ("qafeatures", *STOCK)
 
+#: What `remember` could not write down, and so knows only until the process ends.
+_unwritten: set[Path] = set()
+
 
 def plugins(model: Path | None = None, working_folder: bool = True) -> list[str]:
-    """Those in the working and the home folder. A file that came with `model` is a stranger's."""
-    files = [PLUGIN_FILE, os.path.expanduser("~/.allennlp/plugins")]
-    if not working_folder or (model and Path.cwd().is_relative_to(model.resolve())):
-        del files[0]
+    """The packages that the plugin files name.
+
+    Args:
+        model: A model's folder. A plugin file inside it came with the model, and is ignored.
+        working_folder: Whether the working folder's file counts, beside the home folder's. It
+            does not for commands that only answer questions, which may be run in any folder.
+    """
+    files = [os.path.expanduser(HOME_PLUGIN_FILE)]
+    if working_folder and not (model and Path.cwd().is_relative_to(model.resolve())):
+        files.insert(0, PLUGIN_FILE)
     names = []
     for file in filter(os.path.isfile, files):
         try:
@@ -41,7 +54,13 @@ def import_packages(
     but: Collection[str] = (),
     working_folder: bool = True,
 ) -> None:
-    """The plugins, then `included` with its public submodules, as AllenNLP imports them."""
+    """Import the plugins, and then `included` with its public submodules, as AllenNLP does.
+
+    Args:
+        included: The names of packages. A file of features among them is not imported here.
+        model, working_folder: As for `plugins`.
+        but: Packages to leave out.
+    """
     for plugin in plugins(model, working_folder):
         if not is_inside(plugin, but):
             import_module(plugin)
@@ -57,25 +76,36 @@ def _import_tree(package: str) -> None:
 
 
 def import_module(name: str) -> ModuleType:
-    """From the working folder too. A name from a stored model must pass `require_named` first."""
+    """Import a module that the user has named, from the working folder if it is nowhere else.
+
+    That folder is searched last and only for such a module, so nothing in it can stand in for an
+    installed one. A name from a stored model must pass `require_named` first.
+    """
     if name in sys.modules:
         return sys.modules[name]
-    here = str(Path.cwd())
-    sys.path.insert(0, here)
     importlib.invalidate_caches()
+    here, spec = str(Path.cwd()), importlib.util.find_spec(name.partition(".")[0])
+    is_here = not (spec and spec.origin) or spec.origin.startswith(os.path.join(here, spec.name))
+    if is_here:
+        sys.path.append(here)
     try:
         return importlib.import_module(name)
     except ImportError as error:
-        raise MissingPiece(
-            f"The module {name} cannot be loaded: {error}. Install it and whatever it imports, "
-            "or work in the folder that holds it."
-        ) from None
+        raise cannot_import(name, error) from None
     finally:
-        sys.path.remove(here)
+        if is_here:
+            del sys.path[-1 - sys.path[::-1].index(here)]
+
+
+def cannot_import(module: str, error: ImportError) -> MissingPiece:
+    return MissingPiece(
+        f"The module {module} cannot be loaded: {error}. Install it and whatever it imports, "
+        "or work in the folder that holds it."
+    )
 
 
 def is_inside(module: str, packages: Iterable[str]) -> bool:
-    """A package's `__main__` is a program, and no part of it."""
+    """Whether a module is one of the packages or lies in one. A `__main__` is never part of one."""
     is_program = "__main__" in module.split(".")
     return any(
         module == package or (module.startswith(f"{package}.") and not is_program)
@@ -90,5 +120,29 @@ def require_named(module: str, named: Iterable[str], use: str = "runs code from"
         raise SetupError(
             f"This model {use} the module {shown}. If you trust it, add --include-package "
             f"{shlex.quote(shown)} (in Python, include_package={module!r}), or name it in "
-            f"{PLUGIN_FILE}."
+            f"{HOME_PLUGIN_FILE}."
         )
+
+
+def remember(made: object) -> None:
+    """Note that this user has made something here: a run's config, or a model's record of its code.
+
+    Only a hash of its JSON is kept, as the name of an empty file in the user's state folder.
+    """
+    mark = _mark_of(made)
+    try:
+        mark.parent.mkdir(parents=True, exist_ok=True)
+        mark.touch()
+    except OSError:
+        _unwritten.add(mark)
+
+
+def is_own(made: object) -> bool:
+    """Whether `remember` has been given exactly this, by this user on this machine."""
+    return (mark := _mark_of(made)) in _unwritten or os.path.exists(mark)
+
+
+def _mark_of(made: object) -> Path:
+    state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
+    digest = hashlib.sha256(json.dumps(made, sort_keys=True).encode()).hexdigest()
+    return Path(state, "qafeatures", "made-here", digest)

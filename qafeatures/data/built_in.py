@@ -1,4 +1,6 @@
-"""Registers the features of `qafeatures.features.catalogue` as AllenNLP's TokenIndexers."""
+"""The indexers that a config can name. Each is a feature that also works without AllenNLP, in an
+export, so this file only gives them their names. `features.catalogue` does the same for exports.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,33 +12,97 @@ from torch import Tensor
 
 from qafeatures.data.indexer import FeatureIndexer
 from qafeatures.errors import SetupError
-from qafeatures.features.catalogue import SHORTHANDS, function_keys
-from qafeatures.features.edits import check_unedited
-from qafeatures.features.function import FunctionFeature
+from qafeatures.features.function import FunctionFeature, function_keys
 from qafeatures.features.gazetteer import Gazetteer
-from qafeatures.features.precomputed import Precomputed
+from qafeatures.features.kept_code import build_function
 from qafeatures.features.shuffled import Shuffled
-from qafeatures.features.words import WordBytes, WordIds
+from qafeatures.features.words import Precomputed, WordBytes, WordIds
 
 
 @TokenIndexer.register("function")
 class FunctionIndexer(FunctionFeature, FeatureIndexer):
-    #: The keys that its registered name stands for.
-    given: Any = {}  # noqa: RUF012
+    """Any function, of the library or of the user's. Its keys are `FunctionFeature`'s arguments.
+
+    Each subclass stands for one function, whose options are keys beside `question_value` and
+    `namespace`. A new function in the library needs no subclass.
+    """
+
+    type_name = "function"
 
     @classmethod
     def from_params(cls, params: Params, *_: Any, **extras: Any) -> "FunctionIndexer":
-        """A shorthand's keys are its function's options, so AllenNLP cannot know them."""
-        indexer = FunctionIndexer(**function_keys(params.as_dict(quiet=True), cls.given))
-        if run := extras.get("serialization_dir"):
-            check_unedited(indexer, run)
-        return indexer
+        keys = function_keys(cls.type_name, params.as_dict(quiet=True))
+        return build_function(cls, keys, extras.get("serialization_dir"))
 
 
-for _name, _keys in SHORTHANDS.items():
-    TokenIndexer.register(_name)(
-        type(_name, (FunctionIndexer,), {"given": _keys, "__module__": __name__})
-    )
+@TokenIndexer.register("exact_match")
+class ExactMatchIndexer(FunctionIndexer):
+    """Runs `library.matching.exact_match`. With `cased` false, letter case is ignored."""
+
+    type_name = "exact_match"
+
+
+@TokenIndexer.register("lemma_match")
+class LemmaMatchIndexer(FunctionIndexer):
+    """Runs `library.matching.lemma_match`."""
+
+    type_name = "lemma_match"
+
+
+@TokenIndexer.register("stem_match")
+class StemMatchIndexer(FunctionIndexer):
+    """Runs `library.matching.stem_match`. `language` names the Snowball stemmer."""
+
+    type_name = "stem_match"
+
+
+@TokenIndexer.register("best_sentence")
+class BestSentenceIndexer(FunctionIndexer):
+    """Runs `library.neighbourhood.best_sentence`."""
+
+    type_name = "best_sentence"
+
+
+@TokenIndexer.register("term_frequency")
+class TermFrequencyIndexer(FunctionIndexer):
+    """Runs `library.surface.term_frequency`."""
+
+    type_name = "term_frequency"
+
+
+@TokenIndexer.register("shape")
+class ShapeIndexer(FunctionIndexer):
+    """Runs `library.surface.shape`. Its `namespace` is "shapes" by default."""
+
+    type_name = "shape"
+
+
+@TokenIndexer.register("pos")
+class PosIndexer(FunctionIndexer):
+    """Runs `library.tags.pos`."""
+
+    type_name = "pos"
+
+
+@TokenIndexer.register("entity")
+class EntityIndexer(FunctionIndexer):
+    """Runs `library.tags.entity`."""
+
+    type_name = "entity"
+
+
+@TokenIndexer.register("lowercase_words")
+class LowercaseWordIndexer(FunctionIndexer):
+    """Runs `words.lowercase_words`. Its `namespace` is "common_words" by default."""
+
+    type_name = "lowercase_words"
+
+
+@TokenIndexer.register("layer")
+class LayerIndexer(FunctionIndexer):
+    """Runs `words.layer`, which gives the labels of the annotation that `layer` names."""
+
+    type_name = "layer"
 
 
 @TokenIndexer.register("words")
@@ -57,6 +123,12 @@ class PrecomputedIndexer(Precomputed, FeatureIndexer): ...
 
 @TokenIndexer.register("shuffled")
 class ShuffledIndexer(Shuffled, FeatureIndexer):
+    """The control for a feature: its values, moved to other tokens of the same text.
+
+    Args:
+        indexer: Any of qafeatures' indexers but that of the words.
+    """
+
     indexer: FeatureIndexer
 
     def __init__(self, indexer: TokenIndexer) -> None:

@@ -18,12 +18,14 @@ from more_itertools import chunked, divide
 
 from qafeatures.archive_format import check_format
 from qafeatures.corpus import Example, parse_request, read_examples, require_gold, summarize
+from qafeatures.corpus.fingerprint import read_fingerprint
 from qafeatures.corpus.precomputed import require_features
 from qafeatures.data.annotators import Annotator, SpacyAnnotator
 from qafeatures.data.archived import forget_training_limit
 from qafeatures.data.fields import PairTextField, make_instance, metadata_of
 from qafeatures.data.filters import Filters
 from qafeatures.data.indexer import FeatureIndexer, expect_widths
+from qafeatures.data.own_code import keep_or_check_classes
 from qafeatures.data.selection import PATIENCE, Sampler, Selection
 from qafeatures.errors import SetupError, UserError
 from qafeatures.features.base import check_annotator
@@ -100,6 +102,8 @@ class QuestionReader(DatasetReader):
         self.layers = sorted({*(layers or ()), *(layer for each in ours for layer in each.layers)})
         check_annotator(ours, self.layers, self.annotator, self.tokenizer)
         self.evaluation = evaluation
+        #: Read here, since an archive's unpacked folder is gone by the time it has a predictor.
+        self.fingerprint = read_fingerprint(serialization_dir)
         self._normalize = Normalization(lowercase, drop_punctuation)
         self._filters = filters or Filters()
         self._sample_seed = sample_seed
@@ -118,7 +122,10 @@ class QuestionReader(DatasetReader):
         if config and params.get("evaluation", False):
             inherit_keys(params, config["dataset_reader"])
             forget_training_limit(params)
+        keys = params.duplicate().as_dict(quiet=True)
         reader = super().from_params(params, *args, **extras)
+        if run and not reader.evaluation:
+            keep_or_check_classes(keys, Path(run))
         expect_widths(reader.token_indexers, config)
         return reader
 

@@ -12,26 +12,15 @@ from typing import Any, Union, get_args, get_origin
 
 from allennlp.common import FromParams, Lazy, Registrable
 from allennlp.common.from_params import infer_params
-from allennlp.data import TokenIndexer
 
-import qafeatures.data.built_in  # noqa: F401
-from qafeatures.data.annotators import Annotator
 from qafeatures.errors import SetupError
 from qafeatures.packages import FRAMEWORK, STOCK, import_module, is_inside, require_named
-from qafeatures.runtime.manifest import Manifest
 from qafeatures.runtime.trust import objects_in
 
 # Given such a key or such a text, some of AllenNLP's own classes unpack an archive, download and
 # run a model, call a class by its name, or start a program. AllenNLP has ended, so no more come.
 _OUTWARD_KEY = re.compile("archive|file|path|_dir$|directory|_kwargs|language|model|cache")
 _OUTWARD_TEXT = re.compile(r"/|.\..")
-
-
-def check_text_classes(manifest: Manifest, named: Sequence[str]) -> None:
-    for name in manifest.own.features:
-        check_classes(manifest.text.token_indexers.get(name), TokenIndexer, named)
-    if manifest.own.annotator:
-        check_classes(manifest.text.annotator, Annotator, named)
 
 
 def check_classes(value: Any, annotation: Any, named: Sequence[str]) -> None:

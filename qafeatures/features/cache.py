@@ -35,7 +35,7 @@ def compute_or_recall(feature: FunctionFeature, pairs: Sequence[Pair], text_keys
     """Fill in `Pair.computed`, inside `keeping_values`. `text_keys` say what made the texts."""
     if not _kept or feature.reads_rarity:  # rarity differs with each run's training data
         return
-    signature = repr((__version__, feature.key, feature.source, feature.file_hashes(), text_keys))
+    signature = repr((__version__, feature.key, text_keys))
     keys = [f"{pair.question.text}\0{pair.passage.text}" for pair in pairs]
     known, new = _kept[-1].get(signature, keys), {}
     started = time.process_time()

@@ -1,4 +1,8 @@
-"""Finding a feature's function: in the library by its name, or in the user's module or file."""
+"""Finding a feature's function: in the library by its name, or in the user's module or file.
+
+A reference is what a config calls a function: "bigram_match" for one of the library's, and
+"module:name" for one of the user's.
+"""
 
 import difflib
 import functools
@@ -6,15 +10,31 @@ import importlib
 import inspect
 import pkgutil
 import sys
-import traceback
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
-from qafeatures.errors import UserError
 from qafeatures.features import library
 from qafeatures.features.base import FeatureError
-from qafeatures.packages import import_module
+from qafeatures.features.user_code import UserCode, is_library, location_of, usual_spec
+from qafeatures.packages import FRAMEWORK, import_module, is_inside
+
+#: The imports that can be used again, by module and folder.
+_imports: dict[tuple[str, Path | None], list[UserCode]] = defaultdict(list)
+
+
+def module_of(reference: object) -> str | None:
+    """The user's module that a reference names, if it names one."""
+    module = reference.rpartition(":")[0] if isinstance(reference, str) else ""
+    return module if module and not is_inside(module, FRAMEWORK) else None
+
+
+def label_of(reference: str, options: Mapping[str, Any] | None) -> str:
+    """Tells apart the features of one config. Stored models name a file by it."""
+    return f"{reference} {sorted((options or {}).items())!r}"
 
 
 def defined(function: Callable) -> Callable:
@@ -24,7 +44,7 @@ def defined(function: Callable) -> Callable:
 
 
 def functions_in(module: ModuleType) -> dict[str, Callable]:
-    """The public ones that it defines, in order. Those that it imports are no part of it."""
+    """The public functions that a module defines, in order, without those that it imports."""
     found = {name: defined(each) for name, each in vars(module).items() if callable(each)}
     return {
         name: vars(module)[name]
@@ -35,15 +55,17 @@ def functions_in(module: ModuleType) -> dict[str, Callable]:
 
 @functools.cache
 def library_functions() -> dict[str, Callable]:
+    """The built-in features, by name."""
     names = (found.name for found in pkgutil.iter_modules(library.__path__))
     modules = (importlib.import_module(f"{library.__name__}.{name}") for name in names)
     return {name: each for module in modules for name, each in functions_in(module).items()}
 
 
-def find_function(reference: str) -> Callable:
-    """`reference` is "module:name", or a name in the library."""
+def find_function(reference: str, code: UserCode | None = None) -> Callable:
+    """The function that a reference names. `code` imports a module of the user's."""
     module, _, name = reference.rpartition(":")
-    known = functions_in(_import(module)) if module else library_functions()
+    load = code.import_module if code else import_module
+    known = functions_in(load(module)) if module else library_functions()
     if name not in known:
         nearest = difflib.get_close_matches(name, known, n=1)
         hint = "" if module else " Name one of your own as module:function."
@@ -55,49 +77,97 @@ def find_function(reference: str) -> Callable:
     return known[name]
 
 
-def find_named(names: Iterable[str]) -> list[str]:
-    """The references for what a command line names. A file stands for all its functions."""
+def reference_to(function: Callable) -> str | None:
+    """What a config would call this function, or None if no module's file defines it."""
+    if name := next((n for n, each in library_functions().items() if each is function), None):
+        return name
+    module = sys.modules.get(getattr(defined(function), "__module__", ""))
+    if not module or module.__name__ == "__main__" or not getattr(module, "__file__", None):
+        return None
+    code = getattr(defined(function), "__code__", None)
+    if not code or code.co_filename != module.__file__:
+        return None
+    names = (name for name, each in functions_in(module).items() if each is function)
+    return next((f"{module.__name__}:{name}" for name in names), None)
+
+
+def code_for(module: str, label: str = "", folder: Path | None = None) -> UserCode:
+    """A private import of a module, as its file is now, for the feature with this label.
+
+    Features share an import only while none of them has loaded anything more as it ran. So what a
+    feature is seen to depend on never varies with the features that ran before it.
+    """
+    folder = folder or folder_of(module)
+    known = _imports[module, folder]
+    known[:] = [code for code in known if not code.is_stale()]
+    for user in label, None:
+        if code := next((each for each in known if each.used_by == user), None):
+            return code
+    code = UserCode(folder)
+    code.import_module(module)
+    known.append(code)
+    return code
+
+
+def file_of(module: str) -> Path | None:
+    """The file of a module of the user's, found without importing it. An installed one has none.
+
+    The working folder comes last, so that nothing in it stands in for a module that Python finds.
+    """
+    package, *inner = module.split(".")
+    usual = location_of(usual_spec(package))
+    if usual and is_library(usual):
+        return None
+    folders = [usual.parents[usual.stem == "__init__"]] if usual else []
+    paths = (folder.joinpath(package, *inner) for folder in (*folders, Path.cwd()))
+    files = (file for path in paths for file in (path / "__init__.py", Path(f"{path}.py")))
+    return next(filter(Path.is_file, files), None)
+
+
+def folder_of(module: str, file: Path | None = None) -> Path | None:
+    """The folder from which a module of the user's is imported, given its file if that is known."""
+    file = file or file_of(module)
+    return file and file.parents[module.count(".") + (file.stem == "__init__")]
+
+
+def has_module(module: str) -> bool:
+    """Whether the user has a module or package of this top-level name, here or installed."""
+    package = module.partition(".")[0]
+    return bool(usual_spec(package) or PathFinder.find_spec(package, [str(Path.cwd())]))
+
+
+def is_installed(module: str) -> bool:
+    """Whether its top-level name is taken by Python itself or by an installed package."""
+    spec = usual_spec(module.partition(".")[0])
+    return is_inside(module, FRAMEWORK) or bool(spec and is_library(location_of(spec)))
+
+
+def module_at(file: Path) -> tuple[str, Path]:
+    """A file's module name and the folder from which it has that name.
+
+    That is the working folder if it can be, since a config then needs nothing more to find it.
+    """
+    if not file.is_file():
+        raise FeatureError(f"The file {file} is missing. Check the path.")
+    path, here = file.absolute(), Path.cwd()
+    names = path.relative_to(here).with_suffix("").parts if path.is_relative_to(here) else ()
+    if not (names and all(map(str.isidentifier, names))):
+        names, here = (path.stem,), path.parent
+    if is_installed(names[0]) and not is_library(path):
+        raise FeatureError(f"Another module is already called {names[0]}. Rename {file}.")
+    return ".".join(names), here
+
+
+def find_named(names: list[str]) -> list[str]:
     found = []
     for name in names:
-        if ".py:" not in f"{name}:":
+        stem, is_file, one = f"{name}:".partition(".py:")
+        if not is_file:
             found.append(name)
             continue
-        path, _, one = f"{name}:".partition(".py:")
-        module = _import_file(Path(f"{path}.py"))
-        if not (own := [one[:-1]] if one else list(functions_in(module))):
-            raise FeatureError(f"{name} defines no public function. Write a feature in it.")
-        found += (f"{module.__name__}:{each}" for each in own)
-    return list(dict.fromkeys(found))
-
-
-def _import_file(path: Path) -> ModuleType:
-    """Under the name that it has from the working folder, if it has one, as a config needs."""
-    if not path.is_file():
-        raise FeatureError(f"The file {path} is missing. Check the path.")
-    path = path.absolute()
-    inside = path.is_relative_to(Path.cwd())
-    names = path.relative_to(Path.cwd()).with_suffix("").parts if inside else ()
-    if names and all(map(str.isidentifier, names)):
-        module = _import(".".join(names))
-    else:
-        sys.path.append(str(path.parent))
-        module = _import(path.stem)
-    if not (module.__file__ and path.samefile(module.__file__)):
-        raise FeatureError(f"Another module is already called {module.__name__}. Rename {path}.")
-    return module
-
-
-def _import(name: str) -> ModuleType:
-    try:
-        module = import_module(name)
-    except UserError:
-        raise
-    except Exception as error:
-        last = traceback.extract_tb(error.__traceback__)
-        place = next((f"line {f.lineno}: " for f in last if f.name == "<module>"), "")
-        cause = f"{place}{type(error).__name__}: {error}"
-        raise FeatureError(f"The module {name} cannot be loaded: {cause}") from error
-    # A function may import a file beside it only when it runs.
-    if Path(module.__file__ or "").parent == Path.cwd() and str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-    return module
+        module, folder = module_at(Path(f"{stem}.py"))
+        if folder != Path.cwd():
+            sys.path.append(str(folder))
+        own = [one[:-1]] if one else functions_in(code_for(module).import_module(module))
+        found += (f"{module}:{each}" for each in own)
+    return found

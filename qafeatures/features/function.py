@@ -7,8 +7,11 @@ for each token of the first. Its parameters that have defaults are options, whic
 import inspect
 import reprlib
 import traceback
+import uuid
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from itertools import repeat
@@ -19,13 +22,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qafeatures.errors import MissingPiece
+from qafeatures.features import finding, words
 from qafeatures.features.base import Feature, FeatureError, as_array, first_paragraph
 from qafeatures.features.declaration import declaration_of
-from qafeatures.features.finding import defined, find_function, find_named
-from qafeatures.features.source import function_hash
 from qafeatures.features.trial import RARITY, spaced_text, trial_texts
+from qafeatures.features.user_code import UserCode
 from qafeatures.features.vocabulary import UNKNOWN_ID, Counts, Vocabulary, add_counts, look_up
-from qafeatures.files import content_hash
 from qafeatures.text.annotated import LAYERS, AnnotatedText, MissingLayer
 from qafeatures.text.pair import Pair
 from qafeatures.text.tagger import Tagger
@@ -34,12 +36,31 @@ from qafeatures.text.tagger import Tagger
 Result = NDArray | Sequence[str]
 #: The vocabulary's namespace that ranks the training data's lower-cased words.
 _RANKED = "ranked_words"
+#: The functions that have a `type` of their own in a config, with the arguments that it stands for.
+SHORTHANDS: dict[str, dict[str, Any]] = {
+    "exact_match": {"function": "exact_match"},
+    "lemma_match": {"function": "lemma_match"},
+    "stem_match": {"function": "stem_match"},
+    "best_sentence": {"function": "best_sentence"},
+    "term_frequency": {"function": "term_frequency"},
+    "shape": {"function": "shape", "namespace": "shapes"},
+    "pos": {"function": "pos"},
+    "entity": {"function": "entity"},
+    "lowercase_words": {"function": words.lowercase_words, "namespace": "common_words"},
+    "layer": {"function": words.layer},
+}
 
 
 class FunctionFeature(Feature):
-    """`function` is "module:name", a name in the library, or the function itself.
+    """Runs a function as a feature. It is first tried on one small question, which shows what kind
+    of value it gives and what it depends on, and raises FeatureError for most mistakes.
 
-    Where it takes a passage and a question, the question's tokens get `question_value`.
+    Args:
+        function: A name in the library, "module:name", or the function itself.
+        options: Values for the function's parameters that have defaults.
+        namespace: The vocabulary's namespace for the strings that it gives.
+        question_value: What the question's tokens get from a function of a passage and a question.
+        code: The import to take a user's module from. By default, its file as it is now.
     """
 
     def __init__(
@@ -48,35 +69,37 @@ class FunctionFeature(Feature):
         options: Mapping[str, Any] | None = None,
         namespace: str | None = None,
         question_value: float = 0.0,
+        code: UserCode | None = None,
     ) -> None:
         super().__init__()
-        #: What finds it again. A closure's own name would not.
-        self.reference = function if isinstance(function, str) else None
-        self.function = find_function(function) if isinstance(function, str) else function
-        self.name = (self.reference or self.function.__name__).rpartition(":")[2]
         self.options, self._question_value = dict(options or {}), question_value
-        self._declared = declaration_of(defined(self.function))
+        #: What a config calls it, or None if no module's file defines it.
+        self.reference = function if isinstance(function, str) else finding.reference_to(function)
+        #: The same with its options.
+        self.label = finding.label_of(self.reference or "", options)
+        module = finding.module_of(function)
+        #: The private import that it runs in, if it was named as "module:name".
+        self.code = (code or finding.code_for(module, self.label)) if module else None
+        if isinstance(function, str):
+            function = finding.find_function(function, self.code)
+        self.function = function
+        own_name = getattr(finding.defined(function), "__name__", type(function).__name__)
+        self.name = (self.reference or own_name).rpartition(":")[2]
+        self._declared = declaration_of(finding.defined(function))
         self._fixed = {name: number for number, name in enumerate(self._declared.categories, 1)}
         self._is_of_pair = self._count_texts() == 2
-        given_options = repr(sorted(self.options.items()))
-        #: Tells its results from those of other features.
-        self.key = f"{self.reference or id(self.function)} {given_options}"
-        #: The hash of its code as it was when it was imported, if it is the user's.
-        self.source = function_hash(function, self.function) if ":" in f"{self.reference}" else ""
+        self._try()
+        #: Changes whenever its values may. A function that is given as an object can read any
+        #: variable of a notebook, so its key is never used again.
+        self.key = self.label
+        if self.code:
+            self.key += f" {self.code.digest()}"
+        elif not self.reference or finding.module_of(self.reference):
+            self.key += f" {uuid.uuid4().hex}"
 
-        read = set(self._declared.layers)
-        self._check_layers(read)
-        texts = trial_texts(read)[: 1 + self._is_of_pair]
-        given = self._run(*texts)
-        self._check_layers(read)
-        self.reads_rarity, self.layers = RARITY in read, sorted(read - {RARITY})
-        self.gives_ids = any(_strings_among(given))
-        self._row = () if self.gives_ids else as_array(self, given).shape[1:2]
-        #: What it gave in its trial.
-        self.sample = self._check(given, texts[0])
-        usual = f"{self.name}_values{zlib.crc32(given_options.encode()) if options else ''}"
+        suffix = zlib.crc32(repr(sorted(self.options.items())).encode()) if options else ""
         counted = self.gives_ids and not self._fixed
-        self.namespace = (namespace or usual) if counted else None
+        self.namespace = (namespace or f"{self.name}_values{suffix}") if counted else None
         if counted and self.reads_rarity:
             raise FeatureError(
                 f"{self} reads rarity, so declare its `categories`, or give numbers."
@@ -86,31 +109,51 @@ class FunctionFeature(Feature):
         return f"The feature {self.name}"
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"function": self.reference or self.function}
+        """A privately imported function cannot be pickled, so it is found again."""
+        return vars(self) | ({"function": None} if self.code else {})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        if self.reference:
-            self.function = find_function(self.reference)
+        if self.code and self.reference:
+            self.function = finding.find_function(self.reference, self.code)
+
+    def describe(self) -> str:
+        function = finding.defined(self.function)
+        if self.reference == "exact_match" and self.options.get("cased") is False:
+            function = finding.find_function("uncased_match")
+        return first_paragraph(function.__doc__)
+
+    @property
+    def file(self) -> Path | None:
+        """The file of the user's module that defines it, if it has one."""
+        if not finding.module_of(self.reference):
+            return None
+        return Path(finding.defined(self.function).__code__.co_filename)
 
     @property
     def folder(self) -> Path | None:
-        return Path(defined(self.function).__code__.co_filename).parent if self.source else None
+        """The folder from which that module is imported."""
+        module = finding.module_of(self.reference)
+        return finding.folder_of(module, self.file) if module else None
 
     def require_file(self, use: str) -> str:
+        """Its reference. Raises FeatureError if it has none, saying that `use` needs one."""
         if not self.reference:
-            raise FeatureError(f"{use} needs the feature {self.name} in a file.")
+            raise FeatureError(
+                f"{use} needs the feature {self.name} to be in a file, so that it can run it "
+                'later. Move the function to one, such as ideas.py, and pass "ideas.py" instead.'
+            )
         return self.reference
 
-    def describe(self) -> str:
-        return first_paragraph(defined(self.function).__doc__)
-
-    def file_hashes(self) -> list[str]:
-        """Of the files that its options name, by default too: those whose names end in "_file"."""
+    def named_paths(self) -> dict[str, str | Path]:
+        """The options that name a file or a folder, defaults too: those that end in "_file"."""
         parameters = inspect.signature(self.function).parameters
         options = {name: each.default for name, each in parameters.items()} | self.options
-        paths = (path for name, path in sorted(options.items()) if name.endswith("_file"))
-        return [content_hash(Path(path)) for path in paths if isinstance(path, str | Path)]
+        return {
+            name: path
+            for name, path in sorted(options.items())
+            if name.endswith("_file") and path and isinstance(path, str | Path)
+        }
 
     @property
     def width(self) -> int:
@@ -170,6 +213,22 @@ class FunctionFeature(Feature):
             return [names[number] for number in values]
         return super().display(values, vocabulary)
 
+    def _try(self) -> None:
+        read = set(self._declared.layers)
+        self._check_layers(read)
+        texts = trial_texts(read)[: 1 + self._is_of_pair]
+        self._arguments = dict(self.options)
+        with self.code.trying(self.label) if self.code else nullcontext():
+            if self.code:
+                self._arguments |= {n: self.code.path_for(p) for n, p in self.named_paths().items()}
+            given = self._run(*texts)
+        self._check_layers(read)
+        self.reads_rarity, self.layers = RARITY in read, sorted(read - {RARITY})
+        self.gives_ids = any(_strings_among(given))
+        self._row = () if self.gives_ids else as_array(self, given).shape[1:2]
+        #: What it gave in its trial.
+        self.sample = self._check(given, texts[0])
+
     def _values(self, text: AnnotatedText, pair: Pair, vocabulary: Vocabulary) -> NDArray:
         result = self._result(text, pair, vocabulary)
         if isinstance(result, np.ndarray):
@@ -201,8 +260,14 @@ class FunctionFeature(Feature):
         return self._check(self._run(*texts), text)
 
     def _run(self, *texts: AnnotatedText) -> Any:
+        if self.code:
+            with self.code.running():
+                return self._call(texts)
+        return self._call(texts)
+
+    def _call(self, texts: Sequence[AnnotatedText]) -> Any:
         try:
-            given = self.function(*texts, **self.options)
+            given = self.function(*texts, **self._arguments)
             return list(given) if isinstance(given, Iterator) else given
         except MissingPiece as error:
             raise MissingPiece(f"{self} cannot run. {error}") from error
@@ -214,7 +279,8 @@ class FunctionFeature(Feature):
                 f'Put @qafeatures.feature(layers=["{layer}"]) above it.'
             ) from None
         except Exception as error:
-            own = defined(self.function).__code__.co_filename
+            code = getattr(finding.defined(self.function), "__code__", None)
+            own = code.co_filename if code else type(self.function).__name__
             what, hint = repr(texts[0].text[:60]), ""
             if not hasattr(self, "sample"):
                 what, hint = "a trial text", '. If it is a helper, start its name with "_".'
@@ -273,18 +339,75 @@ class FunctionFeature(Feature):
             )
 
 
-def make_features(given: Any) -> list[FunctionFeature]:
-    features = []
-    for each in given if isinstance(given, list | tuple) else [given]:
-        if isinstance(each, str | Path):
-            features += map(FunctionFeature, find_named([str(each)]))
-        else:
-            features.append(each if isinstance(each, FunctionFeature) else FunctionFeature(each))
+def function_keys(type_name: str, keys: Mapping[str, Any]) -> dict[str, Any]:
+    """`FunctionFeature`'s arguments for an indexer's config, given as its `type` and other keys."""
+    if type_name == "function":
+        return dict(keys)
+    own = {key: keys[key] for key in ("namespace", "question_value") if key in keys}
+    options = {key: value for key, value in keys.items() if key not in own}
+    return {**SHORTHANDS[type_name], **own, "options": options}
+
+
+#: A function, a feature, a name in the library, "module:name", "FILE.py" or "FILE.py:name".
+Given = Callable | FunctionFeature | str | Path
+
+
+def make_features(given: Given | Iterable[Given]) -> list[FunctionFeature]:
+    """Turn whatever a user names as features into features, without repeats.
+
+    Args:
+        given: Functions, names in the library, "module:name", files, or "FILE.py:name". A file
+            stands for all its public functions, and is imported again if it has been edited.
+
+    Returns:
+        The features, in order. Where two have the same name, each gets a longer one.
+
+    Example:
+        >>> [each.name for each in make_features(["bigram_match", lambda text: text.is_stop])]
+        ['bigram_match', '<lambda>']
+    """
+    is_one = isinstance(given, str) or not isinstance(given, Iterable)
+    found: dict[object, FunctionFeature] = {}
+    for each in [given] if is_one else given:  # type: ignore[union-attr]
+        for feature in _features_for(each):
+            found.setdefault((feature.label, feature.file or feature.function), feature)
+    features = list(found.values())
+    uses, seen = Counter(each.name for each in features), Counter[str]()
+    for each in features:
+        if uses[each.name] > 1:
+            name = each.reference or each.name
+            seen[name] += 1
+            each.name = f"{name}_{seen[name]}" if seen[name] > 1 else name
     return features
 
 
+def _features_for(given: Any) -> list[FunctionFeature]:
+    if isinstance(given, FunctionFeature):
+        return [given]
+    if callable(given):
+        return [FunctionFeature(given)]
+    if not isinstance(given, str | Path):
+        raise FeatureError(f"A feature is a function, a name or a file, not {reprlib.repr(given)}.")
+    stem, is_file, name = f"{given}:".partition(".py:")
+    if not is_file:
+        return [FunctionFeature(str(given))]
+    module, folder = finding.module_at(Path(f"{stem}.py").expanduser())
+    names = [name.removesuffix(":")] if name else []
+    names = names or list(
+        finding.functions_in(finding.code_for(module, folder=folder).import_module(module))
+    )
+    if not names:
+        raise FeatureError(f"{given} defines no public function. Write a feature in it.")
+    references = (f"{module}:{each}" for each in names)
+    return [
+        FunctionFeature(each, code=finding.code_for(module, finding.label_of(each, None), folder))
+        for each in references
+    ]
+
+
 def named_files(features: Iterable[FunctionFeature]) -> list[str]:
-    return [defined(each.function).__code__.co_filename for each in features if each.source]
+    """The user's files that define these features, to give `load_reader` among its packages."""
+    return sorted({str(each.file) for each in features if each.file})
 
 
 def _ranked(text: AnnotatedText, vocabulary: Vocabulary) -> AnnotatedText:

@@ -1,17 +1,17 @@
-"""Knowing a function or a class by its source.
+"""Reading Python source, and the hash by which earlier releases knew a function or a class.
 
-Its hash covers its definition, every top-level statement of its module that it reaches by name,
-and the user's other modules that those import. Comments, docstrings, layout and unrelated
-definitions are left out, so writing a second feature beside the first costs no runs.
+That hash covers the definition, every top-level statement of its module that it reaches by name,
+and the user's other modules that those import. It misses data files, and helpers that are reached
+indirectly, so `UserCode.digest` now decides whether code has changed. It must still be computed
+exactly as it was, since it is part of stored studies' keys and of models in function format 1.
 """
 
 import ast
-import functools
 import hashlib
 import sysconfig
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, resolve_name, spec_from_file_location
 from pathlib import Path
 
@@ -22,22 +22,17 @@ _DEFINITIONS = ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef
 
 
 def is_users(own: Callable) -> bool:
+    """Whether a class or function is the user's, and not one of the libraries'."""
     return _package(own.__module__) not in _LIBRARIES
 
 
-def source_hash(module: str, name: str, effects: bool = False) -> str:
-    """Of what the module defines as `name`. With `effects`, also of each call at the top level
-    that may change a variable which it reads. Stored studies' keys have classes' without."""
+def older_hash(reference: str, effects: bool = True) -> str:
+    """The hash of what "module:name" names. With `effects`, it also covers each call at the top
+    level that may change a variable which it reads. Classes were hashed without."""
+    module, _, name = reference.rpartition(":")
     found = _find(module)
     sources = _sources(found, {name.partition(".")[0]}, set(), effects) if found else ()
     return hashlib.sha256("\n".join(sources).encode()).hexdigest()
-
-
-@functools.cache
-def function_hash(reference: str, imported: Callable) -> str:
-    """Taken once for each import, since a later edit does not change what is running."""
-    module, _, name = reference.rpartition(":")
-    return source_hash(module, name, effects=True)
 
 
 def _find(name: str) -> ModuleSpec | None:
@@ -45,7 +40,7 @@ def _find(name: str) -> ModuleSpec | None:
     parent, _, last = name.rpartition(".")
     if not parent:
         with suppress(ImportError, ValueError):
-            return find_spec(name)
+            return find_spec(name) or PathFinder.find_spec(name, [str(Path.cwd())])
         return None
     package = _find(parent)
     for folder in (package and package.submodule_search_locations) or ():
@@ -72,8 +67,8 @@ def _sources(
         if isinstance(statement, ast.Import | ast.ImportFrom):
             statement.names = [a for a in statement.names if names is None or _binds(a, names)]
         if not _is_docstring(statement):
-            yield ast.unparse(_without_docstrings(statement))
-        for name, wanted in _imports(statement, module):
+            yield ast.unparse(without_docstrings(statement))
+        for name, wanted in imported_names(statement, module.parent):
             if (other := _find(name)) and _is_own(other, module):
                 yield from _sources(other, wanted, seen, effects)
 
@@ -138,13 +133,13 @@ def _binds(alias: ast.alias, names: set[str]) -> bool:
     return alias.name == "*" or (alias.asname or _package(alias.name)) in names
 
 
-def _imports(statement: ast.stmt, module: ModuleSpec) -> Iterator[tuple[str, set[str] | None]]:
-    """Each module that it may import, and the names that it takes, or None for all."""
-    for node in ast.walk(statement):
+def imported_names(tree: ast.AST, package: str | None) -> Iterator[tuple[str, set[str] | None]]:
+    """Each module that the code may import, and the names that it takes, or None for all."""
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from ((alias.name, None) for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            source = resolve_name("." * node.level + (node.module or ""), module.parent)
+            source = resolve_name("." * node.level + (node.module or ""), package)
             for alias in node.names:
                 yield source, None if alias.name == "*" else {alias.name}
                 yield f"{source}.{alias.name}", None
@@ -163,8 +158,9 @@ def _is_docstring(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
 
 
-def _without_docstrings(statement: ast.stmt) -> ast.stmt:
-    for node in ast.walk(statement):
-        if isinstance(node, _DEFINITIONS):
+def without_docstrings(tree: ast.AST) -> ast.AST:
+    """Removes them in place."""
+    for node in ast.walk(tree):
+        if isinstance(node, _DEFINITIONS | ast.Module):
             node.body = [each for each in node.body if not _is_docstring(each)] or [ast.Pass()]
-    return statement
+    return tree

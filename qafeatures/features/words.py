@@ -1,4 +1,4 @@
-"""The words themselves, as ids and as bytes."""
+"""Features that pass on what a text already has: its words, a layer, or the data's own values."""
 
 from collections.abc import Sequence
 
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from qafeatures.features.base import Category, Feature
 from qafeatures.features.vocabulary import UNKNOWN_ID, Vocabulary
 from qafeatures.text.annotated import AnnotatedText
+from qafeatures.text.pair import Pair
 from qafeatures.text.vectors import spellings
 
 #: A word is cut or padded to this many bytes, so that its vector never depends on its batch.
@@ -15,7 +16,11 @@ WORD_BYTES = 16
 
 
 class WordIds(Category):
-    """A word outside the vocabulary takes the id of its first other spelling that is inside."""
+    """The word's id. An unknown word takes that of another spelling of it, if one is known.
+
+    Args:
+        namespace: The vocabulary's namespace for the words.
+    """
 
     emits_mask = True
 
@@ -47,8 +52,29 @@ class WordBytes(Feature):
         return [row.tobytes().rstrip(b"\0").decode(errors="replace") for row in values]
 
 
+class Precomputed(Feature):
+    """The value that came with the question: that of the last span which touches the word, or 0.
+
+    Args:
+        name: Its key under "features", in the data file or the prediction line.
+    """
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.name = name
+        self.needs = (name,)
+
+    def pair_values(self, text: AnnotatedText, pair: Pair, vocabulary: Vocabulary) -> NDArray:
+        values = np.zeros(len(text), np.float32)
+        spans = pair.precomputed.get(self.name, ()) if text is pair.passage else ()
+        for start, end, value in spans:
+            if tokens := text.covering_tokens(start, end):
+                values[tokens[0] : tokens[1] + 1] = value
+        return values
+
+
 def lowercase_words(text: AnnotatedText) -> Sequence[str]:
-    """Which of the training data's commonest words this is, if any: each has a trained vector."""
+    """The word in lower case, if it is one of the commonest in the training data."""
     return text.lowercase_words
 
 

@@ -1,6 +1,7 @@
 """From raw text to a graph's inputs, through the code that training uses."""
 
 import threading
+import uuid
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -11,9 +12,12 @@ from qafeatures.corpus import Example
 from qafeatures.errors import MissingPiece
 from qafeatures.features.base import Feature, checked_values, model_type
 from qafeatures.features.catalogue import build_feature
+from qafeatures.features.function import FunctionFeature
+from qafeatures.features.shuffled import unshuffled
 from qafeatures.features.vocabulary import PlainVocabulary, Vocabulary
 from qafeatures.runtime.glue import Unglued
 from qafeatures.runtime.manifest import Manifest, read_namespaces
+from qafeatures.runtime.trust import check_export
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.pair import Metadata, Pair
 from qafeatures.text.preparation import Normalization, Preparer
@@ -30,7 +34,16 @@ _ONE_TAGGING_AT_A_TIME = threading.Lock()
 
 
 class Inputs:
-    def __init__(self, folder: Path, manifest: Manifest) -> None:
+    """An export's tokenizer, annotator and features, built once its code has passed the checks.
+
+    Args:
+        folder: The export.
+        manifest: Its manifest.
+        packages: The packages and files whose code the user has allowed it to run.
+    """
+
+    def __init__(self, folder: Path, manifest: Manifest, packages: Sequence[str] = ()) -> None:
+        check_export(folder, manifest, packages)
         self._keys = keys = manifest.text
         namespaces = read_namespaces(folder)
         self.features: dict[str, Feature] = {
@@ -48,7 +61,7 @@ class Inputs:
                     f"This reader runs code from {', '.join(manifest.own.modules)}, which needs "
                     f"the training stack ({error}). Run `qafeatures setup`."
                 ) from None
-            self._own = OwnParts(folder, manifest, namespaces)
+            self._own = OwnParts(folder, manifest, namespaces, packages)
             self.features |= self._own.features
             self.vocabulary = self._own.vocabulary
         else:
@@ -60,6 +73,13 @@ class Inputs:
             PipelineTokenizer(keys.tokenizer) if keys.tokenizer else Tokenizer()
         )
         self._threads = threading.local()
+
+    @property
+    def outside_code(self) -> list[str]:
+        """Keys of any code that it runs from outside its folder, which change when that may."""
+        functions = map(unshuffled, self.features.values())
+        keys = [each.key for each in functions if isinstance(each, FunctionFeature)]
+        return [*keys, uuid.uuid4().hex] if self._own and not self._own.is_copy else keys
 
     def prepare(self, examples: Sequence[Example]) -> list[Metadata]:
         """The last passage that this thread saw is not annotated again."""

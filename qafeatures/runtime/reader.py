@@ -45,7 +45,6 @@ from qafeatures.runtime.spans.lines import (
     find_candidates,
     write_line,
 )
-from qafeatures.runtime.trust import check_export
 from qafeatures.text.pair import Metadata
 
 #: A passage of more characters than this is searched, and only its best parts are read.
@@ -83,10 +82,9 @@ class Reader:
         self.threads = threads or min(_cores(), _MOST_DEFAULT_THREADS)
         self.manifest = manifest = read_manifest(self.folder)
         self.packages = tuple(packages)
-        check_export(self.folder, manifest, self.packages)
         self.calibration = read_calibration(self.folder)
         self.fingerprint = export_fingerprint(self.folder)
-        self._inputs = Inputs(self.folder, manifest)
+        self._inputs = Inputs(self.folder, manifest, self.packages)
         self.engine = Engine(self.folder, manifest, self._inputs, self.threads)
 
     def __reduce__(self) -> tuple[type, tuple]:

@@ -1,24 +1,25 @@
-"""What a stored model may ask for: no code that the user did not name, and no file of theirs.
+"""What a stored model may ask for: no code that the user did not make or name, no file of theirs.
 
 These checks need no AllenNLP, and come before anything is built. `data.trust` checks the classes.
 """
 
-import importlib.util
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import spacy
 
-from qafeatures.archive_format import gazetteer_path
+from qafeatures.archive_format import ASSETS, gazetteer_path
 from qafeatures.errors import MissingPiece, SetupError
-from qafeatures.features.catalogue import CLASSES, SHORTHANDS
+from qafeatures.features import finding
+from qafeatures.features.catalogue import CLASSES
+from qafeatures.features.kept_code import OWN_CLASSES, CodeRecord, read_record, records_of
 from qafeatures.packages import (
     FRAMEWORK,
-    import_module,
     import_packages,
     is_inside,
+    is_own,
     plugins,
     require_named,
 )
@@ -32,39 +33,58 @@ _NETWORK_PARTS = {"@architectures", "@layers", "@misc", "@scorers", "@tokenizers
 
 
 def check_export(folder: Path, manifest: Manifest, included: Sequence[str] = ()) -> None:
-    """Also imports the modules of its own classes. Most exports need none, nor any plugin."""
-    named, own, text = [*plugins(folder), *included], manifest.own, manifest.text
+    """Raise SetupError unless an export may run, and import the named packages that it may need.
+
+    Args:
+        folder: The export.
+        manifest: Its manifest.
+        included: The packages and files that the user has named for it. The home folder's plugins
+            count too, and the working folder's never do.
+    """
+    named, own, text = [*plugins(working_folder=False), *included], manifest.own, manifest.text
     if included or own.modules:
-        import_packages(included, folder, but=FRAMEWORK)
-    check_keys(text.model_dump(), folder, named)
+        import_packages(included, but=[*FRAMEWORK, *copied_modules(folder)], working_folder=False)
+    check_keys(text.model_dump(), folder, named, included)
     with_classes = own.features if own.modules else ()
     plain = [keys for name, keys in text.token_indexers.items() if name not in with_classes]
     for keys in plain:
         while keys.get("type") == "shuffled":
             keys = keys.get("indexer", {})
-        if (kind := str(keys.get("type"))) not in CLASSES.keys() | SHORTHANDS.keys():
+        if (kind := str(keys.get("type"))) not in CLASSES:
             raise SetupError(
                 f"This reader has a feature of the unknown type {kind!r}. Upgrade qafeatures, or "
                 "export the reader again."
             )
-    for module in own.modules:
-        if not (module in sys.modules or is_inside(module, FRAMEWORK)):
-            require_named(module, named)
-    if own.modules and importlib.util.find_spec("allennlp"):  # or `Inputs` says to install it
-        from qafeatures.data.trust import check_text_classes
-
-        for module in own.modules:
-            import_module(module)
-        check_text_classes(manifest, named)
+    record = read_record(folder, OWN_CLASSES)
+    modules = [module for module in own.modules if not is_inside(module, FRAMEWORK)]
+    if not record:
+        modules = [module for module in modules if module not in sys.modules]
+    _check_code(modules, record, named, included)
 
 
-def check_keys(config: object, folder: Path, named: Sequence[str]) -> None:
-    """For keys, at any depth, that are stored with the model in `folder`."""
+def copied_modules(model: Path) -> list[str]:
+    """The names of the user's modules of which a model has copies."""
+    return [name for each in records_of(model) if each.listing for name in each.listing.modules]
+
+
+def check_keys(
+    config: object, folder: Path, named: Sequence[str], included: Sequence[str] = ()
+) -> None:
+    """Raise SetupError for any key that a stored model may not have, at any depth.
+
+    Args:
+        config: Keys that are stored with the model.
+        folder: The model's folder.
+        named: The packages and files whose code it may run.
+        included: Those of them that were named for this model, and not in a plugin file.
+    """
     for keys in objects_in(config):
         if found := next((key for key in _NEVER if key in keys), None):
             raise SetupError(f'This model sets "{found}", which would reach outside its folder.')
         if isinstance(function := keys.get("function"), str) and ":" in function:
-            require_named(function.rpartition(":")[0], named)
+            options = keys.get("options") if isinstance(keys.get("options"), dict) else None
+            record = read_record(folder, finding.label_of(function, options))
+            _check_code([function.rpartition(":")[0]], record, named, included)
         kind, entries = str(keys.get("type")), keys.get("entries_file")
         is_gazetteer = entries and (kind == "gazetteer" or kind.startswith("qafeatures."))
         if is_gazetteer and not gazetteer_path(folder, str(entries)).exists():
@@ -74,7 +94,37 @@ def check_keys(config: object, folder: Path, named: Sequence[str]) -> None:
                 _check_pipeline(name, named)
 
 
+def _check_code(
+    modules: Collection[str],
+    record: CodeRecord | None,
+    named: Sequence[str],
+    included: Sequence[str],
+) -> None:
+    """Refuse modules that the user neither made nor named, and allow a copy that a name must mean.
+
+    A stranger can give their module any name, such as that of a plugin or an installed package of
+    the user's. Such a name still means the user's own module, which must then equal the copy.
+    """
+    listing = record and record.listing
+    if record and listing and is_own(record.model_dump()):
+        return
+    use = f"brings, in {ASSETS}/{listing.name}, its own copy of" if listing else "runs code from"
+    for module in modules:
+        file = finding.file_of(module)
+        if not (file and str(file) in named):
+            require_named(module, named, use)
+
+    def means_the_copy(module: str) -> bool:
+        if is_inside(module, included):
+            return not finding.is_installed(module)
+        return not finding.has_module(module)
+
+    if record and modules and all(map(means_the_copy, modules)):
+        record.allow()
+
+
 def objects_in(value: object) -> Iterator[dict[str, Any]]:
+    """Every dict in a JSON value, outermost first."""
     if isinstance(value, dict):
         yield value
         value = list(value.values())

@@ -33,19 +33,31 @@ _DAMAGE = (tarfile.TarError, EOFError, KeyError, ValueError, zlib.error, gzip.Ba
 
 
 @dataclass(frozen=True)
-class Run:
+class StoredModel:
+    """A run folder, or an unpacked archive, with the config that it was trained by."""
+
     folder: Path
     config: Config
 
-    def check_code(self, config: Config, included: Sequence[str], scoring: bool = False) -> None:
-        """Call this before the model is loaded with `config`: its own, with the user's changes.
+    def check_code(
+        self,
+        config: Config,
+        included: Sequence[str],
+        scoring: bool = False,
+        working_folder: bool = True,
+    ) -> None:
+        """Raise SetupError if loading the model would run code that the user has not allowed.
 
-        Only `evaluate`, which is `scoring`, builds a data loader. Nothing builds the trainer.
+        Args:
+            config: What it will be loaded with: its own config, with the user's changes.
+            included: The packages that the user has named for it.
+            scoring: Whether it is for `evaluate`, which also builds a data loader and an evaluator.
+            working_folder: Whether the working folder's plugin file counts.
         """
         if not isinstance(stored := self.config.get("dataset_reader"), dict):
             raise SetupError(f"This model's {CONFIG_NAME} has no dataset_reader object.")
-        named = [*plugins(self.folder), *included]
-        check_keys([keys for keys, _ in _built(self.config, scoring)], self.folder, named)
+        named = [*plugins(self.folder, working_folder), *included]
+        check_keys([keys for keys, _ in _built(self.config, scoring)], self.folder, named, included)
         for keys, base in _built(config, scoring):
             check_classes(keys, base, named)
         # An evaluation reader takes these from the stored config, whatever the user changed.
@@ -73,7 +85,7 @@ def _built(config: Config, scoring: bool) -> list[tuple[Any, type]]:
     return parts
 
 
-def open_run(place: Path, scratch: Path, weights: str | None = None) -> Run:
+def open_run(place: Path, scratch: Path, weights: str | None = None) -> StoredModel:
     """An archive is unpacked into `scratch`. `weights` is a file to use in place of its own."""
     folder = place if place.is_dir() else _unpack(place, scratch)
     weights = weights or get_weights_path(folder)
@@ -95,7 +107,7 @@ def open_run(place: Path, scratch: Path, weights: str | None = None) -> Run:
         raise SetupError(
             f"The {CONFIG_NAME} of {place} is not the plain JSON that training writes ({error})."
         ) from None
-    return Run(folder, config)
+    return StoredModel(folder, config)
 
 
 def _unpack(archive: Path, folder: Path) -> Path:

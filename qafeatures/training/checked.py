@@ -22,6 +22,7 @@ from qafeatures.corpus.fingerprint import Fingerprint
 from qafeatures.errors import SetupError, UserError
 from qafeatures.files import remove_partial_files, require_room, write_text
 from qafeatures.models.hardware import choose_device, share_threads, tune_process
+from qafeatures.packages import remember
 from qafeatures.text.pair import Metadata
 from qafeatures.training.checks import check_config
 from qafeatures.training.evaluator import QuestionEvaluator, check_gold
@@ -140,6 +141,7 @@ def _check(params: Params, run: Path) -> dict[str, str]:
         _choose_device(params["trainer"])
         hashes = check_inputs(saved, run)
         _check_gold(saved)
+        remember(saved)
     except SetupError as error:
         # AllenNLP has already made the folder, and will refuse it next time. But `--force` is
         # bad advice for a run that is being recovered.

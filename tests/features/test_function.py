@@ -1,6 +1,6 @@
 import pickle
-import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +11,9 @@ from qafeatures.errors import SetupError
 from qafeatures.features.base import checked_values, count_all, model_type
 from qafeatures.features.cache import compute_or_recall, keeping_values
 from qafeatures.features.declaration import feature
-from qafeatures.features.edits import check_unedited
-from qafeatures.features.finding import find_function, find_named
-from qafeatures.features.function import FunctionFeature
+from qafeatures.features.finding import find_function
+from qafeatures.features.function import FunctionFeature, make_features, named_files
+from qafeatures.features.library.matching import bigram_match
 from qafeatures.features.vocabulary import PlainVocabulary
 from qafeatures.text.preparation import Normalization, Preparer
 from qafeatures.text.spacy_tagger import SpacyTagger
@@ -125,22 +125,65 @@ def test_a_misspelt_option_or_name():
 @pytest.fixture
 def module(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
-
-    def write(source):
-        sys.modules.pop("ideas", None)
-        (tmp_path / "ideas.py").write_text(source)
-
-    yield write
-    sys.modules.pop("ideas", None)
+    return (tmp_path / "ideas.py").write_text
 
 
-def test_a_files_features_are_the_public_functions_that_it_defines(module):
-    module("from os.path import join\ndef _helper(): ...\ndef b(text): ...\ndef a(text): ...\n")
-    assert find_named(["ideas.py", "noise"]) == ["ideas:b", "ideas:a", "noise"]
-    assert find_named(["ideas.py:a"]) == ["ideas:a"]
+ZEROS = "(text): return [0] * len(text)\n"
+
+
+def test_a_files_features_are_the_public_functions_that_it_defines(module, tmp_path):
+    module(f"from os.path import join\ndef _helper(): ...\ndef b{ZEROS}def a{ZEROS}")
+    made = make_features([Path("ideas.py"), "noise", "ideas:a", bigram_match, "bigram_match"])
+    assert [each.reference for each in made] == ["ideas:b", "ideas:a", "noise", "bigram_match"]
+    assert named_files(made) == [str(tmp_path / "ideas.py")]
+    assert [each.name for each in make_features("ideas.py:a")] == ["a"]
     with pytest.raises(SetupError, match='defines no feature "join"'):
-        find_function("ideas:join")
+        make_features("ideas:join")
+
+
+def test_two_files_of_one_name_are_two_modules(module, tmp_path):
+    module(f"def f{ZEROS}")
+    (other := tmp_path / "more ideas").mkdir()
+    (other / "ideas.py").write_text("def f(text): return [1] * len(text)")
+    first, second = make_features(["ideas.py", other / "ideas.py"])
+    assert (first.sample[0], second.sample[0]) == (0, 1) and first.name != second.name
+    assert (first.folder, second.folder) == (tmp_path, other)
+
+
+def test_a_file_may_not_take_a_librarys_name(module, tmp_path):
+    (tmp_path / "random.py").write_text(f"def f{ZEROS}")
+    with pytest.raises(SetupError, match="already called random"):
+        make_features("random.py")
+
+
+def test_a_notebooks_function_sees_its_globals_and_says_that_it_needs_a_file():
+    cell = {"__name__": "__main__", "LIMIT": 3}
+    exec("def long(text): return [len(word) > LIMIT for word in text.words]", cell)
+    (before,) = make_features(cell["long"])
+    assert sides(cell["long"])[0] == ["1", "0", "0"]
+    cell["LIMIT"] = 2
+    (after,) = make_features(cell["long"])
+    assert sides(cell["long"])[0] == ["1", "1", "1"] and before.key != after.key
+    assert after.name == "long" and after.reference is after.folder is None
+    with pytest.raises(SetupError, match="A study needs the feature long to be in a file"):
+        after.require_file("A study")
+
+
+def test_lambdas_partials_and_callable_objects_get_distinct_names():
+    class Stop:
+        def __call__(self, text):
+            return text.is_stop
+
+    given = [lambda text: text.is_stop, lambda text: text.words, partial(length, scale=2), Stop()]
+    names = [each.name for each in make_features([*given, length])]
+    assert names == ["<lambda>", "<lambda>_2", "length", "Stop", f"{__name__}:length"]
+
+
+def test_the_two_kinds_of_exact_match_describe_themselves():
+    cased, uncased = (
+        FunctionFeature("exact_match", {"cased": c}).describe() for c in (True, False)
+    )
+    assert cased.endswith("in the same letter case.") and uncased.endswith("in any letter case.")
 
 
 def test_slow_values_are_kept_until_the_function_changes(module, tmp_path, monkeypatch):
@@ -149,11 +192,12 @@ def test_slow_values_are_kept_until_the_function_changes(module, tmp_path, monke
     def values_and_calls(value, folder="study"):
         module(f"CALLS = []\ndef f(p, q):\n    CALLS.append(p)\n    return [{value}] * len(p)\n")
         made = FunctionFeature("ideas:f")
+        made.function.__globals__["CALLS"].clear()
         pair = pair_for(made)
         with keeping_values(tmp_path / folder):
             compute_or_recall(made, [pair], "")
         values = checked_values(made, pair.passage, pair, None).tolist()
-        return values, len(sys.modules["ideas"].CALLS) - 1  # but for the trial
+        return values, len(made.function.__globals__["CALLS"])
 
     assert values_and_calls(2) == ([2, 2, 2], 1)
     assert values_and_calls(2) == ([2, 2, 2], 0)
@@ -168,7 +212,7 @@ def test_closures_partials_and_generators_keep_their_own_values(module, tmp_path
         "def _make(n): return lambda text: _longer(text, n)\n"
         "over2, over3, over4 = _make(2), _make(3), partial(_longer, n=4)\n"
     )
-    made = [pickle.loads(pickle.dumps(FunctionFeature(each))) for each in find_named(["ideas.py"])]
+    made = [pickle.loads(pickle.dumps(each)) for each in make_features("ideas.py")]
     pair = pair_for(made[0])
     with keeping_values(tmp_path):
         for each in made:
@@ -177,48 +221,7 @@ def test_closures_partials_and_generators_keep_their_own_values(module, tmp_path
     assert found == {"over2": 3, "over3": 1, "over4": 0}
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        "def _load(): WORDS.append('X')\n_load()",
-        "def _load():\n    global WORDS\n    WORDS = ['X']\n_load()",
-        "def _rule(f): WORDS.append(f())\n@_rule\ndef _one(): return 'X'",
-        "unused = WORDS.append('X')",
-    ],
-)
-def test_the_hash_follows_whatever_fills_a_variable(module, change):
-    def source(more):
-        module(f"WORDS = []\ndef f(text): return [w in WORDS for w in text.words]\n{more}\n")
-        return FunctionFeature("ideas:f").source
-
-    assert source(change) != source(change.replace("X", "Y"))
-    assert source(change) == source(f"{change}\nOTHER = set('ab')\ndef g(text): return WORDS")
-
-
-def test_a_file_that_an_option_names_by_default_is_hashed(module, tmp_path):
-    module("def f(text, words_file='words.txt'): return [0] * len(text)\n")
-    hashes = set()
-    for words in "ab":
-        (tmp_path / "words.txt").write_text(words)
-        hashes.update(FunctionFeature("ideas:f").file_hashes())
-    assert len(hashes) == 2
-
-
 def test_a_fault_in_the_module_gives_its_line(module):
     module("import re\nCUE = re.compile('(')\n")
     with pytest.raises(SetupError, match="ideas cannot be loaded: line 2: "):
-        find_named(["ideas.py"])
-
-
-def test_a_model_notices_that_its_function_was_edited(module, capsys):
-    def check(value):
-        module(f"def f(text): return [{value} for word in text.words]\n")
-        check_unedited(
-            FunctionFeature("ideas:f"), Path(__file__).parents[2] / "fixtures/function-v1"
-        )
-        return capsys.readouterr().err
-
-    assert check("len(word)") == ""
-    assert "warning: ideas:f has been edited" in check("len(word.strip())")
-    with pytest.raises(SetupError, match=r"gives other values\. Restore it"):
-        check("len(word) + 1")
+        make_features("ideas.py")

@@ -11,8 +11,8 @@ from allennlp.models import load_archive
 from allennlp.predictors import Predictor
 
 from qafeatures.commands import main
-from qafeatures.study.planning.own_code import code_hashes
-from tests.tiny import DATA, ROOT, config, train
+from qafeatures.packages import is_own
+from tests.tiny import DATA, ROOT, train
 
 PLUS = "features.own('my_features:has_digit') + features.own('my_features:asked')"
 WITHOUT_TORCH = (
@@ -26,10 +26,8 @@ def functions(tmp_path, monkeypatch):
     pages = (ROOT / "docs" / name for name in ("features.md", "worked-study.md"))
     code = [re.search(r"```python\n(.*?)```", page.read_text("utf-8"), re.S)[1] for page in pages]
     (tmp_path / "my_features.py").write_text("\n".join(code))
-    (tmp_path / ".allennlp_plugins").write_text("my_features\n")
     monkeypatch.chdir(tmp_path)
-    yield tmp_path / "my_features.py"
-    sys.modules.pop("my_features", None)
+    return tmp_path / "my_features.py"
 
 
 def test_they_reach_the_model_and_its_export(functions, capsys):
@@ -49,7 +47,10 @@ def test_they_reach_the_model_and_its_export(functions, capsys):
         [0, 1, 0, 0, 0],
     ]
 
+    functions.unlink()
+    assert is_own(json.loads(functions.with_name("run").joinpath("config.json").read_text()))
     assert main(["export", "run", "-o", "reader"]) == 0
+    assert "It holds copies of your my_features.py." in capsys.readouterr().out
     asking = ["ask", question, "--passage", passage, "--model", "reader", "--json"]
     command = [sys.executable, "-c", WITHOUT_TORCH, *asking]
     answer = json.loads(
@@ -59,13 +60,3 @@ def test_they_reach_the_model_and_its_export(functions, capsys):
     assert answer["no_answer_probability"] == pytest.approx(
         expected["no_answer_probability"], abs=1e-4
     )
-
-
-def test_an_edit_changes_only_that_functions_hash(functions):
-    keys = config("bidaf/baseline", plus=f"{PLUS} + features.built_in('noise')").as_dict(quiet=True)
-    before = code_hashes(keys)
-    functions.write_text(
-        functions.read_text().replace("isdigit", "isalpha").replace("word's", "its")
-    )
-    changed = {role: digest != before[role] for role, digest in code_hashes(keys).items()}
-    assert changed == {"code.my_features:has_digit": True, "code.my_features:asked": False}

@@ -7,6 +7,7 @@ import io
 import json
 import os
 import shutil
+import subprocess
 import sys
 import tarfile
 from pathlib import Path
@@ -14,14 +15,23 @@ from pathlib import Path
 import pytest
 import spacy
 import torch
+from allennlp.common import Registrable
 from allennlp.common.params import with_overrides
+from allennlp.data import TokenIndexer
 from allennlp_models.rc.models import bidaf_ensemble  # noqa: F401
 
 import qafeatures
+from qafeatures.corpus import Example
+from qafeatures.data.own_code import keep_or_check_classes
 from qafeatures.errors import SetupError
+from qafeatures.features import kept_code
+from qafeatures.features.function import make_features, named_files
+from qafeatures.features.user_code import UserCode
+from qafeatures.loading import reader_key
+from qafeatures.packages import import_module
 from qafeatures.training.archives import open_run
 from qafeatures.training.export.sources import open_source
-from qafeatures.training.starting_points import as_run_folder
+from qafeatures.training.fine_tuning import as_run_folder
 from tests.tiny import ROOT, config
 
 THEIRS = """
@@ -45,6 +55,8 @@ EMBEDDER = "model.text_field_embedder.token_embedders.shape"
 def working_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "home/state"))
+    monkeypatch.setattr(kept_code, "_allowed", [])
     monkeypatch.syspath_prepend(tmp_path)  # as `allennlp` has it
     Path("theirs.py").write_text(THEIRS)
     yield
@@ -110,7 +122,8 @@ def test_a_package_that_the_user_named_may_run(place):
     if place:
         Path(place).parent.mkdir(parents=True, exist_ok=True)
         Path(place).write_text("qafeatures.plugin\r\ntheirs\r\n", encoding="utf-8-sig")
-    with open_source(run_with({FEATURE: "theirs.Zeros"}), [] if place else ["theirs"]) as trained:
+    run, included = run_with({FEATURE: "theirs.Zeros"}), [] if place else ["theirs"]
+    with open_source(run, included, working_folder=place == ".allennlp_plugins") as trained:
         assert type(trained.dataset_reader.token_indexers["term_frequency"]).__name__ == "Zeros"
 
 
@@ -219,6 +232,130 @@ def test_an_export_runs_a_named_package_but_cannot_name_it_itself(monkeypatch):
     monkeypatch.chdir(folder)
     assert "--include-package theirs" in refusal(".")
     assert qafeatures.load(".", include_package="theirs")("Who?", "Ann rowed.")["score"] > 0
+
+
+MARKING = "open('ran', 'w').close()\ndef f(text): return [{}] * len(text)\n"
+FUNCTION = {"type": "function", "function": "ideas:f"}
+
+
+def name_at_home(module):
+    Path("home/.allennlp").mkdir(parents=True)
+    Path("home/.allennlp/plugins").write_text(module)
+
+
+def made_elsewhere(make, module="ideas"):
+    """A model with a copy of a function, as another user's training leaves it."""
+    keys = {"function": f"{module}:f"}
+    place = FEATURE if make is run_with else "text.token_indexers.term_frequency"
+    model = make({place: FUNCTION | keys})
+    (file := Path("there", f"{module}.py")).parent.mkdir()
+    file.write_text(MARKING.format(1))
+    code = UserCode(file.parent.absolute())
+    code._add_source(module, file.absolute())
+    kept_code.keep_code(code, f"{module}:f []", model)
+    for left in "there", "home":
+        shutil.rmtree(left)
+    return model
+
+
+@pytest.mark.parametrize("make", [run_with, export_with])
+@pytest.mark.parametrize("has_copy", [True, False])
+def test_a_downloaded_folders_plugin_file_runs_nothing(make, has_copy):
+    place = FEATURE if make is run_with else "text.token_indexers.term_frequency"
+    model = made_elsewhere(make) if has_copy else make({place: FUNCTION})
+    Path("ideas.py").write_text(MARKING.format(1))
+    Path(".allennlp_plugins").write_text("theirs\nideas\n")
+    assert "--include-package ideas " in refusal(model)
+
+
+def test_a_flag_lets_the_copy_run_and_is_not_remembered():
+    model = made_elsewhere(export_with)
+    assert qafeatures.load(model, include_package="ideas")("Who?", "Ann rowed.")["score"] > 0
+    assert "its own copy of the module ideas" in refusal(model)
+    kept_code.remember_own(model)  # as `export` and `adapt` do
+    assert qafeatures.load(model)
+
+
+def test_a_home_plugin_means_the_users_own_module_if_they_have_one():
+    model = made_elsewhere(export_with)
+    name_at_home("ideas")
+    Path("ideas.py").write_text("def f(text): return [2] * len(text)")
+    assert "differs from the one that this model was trained with" in refusal(model)
+    Path("ideas.py").unlink()
+    assert qafeatures.load(model)
+
+
+def test_a_copy_cannot_pass_as_an_installed_package():
+    model = made_elsewhere(export_with, "iniconfig")
+    assert 'defines no feature "f"' in refusal(model, include_package="iniconfig")
+
+
+def test_a_file_of_features_lets_a_model_run_that_file():
+    model = export_with({"text.token_indexers.term_frequency": FUNCTION})
+    keys = set()
+    for value in 1, 2:
+        Path("ideas.py").write_text(MARKING.format(value))
+        files = named_files(make_features("ideas.py"))
+        keys.add(reader_key(qafeatures.load(model, include_package=files)))
+    assert len(keys) == 2
+
+
+def test_a_command_imports_nothing_from_the_working_folder(tmp_path):
+    """Not a namesake of a package that the user names, or of one that a library looks for."""
+    (installed := tmp_path / "home" / "code").mkdir(parents=True)
+    (installed / "mine.py").write_text(
+        "try: import optional\nexcept ImportError: pass\ndef f(text): return text.is_stop"
+    )
+    name_at_home("mine")
+    for name in "mine", "optional", "numpy", "colorsys", "cupy", "theirs":
+        Path(f"{name}.py").write_text(MARKING.format(1))
+    Path(".allennlp_plugins").write_text("theirs")
+    export_with({"text.token_indexers.term_frequency": FUNCTION | {"function": "mine:f"}})
+    asking = ["ask", "Who?", "--passage", "Ann rowed.", "--model", "export"]
+    subprocess.run(
+        [sys.executable, "-m", "qafeatures", *asking, "--include-package", "mine"],
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, (ROOT, installed)))},
+        check=True,
+    )
+    assert not Path("ran").exists()
+
+
+LISTED = """
+from allennlp.data import TokenIndexer
+from qafeatures.data.indexer import FeatureIndexer
+
+@TokenIndexer.register("listed")
+class Listed(FeatureIndexer):
+    def values(self, text, vocabulary):
+        return [float(word == open("words.txt").read()) for word in text.words]
+"""
+
+
+def test_own_classes_are_checked_in_an_archive_and_copied_into_an_export(capsys):
+    keys, exports = {"token_indexers": {"a": {"type": "listed"}}}, []
+    Path("listing.py").write_text(LISTED)
+    import_module("listing")
+    try:
+        for word in "Ann", "rowed":
+            Path("words.txt").write_text(word)
+            exports.append(export_with(own({"type": "listed"}, ["listing"])).rename(word))
+            keep_or_check_classes(keys, exports[-1])
+        with pytest.raises(SetupError, match="reads have changed since"):
+            keep_or_check_classes(keys, exports[0])
+        Path("listing.py").write_text(LISTED + "MORE = 1")
+        keep_or_check_classes(keys, exports[1])
+        assert "have been edited since" in capsys.readouterr().err
+    finally:
+        del sys.modules["listing"], Registrable._registry[TokenIndexer]["listed"]
+    for name in "listing.py", "words.txt":
+        Path(name).unlink()
+    readers = [qafeatures.load(each) for each in exports]
+    marks = [each.marks(Example(0, "Ann rowed.", "Who?")) for each in readers]
+    assert [each.flags["term_frequency"] for each in marks] == [[0], [1]]
+    assert "listed" not in TokenIndexer.list_available()
+    shutil.rmtree("home")
+    assert "--include-package listing " in refusal(exports[0])
+    assert qafeatures.load(exports[0], include_package="listing")
 
 
 def test_a_pipelines_folder_may_hold_only_a_network():

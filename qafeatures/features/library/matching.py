@@ -22,7 +22,10 @@ def _among(forms: Sequence[str], wanted: set[str]) -> NDArray:
 
 
 def exact_match(passage: AnnotatedText, question: AnnotatedText, cased: bool = True) -> NDArray:
-    """The question has the same word, in the same letter case unless `cased` is false."""
+    """The question has the same word, in the same letter case.
+
+    With `cased` false, it is `uncased_match`.
+    """
     if not cased:
         return uncased_match(passage, question)
     return _among(passage.words, set(question.words))

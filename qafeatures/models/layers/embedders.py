@@ -11,6 +11,7 @@ from torch import Tensor
 
 from qafeatures.features.base import FeatureError
 from qafeatures.features.function import FunctionFeature
+from qafeatures.features.kept_code import build_function
 from qafeatures.features.library.tags import ENTITY_TYPES, PENN_TAGS
 
 
@@ -57,10 +58,22 @@ class CategoryEmbedder(TokenEmbedder):
 class FunctionEmbedder(TokenEmbedder):
     @classmethod
     def for_function(
-        cls, vocab: Vocabulary, feature: dict[str, Any], embedding_dim: Optional[int] = 8
+        cls,
+        vocab: Vocabulary,
+        feature: dict[str, Any],
+        embedding_dim: Optional[int] = 8,
+        serialization_dir: Optional[str] = None,
     ) -> TokenEmbedder:
-        """Numbers pass as they are, and strings are embedded. `feature` has its indexer's keys."""
-        found = FunctionFeature(**feature)
+        """The embedder that suits a function's values: numbers pass as they are, and strings get
+        trained vectors.
+
+        Args:
+            vocab: The model's vocabulary, which has counted the strings.
+            feature: The keys of the function's indexer.
+            embedding_dim: The width of a string's vector. With null, strings are one-hot.
+            serialization_dir: The run's folder, which has its copy of the function.
+        """
+        found = build_function(FunctionFeature, feature, serialization_dir, keep=False)
         if not found.gives_ids:
             return ValueEmbedder(found.width)
         count = vocab.get_vocab_size(found.namespace) - 1 if found.namespace else 0

@@ -1,50 +1,45 @@
-"""Hashing the user's own functions and classes that a config names."""
+"""Hashing the user's own functions and classes that a config names, for a run's key."""
 
 import hashlib
-from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
-from pkgutil import resolve_name
-from typing import Any
 
-from allennlp.common import Registrable
 from allennlp.training import TrainerCallback
 
+from qafeatures.data.own_code import code_of, own_classes
 from qafeatures.features.function import FunctionFeature
-from qafeatures.features.source import is_users, source_hash
+from qafeatures.features.source import older_hash
+from qafeatures.files import content_hash
+from qafeatures.runtime.trust import objects_in
 from qafeatures.study.planning.jobs import CODE, Config
 
+#: How the role starts of the hash of all that a function or a class depends on.
+READS = "reads."
 
-def code_hashes(config: Config, study: Path | None = None) -> dict[str, str]:
-    """By role. Callbacks are left out, since they watch a run and do not make it."""
+
+def code_hashes(config: Config) -> dict[str, str]:
+    """Two hashes for each function and class of the user's, from the files as they are now.
+
+    "reads.NAME" covers the user's modules that it imports and the data files that it opens.
+    "code.NAME" is the narrower hash that the keys of stored runs hold. Callbacks are left out,
+    since they watch a run and do not make it.
+    """
     hashes: dict[str, str] = {}
-    for key, value in _entries(config):
-        if isinstance(value, dict) and value.get("type") == "function":
-            if ":" in value.get("function", ""):
-                own = FunctionFeature(value["function"], value.get("options"))
-                role = f"{CODE}{own.reference}"  # which a config may name with several options
-                # From the file as it is now, so that an edit during a study is noticed.
-                source = source_hash(value["function"].partition(":")[0], own.name, effects=True)
-                parts = [hashes.get(role, ""), source, *own.file_hashes()]
-                hashes[role] = hashlib.sha256(" ".join(parts).encode()).hexdigest()
-        elif isinstance(value, str):
-            for each in _classes(key, value):
-                if is_users(each) and not issubclass(each, TrainerCallback):
-                    hashes[f"{CODE}{value}"] = source_hash(each.__module__, each.__qualname__)
+
+    def add(role: str, *parts: str) -> None:
+        """A config may name one function several times, with different options."""
+        hashes[role] = hashlib.sha256(" ".join([hashes.get(role, ""), *parts]).encode()).hexdigest()
+
+    for keys in objects_in(config):
+        if keys.get("type") == "function" and ":" in (name := keys.get("function", "")):
+            feature = FunctionFeature(name, keys.get("options"))
+            files = (content_hash(Path(path)) for path in feature.named_paths().values())
+            add(CODE + name, older_hash(name), *files)
+            if feature.code:
+                add(READS + name, feature.code.digest())
+    for each in own_classes(config):
+        if not issubclass(each.kind, TrainerCallback):
+            reference = f"{each.kind.__module__}:{each.kind.__qualname__}"
+            hashes[CODE + each.name] = older_hash(reference, effects=False)
+            if code := code_of([each, *own_classes(each.keys)]):
+                add(READS + each.name, code.digest())
     return hashes
-
-
-def _entries(value: Any, key: object = None) -> Iterator[tuple[object, Any]]:
-    yield key, value
-    if isinstance(value, dict | list):
-        for inner, part in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _entries(part, inner)
-
-
-def _classes(key: object, value: str) -> list[type]:
-    """Any string may name one, since AllenNLP takes a bare name for `{type: NAME}`."""
-    found = [each[value][0] for each in list(Registrable._registry.values()) if value in each]
-    if key == "type" and "." in value:
-        with suppress(ImportError, AttributeError, ValueError):
-            found.append(resolve_name(value))
-    return [each for each in found if isinstance(each, type)]

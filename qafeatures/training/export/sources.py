@@ -16,10 +16,12 @@ from allennlp.models import Model, load_archive
 import qafeatures.plugin  # noqa: F401
 from qafeatures.data.reader import QuestionReader, inherit_keys
 from qafeatures.errors import SetupError
+from qafeatures.features.finding import has_module
 from qafeatures.models.decoding import SpanDecoder
 from qafeatures.models.span_model import SpanModel
 from qafeatures.packages import FRAMEWORK, import_packages, is_inside
-from qafeatures.training.archives import Run, open_run
+from qafeatures.runtime.trust import copied_modules
+from qafeatures.training.archives import StoredModel, open_run
 from qafeatures.training.checks import configuration_fault
 from qafeatures.training.export.places import is_checkpoint
 
@@ -47,33 +49,49 @@ class Trained:
 
 @contextmanager
 def open_source(
-    place: Path, packages: Sequence[str] = (), decoding: Mapping[str, Any] | None = None
+    place: Path,
+    packages: Sequence[str] = (),
+    decoding: Mapping[str, Any] | None = None,
+    working_folder: bool = False,
 ) -> Iterator[Trained]:
-    """`decoding` replaces keys of the config's `model`."""
+    """Load a model for exporting, once its code has passed the checks.
+
+    Args:
+        place: An archive, a run folder or a checkpoint's folder.
+        packages: Those that the user has named for it.
+        decoding: Keys to replace in the config's `model`.
+        working_folder: Whether the working folder's plugin file counts.
+    """
     # Windows cannot delete the vectors while they are mapped.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         if is_checkpoint(place):
             trained = _from_checkpoint(place, Path(scratch), decoding or {})
         else:
-            trained = _from_run(open_run(place, Path(scratch)), place, packages, decoding or {})
+            stored = open_run(place, Path(scratch))
+            trained = _from_run(stored, place, packages, decoding or {}, working_folder)
         trained.model.eval().requires_grad_(False)
         trained.model.precision = "fp32"
         yield trained
 
 
 def _from_run(
-    run: Run, shown: Path, packages: Sequence[str], decoding: Mapping[str, Any]
+    run: StoredModel,
+    shown: Path,
+    packages: Sequence[str],
+    decoding: Mapping[str, Any],
+    working_folder: bool,
 ) -> Trained:
-    import_packages(packages, run.folder)
+    only_copied = [name for name in copied_modules(run.folder) if not has_module(name)]
+    import_packages(packages, run.folder, only_copied, working_folder)
     config = run.config
     model_keys = config["model"] = config["model"] | dict(decoding)
     try:
-        run.check_code(config, packages)
+        run.check_code(config, packages, working_folder=working_folder)
         archive = load_archive(run.folder, overrides=json.dumps({"model": model_keys}))
     except ConfigurationError as error:
         raise SetupError(
             f"{shown} cannot be loaded: {configuration_fault(error)} If that class is your own, "
-            "name its package with --include-package, or in .allennlp_plugins."
+            "name its package with --include-package."
         ) from None
     dataset_reader = archive.validation_dataset_reader
     if not (isinstance(archive.model, SpanModel) and isinstance(dataset_reader, QuestionReader)):

@@ -12,31 +12,48 @@ from typing import Any
 import numpy as np
 import torch
 from allennlp.common.params import Params, remove_keys_from_params
+from allennlp.data import TokenIndexer
 
 from qafeatures.archive_format import ASSETS
 from qafeatures.corpus import Example
+from qafeatures.data.annotators import NltkAnnotator, SpacyAnnotator
+from qafeatures.data.built_in import FunctionIndexer, ShuffledIndexer
 from qafeatures.data.fields import collate
-from qafeatures.errors import SetupError
+from qafeatures.data.own_code import code_of_text_classes
+from qafeatures.errors import MissingPiece, SetupError
+from qafeatures.features.catalogue import CLASSES
+from qafeatures.features.function import FunctionFeature
+from qafeatures.features.kept_code import OWN_CLASSES, keep_code, keep_function, read_record
+from qafeatures.features.shuffled import unshuffled
+from qafeatures.features.user_code import UserCode
+from qafeatures.features.vocabulary import UNKNOWN_ID
 from qafeatures.files import whole_folder, write_text
 from qafeatures.models.encoders.model import EncoderReader
 from qafeatures.models.layers.fusion import WORDS
 from qafeatures.models.span_model import SpanModel
 from qafeatures.models.vectors.embedder import WordVectors
+from qafeatures.models.vectors.files import SPACY_PREFIX
 from qafeatures.runtime.manifest import (
     MANIFEST_FILE,
     READ_GRAPH,
     TRAINING_CONFIG,
     TRAINING_WEIGHTS,
     VOCABULARY_FILE,
+    LinkedVectors,
     Manifest,
+    OwnCode,
+    TextKeys,
 )
 from qafeatures.runtime.reader import Reader
 from qafeatures.runtime.spans.lines import Line
+from qafeatures.runtime.vector_tables import in_blocks
+from qafeatures.runtime.vectors import PipelineTable, vectors_hash
+from qafeatures.text.vectors import NO_ROW
 from qafeatures.training.export.networks import write_piece_graphs, write_word_graphs
-from qafeatures.training.export.sources import Trained
-from qafeatures.training.export.text import describe_text, link_vectors
+from qafeatures.training.export.sources import Config, Trained
 from qafeatures.training.export.tracing import quantize
 
+_ANNOTATORS: dict[type, str] = {SpacyAnnotator: "spacy", NltkAnnotator: "nltk"}
 #: The first is traced. The second has other lengths, and must score as it does in the model.
 _TRACED = Example(0, "Ann Lee rowed the mail across to Skarn in 1914, and back.", "Who rowed it?")
 _PROBE = Example(
@@ -53,7 +70,16 @@ class Options:
 
 
 def write_reader(trained: Trained, target: Path, options: Options | None = None) -> Manifest:
-    """Uses up `trained.model`. `target` must be absent or empty."""
+    """Export a trained model, and check that the export answers as the model does.
+
+    Args:
+        trained: The model, which is changed in place and cannot be used afterwards.
+        target: A folder that is absent or empty.
+        options: How to store the weights and the vectors.
+
+    Returns:
+        The export's manifest.
+    """
     with whole_folder(target, MANIFEST_FILE) as folder, torch.no_grad():
         return _write(trained, folder, options or Options())
 
@@ -70,7 +96,7 @@ def _write(trained: Trained, folder: Path, options: Options) -> Manifest:
     if options.trainable:
         _write_weights(trained, folder)
     expected = model(**_batch(trained, _PROBE), no_answer_threshold=1)["prediction"][0]
-    text, own = describe_text(trained)
+    text, own = _describe_text(trained)
     table = _pretrained_table(model)
     if isinstance(model, EncoderReader):
         inputs = write_piece_graphs(model, _batch(trained, _TRACED), options.int8, folder)
@@ -80,11 +106,12 @@ def _write(trained: Trained, folder: Path, options: Options) -> Manifest:
     # The words' vocabulary is large, and is kept only for whatever reads their ids.
     reads_ids = own.modules or any(name.endswith(f".{WORDS}.tokens") for name in inputs)
     may_link = table and not (reads_ids or options.copy_vectors)
-    link = link_vectors(trained, table) if may_link else None
+    link = _link_vectors(trained, table) if may_link else None
     if not reads_ids and (link or not table):
         del text.token_indexers[WORDS]
     _write_vocabulary(trained, text.token_indexers, folder)
     _copy_assets(trained.folder, folder, f"vectors-{table.namespace}.*" if table and link else "")
+    _carry_code(trained, text, folder)
     manifest = Manifest(
         kind="pieces" if isinstance(model, EncoderReader) else "words",
         int8=options.int8,
@@ -105,6 +132,88 @@ def _write(trained: Trained, folder: Path, options: Options) -> Manifest:
         announce("Quantizing")
         quantize(folder / READ_GRAPH)
     return manifest
+
+
+def _describe_text(trained: Trained) -> tuple[TextKeys, OwnCode]:
+    """The keys for tokens, annotations and features, and which of those need AllenNLP."""
+    keys, built, own = trained.text_keys, trained.dataset_reader, OwnCode()
+    modules: set[str] = set()
+    indexers = {}
+    for name, indexer in built.token_indexers.items():
+        needed: set[str] = set()
+        indexers[name] = _describe_indexer(keys["token_indexers"][name], indexer, needed)
+        own.features += [name] if needed else []
+        modules |= needed
+    annotator = {"type": "spacy"}
+    if built.layers:
+        annotator = _as_object(keys.get("annotator") or {})
+        if type(built.annotator) in _ANNOTATORS:
+            annotator["type"] = _ANNOTATORS[type(built.annotator)]
+        else:
+            own.annotator = True
+            modules.add(type(built.annotator).__module__)
+    own.modules = sorted(modules)
+    text = TextKeys(
+        tokenizer=keys.get("tokenizer"),
+        annotator=annotator,
+        layers=built.layers,
+        lowercase=keys.get("lowercase", False),
+        drop_punctuation=keys.get("drop_punctuation", False),
+        token_indexers=indexers,
+    )
+    return text, own
+
+
+def _describe_indexer(keys: Config | str, indexer: TokenIndexer, modules: set[str]) -> Config:
+    """Adds to `modules` those whose classes need AllenNLP."""
+    config, kind = _as_object(keys), type(indexer)
+    if not kind.__module__.startswith("qafeatures."):
+        modules.add(kind.__module__)
+    elif isinstance(indexer, FunctionIndexer):  # a config may also name it by its dotted path
+        config["type"] = indexer.type_name
+    else:
+        config["type"] = next(name for name, plain in CLASSES.items() if issubclass(kind, plain))
+    if isinstance(indexer, ShuffledIndexer):
+        config["indexer"] = _describe_indexer(config["indexer"], indexer.indexer, modules)
+    return config
+
+
+def _as_object(keys: Config | str) -> Config:
+    return {"type": keys} if isinstance(keys, str) else dict(keys)
+
+
+def _link_vectors(trained: Trained, words: Any) -> LinkedVectors | None:
+    """The installed package that gives every known word the vector that `words` does, if any."""
+    source = trained.model_keys["text_field_embedder"]["token_embedders"][WORDS]
+    pipeline = (source.get("pretrained_file") or "").removeprefix(SPACY_PREFIX)
+    if not pipeline.isidentifier():  # a path would mean nothing on another machine
+        return None
+    try:
+        installed = PipelineTable(pipeline)
+    except MissingPiece:
+        return None
+    rows, table = words.arrays()
+    if table.shape != installed.table.shape:
+        return None
+    blocks = zip(in_blocks(table), in_blocks(installed.table), strict=True)
+    tokens = trained.model.vocab.get_index_to_token_vocabulary(words.namespace)
+    found = installed.find([tokens[n] for n in range(len(tokens))])
+    found[: UNKNOWN_ID + 1] = NO_ROW
+    same = all(np.array_equal(ours, theirs.astype(np.float16)) for ours, theirs in blocks)
+    if not (same and np.array_equal(rows, found)):
+        return None
+    return LinkedVectors(pipeline=pipeline, sha256=vectors_hash(pipeline))
+
+
+def _carry_code(trained: Trained, text: TextKeys, folder: Path) -> None:
+    """The run's copies of the user's code have come with its assets. Where the model did not use
+    a copy, as one from an earlier release does not, copy the code that it did use."""
+    for indexer in map(unshuffled, trained.dataset_reader.token_indexers.values()):
+        if isinstance(indexer, FunctionFeature) and type(indexer.code) is UserCode:
+            keep_function(indexer, folder)
+    record = read_record(folder, OWN_CLASSES)
+    if not (record and record.may_run) and (code := code_of_text_classes(dict(text), folder)):
+        keep_code(code, OWN_CLASSES, folder)
 
 
 def _pretrained_table(model: SpanModel) -> WordVectors | None:

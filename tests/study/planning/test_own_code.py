@@ -3,8 +3,10 @@ import sys
 
 import pytest
 from allennlp.common import Registrable
+from allennlp.data import TokenIndexer
 
-from qafeatures.features.source import source_hash
+from qafeatures.features.source import older_hash
+from qafeatures.packages import import_module
 from qafeatures.study.planning.own_code import code_hashes
 
 FEATURE = '''
@@ -37,7 +39,7 @@ def hash_of(tmp_path, monkeypatch):
             (folder / f"{name}.py").write_text(source)
         try:
             importlib.import_module("mine")
-            return source_hash("mine", "Long")
+            return older_hash("mine:Long", effects=False)
         finally:
             del sys.modules["mine"]
             sys.modules.pop("helpers", None)
@@ -71,4 +73,45 @@ def test_a_class_is_found_by_its_type_or_its_bare_name_and_ours_are_not():
     Base.register("a_class_of_ones_own")(type("Own", (Base,), {"__module__": __name__}))
     for named in ("a_class_of_ones_own", {"type": "a_class_of_ones_own"}):
         config = {"parts": [named, {"type": "qafeatures.plugin.QuestionReader"}]}
-        assert code_hashes(config).keys() == {"code.a_class_of_ones_own"}
+        assert code_hashes(config).keys() == {
+            "code.a_class_of_ones_own",
+            "reads.a_class_of_ones_own",
+        }
+
+
+LISTED = """
+from allennlp.data import TokenIndexer
+from qafeatures.data.indexer import FeatureIndexer
+
+@TokenIndexer.register("listed_words")
+class Listed(FeatureIndexer):
+    def __init__(self):
+        super().__init__()
+        self.words = open("class.txt").read()
+
+def listed(text):
+    return [word in open("function.txt").read() for word in text.words]
+"""
+
+
+def test_a_word_list_changes_the_new_hash_and_stored_keys_keep_the_old(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, text in {"lists.py": LISTED, "class.txt": "a", "function.txt": "a"}.items():
+        (tmp_path / name).write_text(text)
+    config = {"a": {"type": "listed_words"}, "b": {"type": "function", "function": "lists:listed"}}
+
+    def changed_by(file):
+        before = code_hashes(config)
+        (tmp_path / file).write_text("b")
+        return [role for role, digest in code_hashes(config).items() if digest != before[role]]
+
+    import_module("lists")
+    try:
+        assert changed_by("class.txt") == ["reads.listed_words"]
+        assert changed_by("function.txt") == ["reads.lists:listed"]
+        hashes = code_hashes(config)
+    finally:
+        del sys.modules["lists"], Registrable._registry[TokenIndexer]["listed_words"]
+    # As the release that did not look at files computed them.
+    assert hashes["code.listed_words"].startswith("9c542f52178815af")
+    assert hashes["code.lists:listed"].startswith("a54e50a00a0474f0")

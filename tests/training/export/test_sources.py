@@ -19,8 +19,8 @@ from qafeatures.runtime.manifest import LinkedVectors, read_manifest
 from qafeatures.study.best_run import study_row
 from qafeatures.study.storage.folder import StudyFolder
 from qafeatures.training.export.tracing import quantize
+from qafeatures.training.fine_tuning import find_starting_point
 from qafeatures.training.recovery import check_inputs
-from qafeatures.training.starting_points import find_starting_point
 from tests.study.running import study, write_study
 from tests.tiny import DATA, PRETRAINED, ROOT, read_lines, train
 

@@ -5,8 +5,8 @@ import torch
 from allennlp.data import TokenIndexer
 
 from qafeatures.data.indexer import FeatureIndexer
-from qafeatures.errors import MissingPiece, SetupError
-from qafeatures.features.catalogue import CLASSES, SHORTHANDS
+from qafeatures.errors import SetupError
+from qafeatures.features.catalogue import CLASSES
 from qafeatures.features.pair import PairFeature
 from qafeatures.runtime.reader import Reader
 from tests.tiny import PRETRAINED, config
@@ -46,7 +46,7 @@ def test_the_layered_model_with_every_built_in_feature(tmp_path):
     )
     params = config("readers/trunk", SMALL | {"model.hidden_size": 8}, plus)
     kinds = {each["type"] for each in params["dataset_reader"]["token_indexers"].as_dict().values()}
-    assert kinds | {"term_frequency"} == {*CLASSES, *SHORTHANDS}
+    assert kinds | {"term_frequency"} == set(CLASSES)
     reader = assert_export_equals_model(params, tmp_path)
     assert reader.manifest.own.modules == []
     (tmp_path / "names.txt").unlink()
@@ -67,11 +67,7 @@ def test_smiths_bidaf_with_a_users_feature_and_a_stock_one(tmp_path):
     reader = assert_export_equals_model(params, tmp_path, [__name__])
     assert sorted(reader.manifest.own.features) == ["length", "letters"]
     assert __name__ in reader.manifest.own.modules
-
-    manifest = reader.folder / "reader.json"
-    manifest.write_text(manifest.read_text().replace(__name__, "gone_features"))
-    with pytest.raises(MissingPiece, match="module gone_features cannot be loaded"):
-        Reader(reader.folder, packages=["gone_features"])
+    assert Reader(reader.folder)("Who?", "Ann rowed.") == reader("Who?", "Ann rowed.")
 
 
 def test_seos_bidaf_with_trained_vectors_and_no_null_token(tmp_path):

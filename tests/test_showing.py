@@ -4,9 +4,8 @@ import pytest
 
 from qafeatures.corpus import Example, ValueSpan
 from qafeatures.features.function import FunctionFeature
-from qafeatures.features.precomputed import Precomputed
-from qafeatures.features.summary import FeatureSet, draw_sample, summarize_features
-from qafeatures.features.words import WordBytes
+from qafeatures.features.words import Precomputed, WordBytes
+from qafeatures.showing import FeatureSet, draw_sample, summarize_features
 from qafeatures.text.preparation import Preparer
 from qafeatures.text.spacy_tagger import SpacyTagger
 
