@@ -40,12 +40,19 @@ def as_rows(data: Any, name: str) -> list[Any] | Mapping[Any, Any]:
         return data
     for method in ("to_pylist", "to_dicts", "to_list"):  # Arrow, Polars and datasets
         if hasattr(data, method):
-            return getattr(data, method)()
+            return list(map(_with_blanks, getattr(data, method)()))
     if not isinstance(data, Iterable) or isinstance(data, bytes):
         raise UserError(
             f"{name} must be a path, a list of dicts, a DataFrame or a Dataset, not {quote(data)}."
         )
     return list(data)
+
+
+def _with_blanks(row: object) -> object:
+    """In a table, a null is an empty cell."""
+    if isinstance(row, dict):
+        return {name: "" if cell is None else cell for name, cell in row.items()}
+    return "" if row is None else row
 
 
 def _frame_rows(frame: Any, name: str) -> list[dict[str, Any]]:

@@ -96,7 +96,9 @@ def read_labelled(
         return data
     with collector_paused():
         records = read_records(data, columns, sheet)
-        every = _examples_in(data) or check_records(records)
+        every = _examples_in(data)
+        if len({str(each.id) for each in every if each.id is not None}) < len(records):
+            every = check_records(records)  # which also gives each question an id of its own
     require_gold(every, name := name_of(data))
     examples, left_out = scorable(every)
     kept = [record for record, each in zip(records, every, strict=True) if not each.unlabelled]

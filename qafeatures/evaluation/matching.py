@@ -94,9 +94,11 @@ def _check_for_copied_gold(table: PredictionTable, labelled: Mapping[str, Exampl
     ]
     if all(_is_output_line(line, column) for _, _, column, line in rows):
         return []
-    copies = sum(DEFAULT_SCORER(answer, example).exact for example, answer, _, _ in rows)
-    if copies < _COPY_SHARE * len(rows):
-        return []
+    copies = len(rows)
+    for example, answer, _, _ in rows:
+        copies -= not DEFAULT_SCORER(answer, example).exact
+        if copies < _COPY_SHARE * len(rows):
+            return []
     # For each other column: how many of its values could be answers, and how many are right.
     plausible: Counter[str] = Counter()
     right: Counter[str] = Counter()
@@ -112,7 +114,7 @@ def _check_for_copied_gold(table: PredictionTable, labelled: Mapping[str, Exampl
         return []
     column = rows[0][2]
     copied = (
-        f"{quote(column)} in {table.name} equals the gold answer on {copies:,.0f} of "
+        f"{quote(column)} in {table.name} equals the gold answer on {copies:,} of "
         f"{len(rows):,} questions, so it may be a copy of it"
     )
     if not (rivals := [other for other in others if plausible[other] >= _ANSWER_SHARE * len(rows)]):

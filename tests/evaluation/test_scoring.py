@@ -5,6 +5,7 @@ import doctest
 import json
 
 import numpy as np
+import pyarrow
 import pytest
 
 import qafeatures
@@ -61,6 +62,17 @@ def test_predictions_in_pandas():
     mixed = pd.DataFrame([{**LINES[0], "start": 22}, {"id": "mill", "error": "too long"}])
     first, second, *_ = qafeatures.score(frame, mixed).predictions
     assert (first.answer, first.start, second.answer) == ("Ada Voss", 22, None)
+
+
+def test_a_null_abstains_in_a_table_and_is_a_failure_elsewhere():
+    lines = [*LINES[:3], {"id": "weir", "answer": None}]
+    assert qafeatures.score(GOLD, pyarrow.Table.from_pylist(lines)).predictions[3].answer == ""
+    assert "count as wrong: 1" in qafeatures.score(GOLD, lines).notes[0]
+
+
+def test_examples_from_two_files_may_share_ids():
+    examples = [*read_examples(GOLD[:1]), *read_examples([GOLD[1] | {"id": "pier"}])]
+    assert qafeatures.score(examples, ["Ada Voss", "1900"]).f1s == [100, 0]
 
 
 def test_answers_with_no_ids_must_line_up_with_the_questions():
