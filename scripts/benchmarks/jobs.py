@@ -19,6 +19,7 @@ from more_itertools import chunked
 import qafeatures.plugin  # noqa: F401
 from qafeatures.corpus import Example, read_examples
 from qafeatures.models.hardware import tune_process
+from scripts.benchmarks.distilbert import InTransformers
 from scripts.benchmarks.measuring import Figures, Turn
 from scripts.benchmarks.samples import mean_f1
 from scripts.benchmarks.turns import TurnClock
@@ -133,16 +134,7 @@ def predict_trained(archive: str, path: str, device: int) -> Figures:
 
 
 def predict_transformer(name: str, path: str, device: int) -> Figures:
-    from transformers import pipeline
-
-    reader = pipeline("question-answering", name, device=device)
-
-    def answer(requests: list[dict]) -> list[dict]:
-        # On a CPU it is quickest unbatched, with no padding.
-        inputs = [{"question": each["question"], "context": each["passage"]} for each in requests]
-        return reader(inputs, batch_size=1 if device < 0 else 64)
-
-    return _accuracy(answer, path)
+    return _accuracy(InTransformers(name, device), path)
 
 
 def _request(example: Example) -> dict[str, str]:
