@@ -6,6 +6,8 @@ It needs no weights, and works on a study that is still running.
 import argparse
 from pathlib import Path
 
+import qafeatures
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="DIR", help="the folder of a study")
@@ -24,11 +26,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from qafeatures.study.report import terminal_summary, write_changes, write_report
-
-    results = write_report(args.folder, args.data)
-    print(terminal_summary(results))
+    result = qafeatures.read_study(args.folder, args.data)
+    result.save(args.folder)
+    print(result)
     if args.changes:
-        count = write_changes(results, args.changes, args.data)
+        count = result.save_changes(args.changes)
         print(f"Fixed and broken questions: {count:,}, in {args.changes}")
     print(f"The report is {args.folder / 'report.html'}")

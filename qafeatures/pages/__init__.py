@@ -1,4 +1,4 @@
-"""What every page shares, so that they look alike: one HTML file that runs and fetches nothing.
+"""What every HTML page shares. A page is one file, which runs no script and fetches nothing.
 
 A package keeps its templates in its own `templates` folder. They extend `pages/base.html.jinja`,
 and import tables, figures, badges and the forest plot from `pages/parts.html.jinja`.
@@ -18,7 +18,13 @@ _CAPTION = re.compile(r'<figcaption><a href="#([^"]+)">(.*?)</a>', re.DOTALL)
 
 
 def render(package: str, template: str, /, **context: object) -> str:
-    """The page that a template of `package` makes. Whatever text it is given stays text."""
+    """Render a page.
+
+    Args:
+        package: The package whose `templates` folder has the template.
+        template: The template's file name.
+        context: The template's variables. All text in them is escaped.
+    """
     environment = jinja2.Environment(
         loader=jinja2.ChoiceLoader([jinja2.PackageLoader(each) for each in (package, __name__)]),
         autoescape=True,
@@ -37,6 +43,7 @@ def render(package: str, template: str, /, **context: object) -> str:
     environment.filters |= {
         "signed": wording.signed,
         "counted": wording.counted,
+        "duration": wording.duration,
         "count_of": "{:,.0f}".format,
         "backticks": _backticks,
         "breakable": _breakable,
@@ -56,12 +63,12 @@ def _backticks(text: str) -> Markup:
 
 
 def _breakable(name: object) -> Markup:
-    """So that a narrow column breaks a name between its words."""
+    """Let a narrow column break a name such as `exact_match` between its words."""
     return Markup("<wbr>").join(re.split(r"(?<=[_.])(?=[^\W\d_])", str(name)))
 
 
 def _data_url(svg: str) -> str:
-    """As an image, a plot keeps its ids and styles to itself."""
+    """Embed an SVG as an image, which keeps its ids and styles apart from the page's."""
     return "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
 
 

@@ -1,4 +1,4 @@
-"""The look of matplotlib's plots, and their files. A drawing is a function of its width."""
+"""The common style of matplotlib's plots, and saving them as SVG or PDF."""
 
 import io
 import logging
@@ -17,9 +17,10 @@ from more_itertools import divide
 
 from qafeatures.pages.wording import one_line
 
+#: Draws a figure at the width that it is given.
 Drawing = Callable[[float], Figure]
 
-#: In inches: the page, a phone, and one column of a two-column paper.
+#: Widths in inches: of the page, of a phone, and of one column of a two-column paper.
 WIDE, NARROW, COLUMN = 9.6, 3.6, 3.03
 
 INK, GREY, BLUE = "#1c2330", "#737b88", "#1f5fbf"
@@ -58,10 +59,12 @@ class Plot:
 
 
 def plot(drawing: Drawing) -> Plot:
+    """Draw a plot for a page, at both of its widths."""
     return Plot(svg(drawing), svg(drawing, NARROW))
 
 
 def svg(drawing: Drawing, width: float = WIDE) -> str:
+    """Draw a plot as SVG text, at a width in inches."""
     output = io.StringIO()
     with _styled(9):
         drawing(width).savefig(output, format="svg", metadata={"Date": None, "Creator": None})
@@ -69,6 +72,7 @@ def svg(drawing: Drawing, width: float = WIDE) -> str:
 
 
 def pdf(drawing: Drawing) -> bytes:
+    """Draw a plot as a PDF that fits one column of a paper."""
     output = io.BytesIO()
     logging.getLogger("fontTools").setLevel(logging.ERROR)  # it logs each font that it embeds
     with _styled(7.5):
@@ -86,7 +90,7 @@ def _styled(font_size: float) -> Iterator[None]:
 
 
 def series(number: int) -> dict[str, Any]:
-    """The look of one of several lines. Number 0 is the baseline, and dashes follow the colours."""
+    """The colour, marker and dashes of one of several lines. Number 0 is the grey baseline."""
     turn, place = divmod(max(0, number - 1), len(_PALETTE))
     return {
         "color": _PALETTE[place] if number else GREY,
@@ -96,13 +100,13 @@ def series(number: int) -> dict[str, Any]:
 
 
 def wrap(name: str, letters: int) -> str:
-    """Within three lines. A longer name loses its middle, since names often differ at the end."""
+    """Wrap a name to three lines. A longer one loses its middle, since names differ at the end."""
     lines = textwrap.wrap(one_line(name), letters)
     return "\n".join(lines if len(lines) <= 3 else [lines[0], f"…{lines[-2][1:]}", lines[-1]])
 
 
 def legend_height(labels: Sequence[str], columns: int) -> float:
-    """In inches, for a figure to add to its own, so that long names take nothing from the plot."""
+    """A legend's height in inches. Add it to the figure's, so that the plot keeps its size."""
     parts = divide(columns, labels)
     return max(sum(0.2 + 0.14 * label.count("\n") for label in part) for part in parts)
 
@@ -110,6 +114,7 @@ def legend_height(labels: Sequence[str], columns: int) -> float:
 def legend(
     owner: Axes | Figure, handles: Sequence[Artist], labels: Sequence[str], **options: Any
 ) -> None:
+    """Add a legend that shows every label as it is. `options` are matplotlib's."""
     # Set afterwards, since a legend drops a label that starts with an underscore.
     made = owner.legend(handles, ["name"] * len(handles), frameon=False, **options)
     for text, label in zip(made.get_texts(), labels, strict=True):

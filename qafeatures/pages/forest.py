@@ -7,6 +7,8 @@ from math import ceil, floor, log10
 
 @dataclass(frozen=True)
 class Effect:
+    """One row of the plot: an estimate, its interval and its verdict. A figure may be missing."""
+
     label: str
     estimate: float | None
     low: float | None
@@ -21,16 +23,19 @@ class Effect:
 
 @dataclass(frozen=True)
 class Axis:
+    """The plot's horizontal axis."""
+
     start: float
     end: float
     ticks: list[float]
 
     def at(self, value: float) -> str:
+        """Where a value lies along the axis, as a CSS percentage."""
         return f"{100 * (value - self.start) / (self.end - self.start):.2f}%"
 
 
 def axis(effects: Sequence[Effect], margin: float = 0) -> Axis:
-    """It takes in every row, the margin and zero, and has round ticks that fit a phone."""
+    """Make an axis that holds every row, the margin and zero, with round ticks that fit a phone."""
     ends = (value for each in effects for value in (each.estimate, each.low, each.high))
     values = [-margin, margin, *(value for value in ends if value is not None)]
     room = (max(values) - min(values)) / 25 or 1

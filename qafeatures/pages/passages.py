@@ -13,6 +13,8 @@ _GAP = ("gap",)
 
 @dataclass(frozen=True)
 class Piece:
+    """A run of a passage's text that has the same marks throughout."""
+
     text: str
     #: The names of the spans that hold it, which are its CSS classes; or "gap", for text left out.
     marks: tuple[str, ...]
@@ -21,10 +23,12 @@ class Piece:
 def mark_up(
     passage: str, answers: Mapping[str, Span | None], **words: Iterable[Span]
 ) -> list[Piece]:
-    """Cut the passage wherever a mark starts or ends, and drop what is far from every answer.
+    """Cut a passage wherever a mark starts or ends, and drop what is far from every answer.
 
-    The stylesheet draws the answers "gold", "variant" and "reference", and the words "match". With
-    no answer, the passage's opening is kept.
+    Args:
+        passage: The text. If there is no answer, its opening is kept.
+        answers: Each answer's characters, by its CSS class: "gold", "variant" or "reference".
+        words: Further spans to mark, by their CSS class, which is "match".
     """
     marked = [(name, span) for name, span in answers.items() if span and span[0] < span[1]]
     kept = [_around(passage, end) for _, span in marked or [("", (0, _CONTEXT))] for end in span]

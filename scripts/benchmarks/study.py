@@ -7,7 +7,7 @@ from pathlib import Path
 from qafeatures.errors import UserError
 from qafeatures.study.execution.conductor import plan_study, survey_data
 from qafeatures.study.execution.local import attempt
-from qafeatures.study.planning.jobs import CPU, Job
+from qafeatures.study.planning.jobs import CPU, Job, StudySource
 from qafeatures.study.storage.folder import StudyFolder
 from qafeatures.study.storage.records import RunRecord
 
@@ -22,7 +22,7 @@ def timed(job: Job, threads: int) -> tuple[RunRecord, float]:
 
 def measure(file: Path, overrides: str, threads: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        plan = plan_study(file, StudyFolder(folder), overrides)
+        plan = plan_study(StudySource(file, overrides=overrides), StudyFolder(folder))
         survey_data(plan)  # as a study does, which fills the cache of tokens
         record, whole = timed(plan.jobs[0], threads)
         _, scoring = timed(plan.jobs[0], threads)  # now that it is trained, it is only scored

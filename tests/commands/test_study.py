@@ -7,12 +7,18 @@ import sys
 
 import pytest
 
-from qafeatures.commands import main
-from qafeatures.study.execution import conductor
-from qafeatures.study.statistics.analysis import analyse
-from qafeatures.study.storage.folder import StudyFolder
 from tests.study import running
-from tests.study.running import MATCH, ROOT, order, results, steps, stored, study, write_study
+from tests.study.running import (
+    MATCH,
+    ROOT,
+    order,
+    results,
+    skip_report,
+    steps,
+    stored,
+    study,
+    write_study,
+)
 
 SHORT = "short: { 'model.decoder.max_answer_tokens': 1, 'model.no_answer_threshold': 1 }"
 
@@ -24,8 +30,7 @@ def own_cache(monkeypatch, tmp_path):
 
 @pytest.fixture
 def no_report(monkeypatch):
-    """Drawing the plots takes longer than the training."""
-    monkeypatch.setattr(conductor, "write_report", lambda path: analyse(StudyFolder(path).read()))
+    skip_report(monkeypatch)
 
 
 def numbers(taken):
@@ -161,24 +166,21 @@ def test_a_set_that_scores_must_be_unseen(tmp_path, capsys, name, seen, message)
 
 
 @pytest.mark.usefixtures("no_report")
-def test_unlabelled_questions_are_left_out_and_shared_passages_counted(tmp_path, capsys):
+def test_unlabelled_and_seen_questions_are_left_out_and_shared_passages_counted(tmp_path, capsys):
     file = write_study(tmp_path, "")
     blank = {"id": "blank", "context": "Ola rowed.", "question": "Who rowed?"}
     seen = {"context": "Ivo sold ripe figs at the harbour. ", "question": "Where?"}
-    for name, rows in ("dev", [blank]), ("test", [blank, seen | {"answer": "harbour"}]):
+    trained = seen | {"id": "figs?", "question": "Who sold figs?", "answer": "Ivo"}
+    for name, rows in ("dev", [blank]), ("test", [blank, trained, seen | {"answer": "harbour"}]):
         path = tmp_path / f"{name}.jsonl"
         path.write_text("\n".join([*map(json.dumps, rows), path.read_text()]))
     assert study(file) == 0
     sets = stored(file).manifest.evaluation_sets
     assert [(each.unlabelled, each.shared_passages) for each in sets] == [(1, 0), (1, 1)]
+    assert "leave out 1 question that the training data also has: figs?." in capsys.readouterr().out
     record = records(file)["baseline", 1]
     assert [len(record.answers[each.name].f1) for each in sets] == [15, 16]
     assert sum(record.curve[0].articles.questions) == 15
-
-    # An earlier release would have scored them, so its runs and new ones do not mix.
-    StudyFolder(tmp_path / "study").write_record(record.model_copy(update={"scoring": None}))
-    assert study(file) == 1
-    assert "with no label as unanswerable" in capsys.readouterr().err
 
 
 @pytest.mark.usefixtures("no_report")
@@ -186,10 +188,15 @@ def test_the_model_that_is_fine_tuned_is_scored_untouched_and_once(tmp_path, cap
     first = write_study(tmp_path / "first", "")
     assert study(first) == 0
     (source,) = first.parent.glob("study/runs/baseline-*")
-    file = write_study(tmp_path / "second", f"base+: {{ fine_tune_from: '{source}' }}")
+    abstaining = "model+: { no_answer_threshold: 0 }"  # which the starting model does not take on
+    file = write_study(
+        tmp_path / "second", f"base+: {{ fine_tune_from: '{source}', {abstaining} }}"
+    )
     assert (study(file), study(file)) == (0, 0)
     assert capsys.readouterr().out.count("before any training") == 1
-    assert stored(file).starting_model.answers == records(first)["baseline", 1].answers
+    for name, answers in records(first)["baseline", 1].answers.items():
+        untouched = stored(file).starting_model.answers[name]
+        assert untouched == answers.model_copy(update={"forced_f1": None})
     manifest = stored(file).manifest
     assert (manifest.fine_tunes, stored(first).starting_model) == (str(source), None)
     start = records(file)["baseline", 1].data_hashes["fine_tune_from"]
@@ -203,36 +210,3 @@ def test_someone_elses_results_are_not_overwritten(tmp_path, capsys):
     assert study(file) == 1
     assert "would overwrite" in capsys.readouterr().err
     assert [path.read_text() for path in (tmp_path / "study").iterdir()] == ["mine"]
-
-
-def test_a_study_folder_of_format_1_still_opens_and_reports(tmp_path):
-    folder = shutil.copytree(ROOT / "fixtures/study-v1", tmp_path / "study")
-    assert main(["report", str(folder)]) == 0
-    found = json.loads((folder / "results.json").read_text())
-    assert [run["status"] for run in found["runs"]] == ["finished"] * 6
-    contrasts = [(each["variant"], each["paired"]) for each in found["contrasts"]]
-    assert contrasts == [("match", False), ("short", True)]
-    assert all(each["verdict"] for each in found["contrasts"])
-
-
-def test_a_study_folder_of_format_2_opens_whole():
-    study = StudyFolder(ROOT / "fixtures/study-v2").read()
-    results = analyse(study)
-    assert (len(study.records), study.problems, len(study.slicings)) == (20, [], 1)
-    assert [(each.size, each.seeds, each.difference) for each in results.all_contrasts] == [
-        (8, (3, 3), 0),
-        (12, (3, 3), 0),
-    ]
-    # The sides scored alike, but on too few questions to be called equal.
-    assert {(each.verdict, each.stopped) for each in results.all_contrasts} == {
-        ("cannot tell", "out of budget")
-    }
-    assert sum(each.verdict is not None for each in results.comparisons) == 10
-    assert results.variants[1].setting == {"trainer.optimizer.lr": 0.01}
-    assert results.variants[1].prediction_ratio == pytest.approx(1.13, abs=0.01)
-
-
-@pytest.mark.parametrize(("name", "records"), [("slice", 9), ("smith", 21), ("wu", 33)])
-def test_the_committed_studies_keep_their_released_records(name, records):
-    study = StudyFolder(ROOT / "results" / name).read()
-    assert (sum(run.seed <= 3 for run in study.records), study.problems) == (records, [])

@@ -6,11 +6,10 @@ import shutil
 
 import pytest
 
-from qafeatures.study.execution import conductor
 from qafeatures.study.planning.jobs import scoring_key
 from qafeatures.study.statistics.analysis import analyse
 from qafeatures.study.storage.folder import StudyFolder
-from tests.study.running import MATCH, results, steps, stored, study, write_study
+from tests.study.running import MATCH, results, skip_report, steps, stored, study, write_study
 
 OWN = """
 from allennlp.data import TokenIndexer
@@ -33,7 +32,7 @@ SHORT = "variants: { short: features.add('short', { type: 'short' }) }"
 @pytest.fixture(autouse=True)
 def no_report(monkeypatch, tmp_path):
     monkeypatch.setenv("QAFEATURES_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(conductor, "write_report", lambda path: analyse(StudyFolder(path).read()))
+    skip_report(monkeypatch)
 
 
 @pytest.fixture
@@ -74,16 +73,20 @@ def test_an_edited_feature_trains_again_and_a_released_record_is_trusted_once(
     assert trainings() == {"baseline-seed1", "short-seed1"}
     # As the release stored it: with no hash of the class, in its key or beside it.
     folder = StudyFolder(tmp_path / "study")
-    (record,) = folder.namesakes("short", 1)
+    (record,) = folder.records_of("short", 1)
     folder.record_path(record.run).unlink()
-    hashes = {role: each for role, each in record.data_hashes.items() if role != "code.short"}
+    hashes = {role: each for role, each in record.data_hashes.items() if ".short" not in role}
     run = record.run.model_copy(update={"key": scoring_key(record.config, record.config, hashes)})
     folder.write_record(record.model_copy(update={"run": run, "data_hashes": hashes}))
     assert trainings() == set()
-    assert "older than the hashes of your own classes: 1" in capsys.readouterr().out
+    assert run in stored(file).records
+    assert "before all the code and files behind short were hashed" in capsys.readouterr().out
 
     own.write_text(OWN.replace("< 4", "<= 4"))
     assert trainings() == {"short-seed1"}
+    own.write_text(OWN)
+    assert trainings() == set()
+    assert run in stored(file).records
 
 
 def test_damaged_weights_are_restored_and_a_dropped_set_needs_none(tmp_path):
@@ -136,5 +139,5 @@ def test_a_dry_run_gives_the_least_and_the_most_and_what_is_left_out(tmp_path, c
     assert cost == "Trainings: at least 6, at most 20."
     assert re.fullmatch(r"Time: about .* on this machine, 1 at a time, at .* a training\.", time)
     assert "9 seeds a side detect a gain of 1.9 F1" in gain
-    assert "uses 10 of the file's 15 questions. Left out: 5 unanswerable" in note
+    assert "uses 10 of the file's 15 questions. Left out: 5 for \"unanswerable" in note
     assert not (tmp_path / "study").exists()

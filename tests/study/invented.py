@@ -9,9 +9,14 @@ import numpy as np
 from qafeatures.study.planning.jobs import Job, Scoring
 from qafeatures.study.statistics.standing import Standing
 from qafeatures.study.storage.folder import Study
-from qafeatures.study.storage.manifest import Design, EvaluationSet, Manifest, Run, Variant
-from qafeatures.study.storage.questions import Questions
-from qafeatures.study.storage.records import Answers, CurvePoint, RunRecord
+from qafeatures.study.storage.manifest import (
+    Design,
+    EvaluationSet,
+    StudyManifest,
+    StudyRun,
+    Variant,
+)
+from qafeatures.study.storage.records import Answers, CurvePoint, Questions, RunRecord
 
 #: Each is one question here, which gives the article term 24 degrees of freedom.
 ARTICLES = 25
@@ -44,7 +49,9 @@ class Invented:
             seeds, design.every_size, design.variants, range(len(design.grid)) or [None]
         )
         runs = [
-            Run(variant=variant.name, seed=seed, size=size, setting=setting, key=f"{number:064}")
+            StudyRun(
+                variant=variant.name, seed=seed, size=size, setting=setting, key=f"{number:064}"
+            )
             for number, (seed, size, variant, setting) in enumerate(places)
             if seed != 99 or not variant.rescores
         ]
@@ -53,7 +60,7 @@ class Invented:
             EvaluationSet(name=name, path=name, sha256=f"{number:x}" * 64, role=role)
             for number, (name, role) in enumerate(roles.items())
         ]
-        self.manifest = Manifest(**dict(design), evaluation_sets=sets, runs=runs)
+        self.manifest = StudyManifest(**dict(design), evaluation_sets=sets, runs=runs)
 
     def started(self):
         names = (each.name for each in self.manifest.evaluation_sets)

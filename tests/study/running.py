@@ -8,6 +8,8 @@ import psutil
 
 from qafeatures.commands import main
 from qafeatures.study.execution.conductor import plan_study
+from qafeatures.study.planning.jobs import StudySource
+from qafeatures.study.reading import StudyResult
 from qafeatures.study.storage.folder import StudyFolder
 from tests.study.synthetic import write_data
 
@@ -63,7 +65,12 @@ def study(file, *more):
 
 def plan(file, overrides=None):
     folder = StudyFolder(file.parent / "study")
-    return plan_study(file, folder, json.dumps(overrides) if overrides else "", [PLUGIN])
+    return plan_study(StudySource(file, overrides=json.dumps(overrides or {})), folder, [PLUGIN])
+
+
+def skip_report(monkeypatch):
+    """Drawing the plots takes longer than the training."""
+    monkeypatch.setattr(StudyResult, "save", lambda *_: None)
 
 
 def stored(file):

@@ -6,8 +6,13 @@ import random
 from qafeatures.corpus import read_examples
 from qafeatures.files import file_hash
 from qafeatures.study.storage.folder import StudyFolder
-from qafeatures.study.storage.keys import run_key
-from qafeatures.study.storage.manifest import EvaluationSet, Manifest, Run, Variant
+from qafeatures.study.storage.manifest import (
+    EvaluationSet,
+    StudyManifest,
+    StudyRun,
+    Variant,
+    run_key,
+)
 from qafeatures.study.storage.records import CurvePoint, RunRecord, score_lines
 
 PASSAGE = "Ivo sold ripe figs at the harbour."
@@ -77,7 +82,7 @@ def make_study(root, variants=VARIANTS, skills=(0.4, 0.9), seeds=(1, 2, 3), **op
     paths = {name: write_data(root / f"{name}.jsonl", passage) for name in ("dev", "test")}
     examples = {name: read_examples(path) for name, path in paths.items()}
     runs = [
-        Run(variant=variant.name, seed=seed, key=run_key({variant.name: seed}, {}))
+        StudyRun(variant=variant.name, seed=seed, key=run_key({variant.name: seed}, {}))
         for seed in seeds
         for variant in variants
     ]
@@ -87,7 +92,9 @@ def make_study(root, variants=VARIANTS, skills=(0.4, 0.9), seeds=(1, 2, 3), **op
     ]
     plan = {"name": "figs", "margin": 1.0, "evaluation_sets": sets} | options
     folder = StudyFolder(root / "study")
-    folder.write_manifest(Manifest(variants=variants, seeds=seeds, runs=runs, **plan), examples)
+    folder.write_manifest(
+        StudyManifest(variants=variants, seeds=seeds, runs=runs, **plan), examples
+    )
     skill = {variant.name: skill for variant, skill in zip(variants, skills, strict=True)}
     for run in runs:
         folder.write_record(make_record(run, examples, skill[run.variant]))

@@ -1,1 +1,1 @@
-"""Doing a study's jobs, each in a process of its own, on this machine or through Dask."""
+"""Doing a study's runs, each in a process of its own, on this machine or on a cluster."""

@@ -12,9 +12,11 @@ import signal
 import sys
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from qafeatures.errors import UserError
@@ -36,10 +38,18 @@ def call(
     log: Path | None = None,
     abandoned: Callable[[], bool] = lambda: False,
 ) -> Any:
-    """`function` is "module:name", so that the caller need not import it.
+    """Call a function in a new process, and wait for its result.
 
-    The process writes its output to `log`, and is killed as soon as `abandoned()` is true.
-    With a `device` of -1 it sees no GPU, since AllenNLP would start CUDA just to report on one.
+    Args:
+        function: "module:name", so that the caller need not import it.
+        arguments: The function's arguments, which are pickled, as its result is.
+        device: The GPU that the function will use. With -1 the process sees no GPU, since AllenNLP
+            would start CUDA just to report on one.
+        log: A file to which the process's output is appended.
+        abandoned: Polled meanwhile. The process is killed as soon as this returns true.
+
+    Raises:
+        Crash: The function raised, or its process died.
     """
     environment = dict(os.environ)
     multiprocessing.set_forkserver_preload(["qafeatures.study.execution.preload"])
@@ -48,7 +58,7 @@ def call(
         environment["CUDA_VISIBLE_DEVICES"] = ""
     receiver, sender = context.Pipe(duplex=False)
     process = context.Process(target=_serve, args=(function, arguments, environment, log, sender))
-    with _BOOKKEEPING, sender:
+    with _BOOKKEEPING, _caller_left_alone(), sender:
         process.start()
     reply = None
     try:
@@ -74,8 +84,24 @@ def call(
     return value
 
 
+@contextmanager
+def _caller_left_alone() -> Iterator[None]:
+    """Undo two side effects of starting a process with `multiprocessing`.
+
+    The child would import the caller's script, and so run it again unless it has a `__main__`
+    guard. The caller's default start method would also be fixed for good.
+    """
+    main, method = sys.modules["__main__"], multiprocessing.get_start_method(allow_none=True)
+    sys.modules["__main__"] = ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main
+        multiprocessing.set_start_method(method, force=True)
+
+
 def describe(error: Exception) -> str:
-    """The error in a line. A bug's traceback goes to the process's output."""
+    """Describe an error in one line. For a bug, also print the traceback."""
     if isinstance(error, UserError):
         return str(error)
     traceback.print_exception(error)

@@ -1,4 +1,8 @@
-"""One job, inside its own process: train or go on training, then answer every evaluation set."""
+"""What a run does inside its own process: train or resume, then answer every evaluation set.
+
+The model answers with abstaining turned off, and the threshold is applied afterwards. So one pass
+gives the scores both with and without abstaining.
+"""
 
 import json
 import math
@@ -6,8 +10,9 @@ import os
 import platform
 import resource
 import sys
+import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, cast
@@ -15,39 +20,59 @@ from typing import Any, cast
 import torch
 from allennlp.commands.train import TrainModel
 from allennlp.common import logging as allennlp_logging
-from allennlp.models.archival import load_archive
+from allennlp.models.archival import Archive, load_archive
 from allennlp.predictors import Predictor
 from filelock import FileLock
 from more_itertools import chunked, ilen
 from threadpoolctl import threadpool_limits
 
 from qafeatures import __version__
+from qafeatures.corpus import Example
 from qafeatures.errors import UserError
+from qafeatures.evaluation.scoring import score
 from qafeatures.evaluation.squad import DEFAULT_SCORER, Scorer
 from qafeatures.features.cache import keeping_values
 from qafeatures.files import content_hash, write_text
+from qafeatures.loading import load_reader
 from qafeatures.models.hardware import choose_device, describe_device, tune_process
 from qafeatures.models.span_model import NEVER_ABSTAIN
 from qafeatures.packages import import_packages
 from qafeatures.predictor import AnswerPredictor
+from qafeatures.runtime.manifest import is_export
 from qafeatures.study.execution.isolation import describe
-from qafeatures.study.execution.thresholds import best_threshold, score_at
 from qafeatures.study.planning.jobs import CPU, TRAINED_FILE, Config, Job, Outcomes, Scoring
 from qafeatures.study.planning.own_code import code_hashes
-from qafeatures.study.storage.questions import read_scored
-from qafeatures.study.storage.records import Answers, CurvePoint, RunRecord, score_lines
+from qafeatures.study.storage.manifest import StudyManifest
+from qafeatures.study.storage.records import (
+    Answers,
+    CurvePoint,
+    RunRecord,
+    StartingModel,
+    read_scored,
+    score_lines,
+)
+from qafeatures.training.archives import open_run
 from qafeatures.training.checked import set_up
 from qafeatures.training.checkpointer import is_whole
+from qafeatures.training.fine_tuning import find_starting_point
 from qafeatures.training.trainer import ARTICLES_FILE, CURVE_FILE, CurveTrainer
 
 _LIBRARIES = ("allennlp", "torch", "spacy", "nltk", "numpy")
 _QUESTIONS_AT_A_TIME = 2000
 
+Lines = Sequence[Mapping[str, Any]]
+
 
 def perform(job: Job, device: int, threads: int) -> Outcomes:
+    """Train a job's model unless that is done, and score each of its runs.
+
+    Args:
+        job: The job.
+        device: A GPU's number, or `CPU`.
+        threads: How many threads to compute with.
+    """
     enter(job, threads)
-    if not code_hashes(job.config).items() <= job.hashes.items():
-        raise UserError("your code has changed since the study started. Start it again.")
+    _check_code_unchanged(job)
     device = choose_device(device)
     if device != CPU:
         torch.cuda.set_device(device)
@@ -66,7 +91,42 @@ def perform(job: Job, device: int, threads: int) -> Outcomes:
     return outcomes
 
 
+def score_starting_model(
+    job: Job, manifest: StudyManifest, device: int, threads: int
+) -> StartingModel:
+    """Score the answers that the model in `fine_tune_from` really gives.
+
+    It keeps its own decoder, threshold and calibration, whatever the study's config says, so its
+    F1 is the one that `qafeatures score` gives for its predictions.
+
+    Args:
+        job: Any of the baseline's jobs.
+        manifest: Names the model, its key and the evaluation sets.
+        device: Where an archive is loaded. An export always runs on the CPU.
+        threads: How many threads to compute with.
+    """
+    enter(job, threads)
+    place = find_starting_point(manifest.fine_tunes or "")
+    examples = {each.path: read_scored(each.path) for each in manifest.evaluation_sets}
+    lines: dict[str, Lines]
+    if is_export(place):
+        reader = load_reader(place, threads, job.packages)
+        lines = {path: list(reader.answer(questions)) for path, questions in examples.items()}
+    else:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            run = open_run(place, Path(scratch))
+            run.check_code(run.config, job.packages)
+            predictor = _predictor(load_archive(run.folder, choose_device(device)))
+            lines = {path: _predict(predictor, path) for path in examples}
+    answers = {
+        each.name: score_lines(examples[each.path], lines[each.path], Scorer(job.scoring))
+        for each in manifest.evaluation_sets
+    }
+    return StartingModel(name=manifest.fine_tunes, key=manifest.starting_key, answers=answers)
+
+
 def enter(job: Job, threads: int) -> None:
+    """Set this process up as the job needs: its working folder, threads and packages."""
     os.chdir(job.directory)
     tune_process()
     threadpool_limits(threads)
@@ -75,19 +135,37 @@ def enter(job: Job, threads: int) -> None:
 
 
 def load_predictor(job: Job, scoring: Scoring, device: int) -> Predictor:
-    archive = load_archive(job.folder, device, overrides={"model": scoring.model})
-    reader = archive.validation_dataset_reader
-    reader.max_instances = None  # it shortens the validations during training, and nothing else
-    return Predictor.by_name(archive.model.default_predictor or "answers")(archive.model, reader)
+    """Load a job's trained model, to decode as one of its runs does."""
+    return _predictor(load_archive(job.folder, device, overrides={"model": scoring.model}))
+
+
+def _predictor(archive: Archive) -> Predictor:
+    dataset_reader = archive.validation_dataset_reader
+    dataset_reader.max_instances = None  # it only shortens the validations during training
+    kind = Predictor.by_name(archive.model.default_predictor or "answers")
+    return kind(archive.model, dataset_reader)
+
+
+def _predict(predictor: Predictor, path: str) -> Lines:
+    chunks = chunked(predictor._dataset_reader.read(path), _QUESTIONS_AT_A_TIME)
+    return [line for chunk in chunks for line in predictor.predict_batch_instance(chunk)]
 
 
 def _is_whole(job: Job) -> bool:
-    """Whether all that training leaves is there. If not, it goes on from its last checkpoint."""
+    """Whether training has ended and left whole files. If not, it resumes from a checkpoint."""
     try:
         json.loads((job.folder / TRAINED_FILE).read_bytes())
         return is_whole(job.folder / "best.th") and bool(_read_curve(job))
     except (OSError, ValueError):
         return False
+
+
+def _check_code_unchanged(job: Job) -> None:
+    if not code_hashes(job.config).items() <= job.code.items():
+        raise UserError(
+            "your code, or a file that it reads, has changed since the study started. "
+            "Start it again."
+        )
 
 
 def _check_unchanged(job: Job, roles: Iterable[str]) -> None:
@@ -98,7 +176,7 @@ def _check_unchanged(job: Job, roles: Iterable[str]) -> None:
 
 
 def set_up_training(config: Config, folder: Path, device: int) -> TrainModel:
-    """The folder's name vouches for its config, so a new try may change paths and device."""
+    """Build the training, or resume it. Paths and device may differ from the last attempt's."""
     allennlp_logging.FILE_FRIENDLY_LOGGING = True
     allennlp_logging.prepare_global_logging(folder)
     return set_up(config | {"trainer": config["trainer"] | {"cuda_device": device}}, folder)
@@ -128,6 +206,7 @@ def _record(job: Job, scoring: Scoring, device: int) -> RunRecord:
     answers, threshold = _answer(job, predictor, scorer)
     scored = {each.sha256 for each in job.evaluation_sets}
     _check_unchanged(job, (role for role, digest in job.hashes.items() if digest in scored))
+    _check_code_unchanged(job)
 
     curve = [] if scoring.rescored else _read_curve(job)
     return RunRecord(
@@ -148,16 +227,14 @@ def _record(job: Job, scoring: Scoring, device: int) -> RunRecord:
 def _answer(
     job: Job, predictor: Predictor, scorer: Scorer
 ) -> tuple[dict[str, Answers], float | None]:
-    """Each set's scores, and their threshold. A user's own predictor abstains in its own way."""
+    """Score each set, and return the threshold used. A user's own predictor has none."""
     model: Any = predictor._model
     threshold = None
     if type(predictor) is AnswerPredictor:
         threshold, model.no_answer_threshold = model.no_answer_threshold, NEVER_ABSTAIN
     answers = {}
     for each in sorted(job.evaluation_sets, key=lambda each: each.role != "selection"):
-        chunks = chunked(predictor._dataset_reader.read(each.path), _QUESTIONS_AT_A_TIME)
-        lines = [line for chunk in chunks for line in predictor.predict_batch_instance(chunk)]
-        examples = read_scored(each.path)
+        examples, lines = read_scored(each.path), _predict(predictor, each.path)
         if job.choose_threshold and each.role == "selection":
             threshold = best_threshold(examples, lines, scorer)
         answers[each.name] = (
@@ -169,10 +246,7 @@ def _answer(
 
 
 def _read_curve(job: Job) -> list[CurvePoint]:
-    by_article = job.folder / ARTICLES_FILE  # which a run begun in format 1 lacks
-    sums = (
-        {each.pop("examples"): each for each in _lines(by_article)} if by_article.exists() else {}
-    )
+    sums = {each.pop("examples"): each for each in _lines(job.folder / ARTICLES_FILE)}
     curve = []
     for line in _lines(job.folder / CURVE_FILE):
         point = {key: value for key, value in line.items() if key in CurvePoint.model_fields}
@@ -185,9 +259,26 @@ def _read_curve(job: Job) -> list[CurvePoint]:
 
 
 def _lines(path: Path) -> list[dict[str, Any]]:
-    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+    text = path.read_text(encoding="utf-8") if path.exists() else ""
+    return [json.loads(line) for line in text.splitlines()]
 
 
 def _versions() -> dict[str, str]:
     own = {"python": platform.python_version(), "qafeatures": __version__}
     return own | {name: version(name) for name in _LIBRARIES}
+
+
+def best_threshold(examples: Sequence[Example], lines: Lines, scorer: Scorer) -> float:
+    """The no-answer threshold with the best F1, which `qafeatures score` calls `best_f1_thresh`."""
+    measures = score(examples, lines, scoring=scorer.name).measures
+    return measures.get("best_f1_thresh", 0.0)  # there is none if every line is an error
+
+
+def score_at(
+    threshold: float, examples: Sequence[Example], lines: Lines, scorer: Scorer
+) -> Answers:
+    """Score lines that never abstain, both as they are and at a no-answer threshold."""
+    answers = score_lines(examples, lines, scorer, threshold)
+    if all(example.answer_texts for example in examples):
+        return answers
+    return answers.model_copy(update={"forced_f1": score_lines(examples, lines, scorer).f1})

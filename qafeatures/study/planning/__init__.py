@@ -1,1 +1,1 @@
-"""From a study file to checked configs, a key for each run, and the jobs that do the runs."""
+"""Turning a study file into checked configs, keys and jobs, before anything is trained."""

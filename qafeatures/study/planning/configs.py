@@ -1,8 +1,14 @@
-"""Each variant's config, and the refusal of one that would fail in every run."""
+"""Each run's config: the variant's, at one tuned setting, training size and seed.
+
+A config that would fail in every run is refused here, before anything is trained.
+"""
 
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
+from functools import reduce
+from math import ceil
+from typing import Any
 
 from allennlp.common import Params
 from allennlp.common.params import remove_keys_from_params
@@ -18,17 +24,22 @@ from qafeatures.errors import UserError
 from qafeatures.models.span_model import SpanModel
 from qafeatures.predictor import AnswerPredictor
 from qafeatures.study.planning.jobs import DECODING_DEFAULTS, Config
-from qafeatures.study.planning.schema import VariantEntry
-from qafeatures.study.storage.manifest import Variant
+from qafeatures.study.planning.study_file import VariantEntry
+from qafeatures.study.storage.manifest import Design, Variant
 from qafeatures.study.storage.records import score_lines
 from qafeatures.training.checks import SEED_KEYS, check_config
+from qafeatures.training.config_file import override
 from qafeatures.training.trainer import CurveTrainer
 
 _PROBE = Example("probe", "The mill opened in 1902.", "When did the mill open?", "", ("1902",))
 
+_SIZE_KEYS = ("dataset_reader.max_instances", "dataset_reader.sample_seed")
+_THRESHOLD = "model.no_answer_threshold"
+_STUDYS_OWN = (*SEED_KEYS, "trainer.cuda_device", "validation_data_path")
+
 
 def checked_config(config: Config) -> Config:
-    """The config, less the seeds and the device, which the study sets."""
+    """Check a variant's config, and remove the seeds and the device, which the study sets."""
     config = deepcopy(config)
     for key in ("model", "trainer"):
         if not isinstance(config[key], dict):
@@ -53,7 +64,7 @@ def checked_config(config: Config) -> Config:
 
 
 def require_our_predictor(config: Config) -> None:
-    """A user's own may abstain by any rule, so a study cannot choose its threshold."""
+    """Refuse a user's own predictor, which may abstain by any rule and has no threshold."""
     if predictor := _own_predictor(Model.resolve_class_name(config["model"]["type"])[0]):
         raise UserError(
             f'`choose_threshold` needs the predictor "answers", and not {predictor.__name__}.'
@@ -61,7 +72,7 @@ def require_our_predictor(config: Config) -> None:
 
 
 def probe_predictor(config: Config) -> None:
-    """Have a user's own predictor answer one question, with an untrained model."""
+    """Check a user's own predictor by having an untrained model answer one question."""
     predictor = _own_predictor(Model.resolve_class_name(config["model"]["type"])[0])
     if not predictor:
         return
@@ -85,7 +96,7 @@ def probe_predictor(config: Config) -> None:
 def describe_variants(
     entries: Sequence[VariantEntry], configs: Mapping[str, Config]
 ) -> list[Variant]:
-    """A variant that differs from an earlier one only in decoding rescores that one's models."""
+    """Describe each variant. One that changes only the decoding rescores an earlier one."""
 
     def training(name: str) -> Config:
         model = {k: v for k, v in configs[name]["model"].items() if k not in DECODING_DEFAULTS}
@@ -104,7 +115,7 @@ def describe_variants(
 
 
 def _class_of(base: type[Trainer], part: Config) -> type | None:
-    """None for an unknown name, which the config's own check words better."""
+    """The class that a part names, or None for an unknown name, which `check_config` reports."""
     name = part.get("type", base.default_implementation)
     return base.resolve_class_name(name)[0] if name in base.list_available() else None
 
@@ -117,3 +128,60 @@ def _own_predictor(model: type[Model]) -> type[Predictor] | None:
     predictor = Predictor.resolve_class_name(name)[0]
     stock = predictor.__module__.partition(".")[0] in ("allennlp", "allennlp_models")
     return None if stock or predictor is AnswerPredictor else predictor
+
+
+def check_variant(design: Design, base: Config, config: Config) -> None:
+    """Refuse a variant whose change a key of the study would silently undo."""
+    for key, owner in (_decided(design) | dict.fromkeys(design.tune, "tune")).items():
+        if _value(config, key) != _value(base, key):
+            raise UserError(f"it sets {key}, which `{owner}` decides for every variant alike.")
+    if design.sizes and _value(config, "data_loader.type") != "length_buckets":
+        raise UserError('`sizes` needs data_loader.type "length_buckets".')
+
+
+def check_tuned_keys(design: Design) -> None:
+    """Refuse to tune a key that the study itself decides."""
+    for key in design.tune:
+        if key in _STUDYS_OWN or key in _decided(design):
+            raise UserError(f"{key} cannot be tuned, since the study itself decides it.")
+
+
+def tuned(config: Config, setting: Mapping[str, Any]) -> Config:
+    """A copy of the config with one setting of the grid."""
+    return override(deepcopy(config), deepcopy(dict(setting)), "tune")
+
+
+def for_run(config: Config, design: Design, size: int | None, seed: int) -> Config:
+    """Give a config its seeds and, in a study with `sizes`, its sample of the training data.
+
+    A sample is the first `size` questions of the seed's shuffle, so one seed's samples are nested.
+    """
+    config = config | dict.fromkeys(SEED_KEYS, seed)
+    if size is None:
+        return config
+    trainer = config["trainer"]
+    batches = (design.min_updates or 0) * (trainer.get("num_gradient_accumulation_steps") or 1)
+    repeating = {
+        "type": "qafeatures.data.repeating.RepeatingLoader",
+        "min_batches": ceil(batches / max(1, trainer.get("num_epochs", 20))),
+    }
+    return config | {
+        "dataset_reader": config["dataset_reader"] | {"max_instances": size, "sample_seed": seed},
+        "data_loader": config["data_loader"] | repeating,
+        "validation_data_loader": config.get("validation_data_loader") or config["data_loader"],
+    }
+
+
+def _decided(design: Design) -> dict[str, str]:
+    """The config keys that the study decides, each with the key of the study file that does."""
+    owned = dict.fromkeys(_SIZE_KEYS if design.sizes else (), "sizes")
+    return owned | ({_THRESHOLD: "choose_threshold"} if design.choose_threshold else {})
+
+
+def _value(config: Config, key: str) -> Any:
+    def step(part: Any, name: str) -> Any:
+        if isinstance(part, list) and name.isdecimal() and int(name) < len(part):
+            return part[int(name)]
+        return part.get(name) if isinstance(part, dict) else None
+
+    return reduce(step, key.split("."), config)

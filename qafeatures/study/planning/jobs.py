@@ -1,34 +1,52 @@
-"""What passes between a study's processes. None of it needs torch."""
+"""The plan and the jobs, which pass between a study's processes. None of it needs torch."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from qafeatures.study.storage.keys import run_key
-from qafeatures.study.storage.manifest import Design, EvaluationSet, Manifest, Run
+from qafeatures.evaluation.squad import DEFAULT_SCORER
+from qafeatures.study.storage.manifest import (
+    Design,
+    EvaluationSet,
+    StudyManifest,
+    StudyRun,
+    run_key,
+)
 from qafeatures.study.storage.records import RunRecord
 
 Config = dict[str, Any]
 #: For each run of a job, its record or why it failed.
-Outcomes = dict[Run, RunRecord | str]
+Outcomes = dict[StudyRun, RunRecord | str]
 
 CPU = -1
 #: Written once training has ended. A killed run may leave any of AllenNLP's own files.
 TRAINED_FILE = "trained.json"
-#: How the role of a user's class starts, among the hashes of a run's inputs.
+#: A run's inputs are hashed by role. This starts the role of a function or class of the user's.
 CODE = "code."
-#: And that of a held-out set.
+#: This starts the role of a held-out set.
 HELD_OUT = "held_out."
 #: The keys of `model` that leave its weights alone, with their defaults.
 DECODING_DEFAULTS = {"decoder": None, "no_answer_threshold": 0.5}
 
 
 @dataclass(frozen=True)
+class StudySource:
+    """A study as the user gave it: a file, or else Jsonnet text."""
+
+    file: Path | None
+    jsonnet: str | None = None
+    #: Jsonnet for an object with keys of the study or of its base config.
+    overrides: str = ""
+    #: Further overrides, which name the data files.
+    data: Config = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Scoring:
     """One run: a trained model, decoded in one way."""
 
-    run: Run
+    run: StudyRun
     #: The config's `model`.
     model: Config
     #: The whole config as the record keeps it, without paths or a device.
@@ -44,7 +62,7 @@ class Job:
     folder: Path
     scorings: list[Scoring]
     evaluation_sets: list[EvaluationSet]
-    #: Both by role.
+    #: The input files, and the hashes that go into the keys, by role.
     paths: dict[str, Path]
     hashes: dict[str, str]
     #: Where relative paths start.
@@ -53,10 +71,17 @@ class Job:
     #: The trained config without paths or a device. It and `hashes` make the keys.
     portable: Config = field(default_factory=dict)
     choose_threshold: bool = False
+    #: Every hash of the user's code and files, the assumed ones too, as the study started.
+    code: dict[str, str] = field(default_factory=dict)
 
     @property
     def log(self) -> Path:
         return self.folder / "console.log"
+
+    @property
+    def scoring(self) -> str:
+        """How answers are compared with the gold ones, as `model.scoring` names it."""
+        return self.config["model"].get("scoring", DEFAULT_SCORER.name)
 
     @property
     def is_trained(self) -> bool:
@@ -67,41 +92,34 @@ class Job:
 
 
 class Memory(NamedTuple):
-    """In bytes."""
+    """The memory that a study's runs are expected to take, in bytes."""
 
     each_run: int = 4 << 30
     #: What all the runs on a machine map together.
     shared: int = 0
 
 
-class Pace(NamedTuple):
-    """In seconds for each question."""
-
-    training: float
-    answering: float
-
-
 @dataclass(frozen=True)
 class Plan:
+    """All that is known of a study before its data is read."""
+
     design: Design
-    #: A message for each thing that this machine lacks. With any, runs have no keys.
+    #: A message for each thing that this machine lacks. If there is any, `manifest` is None.
     missing: list[str]
-    manifest: Manifest | None
-    #: Seed by seed: all that the study may ask for.
+    manifest: StudyManifest | None
+    #: Every job that the study may ask for, seed by seed.
     jobs: list[Job]
     #: The base config's `cuda_device`, if it has one.
     device: int | None
     #: The GPUs of this machine that can compute.
     gpus: list[int]
-    #: The user's own, as the study file gives them.
+    #: The user's own slices, as the study file gives them.
     slices: list[str | Config]
     memory: Memory = field(default_factory=Memory)
-    #: Scores the model that the baseline fine-tunes, if it does.
-    starting_job: Job | None = None
 
 
 def model_key(portable: Config, hashes: Mapping[str, str]) -> str:
-    """Names a run's folder. It leaves out the held-out sets, so a new one needs no new training."""
+    """The key of a run folder. It leaves out the held-out sets, so a new one trains nothing."""
     return run_key(portable, {k: v for k, v in hashes.items() if not k.startswith(HELD_OUT)})
 
 

@@ -14,36 +14,60 @@ from allennlp.common import Params
 from qafeatures.errors import UserError
 from qafeatures.files import content_hash
 from qafeatures.models.hardware import usable_gpus
+from qafeatures.models.vectors.files import private_bytes, shared_bytes
 from qafeatures.packages import import_packages
-from qafeatures.study.planning import recipes
 from qafeatures.study.planning.configs import (
+    check_tuned_keys,
+    check_variant,
     checked_config,
     describe_variants,
+    for_run,
     probe_predictor,
     require_our_predictor,
+    tuned,
 )
-from qafeatures.study.planning.definition import Definition
 from qafeatures.study.planning.jobs import (
     CPU,
     HELD_OUT,
     Config,
     Job,
+    Memory,
     Plan,
     Scoring,
+    StudySource,
     model_key,
     scoring_key,
 )
-from qafeatures.study.planning.memory import estimate_memory
 from qafeatures.study.planning.own_code import code_hashes
-from qafeatures.study.planning.schema import MAX_SEEDS, SELECTION_SET, StudyFile
-from qafeatures.study.planning.slicing import build_slices
-from qafeatures.study.planning.starting_model import starting_job
+from qafeatures.study.planning.study_file import (
+    MAX_SEEDS,
+    SELECTION_SET,
+    StudyDefinition,
+    StudyFile,
+)
+from qafeatures.study.planning.survey import build_slices
 from qafeatures.study.statistics.ladder import RUNGS
 from qafeatures.study.storage.folder import StudyFolder
-from qafeatures.study.storage.manifest import Design, EvaluationSet, Manifest, Run, Variant
+from qafeatures.study.storage.manifest import (
+    Design,
+    EvaluationSet,
+    StudyManifest,
+    StudyRun,
+    Variant,
+    run_key,
+)
 from qafeatures.training.checks import check_config
-from qafeatures.training.fine_tuning import FINE_TUNE_KEY
+from qafeatures.training.fine_tuning import FINE_TUNE_KEY, find_starting_point
 from qafeatures.training.inputs import Inputs, find_inputs
+
+#: A run's least memory: the libraries, a tagger, a small model and a batch's activations.
+_PROCESS = 3 << 29
+#: Bytes of memory for each byte of a data file: its examples, their tokens and their features.
+_DATA_FACTOR = 25
+_COMPRESSION = {".gz": 4, ".parquet": 4, ".xlsx": 4}
+#: Bytes of memory for each byte of pretrained weights: the weights, their gradients, two moments,
+#: the best copy, and activations that grow with the model.
+_WEIGHTS_FACTOR = 8
 
 
 @dataclass(frozen=True)
@@ -60,18 +84,31 @@ _Recipes = Mapping[tuple[str, int | None], _Recipe]
 
 
 def make_plan(
-    path: Path, overrides: str, folder: StudyFolder, packages: Sequence[str], download: bool
+    source: StudySource, folder: StudyFolder, packages: Sequence[str], download: bool
 ) -> Plan:
-    """Raise for a study that could run nowhere. What only this machine lacks is in `missing`."""
+    """Check a study, and work out every run that it may ask for.
+
+    Args:
+        source: The study and its overrides.
+        folder: The study's folder. Nothing is written there.
+        packages: The user's packages to import.
+        download: Whether to fetch a pretrained encoder that is not here yet.
+
+    Returns:
+        The plan. Whatever only this machine lacks, such as the data, is listed in its `missing`.
+
+    Raises:
+        UserError: The study could not run anywhere.
+    """
     logging.disable(logging.INFO)  # AllenNLP logs every key of every config
     import_packages(packages)
-    definition = Definition(path, overrides)
+    definition = StudyDefinition(source)
     study, base = definition.study, definition.config([])
     entries, configs = study.chosen_variants(), {}
     for entry in entries:
         with _about(entry.name):
             configs[entry.name] = checked_config(definition.config(entry.change))
-    design = _design(study, describe_variants(entries, configs))
+    design = _design(definition.name, study, describe_variants(entries, configs))
     build_slices(study.slices)
     found = dict(_recipes(design, base, configs, download))
 
@@ -88,16 +125,19 @@ def make_plan(
 
     hash_of = functools.cache(content_hash)
     sets = _evaluation_sets(found, held_out, hash_of)
-    manifest = Manifest(**dict(design), evaluation_sets=sets, runs=[])
+    assumed = folder.assumed_hashes([pair for each in found.values() for pair in each.code.items()])
+    manifest = StudyManifest(**dict(design), evaluation_sets=sets, runs=[], assumed_hashes=assumed)
     jobs = list(_jobs(manifest, found, judged, hash_of, folder, packages))
     runs = [scoring.run for job in jobs for scoring in job.scorings]
     manifest = manifest.model_copy(update={"runs": runs, "variants": _with_starts(design, jobs)})
     first = next(job for job in jobs if job.scorings[0].run.seed == design.seeds[0])
     if name := first.config.get(FINE_TUNE_KEY):
-        start = starting_job(first, folder)
-        known = {"fine_tunes": name, "starting_key": start.scorings[0].run.key}
-        manifest, plan = manifest.model_copy(update=known), replace(plan, starting_job=start)
-    memory = estimate_memory([(each.config, each.inputs) for each in found.values()])
+        # Unlike a run's key, this covers the whole model, with its threshold and calibration.
+        hashes = {each.name: each.sha256 for each in sets} | first.code
+        model = {"model": hash_of(find_starting_point(name)), "scoring": first.scoring}
+        update = {"fine_tunes": name, "starting_key": run_key(model, hashes)}
+        manifest = manifest.model_copy(update=update)
+    memory = _estimate_memory([(each.config, each.inputs) for each in found.values()])
     return replace(plan, manifest=manifest, jobs=jobs, memory=memory)
 
 
@@ -109,11 +149,12 @@ def _about(variant: str) -> Iterator[None]:
         raise UserError(f"variant {variant!r}: {error}") from None
 
 
-def _design(study: StudyFile, variants: list[Variant]) -> Design:
-    shared = {"name", "description", "margin", "target", "primary", "learning_at", "labels"}
+def _design(name: str, study: StudyFile, variants: list[Variant]) -> Design:
+    shared = {"description", "margin", "target", "primary", "learning_at", "labels"}
     seeds, ladder = study.every_seed, study.seeds is None
     design = Design(
         **study.model_dump(include=shared),
+        name=name,
         choose_threshold=study.choose_threshold,
         variants=variants,
         seeds=seeds,
@@ -126,7 +167,7 @@ def _design(study: StudyFile, variants: list[Variant]) -> Design:
         tune=study.tune or {},
         tuning_seed=next(s for s in count(MAX_SEEDS + 1) if s not in seeds) if study.tune else None,
     )
-    recipes.check_tuned_keys(design)
+    check_tuned_keys(design)
     least = RUNGS[0] * len(design.trained_rows) + design.tuning_runs
     if design.max_runs and design.max_runs < least:
         tuning = " and tuning" if design.tune else ""
@@ -142,11 +183,11 @@ def _recipes(
 ) -> Iterator[tuple[tuple[str, int | None], _Recipe]]:
     for name, config in configs.items():
         with _about(name):
-            recipes.check_variant(design, base, config)
+            check_variant(design, base, config)
             if design.choose_threshold:
                 require_our_predictor(config)
             settings = {
-                place: checked_config(recipes.tuned(config, setting))
+                place: checked_config(tuned(config, setting))
                 for place, setting in enumerate(design.grid)
             }
         for place, each in settings.items() or [(None, config)]:
@@ -154,7 +195,7 @@ def _recipes(
 
 
 def _not_installed(found: _Recipes) -> Iterator[str]:
-    """Missing files, and then what only the full check finds, such as language data."""
+    """Yield a message for each missing file, and then for missing language data."""
     for (name, setting), recipe in found.items():
         yield from recipe.inputs.missing()
         if not setting and not any(recipe.inputs.missing()):
@@ -168,7 +209,7 @@ def _not_installed(found: _Recipes) -> Iterator[str]:
 
 
 def _jobs(
-    manifest: Manifest,
+    manifest: StudyManifest,
     found: _Recipes,
     judged: Inputs,
     hash_of: Callable[[Path], str],
@@ -179,23 +220,26 @@ def _jobs(
     settings: list[int | None] = [*range(len(manifest.grid))] or [None]
     for seed, (trained, size), setting in product(seeds, manifest.trained_rows, settings):
         tuning = seed == manifest.tuning_seed
-        for_run = functools.partial(recipes.for_run, design=manifest, size=size, seed=seed)
+        for_this_run = functools.partial(for_run, design=manifest, size=size, seed=seed)
         source = found[trained, setting]
         paths = source.inputs.paths | ({} if tuning else judged.paths)
-        hashes = {role: hash_of(file) for role, file in paths.items()} | source.code
-        portable = for_run(source.inputs.portable)
+        hashes = {role: hash_of(file) for role, file in paths.items()}
+        for role, digest in source.code.items():
+            if digest not in manifest.assumed_hashes.get(role, ()):
+                hashes[role] = digest
+        portable = for_this_run(source.inputs.portable)
         scorings = []
         for name in (each.name for each in manifest.variants if each.trained == trained):
             if name == trained or not tuning:
                 recipe = found[name, setting]
-                own = for_run(recipe.inputs.portable)
+                own = for_this_run(recipe.inputs.portable)
                 key = scoring_key(own, portable, hashes, manifest.choose_threshold)
-                run = Run(variant=name, seed=seed, key=key, size=size, setting=setting)
+                run = StudyRun(variant=name, seed=seed, key=key, size=size, setting=setting)
                 scorings.append(Scoring(run, recipe.config["model"], own, name != trained))
         yield Job(
-            config=for_run(source.config),
+            config=for_this_run(source.config),
             folder=folder.run_path(
-                Run(variant=trained, seed=seed, key=model_key(portable, hashes))
+                StudyRun(variant=trained, seed=seed, key=model_key(portable, hashes))
             ),
             scorings=scorings,
             evaluation_sets=manifest.sets_of(scorings[0].run),
@@ -205,11 +249,12 @@ def _jobs(
             packages=list(packages),
             portable=portable,
             choose_threshold=manifest.choose_threshold,
+            code=source.code,
         )
 
 
 def _with_starts(design: Design, jobs: Sequence[Job]) -> list[Variant]:
-    """A starting point that is tuned may differ between two variants, so none is known."""
+    """Give each variant the hash of the model that it fine-tunes, unless that is tuned."""
     if FINE_TUNE_KEY in design.tune:
         return design.variants
     starts = {s.run.variant: job.hashes.get(FINE_TUNE_KEY) for job in jobs for s in job.scorings}
@@ -242,3 +287,23 @@ def _device(base: Config) -> int | None:
     if chosen is not None and (type(chosen) is not int or chosen < CPU):
         raise UserError(f"trainer.cuda_device must be a GPU's number or -1, not {chosen!r}.")
     return chosen
+
+
+def _estimate_memory(recipes: Sequence[tuple[Config, Inputs]]) -> Memory:
+    """Estimate the largest run's memory. Word vectors are mapped, so runs share most of them."""
+    sources = {source for config, _ in recipes for source in _vector_sources(config)}
+    vectors = max(map(private_bytes, sources), default=0)
+    files = max(sum(_cost(*each) for each in inputs.paths.items()) for _, inputs in recipes)
+    return Memory(_PROCESS + vectors + files, sum(map(shared_bytes, sources)))
+
+
+def _vector_sources(config: Config) -> list[str]:
+    embedders = config["model"].get("text_field_embedder", {}).get("token_embedders", {}).values()
+    tables = (each for each in embedders if each.get("type") == "word_vectors")
+    return [source for each in tables if (source := each.get("pretrained_file"))]
+
+
+def _cost(role: str, path: Path) -> int:
+    if role in ("train", "validation"):
+        return _DATA_FACTOR * _COMPRESSION.get(path.suffix, 1) * path.stat().st_size
+    return _WEIGHTS_FACTOR * path.stat().st_size if role.startswith("encoder") else 0

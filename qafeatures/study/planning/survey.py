@@ -1,86 +1,194 @@
-"""Reading a study's data once, before any run: to refuse what cannot be used, and to count."""
+"""Reading a study's data once, before any run.
+
+The survey refuses data that cannot be used, finds the test questions that the models will already
+have seen, counts what training leaves out, and groups the questions for the report.
+"""
 
 import json
 import logging
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
+from functools import cache
+from pathlib import Path
+from typing import Any
 
+import numpy as np
 from allennlp.common import Params
-from allennlp.data import DatasetReader
+from allennlp.common.checks import ConfigurationError
+from allennlp.common.from_params import create_kwargs
+from allennlp.data import DatasetReader, Vocabulary
+from more_itertools import flatten
 
-from qafeatures.corpus import read_examples, scorable
+from qafeatures.corpus import Example, fold, read_examples, scorable
+from qafeatures.corpus.fingerprint import Fingerprint, read_fingerprint
+from qafeatures.corpus.record import quote
+from qafeatures.data.fields import metadata_of
 from qafeatures.data.reader import QuestionReader, inherit_keys
 from qafeatures.errors import UserError
+from qafeatures.evaluation.slices import Slice, number_groups, own_groups
+from qafeatures.features.base import count_all
+from qafeatures.features.marks import is_flag, marked_answers, passage_values, shown
 from qafeatures.packages import import_packages
 from qafeatures.study.planning.jobs import Config, Job, Plan
-from qafeatures.study.planning.overlap import shared_passages
-from qafeatures.study.planning.slicing import feature_slicings, own_slicings
-from qafeatures.study.storage.manifest import Manifest, TrainingData
-from qafeatures.study.storage.questions import Slicing
+from qafeatures.study.storage.manifest import EvaluationSet, StudyManifest, TrainingData
+from qafeatures.study.storage.records import Slicing
+from qafeatures.training.checks import configuration_fault
 from qafeatures.training.evaluator import check_gold
+from qafeatures.training.fine_tuning import FINE_TUNE_KEY, as_run_folder
+
+#: A table with more columns than this cannot be read, and its groups are mostly noise.
+MAX_GROUPS = 30
+#: If the models have seen more than this share of a set, it overlaps their data, and is refused.
+MAX_SEEN_SHARE = 0.1
 
 
-def survey(manifest: Manifest, plan: Plan, sliced: bool) -> tuple[Manifest, list[Slicing]]:
-    """The manifest with its counts of questions, and, if `sliced`, the questions' groups."""
+def survey(
+    manifest: StudyManifest, plan: Plan, sliced: bool
+) -> tuple[StudyManifest, list[Slicing]]:
+    """Read and check the study's data.
+
+    Args:
+        manifest: The plan's manifest.
+        plan: The plan, whose jobs name the data.
+        sliced: Whether to group the verdict set's questions, which computes the features.
+
+    Returns:
+        The manifest with its counts and seen questions filled in, and the groupings.
+    """
     logging.disable(logging.INFO)
     import_packages(plan.jobs[0].packages)
-    sets = manifest.evaluation_sets
-    whole = {each.name: read_examples(each.path) for each in sets}
-    for each in sets:
-        check_gold(whole[each.name], each.path)
-    examples = {name: scorable(questions)[0] for name, questions in whole.items()}
-    judged = examples[manifest.verdict_set.name]
-    if manifest.ladder and len(judged) < 2:
-        raise UserError(
-            f"{manifest.verdict_set.path} has one question, and an interval needs more."
-        )
-    selection = manifest.selection_set
-    if manifest.choose_threshold and all(one.answer_texts for one in examples[selection.name]):
-        raise UserError(
-            f"`choose_threshold` needs unanswerable questions in the selection set, and "
-            f"{selection.path} has none."
-        )
-    files = sorted({str(job.paths["train"]) for job in plan.jobs})
-    shared = shared_passages(sets, examples, {path: read_examples(path) for path in files})
-    sets = [
-        each.model_copy(
-            update={
-                "shared_passages": shared[each.name],
-                "unlabelled": len(whole[each.name]) - len(examples[each.name]),
-            }
-        )
-        for each in sets
-    ]
+    examples, sets = {}, []
+    for each in manifest.evaluation_sets:
+        check_gold(whole := read_examples(each.path), each.path)
+        examples[each.name] = scorable(whole)[0]
+        sets.append(each.model_copy(update={"unlabelled": len(whole) - len(examples[each.name])}))
+    _check_sets_suit_design(manifest, examples)
+    training_files = sorted({str(job.paths["train"]) for job in plan.jobs})
+    starting_models = {name for job in plan.jobs if (name := job.config.get(FINE_TUNE_KEY))}
+    sets = with_overlaps(
+        sets,
+        examples,
+        training={path: read_examples(path) for path in training_files},
+        fingerprints={name: _fingerprint(name) for name in sorted(starting_models)},
+    )
 
     counter = _Counter()
     training: dict[str, TrainingData] = {}
-    readers: dict[str, Config] = {}
+    dataset_readers: dict[str, Config] = {}
     for job in (job for job in plan.jobs if job.scorings[0].run.seed == manifest.seeds[0]):
         name = job.scorings[0].run.variant
-        readers.setdefault(name, _evaluation_reader(job.config))
-        for each in manifest.evaluation_sets:
-            counter.count(readers[name], each.path)
+        dataset_readers.setdefault(name, _evaluation_reader(job.config))
+        for each in sets:
+            counter.count(dataset_readers[name], each.path)  # which refuses an unusable file
         if counted := _count_training(job, counter):
             training.setdefault(name, counted)
     manifest = manifest.model_copy(update={"training": training, "evaluation_sets": sets})
     if not sliced:
         return manifest, []
-    return manifest, [*feature_slicings(manifest, readers), *own_slicings(plan.slices, judged)]
+    own = _own_slicings(plan.slices, examples[manifest.verdict_set.name])
+    return manifest, [*_feature_slicings(manifest, dataset_readers), *own]
+
+
+def _check_sets_suit_design(
+    manifest: StudyManifest, examples: Mapping[str, Sequence[Example]]
+) -> None:
+    judged, selection = manifest.verdict_set, manifest.selection_set
+    if manifest.ladder and len(examples[judged.name]) < 2:
+        raise UserError(f"{judged.path} has one question, and an interval needs more.")
+    if manifest.choose_threshold and all(one.answer_texts for one in examples[selection.name]):
+        raise UserError(
+            f"`choose_threshold` needs unanswerable questions in the selection set, and "
+            f"{selection.path} has none."
+        )
+
+
+def with_overlaps(
+    sets: Sequence[EvaluationSet],
+    examples: Mapping[str, Sequence[Example]],
+    training: Mapping[str, Sequence[Example]],
+    fingerprints: Mapping[str, Fingerprint],
+) -> list[EvaluationSet]:
+    """Find the questions and passages of each set that the models will already have seen.
+
+    A question is seen if the same one, on the same passage, is in the training data, is in the
+    selection set, or trained a starting model. Letter case and spacing make no difference.
+
+    Args:
+        sets: The evaluation sets.
+        examples: Each set's labelled questions, by the set's name.
+        training: Each training file's questions, by its path.
+        fingerprints: The fingerprint of each model that is fine-tuned, by its name.
+
+    Returns:
+        The sets, with `seen` and `shared_passages` filled in.
+
+    Raises:
+        UserError: So much of a set is seen that it is a real overlap.
+    """
+    folded = cache(fold)  # a passage comes back with each of its questions
+
+    def texts(questions: Sequence[Example]) -> set[tuple[str, str]]:
+        return {(folded(one.passage), fold(one.question)) for one in questions if not one.error}
+
+    selection = next(each for each in sets if each.role == "selection")
+    trained = [("training", path, texts(questions)) for path, questions in training.items()]
+    selected = [("selection", selection.path, texts(examples[selection.name]))]
+    updated = []
+    for each in sets:
+        asked = [one for one in examples[each.name] if not one.error]
+        seen: dict[str, dict[str, None]] = defaultdict(dict)
+        passages: set[str] = set()
+        for place, path, known in trained if each is selection else trained + selected:
+            shared = [one for one in asked if (folded(one.passage), fold(one.question)) in known]
+            if len(shared) > MAX_SEEN_SHARE * len(asked):
+                raise _overlap_error(each, shared, f"are also in {path}")
+            passages |= {passage for passage, _ in known} & {folded(one.passage) for one in asked}
+            seen[place] |= dict.fromkeys(str(one.id) for one in shared)
+        for name, fingerprint in fingerprints.items():
+            shared = [one for one in asked if one in fingerprint]
+            seen["starting_model"] |= dict.fromkeys(str(one.id) for one in shared)
+            # Validation cannot leave questions out, but a held-out set needs only two unseen ones.
+            unseen = len(asked) - len(set(flatten(seen.values())))
+            many = len(shared) > MAX_SEEN_SHARE * len(asked)
+            if many and (each is selection or unseen < 2):
+                raise _overlap_error(each, shared, f"trained {name}")
+        by_place = {place: list(ids) for place, ids in seen.items() if ids}
+        updated.append(each.model_copy(update={"seen": by_place, "shared_passages": len(passages)}))
+    return updated
+
+
+def _overlap_error(scored: EvaluationSet, shared: Sequence[Example], where: str) -> UserError:
+    fault = "cannot select the weights" if scored.role == "selection" else "is not held out"
+    return UserError(
+        f"the set {scored.name} in {scored.path} {fault}: {len(shared):,} of its questions "
+        f"{where}, such as {quote(shared[0].question)} (id {shared[0].id}). Use questions that "
+        "the models have not seen. `qafeatures split` makes parts that share none."
+    )
+
+
+def _fingerprint(starting_model: str) -> Fingerprint:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        return read_fingerprint(as_run_folder(starting_model, Path(scratch)))
 
 
 class _Counter:
-    """Most variants choose their questions alike, so each way of choosing is tried once."""
+    """Counts the questions that a dataset reader uses, once for each way of choosing them."""
 
     def __init__(self) -> None:
         self._known: dict[str, TrainingData] = {}
 
     def count(self, config: Config, path: str) -> TrainingData | None:
-        reader = DatasetReader.from_params(Params(deepcopy(config)))
-        if not isinstance(reader, QuestionReader):
+        dataset_reader = DatasetReader.from_params(Params(deepcopy(config)))
+        if not isinstance(dataset_reader, QuestionReader):
             return None
-        needs = [sorted(getattr(each, "needs", ())) for each in reader.token_indexers.values()]
+        needs = [
+            sorted(getattr(each, "needs", ())) for each in dataset_reader.token_indexers.values()
+        ]
         choosing = [config | {"token_indexers": sorted(filter(None, needs))}, path]
         if (key := json.dumps(choosing, sort_keys=True)) not in self._known:
-            found = reader.selection(path)
+            found = dataset_reader.selection(path)
             self._known[key] = TrainingData(
                 questions=found.questions, used=found.used, left_out=dict(found.left_out)
             )
@@ -88,12 +196,14 @@ class _Counter:
 
 
 def _count_training(job: Job, counter: _Counter) -> TrainingData | None:
-    run, path, reader = (
+    run, path, dataset_reader = (
         job.scorings[0].run,
         job.config["train_data_path"],
         job.config["dataset_reader"],
     )
-    counted = counter.count(reader | {"max_instances": None} if run.size else reader, path)
+    counted = counter.count(
+        dataset_reader | {"max_instances": None} if run.size else dataset_reader, path
+    )
     if counted and run.size and run.size > counted.used:
         raise UserError(
             f"sizes has {run.size:,}, and {path} has only {counted.used:,} questions that "
@@ -103,6 +213,80 @@ def _count_training(job: Job, counter: _Counter) -> TrainingData | None:
 
 
 def _evaluation_reader(config: Config) -> Config:
-    reader = Params(deepcopy(config["validation_dataset_reader"]))
-    inherit_keys(reader, config["dataset_reader"])
-    return reader.as_dict(quiet=True)
+    dataset_reader = Params(deepcopy(config["validation_dataset_reader"]))
+    inherit_keys(dataset_reader, config["dataset_reader"])
+    return dataset_reader.as_dict(quiet=True)
+
+
+def build_slices(entries: Sequence[str | Config]) -> dict[str, Slice]:
+    """Build the user's slices from their entries in the study file, by title."""
+    built: dict[str, Slice] = {}
+    for entry in entries:
+        params = {"type": entry} if isinstance(entry, str) else deepcopy(entry)
+        name = str(params.pop("type", ""))
+        try:
+            kind: Any = Slice.by_name(name)
+            made = kind(**create_kwargs(kind.__init__, kind, Params(params)))
+        except (ConfigurationError, TypeError, UserError) as error:
+            cause = configuration_fault(error)
+            raise UserError(f"the slice {name!r} cannot be built: {cause}") from None
+        title = made.title or name
+        built[f"{title} ({len(built) + 1})" if title in built else title] = made
+    return built
+
+
+def _own_slicings(
+    entries: Sequence[str | Config], examples: Sequence[Example]
+) -> Iterator[Slicing]:
+    for title, each in build_slices(entries).items():
+        slicing = _slicing(title, [], *own_groups(each, examples))
+        if len(slicing.groups) > MAX_GROUPS:
+            raise UserError(
+                f"{type(each).__name__} makes {len(slicing.groups):,} groups, and a slice may make "
+                f"{MAX_GROUPS}. Merge the small ones."
+            )
+        yield slicing
+
+
+def _feature_slicings(
+    manifest: StudyManifest, dataset_readers: Mapping[str, Config]
+) -> Iterator[Slicing]:
+    """Group the questions by whether a feature marks the gold answer.
+
+    This is done for each flag that sets a variant apart from its reference. A shuffled control is
+    grouped by the real feature. `dataset_readers` holds each trained variant's config for
+    evaluation.
+    """
+    concerned: dict[str, list[str]] = {}
+    for variant in (each for each in manifest.variants if each.reference):
+        sides = [
+            dataset_readers[each.trained]
+            for each in (variant, manifest.variant(variant.reference or ""))
+        ]
+        ours, theirs = (side.get("token_indexers", {}) for side in sides)
+        for name in sorted(n for n in ours | theirs if ours.get(n) != theirs.get(n)):
+            side = sides[name not in ours]
+            feature = side["token_indexers"][name]
+            if isinstance(feature, dict) and feature.get("type") == "shuffled":
+                feature = feature["indexer"]
+            alone = side | {"token_indexers": {name: feature}, "max_instances": None}
+            concerned.setdefault(json.dumps(alone, sort_keys=True), []).append(variant.name)
+    for config, variants in concerned.items():
+        dataset_reader = DatasetReader.from_params(Params(json.loads(config)))
+        if not isinstance(dataset_reader, QuestionReader):
+            continue
+        (name,) = dataset_reader.token_indexers
+        marker = shown(dataset_reader.token_indexers).get(name)
+        if marker is None or marker.gives_ids:
+            continue
+        every = map(metadata_of, dataset_reader.read(manifest.verdict_set.path))
+        questions = [each for each in every if not each.example.unlabelled]
+        vocabulary = Vocabulary(count_all([marker], (each.pair for each in questions)))
+        rows = passage_values(marker, questions, vocabulary)
+        if is_flag(marker, values := np.concatenate(rows)) and 0 < values.mean() < 1:
+            groups = marked_answers(rows, questions)
+            yield _slicing(f"{name} marks the gold answer", variants, *number_groups(groups))
+
+
+def _slicing(title: str, variants: list[str], groups: list[str], members: list[int]) -> Slicing:
+    return Slicing(title=title, variants=variants, groups=groups, members=members)

@@ -1,59 +1,152 @@
-"""Everything that `qafeatures report` writes, from a study's manifest and records."""
+"""A study's report: the page, and the tables, plots and JSON that lie beside it."""
 
 import json
-import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from qafeatures.files import atomic_path, write_text
+from qafeatures import pages
+from qafeatures.files import OutputInUse, atomic_path, write_outputs, write_text
 from qafeatures.pages import figures, latex
-from qafeatures.study.report import export, methods, page, paper, plots, samples, tables
-from qafeatures.study.report.terminal import terminal_summary
-from qafeatures.study.statistics.analysis import Results, analyse
-from qafeatures.study.statistics.breakdowns import break_down
+from qafeatures.pages.forest import Effect
+from qafeatures.study.report import notes, paper, phrases, plots, samples, tables
+from qafeatures.study.statistics.analysis import Results
+from qafeatures.study.statistics.breakdowns import Breakdown, break_down
+from qafeatures.study.statistics.comparisons import Contrast
+from qafeatures.study.statistics.ladder import RUNGS
+from qafeatures.study.statistics.scores import NAMES
+from qafeatures.study.statistics.standing import describe_setting
 from qafeatures.study.storage.folder import StudyFolder
 
-__all__ = ["FILES", "terminal_summary", "write_changes", "write_report"]
-
-#: What a report puts in the study's folder.
-FILES = (
-    *("report.html", "results.json", "table.md", "table.tex", "table.csv", "sets.tex"),
-    *("methods.txt", "methods.tex", "plots"),
-)
+#: The files that people edit for a paper.
+_EDITABLE = ("table.md", "table.tex", "table.csv", "sets.tex", "methods.txt", "methods.tex")
+#: All that a report puts in its folder.
+FILES = ("report.html", "results.json", "plots", *_EDITABLE)
 
 
-def write_report(folder: str | os.PathLike[str], data: Path | None = None) -> Results:
-    """`data` is the verdict set's file, if it no longer lies where the manifest says."""
-    results = analyse(StudyFolder(folder).read())
-    changes = samples.find_changes(results, data)
-    breakdowns = break_down(results.study, results.standing)
-    drawings, paragraph = plots.drawings(results), methods.paragraph(results)
+def write_report(results: Results, folder: Path, data: Path | None = None) -> list[str]:
+    """Write the report's files.
+
+    Args:
+        results: What to report.
+        folder: The study's own folder, or one where nothing of the user's is in the way.
+        data: The verdict set's file, if it no longer lies where the manifest says.
+
+    Returns:
+        A note for each edited file in the study's folder, which was kept as it is.
+    """
+    files = {folder / name: content for name, content in _contents(results, data).items()}
+    every_plot = (f"{name}.{suffix}" for name in plots.TITLES for suffix in ("svg", "pdf"))
+    outdated = [path for name in every_plot if (path := folder / "plots" / name) not in files]
+    if not StudyFolder(folder).manifest_path.exists():
+        write_outputs(files, "report", remove=outdated)
+        return []
+    for path in outdated:
+        path.unlink(missing_ok=True)
+    kept = []
+    for path, content in files.items():
+        if path.name in _EDITABLE:
+            kept += _write_unless_edited(path, content.decode())
+        else:
+            with atomic_path(path) as partial:
+                partial.write_bytes(content)
+    return kept
+
+
+def _write_unless_edited(path: Path, text: str) -> list[str]:
+    beside = path.with_suffix(f".new{path.suffix}")
+    try:
+        write_outputs({path: text}, "report")
+    except OutputInUse:
+        write_text(beside, text)
+        return [
+            f"{path} was edited or written elsewhere, so it was kept, and may be out of date. The "
+            f"current one is {beside.name}. Delete {path.name} to have it replaced from now on."
+        ]
+    beside.unlink(missing_ok=True)
+    return []
+
+
+def _contents(results: Results, data: Path | None) -> dict[str, bytes]:
+    """The content of each file, by its path within the report's folder."""
+    changes, breakdowns = samples.find_changes(results, data), break_down(results.standing)
+    drawings, methods = plots.drawings(results), paper.methods(results)
     # The page has a forest plot of its own, in HTML.
     shown = {name: figures.plot(each) for name, each in drawings.items() if name != "forest"}
-    files = {
-        "results.json": json.dumps(export.as_json(results, breakdowns), indent=2) + "\n",
+    texts = {
+        "results.json": json.dumps(tables.as_json(results, breakdowns), indent=2) + "\n",
         "table.md": tables.markdown(results),
         "table.tex": paper.scores(results),
         "table.csv": tables.comma_separated(results),
         "sets.tex": paper.by_set(results),
-        "methods.txt": f"{paragraph}\n",
-        "methods.tex": f"{latex.escape(paragraph)}\n",
-        "report.html": page.render(results, breakdowns, shown, changes),
+        "methods.txt": f"{methods}\n",
+        "methods.tex": f"{latex.escape(methods)}\n",
+        "report.html": page(results, breakdowns, shown, changes),
     }
-    for name, text in files.items():
-        write_text(Path(folder, name), text)
     for name, drawing in drawings.items():
-        svg = shown[name].wide if name in shown else figures.svg(drawing)
-        write_text(Path(folder, "plots", f"{name}.svg"), svg)
-        with atomic_path(Path(folder, "plots", f"{name}.pdf")) as partial:
-            partial.write_bytes(figures.pdf(drawing))
-    for name in plots.NAMES - drawings.keys():  # drawn from runs that no longer count
-        for suffix in ("svg", "pdf"):
-            Path(folder, "plots", f"{name}.{suffix}").unlink(missing_ok=True)
-    return results
+        texts[f"plots/{name}.svg"] = shown[name].wide if name in shown else figures.svg(drawing)
+    pdfs = {f"plots/{name}.pdf": figures.pdf(drawing) for name, drawing in drawings.items()}
+    return {name: text.encode() for name, text in texts.items()} | pdfs
 
 
-def write_changes(results: Results, target: Path, data: Path | None = None) -> int:
-    """Write every fixed and broken question as JSON lines, and return how many there are."""
-    lines = [json.dumps(line) + "\n" for line in samples.every_change(results, data)]
-    write_text(target, "".join(lines))
-    return len(lines)
+def page(
+    results: Results,
+    breakdowns: Sequence[Breakdown],
+    shown_plots: Mapping[str, figures.Plot],
+    changes: samples.Changes,
+) -> str:
+    """Render `report.html`."""
+    ranked = _ranked(results.all_contrasts)
+    return pages.render(
+        __name__,
+        "report.html.jinja",
+        results=results,
+        manifest=results.study.manifest,
+        ranked=ranked,
+        effects=[_effect(found, number) for number, found in enumerate(ranked, 1)],
+        breakdowns=breakdowns,
+        plots=shown_plots,
+        plot_titles={name: plots.TITLES[name] for name in plots.drawings(results)},
+        changes=changes,
+        measure_names=NAMES,
+        rungs=RUNGS,
+        phrases=phrases,
+        notes=notes.caveats(results),
+        methods=paper.methods(results),
+        describe_setting=describe_setting,
+        **tables.provenance(results.standing),
+    )
+
+
+def notebook_html(results: Results, caveats: Sequence[str]) -> str:
+    """Render what Jupyter shows: the table of scores, the most telling plot, and the notes."""
+    drawings = plots.drawings(results)
+    name = next((each for each in ("sizes", "forest", "f1-by-examples") if each in drawings), None)
+    return pages.render(
+        __name__,
+        "notebook.html.jinja",
+        title=results.study.manifest.name,
+        rows=tables.shown_rows(results),
+        caption=phrases.caption(results),
+        plot=name and {"title": plots.TITLES[name], "svg": figures.svg(drawings[name])},
+        notes=caveats,
+    )
+
+
+def _ranked(contrasts: Sequence[Contrast]) -> list[Contrast]:
+    """Sort from the largest gain, among the rows that share a size and a reference."""
+    references = [found.reference for found in contrasts]
+    return sorted(
+        contrasts,
+        key=lambda found: (
+            -(found.size or 0),
+            references.index(found.reference),
+            found.difference is None,
+            -(found.difference or 0),
+        ),
+    )
+
+
+def _effect(found: Contrast, number: int) -> Effect:
+    note = f"vs {found.reference}" + (f", at {found.size:,}" if found.size else "")
+    amounts = found.difference, found.low, found.high
+    return Effect(found.variant, *amounts, phrases.verdict(found), note, link=f"verdict-{number}")

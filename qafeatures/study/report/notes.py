@@ -1,20 +1,32 @@
-"""What a reader must know before trusting the verdicts."""
+"""The notes of a report: what to know before trusting its verdicts.
+
+Each note is given only where the records show that it applies.
+"""
 
 from collections.abc import Iterator
 
 from more_itertools import map_reduce
 
-from qafeatures.evaluation.verdicts import FEW_ARTICLES
+from qafeatures.evaluation.verdicts import few_articles_note
 from qafeatures.pages.wording import counted, listed
 from qafeatures.study.report import phrases
 from qafeatures.study.statistics.analysis import Results
 from qafeatures.study.statistics.comparisons import EARLY, SPEEDS
 from qafeatures.study.statistics.scores import ANSWERABLE
-from qafeatures.study.statistics.tuning import describe_setting, edge_keys
-from qafeatures.study.storage.manifest import Manifest
+from qafeatures.study.statistics.standing import describe_setting, edge_keys
+from qafeatures.study.storage.manifest import EvaluationSet, StudyManifest
+
+#: How many of a set's seen questions a note names. The page and `results.json` have them all.
+_IDS_NAMED = 5
+_SEEN_IN = {
+    "training": "the training data also has",
+    "selection": "the selection set also has",
+    "starting_model": "the starting model was trained on",
+}
 
 
 def caveats(results: Results) -> list[str]:
+    """List every note on a study's results, the weightiest first."""
     return [
         *_primary(results.study.manifest),
         *_fine_tuning(results),
@@ -28,14 +40,14 @@ def caveats(results: Results) -> list[str]:
     ]
 
 
-def left_out(manifest: Manifest) -> Iterator[str]:
-    """What the data loses on its way into training and scoring, and what its sets share."""
+def left_out(manifest: StudyManifest) -> Iterator[str]:
+    """Yield notes on the questions that training or scoring leaves out, and on shared passages."""
     alike = map_reduce(manifest.training, lambda name: manifest.training[name].model_dump_json())
     for names in alike.values():
         data = manifest.training[names[0]]
         if data.left_out:
             who = f" for {listed(names)}" if len(alike) > 1 else ""
-            reasons = "; ".join(f"{n:,} {why}" for why, n in data.left_out.items())
+            reasons = "; ".join(f'{n:,} for "{why}"' for why, n in data.left_out.items())
             yield (
                 f"Training {'samples from' if manifest.sizes else 'uses'} {data.used:,} of the "
                 f"file's {data.questions:,} questions{who}. Left out: {reasons}."
@@ -44,32 +56,49 @@ def left_out(manifest: Manifest) -> Iterator[str]:
         if found.unlabelled:
             unlabelled = counted(found.unlabelled, "unlabelled question")
             yield f"Scores on {found.name} leave out {unlabelled}."
+        yield from _seen(found)
         if found.shared_passages:
             seen = "training" if found.role == "selection" else "training or selection"
             yield (
                 f"{found.name} shares {counted(found.shared_passages, 'passage')} with the {seen} "
-                "data, which flatters its scores. `qafeatures split` makes sets that share none."
+                "data, which may flatter its scores. `qafeatures split` makes sets that share none."
             )
 
 
-def _fine_tuning(results: Results) -> Iterator[str]:
-    start = results.starting_model
-    if start and (worse := [gain for gain in start.gains if gain.difference < 0]):
-        sure = any(gain.high is not None and gain.high < 0 for gain in worse)
-        rows = listed(f"{gain.row} differs by {phrases.amount(gain)}" for gain in worse)
+def _seen(found: EvaluationSet) -> Iterator[str]:
+    for place, ids in found.seen.items():
+        more = [f"{len(ids) - _IDS_NAMED:,} more"] if len(ids) > _IDS_NAMED else []
         yield (
-            f"Training {'made' if sure else 'may have made'} the model worse. Untouched, "
-            f"{start.name} scores {start.f1:.2f} F1 on {results.study.manifest.verdict_set.name}. "
-            f"Against that, {rows}. Try a lower learning rate or fewer epochs, or keep the model "
-            "as it was."
+            f"Scores on {found.name} leave out {counted(len(ids), 'question')} that "
+            f"{_SEEN_IN[place]}: {listed([*ids[:_IDS_NAMED], *more])}."
+            + " The validations during training included them."
+            * (found.role == "selection")
         )
 
 
-def _primary(manifest: Manifest) -> Iterator[str]:
+def _fine_tuning(results: Results) -> Iterator[str]:
+    manifest, start = results.study.manifest, results.starting_model
+    if manifest.fine_tunes and not start:
+        yield (
+            f"{manifest.fine_tunes} has no score from before fine-tuning, so any harm done to it "
+            "does not show. If scoring it failed, runs/starting_model.log says why."
+        )
+    if start and (worse := [gain for gain in start.gains if round(gain.difference, 2) < 0]):
+        sure = any(gain.high is not None and gain.high < 0 for gain in worse)
+        rows = listed(f"{gain.row} differs by {phrases.amount(gain)}" for gain in worse)
+        yield (
+            f"Fine-tuning {'gave' if sure else 'may have given'} a worse model. Untouched, "
+            f"{start.name} scores {start.f1:.2f} F1 on {manifest.verdict_set.name}. Against that, "
+            f"{rows}. Try a lower learning rate or fewer epochs, check the config's decoder and "
+            "no-answer threshold, or keep the model as it was."
+        )
+
+
+def _primary(manifest: StudyManifest) -> Iterator[str]:
     if len(manifest.test_sets) > 1 and manifest.primary is None:
         yield (
-            f"NO PRIMARY SET WAS NAMED. Of {len(manifest.test_sets)} held-out sets, the verdicts "
-            f"come from {manifest.verdict_set.name} only because it is first by name. Set "
+            f"No primary set was named. Of {len(manifest.test_sets)} held-out sets, the main "
+            f"results come from {manifest.verdict_set.name} only because it is first by name. Set "
             "`primary` in the study file, and not by the results."
         )
 
@@ -113,10 +142,13 @@ def _runs(results: Results) -> Iterator[str]:
     records = [record for run, record in study.records.items() if run in asked]
     if errors := sum(len(each.errors) for record in records for each in record.answers.values()):
         yield f"Predictions that gave an error count as wrong: {errors:,} over all runs."
-    if assumed := sum(record.code_assumed for record in records):
+    yield from sorted({s.caveat for s in (*records, study.starting_model) if s and s.caveat})
+    assumed = (r for r in study.manifest.assumed_hashes if any(x.lacks_hash(r) for x in records))
+    if names := sorted({role.partition(".")[2] for role in assumed}):
         yield (
-            f"Runs older than the hashes of your own classes: {assumed}. If you have edited those "
-            "classes since, use a new folder."
+            f"Some runs were made before all the code and files behind {listed(names)} were "
+            "hashed. Later edits are noticed, but if you edited those before first resuming this "
+            "study, use a new folder."
         )
 
 
@@ -125,14 +157,12 @@ def _test_data(results: Results) -> Iterator[str]:
     if chosen.role == "selection":
         also = " and the no-answer thresholds" * results.study.manifest.choose_threshold
         yield (
-            "No set is held out. The verdicts come from the questions that also chose the "
-            f"checkpoints{also}, which flatters the scores."
+            "No set is held out. The scores come from the questions that also chose the "
+            f"checkpoints{also}, which may flatter them."
         )
-    articles = len(set(results.study.questions[chosen.name].documents))
-    if articles == 1:
-        yield "The questions are all on one article, so the verdicts hold for it alone."
-    elif articles < FEW_ARTICLES:
-        yield f"The verdicts rest on only {articles} articles, so the intervals are rough."
+    few = few_articles_note(results.study.questions[chosen.name].documents)
+    if few and results.has_verdicts:
+        yield few.capitalize()
 
 
 def _abstaining(results: Results) -> Iterator[str]:
@@ -148,7 +178,7 @@ def _abstaining(results: Results) -> Iterator[str]:
     if any((found.variant, found.size) in compared for found in blank):
         yield (
             "Answerable F1 is missing where a run's record has no scores with abstaining turned "
-            "off. Delete an older record to have its run scored again."
+            "off. Unless the run has a predictor of your own, delete its record to score it again."
         )
 
 
@@ -156,8 +186,8 @@ def _learning(results: Results) -> Iterator[str]:
     early = [found for found in results.comparisons if found.metric == EARLY]
     if not all(found.covers_articles for found in results.comparisons if found.metric in SPEEDS):
         yield (
-            "Some curves have no sums by article, so their intervals for learning speed cover the "
-            "seeds alone. They leave out the sample of questions, and hold for this selection set."
+            "Some learning curves cannot be compared article by article, so their intervals for "
+            "learning speed cover the seeds alone, and hold only for this selection set."
         )
     judged = {found.row for found in results.all_contrasts if found.verdict}
     if any(not found.verdict and (found.variant, found.size) in judged for found in early):
@@ -169,7 +199,9 @@ def _learning(results: Results) -> Iterator[str]:
 
 def _tuning(results: Results) -> Iterator[str]:
     tune = results.study.manifest.tune
-    trained = (each for each in results.all_variants if each.row in results.standing.tunings)
+    # Where every setting scored the same, the choice says nothing of what lies beyond the grid.
+    tuned = [row for row, each in results.standing.tunings.items() if len(set(each.scores)) > 1]
+    trained = (each for each in results.all_variants if each.row in tuned)
     edges = [
         (f"{key} = {variant.setting[key]}", str(variant.row))
         for variant in trained

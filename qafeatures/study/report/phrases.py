@@ -1,25 +1,36 @@
 """Results in words and figures, the same on the page, in the tables and at the terminal."""
 
-from qafeatures.evaluation.verdicts import Verdict
+from qafeatures.evaluation.verdicts import MOST_SEEDS, Verdict
 from qafeatures.pages import wording
 from qafeatures.pages.wording import counted, one_line, signed
-from qafeatures.study.statistics.analysis import Contrast, Results, Spread, VariantResult
-from qafeatures.study.statistics.comparisons import SPEEDS, Comparison
-from qafeatures.study.statistics.ladder import RUNGS, Stop
+from qafeatures.study.statistics.analysis import GainOverStart, Results
+from qafeatures.study.statistics.comparisons import SPEEDS, Comparison, Contrast
+from qafeatures.study.statistics.ladder import RUNGS, StopReason
 from qafeatures.study.statistics.scores import MEASURES, NAMES
-from qafeatures.study.statistics.starting import Gain
+from qafeatures.study.statistics.variants import Spread, VariantResult
 from qafeatures.study.storage.manifest import Design
+
+_WHAT_NEXT = {
+    None: "More runs are to come.",
+    StopReason.OUT_OF_BUDGET: "A higher max_runs may settle it.",
+    StopReason.FAILED: "A seed that it needs has failed, and no other takes its place.",
+    StopReason.BEYOND_POWER: (
+        f"On this test set, even {RUNGS[-1]} seeds a side are unlikely to reach it."
+    ),
+}
 
 
 def spread(score: Spread) -> str:
+    """A score over the seeds, such as "61.20 ± 0.35"."""
     return f"{score.mean:.2f}" + ("" if score.sd is None else f" ± {score.sd:.2f}")
 
 
-def interval(found: Contrast | Comparison | Gain) -> str:
+def interval(found: Contrast | Comparison | GainOverStart) -> str:
     return wording.interval(found.low, found.high)
 
 
-def amount(found: Contrast | Comparison | Gain) -> str:
+def amount(found: Contrast | Comparison | GainOverStart) -> str:
+    """A difference with its interval, such as "+1.20 [+0.30, +2.10]"."""
     return f"{signed(found.difference)} {interval(found)}".strip()
 
 
@@ -28,7 +39,7 @@ def verdict(found: Contrast | Comparison) -> str:
 
 
 def uncorrected(contrast: Contrast) -> str:
-    """Nothing, where there was nothing to correct for."""
+    """The uncorrected interval, or nothing if the correction changed nothing."""
     alone = contrast.alone_low, contrast.alone_high
     return "" if alone == (contrast.low, contrast.high) else wording.interval(*alone)
 
@@ -39,16 +50,19 @@ def seeds(contrast: Contrast) -> str:
 
 
 def stopped(contrast: Contrast) -> str:
+    """At how many seeds the contrast stands, and why it has stopped if it has."""
     at = seeds(contrast)
     return f"stopped at {at}: {contrast.stopped}" if contrast.stopped else f"open at {at}"
 
 
 def so_far(contrast: Contrast) -> str:
+    """A contrast in one line, for a study that is still running."""
     outcome = f"{amount(contrast)} {verdict(contrast)}"
     return f"{contrast.row} against {contrast.reference}: {outcome}; {stopped(contrast)}"
 
 
 def measure(found: Comparison) -> str:
+    """What a comparison measures, such as "EM on test"."""
     if found.metric not in SPEEDS:
         return f"{NAMES[found.metric]} on {found.set}"
     when = f" after {found.examples:,} examples" if found.examples else ""
@@ -56,11 +70,12 @@ def measure(found: Comparison) -> str:
 
 
 def measures(results: Results, set_name: str) -> list[str]:
-    """Where every question has an answer, AvNA says nothing."""
+    """The measures to show for a set. AvNA is left out if every question has an answer."""
     return [each for each in MEASURES if each != "avna" or set_name in results.always_abstaining]
 
 
 def outcome(found: Comparison) -> str:
+    """A comparison's verdict, difference and interval."""
     return f"{verdict(found)} {amount(found)}".strip()
 
 
@@ -68,15 +83,20 @@ def need(found: Comparison) -> str:
     """What would settle a "cannot tell", in few words."""
     if found.needs_more_test_data:
         return "needs more test data"
-    return f"needs about {found.seeds_needed} seeds" if found.seeds_needed else ""
+    if found.seeds_needed:
+        return f"needs about {found.seeds_needed} seeds"
+    unsettled = found.verdict == Verdict.CANNOT_TELL and not found.primary
+    return f"needs over {MOST_SEEDS:,} seeds" if unsettled else ""
 
 
 def opposition(results: Results, contrast: Contrast) -> str:
+    """Where a row helps and where it hurts, or nothing unless it does both."""
     both = results.opposed(contrast.row)
     return f"helps {measure(both[0])}, but hurts {measure(both[1])}" if both else ""
 
 
 def trained_on(variant: VariantResult) -> str:
+    """The training budget: the questions and the passes over them, or else the examples."""
     questions, examples = variant.training_questions, variant.training_examples
     if questions and examples and questions != examples:
         return f"{questions:,} questions × {examples / questions:.3g}"
@@ -84,13 +104,13 @@ def trained_on(variant: VariantResult) -> str:
 
 
 def thresholds(*variants: VariantResult) -> str:
-    """The range of those that were chosen."""
+    """The range of the no-answer thresholds that the selection set chose."""
     chosen = sorted(each for variant in variants for each in variant.thresholds)
     return " to ".join(dict.fromkeys(f"{each:.3g}" for each in chosen[:1] + chosen[-1:]))
 
 
 def cost(results: Results, variant: VariantResult) -> str:
-    """Times from two processes do not compare, so a reference's stands beside its variant's."""
+    """A variant's time at prediction, beside its reference's from the same process."""
     ours, theirs = variant.prediction_ms, variant.reference_prediction_ms
     if ours and theirs:
         return f"{ours / theirs:.2f}× ({ours:.2f} ms against {theirs:.2f})"
@@ -99,13 +119,14 @@ def cost(results: Results, variant: VariantResult) -> str:
 
 
 def caption(results: Results) -> str:
-    """Of the table of scores."""
+    """The caption of the table of scores."""
     trained = set(map(trained_on, results.all_variants)) - {""}
     budget = f", after training on {trained.pop()}" if len(trained) == 1 else ""
-    text = (
-        f"Mean ± standard deviation over the seeds, on {results.study.manifest.verdict_set.name}"
-        f"{budget}. Differences are in F1."
-    )
+    several = any(len(each.seeds) > 1 for each in results.all_variants)
+    what = "Mean ± standard deviation over the seeds," if several else "Scores of one seed,"
+    text = f"{what} on {results.study.manifest.verdict_set.name}{budget}."
+    if results.all_contrasts:
+        text += " Differences are in F1."
     if any(
         found.paired and len(set(_finished(results, found))) > 1 for found in results.all_contrasts
     ):
@@ -145,17 +166,9 @@ def explanation(contrast: Contrast, design: Design) -> str:
     return text
 
 
-_WHAT_NEXT = {
-    None: "More runs are to come.",
-    Stop.OUT_OF_BUDGET: "A higher max_runs may settle it.",
-    Stop.FAILED: "A seed that it needs has failed, and no other takes its place.",
-    Stop.BEYOND_POWER: f"On this test set, even {RUNGS[-1]} seeds a side are unlikely to reach it.",
-}
-
-
 def _why_no_verdict(contrast: Contrast, design: Design) -> str:
-    if contrast.stopped == Stop.FAILED:
-        return _WHAT_NEXT[Stop.FAILED]
+    if contrast.stopped == StopReason.FAILED:
+        return _WHAT_NEXT[StopReason.FAILED]
     if contrast.difference is None:
         if contrast.paired:
             return "No seed has finished on both sides."
@@ -169,13 +182,28 @@ def _why_no_verdict(contrast: Contrast, design: Design) -> str:
 
 
 def _advice(contrast: Contrast, design: Design) -> str:
+    """Why a contrast is unsettled, and what would settle it."""
+    same = "Both sides have the same F1 on every question. " if contrast.identical else ""
     if contrast.needs_more_test_data:
-        return "Only more test data can settle it: the difference varies too much between articles."
-    if contrast.stopped not in (Stop.FIXED, Stop.BEYOND_POWER):
-        return _WHAT_NEXT[contrast.stopped]
-    text = (
-        f"A new study would need about {contrast.seeds_needed} seeds a side, if the estimate holds."
-    )
+        cause = "the difference varies too much between articles"
+        if not contrast.varies_by_article:
+            cause = f"there are too few questions to rule out a difference of {design.margin:g} F1"
+        return f"{same}Only more test data can settle it: {cause}."
+    if contrast.stopped not in (StopReason.FIXED, StopReason.BEYOND_POWER):
+        return same + _WHAT_NEXT[contrast.stopped]
+    needed = f"about {contrast.seeds_needed}" if contrast.seeds_needed else f"over {MOST_SEEDS:,}"
+    text = f"{same}A new study would need {needed} seeds a side, if the estimate holds."
     if not design.ladder:
         text += " Adding seeds to this one, after a look, risks a false verdict."
     return text
+
+
+def squad_commands(path: str) -> str:
+    """The commands that make a file, if it is one of the SQuAD files of the shipped studies."""
+    for name, version in (("squad1", "1.1"), ("squad2", "2.0")):
+        download, whole = f"`qafeatures download {name}`", f"data/dev-v{version}.json"
+        if path == whole:
+            return download
+        if path in (f"data/{name}/dev.json", f"data/{name}/test.json"):
+            return f"{download} and `qafeatures split {whole} -o data/{name}`"
+    return ""

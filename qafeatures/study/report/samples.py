@@ -13,17 +13,19 @@ from qafeatures.errors import UserError
 from qafeatures.evaluation.traits import matched_spans
 from qafeatures.files import file_hash
 from qafeatures.pages.passages import Piece, Span, mark_up
-from qafeatures.study.statistics.analysis import Contrast, Results
+from qafeatures.study.statistics.analysis import Results
+from qafeatures.study.statistics.comparisons import Contrast
 from qafeatures.study.statistics.scores import question_scores
 from qafeatures.study.storage.folder import Study
 from qafeatures.study.storage.records import RunRecord
 
+#: How many fixed questions, and how many broken ones, the page shows for each contrast.
 _SHOWN = 3
 
 
 @dataclass(frozen=True)
-class Side:
-    """One side's commonest answer: "" for an abstention, and None for an error."""
+class UsualAnswer:
+    """One side's commonest answer to a question: "" for an abstention, and None for an error."""
 
     answer: str | None
     span: Span
@@ -32,38 +34,47 @@ class Side:
 
 
 @dataclass(frozen=True)
-class Sample:
+class SampleQuestion:
+    """A question to show, with both sides' answers marked in its passage."""
+
     example: Example
-    variant: Side
-    reference: Side
+    variant: UsualAnswer
+    reference: UsualAnswer
     pieces: list[Piece]
 
 
 @dataclass(frozen=True)
-class Change:
-    """Fixed: an exact match in most runs of the variant, and a miss in most of the reference's."""
+class ChangedQuestions:
+    """The questions that one variant fixed and broke.
+
+    It fixed a question if most of its runs match a gold answer exactly, and most of the reference's
+    do not. The reverse is a break.
+    """
 
     contrast: Contrast
-    #: Both by "fixed" and "broke".
+    #: Both have the keys "fixed" and "broke".
     counts: dict[str, int]
-    samples: dict[str, list[Sample]]
+    samples: dict[str, list[SampleQuestion]]
 
 
 @dataclass(frozen=True)
 class Changes:
-    by_contrast: list[Change]
+    """What the page shows of the fixed and broken questions."""
+
+    by_contrast: list[ChangedQuestions]
     #: Why there are no samples, if the passages could not be had.
     absence: str | None
 
 
 def find_changes(results: Results, data: Path | None) -> Changes:
+    """Count each contrast's fixed and broken questions, and pick the clearest to show."""
     examples, absence = _questions_if_any(results.study, data)
     contrasts = [found for found in results.contrasts if found.difference is not None]
     return Changes([_change(results, found, examples) for found in contrasts], absence)
 
 
 def every_change(results: Results, data: Path | None) -> Iterator[dict[str, object]]:
-    """Each fixed or broken question. Without the data file, its id and spans but no text."""
+    """Yield each fixed or broken question. Without the data file, it has spans but no text."""
     examples, _ = _questions_if_any(results.study, data)
     name = results.study.manifest.verdict_set.name
     for contrast in (found for found in results.all_contrasts if found.difference is not None):
@@ -83,14 +94,16 @@ def every_change(results: Results, data: Path | None) -> Iterator[dict[str, obje
                     line |= {"question": example.question, "passage": example.passage}
                     line["gold"] = example.answer_texts
                 for role, records in zip(("variant", "reference"), sides, strict=True):
-                    side = _side(records, name, position, example.passage if example else "")
+                    side = _usual_answer(
+                        records, name, position, example.passage if example else ""
+                    )
                     answer = asdict(side) | ({} if example else {"answer": None})
                     line[f"{role}_prediction"] = answer
                 yield line
 
 
 def _questions_if_any(study: Study, data: Path | None) -> tuple[list[Example], str | None]:
-    """A file that the user has named must be the right one."""
+    """The verdict set's examples, or why they cannot be had. A wrong `data` is an error."""
     try:
         return _read_questions(study, data), None
     except UserError as error:
@@ -121,24 +134,26 @@ def _changed(sides: Sequence[Sequence[RunRecord]], set_name: str) -> dict[str, n
     }
 
 
-def _change(results: Results, contrast: Contrast, examples: Sequence[Example]) -> Change:
+def _change(results: Results, contrast: Contrast, examples: Sequence[Example]) -> ChangedQuestions:
     name = results.study.manifest.verdict_set.name
     sides = results.standing.compared(contrast.row)
     ours_f1, theirs_f1 = (question_scores(side, name).mean(axis=0) for side in sides)
     size, groups = np.abs(ours_f1 - theirs_f1), _changed(sides, name)
 
-    def clearest(positions: np.ndarray) -> Iterator[Sample]:
+    def clearest(positions: np.ndarray) -> Iterator[SampleQuestion]:
         # The checksum breaks ties without favouring the file's first article.
         order = sorted(positions, key=lambda at: (-size[at], zlib.crc32(str(at).encode())))
         for position in order[:_SHOWN]:
             example = examples[position]
-            variant, reference = (_side(side, name, position, example.passage) for side in sides)
+            variant, reference = (
+                _usual_answer(side, name, position, example.passage) for side in sides
+            )
             answers = {"gold": example.label, "variant": variant.span, "reference": reference.span}
             asked = matched_spans(example.question, example.passage)
             pieces = mark_up(example.passage, answers, match=asked)
-            yield Sample(example, variant, reference, pieces)
+            yield SampleQuestion(example, variant, reference, pieces)
 
-    return Change(
+    return ChangedQuestions(
         contrast,
         counts={kind: len(positions) for kind, positions in groups.items()},
         samples={
@@ -148,7 +163,9 @@ def _change(results: Results, contrast: Contrast, examples: Sequence[Example]) -
     )
 
 
-def _side(records: Sequence[RunRecord], set_name: str, position: int, passage: str) -> Side:
+def _usual_answer(
+    records: Sequence[RunRecord], set_name: str, position: int, passage: str
+) -> UsualAnswer:
     runs = [record.answers[set_name] for record in records]
     right = sum(run.em[position] == "1" for run in runs)
     usual = "1" if 2 * right > len(runs) else "0"
@@ -159,4 +176,4 @@ def _side(records: Sequence[RunRecord], set_name: str, position: int, passage: s
     )
     start, length, failed = given.most_common(1)[0][0]
     answer = None if failed else passage[start : start + length]
-    return Side(answer, (start, start + length), right, len(runs))
+    return UsualAnswer(answer, (start, start + length), right, len(runs))

@@ -15,7 +15,7 @@ from qafeatures.study.storage.manifest import Row
 
 
 @dataclass(frozen=True)
-class Gap:
+class GroupDifference:
     """A variant's F1 minus its reference's, within one group."""
 
     difference: float
@@ -25,18 +25,20 @@ class Gap:
 
 @dataclass(frozen=True)
 class Breakdown:
+    """One grouping of the questions, with each variant's F1 in each group."""
+
     title: str
     #: The number of questions in each group that has any.
     groups: dict[str, int]
     #: By variant, then by group: the mean over seeds.
     f1: dict[str, dict[str, float]]
     #: By variant, then by group, from the runs that the variant's contrast rests on.
-    differences: dict[str, dict[str, Gap]] = field(default_factory=dict)
+    differences: dict[str, dict[str, GroupDifference]] = field(default_factory=dict)
 
 
-def break_down(study: Study, standing: Standing | None = None) -> list[Breakdown]:
-    """On the verdict set, at the largest size."""
-    manifest, standing = study.manifest, standing or Standing(study)
+def break_down(standing: Standing) -> list[Breakdown]:
+    """Break F1 on the verdict set down by each grouping, at the largest training size."""
+    study, manifest = standing.study, standing.study.manifest
     set_name = manifest.verdict_set.name
     documents = np.array(study.questions[set_name].documents)
     rows = [Row(variant.name, manifest.largest_size) for variant in manifest.variants]
@@ -51,7 +53,7 @@ def break_down(study: Study, standing: Standing | None = None) -> list[Breakdown
         if row in standing.contrasts and all(sides := standing.compared(row))
     }
 
-    def gap(row: Row, mask: np.ndarray) -> Gap:
+    def gap(row: Row, mask: np.ndarray) -> GroupDifference:
         ours, theirs = (scores[:, mask] for scores in compared[row])
         return _gap(ours, theirs, documents[mask], standing.is_paired(row))
 
@@ -72,15 +74,15 @@ def break_down(study: Study, standing: Standing | None = None) -> list[Breakdown
     return breakdowns
 
 
-def _gap(ours: Floats, theirs: Floats, documents: np.ndarray, paired: bool) -> Gap:
+def _gap(ours: Floats, theirs: Floats, documents: np.ndarray, paired: bool) -> GroupDifference:
     if min(len(ours), len(theirs), len(documents)) < 2:
-        return Gap(float(ours.mean() - theirs.mean()))
+        return GroupDifference(float(ours.mean() - theirs.mean()))
     found = difference(by_article(ours, documents), by_article(theirs, documents), paired)
-    return Gap(found.estimate, *found.interval(ALPHA))
+    return GroupDifference(found.estimate, *found.interval(ALPHA))
 
 
 def _groupings(study: Study) -> Iterator[tuple[str, Groups, list[str]]]:
-    """Each with its title, and the variants that it concerns if that is not all of them."""
+    """Yield each grouping's title, its groups, and the variants that it concerns, if not all."""
     for slicing in study.slicings:
         yield slicing.title, as_masks(slicing.groups, slicing.members), slicing.variants
     questions = study.questions[study.manifest.verdict_set.name]

@@ -1,19 +1,33 @@
-"""The verdicts beside the primary one: other test sets, other measures, and learning speed.
+"""Each variant against its reference: the difference, its interval and its verdict.
 
-None of them steers the ladder. Learning speed is corrected as one family, and the rest as another.
-On the ladder their seed counts were chosen by a correlated score, so they pay for its looks too.
+A row's *contrast* is its difference in F1 on the verdict set, and only that steers the seed ladder.
+Other test sets, other measures and learning speed give secondary *comparisons*. Learning speed is
+corrected as one family, and the rest as another. On the ladder, a correlated score chose their
+numbers of seeds, so they are corrected for the ladder's repeated looks too.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from qafeatures.evaluation.intervals import Difference, difference
-from qafeatures.evaluation.verdicts import Verdict, corrected_alpha, judge, seeds_needed
-from qafeatures.study.statistics.abstaining import further_metrics
-from qafeatures.study.statistics.ladder import LOOKS
-from qafeatures.study.statistics.learning import early_lead
-from qafeatures.study.statistics.scores import ANSWERABLE, article_scores
+from qafeatures.evaluation.verdicts import (
+    ALPHA,
+    Verdict,
+    corrected_alpha,
+    judge,
+    seeds_needed,
+)
+from qafeatures.study.statistics.ladder import LOOKS, Interval, StopReason
+from qafeatures.study.statistics.learning import TargetCosts, costs_to_target, early_lead
+from qafeatures.study.statistics.scores import (
+    ANSWERABLE,
+    article_scores,
+    further_metrics,
+    question_scores,
+)
 from qafeatures.study.statistics.standing import Standing
 from qafeatures.study.storage.folder import Study
 from qafeatures.study.storage.manifest import Design, Row
@@ -25,8 +39,47 @@ SPEEDS = {EARLY: "f1", EARLY_ANSWERABLE: ANSWERABLE}
 
 
 @dataclass(frozen=True)
+class Contrast:
+    """A variant's F1 minus its reference's. A figure is None until there are runs enough for it."""
+
+    variant: str
+    reference: str
+    #: How many runs of the variant and of the reference were used.
+    seeds: tuple[int, int]
+    #: Whether both sides share each seed's model, its sample of the data or its first weights.
+    paired: bool
+    difference: float | None = None
+    low: float | None = None
+    high: float | None = None
+    verdict: Verdict | None = None
+    #: For "cannot tell": the seeds that each side needs, if a feasible number would settle it,
+    #: and whether the test set is too small for any number to.
+    seeds_needed: int | None = None
+    needs_more_test_data: bool = False
+    learning: TargetCosts | None = None
+    size: int | None = None
+    #: The plain 95% interval, which allows for neither the other rows nor the ladder's looks.
+    alone_low: float | None = None
+    alone_high: float | None = None
+    #: Why the row asks for no more runs, or None while it does.
+    stopped: StopReason | None = None
+    #: Whether the intervals at two of the ladder's rungs did not overlap.
+    inconsistent: bool = False
+    #: Whether the half-width is within the study's `precision`, if it has one.
+    precise: bool | None = None
+    #: Whether the two sides' mean F1 is the same on every question.
+    identical: bool = False
+    #: Whether the difference is larger on some articles than on others.
+    varies_by_article: bool = True
+
+    @property
+    def row(self) -> Row:
+        return Row(self.variant, self.size)
+
+
+@dataclass(frozen=True)
 class Comparison:
-    """A variant's score minus its reference's. What the finished runs cannot support is None."""
+    """A variant's score minus its reference's, for one measure on one set."""
 
     variant: str
     reference: str
@@ -39,25 +92,99 @@ class Comparison:
     verdict: Verdict | None = None
     #: Whether this is the row's contrast, which steers the ladder.
     primary: bool = False
-    #: For learning speed: where on the curve, and whether more than the seeds is covered.
+    #: For learning speed: the training examples at which it was measured, and whether the interval
+    #: covers the sample of articles as well as the seeds.
     examples: int | None = None
     covers_articles: bool = True
-    #: For "cannot tell": the seeds that each side needs, or else that only more test data helps.
+    #: For "cannot tell": the seeds that each side needs, if a feasible number would settle it,
+    #: and whether the test set is too small for any number to.
     seeds_needed: int | None = None
     needs_more_test_data: bool = False
 
 
 def level(design: Design, family: int) -> float:
+    """The significance level of each interval in a family of that many comparisons."""
     return corrected_alpha(family * (LOOKS if design.ladder else 1))
 
 
-def needs(found: Difference, margin: float, alpha: float) -> dict[str, Any]:
+def _needs(found: Difference, margin: float, alpha: float) -> dict[str, Any]:
     """What would settle a "cannot tell", as fields of a `Comparison` or a `Contrast`."""
-    seeds = seeds_needed(found, margin, alpha)
-    return {"seeds_needed": seeds, "needs_more_test_data": seeds is None}
+    without_seed_noise = replace(found, seed_groups=()).interval(alpha)
+    return {
+        "seeds_needed": seeds_needed(found, margin, alpha),
+        "needs_more_test_data": judge(*without_seed_noise, margin) == Verdict.CANNOT_TELL,
+    }
+
+
+def contrast(standing: Standing, row: Row) -> Contrast:
+    """Judge a row against its reference, by F1 on the verdict set."""
+    study, manifest = standing.study, standing.study.manifest
+    ours, theirs = standing.compared(row)
+    found = Contrast(
+        row.variant,
+        standing.reference(row).variant,
+        seeds=(len(ours), len(theirs)),
+        paired=standing.is_paired(row),
+        size=row.size,
+        stopped=standing.stop(row),
+    )
+    if not ours or not theirs:
+        return found if manifest.ladder else replace(found, stopped=_fixed_stop(standing, found))
+    judged = manifest.verdict_set.name
+    first, second = (article_scores(study, side, judged) for side in (ours, theirs))
+    same_models = standing.side(row) == standing.side(standing.reference(row))
+    curves = standing.records(row), standing.records(standing.reference(row))
+    first_f1, second_f1 = (question_scores(s, judged).mean(axis=0) for s in (ours, theirs))
+    by_article = first.means.mean(axis=0) - second.means.mean(axis=0)
+    found = replace(
+        found,
+        identical=bool(np.allclose(first_f1, second_f1, rtol=0)),
+        varies_by_article=not np.allclose(by_article, by_article[0], rtol=0),
+        difference=float(first.runs.mean() - second.runs.mean()),
+        learning=None if same_models else costs_to_target(*curves, manifest.target),
+    )
+    alpha = level(manifest, manifest.family)
+    if look := standing.look(row):
+        found = _judged(found, look.difference, look.interval, look.verdict)
+        seeds_agree = all(np.isclose(variance, 0) for variance, _ in look.difference.seed_groups)
+        more_seeds_are_useless = seeds_agree or found.stopped == StopReason.BEYOND_POWER
+        if found.verdict == Verdict.CANNOT_TELL and more_seeds_are_useless:
+            found = replace(found, **_needs(look.difference, manifest.margin, alpha))
+        precise = None if manifest.precision is None else look.is_within(manifest.precision)
+        return replace(found, inconsistent=look.inconsistent, precise=precise)
+    if manifest.ladder:
+        return found
+
+    if min(*found.seeds, len(first.weights)) > 1:
+        estimate = difference(first, second, found.paired)
+        interval = estimate.interval(alpha)
+        found = _judged(found, estimate, interval, judge(*interval, manifest.margin))
+        if found.verdict == Verdict.CANNOT_TELL:
+            found = replace(found, **_needs(estimate, manifest.margin, alpha))
+    return replace(found, stopped=_fixed_stop(standing, found))
+
+
+def _fixed_stop(standing: Standing, found: Contrast) -> StopReason | None:
+    """Why a contrast with fixed seeds asks for no more runs, or None while it does."""
+    runs = [*standing.runs(found.row), *standing.runs(standing.reference(found.row))]
+    if not all(map(standing.has_ended, runs)) or not runs:  # none while tuning
+        return None
+    if found.verdict not in (None, Verdict.CANNOT_TELL):
+        return StopReason.DECIDED
+    if any(run in standing.study.failures for run in runs):
+        return StopReason.FAILED
+    return StopReason.BEYOND_POWER if found.needs_more_test_data else StopReason.FIXED
+
+
+def _judged(found: Contrast, last: Difference, interval: Interval, verdict: Verdict) -> Contrast:
+    (low, high), (alone_low, alone_high) = interval, last.interval(ALPHA)
+    return replace(
+        found, low=low, high=high, verdict=verdict, alone_low=alone_low, alone_high=alone_high
+    )
 
 
 def secondary_comparisons(standing: Standing, row: Row) -> Iterator[Comparison]:
+    """Judge a row on the other test sets and measures, and on learning speed."""
     study, manifest = standing.study, standing.study.manifest
     ours, theirs = standing.compared(row)
     paired, seeds = standing.is_paired(row), min(len(ours), len(theirs))
@@ -69,7 +196,7 @@ def secondary_comparisons(standing: Standing, row: Row) -> Iterator[Comparison]:
         low, high = found.interval(alpha)
         verdict = judge(low, high, manifest.margin)
         if verdict == Verdict.CANNOT_TELL:
-            blank = replace(blank, **needs(found, manifest.margin, alpha))
+            blank = replace(blank, **_needs(found, manifest.margin, alpha))
         return replace(blank, difference=found.estimate, low=low, high=high, verdict=verdict)
 
     _primary, *cells = [

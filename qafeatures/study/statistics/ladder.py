@@ -26,13 +26,15 @@ RUNGS = (3, 5, 9, 16)
 LOOKS = 4
 #: A precision is given up only if the top rung would miss it with this share of the seeds' variance
 #: so far. Five seeds overstate the variance by more than that in one study of eleven.
-_KIND_SHARE = 0.5
+_OPTIMISTIC_SHARE = 0.5
 
 Side = TypeVar("Side", bound=Hashable)
 Interval = tuple[float, float]
 
 
-class Stop(StrEnum):
+class StopReason(StrEnum):
+    """Why a contrast asks for no more runs."""
+
     DECIDED = "decided"
     OUT_OF_BUDGET = "out of budget"
     BEYOND_POWER = "beyond this test set's power"
@@ -41,21 +43,21 @@ class Stop(StrEnum):
 
 
 @dataclass(frozen=True)
-class Duel(Generic[Side]):
-    """A contrast. A side is what is trained, so a rescored variant has its source's."""
+class ContrastScores(Generic[Side]):
+    """A contrast's scores so far. A side is what is trained, which several variants may share."""
 
     sides: tuple[Side, Side]
     #: Each side's finished seeds, in order and without a gap.
     scores: tuple[ArticleScores, ArticleScores]
     paired: bool = False
-    #: Each side's seeds before its first failed one, which is never replaced by another.
-    sound: tuple[int, int] = (RUNGS[-1], RUNGS[-1])
+    #: How many seeds each side has before its first failed one, which is never replaced.
+    seeds_before_failure: tuple[int, int] = (RUNGS[-1], RUNGS[-1])
 
     def has_finished(self, rungs: Mapping[Side, int]) -> bool:
         return all(map(le, self.seeds(rungs), (len(each.means) for each in self.scores)))
 
     def has_failed(self, rungs: Mapping[Side, int]) -> bool:
-        return not all(map(le, self.seeds(rungs), self.sound))
+        return not all(map(le, self.seeds(rungs), self.seeds_before_failure))
 
     def seeds(self, rungs: Mapping[Side, int]) -> tuple[int, int]:
         ours, theirs = (rungs[side] for side in self.sides)
@@ -64,52 +66,69 @@ class Duel(Generic[Side]):
 
 @dataclass(frozen=True)
 class Look:
-    """A contrast as last seen."""
+    """A contrast's interval and verdict at the latest rung where it was looked at."""
 
     seeds: tuple[int, int]
     difference: Difference
     interval: Interval
-    #: The first that its interval gave, which every narrower one bears out.
+    #: The first verdict that the interval gave. Later intervals lie inside it, and so agree.
     verdict: Verdict
-    #: Whether two looks had nothing in common, so that the interval and verdict started afresh.
+    #: Whether two looks did not overlap, so that the interval and verdict started afresh.
     inconsistent: bool = False
 
     def is_within(self, precision: float | None) -> bool:
+        """Whether the half-width is at most `precision`. Any is, if that is None."""
         low, high = self.interval
         return precision is None or high - low <= 2 * precision
 
 
 @dataclass(frozen=True)
-class Step(Generic[Side]):
+class LadderStep(Generic[Side]):
+    """Raising one side, or two paired sides, to the next rung."""
+
     #: The rung that each side goes to.
     rungs: dict[Side, int]
     runs: int
-    #: The open contrasts that it narrows, by their places.
+    #: The indexes of the open contrasts that it narrows.
     narrows: list[int]
 
 
 class Ladder(Generic[Side]):
-    """Climbs as far as the finished runs allow."""
+    """Replays the ladder as far as the finished runs allow.
+
+    Args:
+        contrasts: Each contrast's scores so far.
+        sides: Everything that is trained.
+        margin: The difference in F1 that is negligible.
+        family: The number of contrasts that the intervals are corrected for.
+        budget: The most trainings, or None for no limit.
+        precision: A half-width in F1 to reach even after a verdict, or None.
+    """
 
     def __init__(
         self,
-        duels: Sequence[Duel[Side]],
+        contrasts: Sequence[ContrastScores[Side]],
         sides: Iterable[Side],
         margin: float,
         family: int,
         budget: int | None = None,
         precision: float | None = None,
     ) -> None:
-        self._duels, self._margin, self._budget, self._precision = duels, margin, budget, precision
+        self._contrasts, self._margin, self._budget, self._precision = (
+            contrasts,
+            margin,
+            budget,
+            precision,
+        )
         self._alpha = corrected_alpha(family * LOOKS)
         self.rungs = dict.fromkeys(sides, RUNGS[0])
-        #: Both by the contrast's place in `duels`.
+        #: Both are by the contrast's index.
         self.looks: dict[int, Look] = {}
-        self.stops: dict[int, Stop] = {}
-        #: The steps that were left because a run of theirs failed.
-        self.broken: list[Step[Side]] = []
+        self.stops: dict[int, StopReason] = {}
+        #: The steps that were abandoned because a run of theirs failed.
+        self.broken: list[LadderStep[Side]] = []
         #: The step above the first rung whose runs have yet to finish.
-        self.waiting: Step[Side] | None = None
+        self.waiting: LadderStep[Side] | None = None
 
         self._stop_failed(self.rungs)
         self._look()
@@ -121,7 +140,7 @@ class Ladder(Generic[Side]):
     def runs(self) -> int:
         return sum(self.rungs.values())
 
-    def forecast(self) -> list[Step[Side]]:
+    def forecast(self) -> list[LadderStep[Side]]:
         """The steps after `waiting`, if the estimates were to stay as they are."""
         if self.waiting is None:
             return []
@@ -130,12 +149,12 @@ class Ladder(Generic[Side]):
         guess.broken = []
         return list(guess._climb())[1:]
 
-    def _climb(self) -> Iterator[Step[Side]]:
+    def _climb(self) -> Iterator[LadderStep[Side]]:
         """Yields each step, and takes it when asked for the next."""
         while steps := self._possible_steps():
             step = max(steps, key=self._worth)
             if self._budget is not None and self.runs + step.runs > self._budget:
-                self.stops |= dict.fromkeys(self._open(), Stop.OUT_OF_BUDGET)
+                self.stops |= dict.fromkeys(self._open(), StopReason.OUT_OF_BUDGET)
             elif self._stop_failed(self.rungs | step.rungs):
                 self.broken.append(step)
             else:
@@ -144,24 +163,24 @@ class Ladder(Generic[Side]):
                 self._look()
 
     def _open(self) -> list[int]:
-        return [place for place in range(len(self._duels)) if place not in self.stops]
+        return [place for place in range(len(self._contrasts)) if place not in self.stops]
 
     def _is_ready(self, rungs: Mapping[Side, int]) -> bool:
-        return all(self._duels[place].has_finished(rungs) for place in self._open())
+        return all(self._contrasts[place].has_finished(rungs) for place in self._open())
 
     def _stop_failed(self, rungs: Mapping[Side, int]) -> bool:
-        failed = [place for place in self._open() if self._duels[place].has_failed(rungs)]
-        self.stops |= dict.fromkeys(failed, Stop.FAILED)
+        failed = [place for place in self._open() if self._contrasts[place].has_failed(rungs)]
+        self.stops |= dict.fromkeys(failed, StopReason.FAILED)
         return bool(failed)
 
     def _look(self) -> None:
-        for place, duel in enumerate(self._duels):
-            last, seeds = self.looks.get(place), duel.seeds(self.rungs)
+        for place, contrast in enumerate(self._contrasts):
+            last, seeds = self.looks.get(place), contrast.seeds(self.rungs)
             if last and last.seeds == seeds:
                 continue
-            if duel.has_finished(self.rungs):
-                ours, theirs = map(ArticleScores.first, duel.scores, seeds)
-                found = difference(ours, theirs, duel.paired)
+            if contrast.has_finished(self.rungs):
+                ours, theirs = map(ArticleScores.first, contrast.scores, seeds)
+                found = difference(ours, theirs, contrast.paired)
             elif last and place not in self.stops:  # only in a forecast
                 found = self._expected(place, self.rungs)
             else:
@@ -180,15 +199,17 @@ class Ladder(Generic[Side]):
         verdict = judge(low, high, self._margin) if undecided else last.verdict
         return replace(look, interval=(low, high), verdict=verdict, inconsistent=last.inconsistent)
 
-    def _stop(self, look: Look, earlier: Stop | None) -> Stop | None:
-        """A contrast that has stopped never opens again, though the reason may change."""
+    def _stop(self, look: Look, earlier: StopReason | None) -> StopReason | None:
+        """Why a contrast stops at this look. Once stopped it never reopens, but the reason may
+        change.
+        """
         decided, precise = look.verdict != Verdict.CANNOT_TELL, look.is_within(self._precision)
         if decided and precise:
-            return Stop.DECIDED
+            return StopReason.DECIDED
         if earlier:
-            return Stop.BEYOND_POWER if earlier == Stop.DECIDED else earlier
+            return StopReason.BEYOND_POWER if earlier == StopReason.DECIDED else earlier
         if (decided or self._is_hopeless(look)) and (precise or self._stays_wide(look)):
-            return Stop.BEYOND_POWER
+            return StopReason.BEYOND_POWER
         return None
 
     def _stays_wide(self, look: Look) -> bool:
@@ -196,12 +217,12 @@ class Ladder(Generic[Side]):
         if min(look.seeds) in (RUNGS[0], RUNGS[-1]):  # three seeds say too little of the noise
             return min(look.seeds) == RUNGS[-1]
         groups = look.difference.seed_groups
-        kind = tuple((_KIND_SHARE * variance, RUNGS[-1]) for variance, _ in groups)
-        narrowest = replace(look.difference, seed_groups=kind).half_width(self._alpha)
+        optimistic = tuple((_OPTIMISTIC_SHARE * variance, RUNGS[-1]) for variance, _ in groups)
+        narrowest = replace(look.difference, seed_groups=optimistic).half_width(self._alpha)
         return self._precision is not None and narrowest > self._precision
 
     def _is_hopeless(self, look: Look) -> bool:
-        """Whether the top rung would give no verdict, even if the estimate moved kindly."""
+        """Whether the top rung would give no verdict, even if the estimate moved favourably."""
         if look.seeds[1] == RUNGS[0]:  # three seeds say too little of the reference's noise
             return False
         found, top = look.difference, RUNGS[-1]
@@ -212,25 +233,28 @@ class Ladder(Generic[Side]):
             size + drift <= narrowest and max(size - drift, 0) + narrowest >= self._margin
         )
 
-    def _possible_steps(self) -> list[Step[Side]]:
-        """References come first, and so win ties. Paired sides rise together."""
+    def _possible_steps(self) -> list[LadderStep[Side]]:
+        """List the next steps. References come first, to win ties. Paired sides rise together."""
         moves: list[dict[Side, int]] = []
         waiting = self._open()
-        for duel in map(self._duels.__getitem__, waiting):
-            for side, seeds in reversed([*zip(duel.sides, duel.seeds(self.rungs), strict=True)]):
+        for contrast in map(self._contrasts.__getitem__, waiting):
+            for side, seeds in reversed(
+                [*zip(contrast.sides, contrast.seeds(self.rungs), strict=True)]
+            ):
                 if seeds < RUNGS[-1]:
                     rung = RUNGS[RUNGS.index(seeds) + 1]
-                    rising = duel.sides if duel.paired else (side,)
+                    rising = contrast.sides if contrast.paired else (side,)
                     move = {each: rung for each in rising if self.rungs[each] < rung}
                     moves += [] if move in moves else [move]
         steps = []
         for move in moves:
             after = self.rungs | move
-            narrows = [p for p in waiting if self._duels[p].seeds(after) != self.looks[p].seeds]
-            steps.append(Step(move, sum(after.values()) - self.runs, narrows))
+            narrows = [p for p in waiting if self._contrasts[p].seeds(after) != self.looks[p].seeds]
+            steps.append(LadderStep(move, sum(after.values()) - self.runs, narrows))
         return steps
 
-    def _worth(self, step: Step[Side]) -> float:
+    def _worth(self, step: LadderStep[Side]) -> float:
+        """The cut in the open contrasts' squared half-widths, for each run that the step costs."""
         after = self.rungs | step.rungs
         cut = sum(
             self.looks[place].difference.half_width(self._alpha) ** 2
@@ -241,4 +265,4 @@ class Ladder(Generic[Side]):
 
     def _expected(self, place: int, rungs: Mapping[Side, int]) -> Difference:
         found = self.looks[place].difference
-        return found.with_seeds(*self._duels[place].seeds(rungs)[: len(found.seed_groups)])
+        return found.with_seeds(*self._contrasts[place].seeds(rungs)[: len(found.seed_groups)])

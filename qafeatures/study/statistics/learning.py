@@ -12,8 +12,8 @@ from qafeatures.study.storage.records import CurvePoint, RunRecord
 
 
 @dataclass(frozen=True)
-class Arrival:
-    """A run's first validation at or above the target. The costs are None if there was none."""
+class RunToTarget:
+    """What a run had cost when it first reached the target. Both costs are None if it never did."""
 
     seed: int
     examples: int | None
@@ -21,8 +21,10 @@ class Arrival:
 
 
 @dataclass(frozen=True)
-class Pace:
-    runs: list[Arrival]
+class CostToTarget:
+    """What one side of a contrast took to reach the target F1."""
+
+    runs: list[RunToTarget]
     reached: int
     #: Where the median curve, which the plots draw, first reaches the target, if it does.
     examples: float | None
@@ -30,15 +32,17 @@ class Pace:
 
 
 @dataclass(frozen=True)
-class Race:
-    #: In F1 on the selection set.
+class TargetCosts:
+    """What a variant and its reference each took to reach the same F1."""
+
+    #: An F1 on the selection set.
     target: float
-    variant: Pace
-    reference: Pace
+    variant: CostToTarget
+    reference: CostToTarget
 
 
 @dataclass(frozen=True)
-class Band:
+class CurveBand:
     """The median, lowest and highest score over the seeds, at each validation."""
 
     examples: Floats
@@ -67,7 +71,18 @@ def early_lead(
     paired: bool,
     measure: str = "f1",
 ) -> EarlyLead | None:
-    """None if some run had no such score by then. Each side needs two runs or more."""
+    """Compare two sides after a number of training examples.
+
+    Args:
+        variant: The variant's runs, at least two.
+        reference: The reference's runs, at least two.
+        examples: The training budget at which to compare them.
+        paired: Whether the runs are paired by seed.
+        measure: "f1", or `ANSWERABLE`.
+
+    Returns:
+        The lead, or None if some run had no such score by then.
+    """
     found = [point_at(record, examples) for record in (*variant, *reference)]
     points = [point for point in found if point and getattr(point, measure) is not None]
     if len(points) < len(found):
@@ -81,7 +96,7 @@ def lead_between(
     paired: bool,
     measure: str = "f1",
 ) -> EarlyLead:
-    """From one point of each run's curve."""
+    """Compare two sides, given one point from each run's curve. See `early_lead`."""
     points = [*variant, *reference]
     split, latest = len(variant), max(point.examples for point in points)
     kept = (point.answerable if measure == ANSWERABLE else point.articles for point in points)
@@ -99,9 +114,10 @@ def lead_between(
 
 
 def point_at(record: RunRecord, examples: int) -> CurvePoint | None:
-    """The last validation at or before that many examples.
+    """Find a run's last validation at or before that many examples.
 
-    One that was due at 10,000 comes when the batch ends, say at 10,016, and counts as at 10,000.
+    A validation that was due at 10,000 comes when the batch ends, say at 10,016. It counts as at
+    10,000.
     """
     every = record.config.get("trainer", {}).get("validate_every") or 1
     found, previous = None, 0
@@ -113,38 +129,41 @@ def point_at(record: RunRecord, examples: int) -> CurvePoint | None:
     return found
 
 
-def race(
+def costs_to_target(
     variant: Sequence[RunRecord], reference: Sequence[RunRecord], target: float | None
-) -> Race | None:
-    """The target defaults to the last F1 of the reference's median curve."""
+) -> TargetCosts | None:
+    """Find what each side took to reach `target`, by default the reference's final F1."""
     ours, theirs = band(variant, "f1"), band(reference, "f1")
     if not (ours and theirs and all(record.curve for record in [*variant, *reference])):
         return None
     target = float(theirs.median[-1]) if target is None else target
-    return Race(target, _pace(variant, ours, target), _pace(reference, theirs, target))
+    return TargetCosts(
+        target, _cost_to_target(variant, ours, target), _cost_to_target(reference, theirs, target)
+    )
 
 
-def _pace(records: Sequence[RunRecord], curve: Band, target: float) -> Pace:
-    runs = [_arrival(record, target) for record in records]
+def _cost_to_target(records: Sequence[RunRecord], curve: CurveBand, target: float) -> CostToTarget:
+    runs = [_run_to_target(record, target) for record in records]
     reached = sum(run.examples is not None for run in runs)
     for examples, minutes, f1 in zip(curve.examples, curve.minutes, curve.median, strict=True):
         if f1 >= target:
-            return Pace(runs, reached, float(examples), float(minutes))
-    return Pace(runs, reached, None, None)
+            return CostToTarget(runs, reached, float(examples), float(minutes))
+    return CostToTarget(runs, reached, None, None)
 
 
-def _arrival(record: RunRecord, target: float) -> Arrival:
+def _run_to_target(record: RunRecord, target: float) -> RunToTarget:
     for point in record.curve:
         if point.f1 >= target:
-            return Arrival(record.run.seed, point.examples, point.minutes)
-    return Arrival(record.run.seed, None, None)
+            return RunToTarget(record.run.seed, point.examples, point.minutes)
+    return RunToTarget(record.run.seed, None, None)
 
 
-def band(records: Sequence[RunRecord], measure: str) -> Band | None:
-    """Runs are lined up by examples seen, and every one counts at every point.
+def band(records: Sequence[RunRecord], measure: str) -> CurveBand | None:
+    """Combine the runs' learning curves, lined up by the number of examples seen.
 
-    A point that left some out would jump, in time too. So the band starts once all have been
-    validated, and a run that ended early keeps its last score and time.
+    Every run counts at every point, since the band would jump wherever one dropped out. So the band
+    starts once all runs have been validated, and a run that ended early keeps its last score and
+    time.
     """
     scored = ([p for p in record.curve if getattr(p, measure) is not None] for record in records)
     curves = [curve for curve in scored if curve]
@@ -159,4 +178,6 @@ def band(records: Sequence[RunRecord], measure: str) -> Band | None:
         return np.array([np.interp(grid, x, y) for x, y in map(np.transpose, columns)])
 
     scores, minutes = resample(measure), np.median(resample("minutes"), axis=0)
-    return Band(grid, minutes, np.median(scores, axis=0), scores.min(axis=0), scores.max(axis=0))
+    return CurveBand(
+        grid, minutes, np.median(scores, axis=0), scores.min(axis=0), scores.max(axis=0)
+    )

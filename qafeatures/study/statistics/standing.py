@@ -1,31 +1,89 @@
 """Where a study stands: which of its records count, and which runs it wants next.
 
-With fixed seeds and no tuning that is every run of the manifest. Otherwise the manifest lists all
-that might be asked for, and the records so far decide.
+With fixed seeds and no tuning, that is every run of the manifest. Otherwise the manifest lists all
+the runs that might be asked for, and the records so far decide. Tuning comes first, and chooses
+each row's setting on the selection set, with a seed of its own. The ladder then adds seeds.
 """
 
+import json
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import takewhile
+from numbers import Real
+from statistics import fmean
+from typing import Any
 
 from more_itertools import ilen
 
 from qafeatures.evaluation.intervals import ArticleScores
-from qafeatures.study.statistics.ladder import Duel, Ladder, Look, Step, Stop
+from qafeatures.study.statistics.ladder import ContrastScores, Ladder, LadderStep, Look, StopReason
 from qafeatures.study.statistics.scores import article_scores
-from qafeatures.study.statistics.tuning import describe_setting, tune
 from qafeatures.study.storage.folder import Study
-from qafeatures.study.storage.manifest import Row, Run
+from qafeatures.study.storage.manifest import Row, StudyRun
 from qafeatures.study.storage.records import RunRecord
 
 Records = list[RunRecord]
 
 
+@dataclass(frozen=True)
+class Tuning:
+    """One row's tuning runs, and the setting that they chose."""
+
+    row: Row
+    #: One run for each setting, in the grid's order.
+    runs: list[StudyRun]
+    #: F1 on the selection set, or None for a run that has not finished.
+    scores: list[float | None]
+    #: The place of the best setting. None until every run has ended, and if all of them failed.
+    chosen: int | None
+    ended: bool
+
+
+def _tune(study: Study) -> dict[Row, Tuning]:
+    manifest = study.manifest
+    trials = [run for run in manifest.runs if run.seed == manifest.tuning_seed]
+    tunings = {}
+    for row in manifest.trained_rows if manifest.tune else ():
+        runs = [run for run in trials if run.row == row]
+        scores = {
+            place: fmean(record.answers[manifest.selection_set.name].f1)
+            for place, run in enumerate(runs)
+            if (record := study.records.get(run))
+        }
+        ended = all(run in study.records or run in study.failures for run in runs)
+        chosen = max(scores, key=scores.__getitem__) if ended and scores else None
+        tunings[row] = Tuning(row, runs, list(map(scores.get, range(len(runs)))), chosen, ended)
+    return tunings
+
+
+def edge_keys(setting: dict[str, Any], tune: dict[str, list[Any]]) -> list[str]:
+    """The numeric keys whose chosen value is the grid's lowest or highest."""
+    return [
+        key
+        for key, values in tune.items()
+        if len(values) > 1
+        and all(isinstance(value, Real) and not isinstance(value, bool) for value in values)
+        and setting[key] in (min(values), max(values))
+    ]
+
+
+def describe_setting(setting: dict[str, Any]) -> str:
+    """A setting as text, such as `trainer.optimizer.lr = 0.01`."""
+    return ", ".join(f"{key} = {json.dumps(value)}" for key, value in setting.items())
+
+
 class Standing:
+    """The state of a study, replayed from its records. Make a new one when a run ends.
+
+    Args:
+        study: The manifest, with the records and failures so far.
+    """
+
     def __init__(self, study: Study) -> None:
         self.study, self._manifest = study, study.manifest
-        self.tunings = tune(study)
-        #: From the smallest size.
+        self.tunings = _tune(study)
+        #: Every variant at every size, from the smallest size.
         self.rows = [
             Row(variant.name, size)
             for size in self._manifest.every_size
@@ -37,25 +95,32 @@ class Standing:
         self.ladder = self._climb() if self._manifest.ladder else None
 
     def side(self, row: Row) -> Row:
-        """The row that trains this one's models."""
+        """The row that trains this row's models, which is itself unless it only rescores."""
         return Row(self._manifest.variant(row.variant).trained, row.size)
 
     def reference(self, row: Row) -> Row:
+        """The row that this row is compared with. A baseline is its own reference."""
         return Row(self._manifest.variant(row.variant).reference or row.variant, row.size)
 
     def is_paired(self, row: Row) -> bool:
-        """Whether both sides of its contrast share each seed's model, its sample of the data, or
-        the weights that it starts from."""
+        """Whether the row's runs are paired by seed with its reference's.
+
+        They are if both sides share each seed's model, training sample or starting weights.
+        """
         ours, theirs = self.side(row), self.side(self.reference(row))
         start, other = (self._manifest.variant(side.variant).starts_from for side in (ours, theirs))
         return row.size is not None or ours == theirs or (start is not None and start == other)
 
-    def runs(self, row: Row) -> list[Run]:
-        """Those that count, finished or not."""
+    def runs(self, row: Row) -> list[StudyRun]:
+        """The row's runs that count, whether or not they have finished."""
         return self._runs[row][: self.ladder.rungs[self.side(row)] if self.ladder else None]
 
     def records(self, row: Row) -> Records:
-        """A variant that equals an earlier one has that one's curves, which are stored once."""
+        """The records of the row's runs that count and have finished.
+
+        A variant with the same config as an earlier one gets that one's curves, which are stored
+        once.
+        """
         found, side = self._finished(self.runs(row)), self.side(row)
         if side == row:
             return found
@@ -68,7 +133,7 @@ class Standing:
         ]
 
     def compared(self, row: Row) -> tuple[Records, Records]:
-        """The records behind a contrast. On the ladder, those of its last look."""
+        """The row's records and its reference's, as far as its contrast uses them."""
         ours, theirs = self.records(row), self.records(self.reference(row))
         if look := self.look(row):
             return ours[: look.seeds[0]], theirs[: look.seeds[1]]
@@ -78,12 +143,14 @@ class Standing:
         return ours, theirs
 
     def look(self, row: Row) -> Look | None:
+        """The ladder's latest interval for the row, if it has one."""
         return self.ladder.looks.get(self.contrasts.index(row)) if self.ladder else None
 
-    def stop(self, row: Row) -> Stop | None:
+    def stop(self, row: Row) -> StopReason | None:
+        """Why the ladder has stopped adding seeds for the row, if it has."""
         return self.ladder.stops.get(self.contrasts.index(row)) if self.ladder else None
 
-    def asked(self) -> dict[Run, str]:
+    def asked(self) -> dict[StudyRun, str]:
         """Every run that the study has asked for so far, finished or not, and why."""
         asked = {
             run: f"tuning, {describe_setting(self._manifest.grid[place])}"
@@ -100,16 +167,16 @@ class Standing:
             asked |= {run: why for run, why in self._runs_of(step) if run in self.study.failures}
         return asked
 
-    def failures(self) -> dict[Run, str]:
-        """Those that bear on the results, as one of a run that was started ahead does not."""
+    def failures(self) -> dict[StudyRun, str]:
+        """The failures that bear on the results. A run that was only started ahead does not."""
         return {run: self.study.failures[run] for run in self.asked() if run in self.study.failures}
 
-    def wanted(self) -> dict[Run, str]:
-        """Those of them that have yet to end."""
+    def wanted(self) -> dict[StudyRun, str]:
+        """The runs that have been asked for and have yet to end, each with the reason."""
         return {run: why for run, why in self.asked().items() if not self.has_ended(run)}
 
-    def ahead(self) -> dict[Run, str]:
-        """The runs that the ladder will probably want after those, for workers that would idle."""
+    def ahead(self) -> dict[StudyRun, str]:
+        """The runs that the ladder will probably want next, for workers that would be idle."""
         asked = self.asked()
         return {
             run: f"ahead of the ladder, {why}"
@@ -118,14 +185,14 @@ class Standing:
             if run not in asked and not self.has_ended(run)
         }
 
-    def has_ended(self, run: Run) -> bool:
+    def has_ended(self, run: StudyRun) -> bool:
         return run in self.study.records or run in self.study.failures
 
-    def _finished(self, runs: list[Run]) -> Records:
+    def _finished(self, runs: list[StudyRun]) -> Records:
         return [self.study.records[run] for run in runs if run in self.study.records]
 
-    def _chosen_runs(self) -> dict[Row, list[Run]]:
-        """Each row's runs by seed, at its setting. It has none until tuning has chosen that."""
+    def _chosen_runs(self) -> dict[Row, list[StudyRun]]:
+        """Each row's runs at its tuned setting, by seed. It has none until tuning has ended."""
         runs = defaultdict(list)
         for run in sorted(self._manifest.runs, key=lambda run: run.seed):
             tuning = self.tunings.get(self.side(run.row))
@@ -133,7 +200,7 @@ class Standing:
                 runs[run.row].append(run)
         return runs
 
-    def _runs_of(self, step: Step[Row]) -> Iterator[tuple[Run, str]]:
+    def _runs_of(self, step: LadderStep[Row]) -> Iterator[tuple[StudyRun, str]]:
         narrows = ", ".join(str(self.contrasts[place]) for place in step.narrows)
         for side, seeds in step.rungs.items():
             for row in self._rows_of(side):
@@ -151,21 +218,26 @@ class Standing:
             unbroken = takewhile(study.records.__contains__, self._runs[row])
             return article_scores(study, self._finished([*unbroken]), manifest.verdict_set.name)
 
-        def sound(row: Row) -> int:
+        def seeds_before_failure(row: Row) -> int:
             tuning = self.tunings.get(self.side(row))
             if tuning and not tuning.ended:
                 return len(manifest.seeds)
             return ilen(takewhile(lambda run: run not in study.failures, self._runs[row]))
 
-        def duel(row: Row) -> Duel[Row]:
+        def scores_of(row: Row) -> ContrastScores[Row]:
             other = self.reference(row)
             sides, both = (self.side(row), self.side(other)), (scores(row), scores(other))
-            return Duel(sides, both, self.is_paired(row), (sound(row), sound(other)))
+            return ContrastScores(
+                sides,
+                both,
+                self.is_paired(row),
+                (seeds_before_failure(row), seeds_before_failure(other)),
+            )
 
         budget = manifest.max_runs and manifest.max_runs - manifest.tuning_runs
-        duels = list(map(duel, self.contrasts))
+        contrasts = list(map(scores_of, self.contrasts))
         return Ladder(
-            duels,
+            contrasts,
             manifest.trained_rows,
             manifest.margin,
             manifest.family,

@@ -1,1 +1,1 @@
-"""What a study keeps in its folder. None of it is weights, or the text of the data."""
+"""What a study keeps in its folder, none of which is weights or the text of the data."""

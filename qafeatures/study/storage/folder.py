@@ -1,4 +1,4 @@
-"""A study's folder.
+"""Reading and writing a study's folder.
 
     manifest.json                the plan, with a key for each run that it expects
     questions/HASH.json          each evaluation set's questions, without their text
@@ -8,6 +8,7 @@
     records/start-KEY.json       the scores of the model that the study fine-tunes, if it does
     failures/RUN.json            one for each run whose last try failed
     runs/RUN/                    ordinary AllenNLP run folders, which git ignores
+    runs/data/HASH.json          the data that `run_study` was given in memory
 
 A run's file names depend on its key. A changed config or data file therefore finds no record and
 overwrites none, and undoing the change brings the old record back into use.
@@ -19,10 +20,12 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
+from more_itertools import flatten
 from pydantic import ValidationError
 
 from qafeatures.corpus import Example
@@ -30,58 +33,106 @@ from qafeatures.corpus.record import Fault
 from qafeatures.corpus.source import decode_json, decode_text, read_bytes
 from qafeatures.errors import UserError, refuse_newer
 from qafeatures.files import write_text
-from qafeatures.study.storage.fields import FORMAT_VERSION, Stored
-from qafeatures.study.storage.manifest import EvaluationSet, Manifest, Run
-from qafeatures.study.storage.questions import Questions, Slicing, Slicings, describe_questions
+from qafeatures.study.storage import older_formats
+from qafeatures.study.storage.manifest import (
+    FORMAT_VERSION,
+    EvaluationSet,
+    Stored,
+    StoredFile,
+    StudyManifest,
+    StudyRun,
+)
 from qafeatures.study.storage.records import (
     Answers,
     Failure,
+    Questions,
     RunRecord,
+    Slicing,
+    Slicings,
     StartingModel,
     Timing,
     Timings,
+    describe_questions,
 )
 
-StoredT = TypeVar("StoredT", bound=Stored)
+ByQuestion = TypeVar("ByQuestion", Questions, Answers, Slicing)
 
 
 class DamagedFile(UserError):
-    """A stored file that is not what its name says. A newer format is no damage."""
+    """A stored file that cannot be read. A file in a newer format raises UserError instead."""
 
 
 @dataclass(frozen=True)
 class Study:
-    """All that a folder holds for the runs of its manifest, in the manifest's order."""
+    """Everything that a folder holds for the runs of its manifest.
 
-    manifest: Manifest
-    #: By the name of the evaluation set.
-    questions: dict[str, Questions]
-    records: dict[Run, RunRecord]
-    #: Why runs that have no record failed.
-    failures: dict[Run, str]
+    The stored files cover every labelled question. Here, the questions that the models had already
+    seen are left out of `questions`, and of each record, slicing and starting model to match.
+    """
+
+    manifest: StudyManifest
+    #: Each evaluation set's questions, the seen ones included, by the set's name.
+    stored_questions: dict[str, Questions]
+    records: dict[StudyRun, RunRecord] = field(default_factory=dict)
+    #: The error of each run that failed and has no record.
+    failures: dict[StudyRun, str] = field(default_factory=dict)
     #: A message for each damaged file that was passed over.
-    problems: list[str]
-    #: Of the verdict set.
+    problems: list[str] = field(default_factory=list)
+    #: The stored groupings of the verdict set's questions.
     slicings: list[Slicing] = field(default_factory=list)
     #: By variant. Some may be of runs that no longer count.
     timings: dict[str, Timing] = field(default_factory=dict)
     starting_model: StartingModel | None = None
 
+    @cached_property
+    def questions(self) -> dict[str, Questions]:
+        """The questions that are judged, by the name of their set."""
+        return self.without_seen(self.stored_questions)
+
+    def add(self, record: RunRecord) -> None:
+        """Add a finished run, whose record answers every stored question."""
+        answers = self.without_seen(record.answers)
+        self.records[record.run] = record.model_copy(update={"answers": answers})
+
+    def is_answered_by(self, answers: Mapping[str, Answers], sets: Sequence[EvaluationSet]) -> bool:
+        """Whether there is one answer for each stored question of these sets."""
+        sizes = {name: len(each.f1) for name, each in answers.items()}
+        return all(sizes.get(s.name) == len(self.stored_questions[s.name].ids) for s in sets)
+
+    def without_seen(self, by_set: Mapping[str, ByQuestion]) -> dict[str, ByQuestion]:
+        """Drop the seen questions from each set's columns."""
+        return {
+            name: columns.only(self._unseen[name]) if name in self._unseen else columns
+            for name, columns in by_set.items()
+        }
+
+    @cached_property
+    def _unseen(self) -> dict[str, list[int]]:
+        """The positions of the other questions, in each set that has seen ones."""
+        positions = {}
+        for each in self.manifest.evaluation_sets:
+            if seen := set(flatten(each.seen.values())):
+                ids = self.stored_questions[each.name].ids
+                positions[each.name] = [n for n, key in enumerate(ids) if key not in seen]
+        return positions
+
 
 class StudyFolder:
+    """The files of the study at `path`, which need not exist yet."""
+
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
         self.manifest_path = self.path / "manifest.json"
         self.timings_path = self.path / "records" / "timings.json"
 
-    def run_path(self, run: Run) -> Path:
-        """Where the run trains. Nothing there is needed once it has a record."""
+    def run_path(self, run: StudyRun) -> Path:
+        """The folder where the run trains. The statistics never need it."""
         return self.path / "runs" / _file_name(run)
 
-    def record_path(self, run: Run) -> Path:
+    def record_path(self, run: StudyRun) -> Path:
         return self.path / "records" / f"{_file_name(run)}.json"
 
-    def failure_path(self, run: Run) -> Path:
+    def failure_path(self, run: StudyRun) -> Path:
         return self.path / "failures" / f"{_file_name(run)}.json"
 
     def starting_model_path(self, key: str) -> Path:
@@ -93,14 +144,34 @@ class StudyFolder:
     def slicings_path(self, evaluation_set: EvaluationSet) -> Path:
         return self.questions_path(evaluation_set).with_suffix(".slices.json")
 
-    def write_manifest(self, manifest: Manifest, examples: Mapping[str, Sequence[Example]]) -> None:
-        """Start or update the study. `examples` holds each evaluation set, by its name."""
+    def write_manifest(
+        self, manifest: StudyManifest, examples: Mapping[str, Sequence[Example]]
+    ) -> None:
+        """Start or update the study, unless its stored runs cannot be compared with new ones.
+
+        Args:
+            manifest: The study's current plan.
+            examples: Each evaluation set's labelled questions, by the set's name.
+        """
         if self.manifest_path.exists():
             self.read_manifest()  # never write over a newer format, or someone else's file
-        for found in manifest.evaluation_sets:
-            _write(self.questions_path(found), describe_questions(examples[found.name]))
-        write_text(self.path / "runs" / ".gitignore", "*\n")
+        sizes = {
+            each.name: len(stored.ids)
+            for each in manifest.evaluation_sets
+            if (stored := _read_optional(self.questions_path(each), Questions, []))
+        }
+        if conflict := older_formats.scoring_conflict(self._read_records("*"), sizes, examples):
+            raise UserError(
+                f"{self.path} has runs of an earlier release, which {conflict}, so they cannot be "
+                "compared with new ones. Use another folder. `qafeatures report` still reads this."
+            )
+        for each in manifest.evaluation_sets:
+            _write(self.questions_path(each), describe_questions(examples[each.name]))
+        self.keep_runs_out_of_git()
         _write(self.manifest_path, manifest, indent=2)
+
+    def keep_runs_out_of_git(self) -> None:
+        write_text(self.path / "runs" / ".gitignore", "*\n")
 
     def write_slicings(self, evaluation_set: EvaluationSet, slicings: list[Slicing]) -> None:
         if slicings:
@@ -119,19 +190,20 @@ class StudyFolder:
         _write(self.record_path(record.run), record)
         self.failure_path(record.run).unlink(missing_ok=True)
 
-    def write_failure(self, run: Run, message: str) -> None:
+    def write_failure(self, run: StudyRun, message: str) -> None:
         message = message.encode(errors="backslashreplace").decode()  # it may quote any file name
         _write(self.failure_path(run), Failure(run=run, message=message), indent=2)
 
-    def read_manifest(self) -> Manifest:
+    def read_manifest(self) -> StudyManifest:
         if not self.manifest_path.exists():
             raise UserError(
                 f"{self.path} is not a study folder: it has no manifest.json. "
                 "Give the folder that `qafeatures study FILE -s DIR` wrote."
             )
-        return _read_essential(self.manifest_path, Manifest)
+        return _read_essential(self.manifest_path, StudyManifest)
 
     def read(self) -> Study:
+        """Read the stored manifest, and all that the folder holds for its runs."""
         manifest = self.read_manifest()
         questions = {
             found.name: _read_essential(self.questions_path(found), Questions)
@@ -139,71 +211,74 @@ class StudyFolder:
         }
         return self.read_runs(manifest, questions)
 
-    def read_runs(self, manifest: Manifest, questions: dict[str, Questions]) -> Study:
-        """What the folder holds for a manifest, which need not be the stored one."""
-        problems: list[str] = []
-        slicings = _read_extra(self.slicings_path(manifest.verdict_set), Slicings, problems)
-        timings = _read_extra(self.timings_path, Timings, problems)
-        asked = len(questions[manifest.verdict_set.name].ids)
-        key = manifest.starting_key
-        start = _read_extra(self.starting_model_path(key), StartingModel, problems) if key else None
-        study = Study(
-            manifest,
-            questions,
-            records={},
-            failures={},
-            problems=problems,
-            slicings=[s for s in slicings.slicings if len(s.members) == asked] if slicings else [],
-            timings=timings.timings if timings else {},
-            starting_model=start if start and answers_all(start.answers, questions) else None,
-        )
+    def read_runs(self, manifest: StudyManifest, questions: dict[str, Questions]) -> Study:
+        """Read what the folder holds for a manifest, which need not be the stored one.
+
+        Args:
+            manifest: The plan whose runs to look for.
+            questions: Each evaluation set's questions, by the set's name.
+        """
+        study = Study(manifest, questions)
+        judged = manifest.verdict_set
+        if stored := _read_optional(self.slicings_path(judged), Slicings, study.problems):
+            for slicing in stored.slicings:
+                if len(slicing.members) == len(questions[judged.name].ids):
+                    study.slicings.extend(study.without_seen({judged.name: slicing}).values())
+        if timed := _read_optional(self.timings_path, Timings, study.problems):
+            study.timings.update(timed.timings)
+        if key := manifest.starting_key:
+            start = _read_optional(self.starting_model_path(key), StartingModel, study.problems)
+            if start and study.is_answered_by(start.answers, manifest.evaluation_sets):
+                start = start.model_copy(update={"answers": study.without_seen(start.answers)})
+                study = replace(study, starting_model=start)
         for run in manifest.runs:
             try:
                 if self.record_path(run).exists():
-                    study.records[run] = self._read_record(run, study)
+                    study.add(self._read_record(run, study))
                 elif self.failure_path(run).exists():
                     study.failures[run] = _read(self.failure_path(run), Failure).message
             except DamagedFile as error:
                 study.problems.append(f"{error}, so its run counts as missing.")
         return study
 
-    def namesakes(self, variant: str, seed: int) -> Iterator[RunRecord]:
-        """The sound records of this variant and seed, whichever configs and data they are of."""
-        for path in sorted((self.path / "records").glob(f"{_label(variant)}-seed{seed}-*.json")):
-            with suppress(DamagedFile):
-                if (record := _read(path, RunRecord)).run.variant == variant:
-                    yield record
+    def records_of(self, variant: str, seed: int) -> Iterator[RunRecord]:
+        """Yield every stored record of this variant and seed, whatever its config and data."""
+        records = self._read_records(f"{_label(variant)}-seed{seed}-*")
+        return (record for record in records if record.run.variant == variant)
 
-    def _read_record(self, run: Run, study: Study) -> RunRecord:
+    def assumed_hashes(self, hashes: Sequence[tuple[str, str]]) -> dict[str, list[str]]:
+        """Find the value of `StudyManifest.assumed_hashes`. What was once assumed is kept.
+
+        Args:
+            hashes: The role and the current value of each hash of the user's code and files.
+        """
+        stored = _read_optional(self.manifest_path, StudyManifest, [])
+        records = list(self._read_records("*")) if hashes else []
+        assumed = older_formats.hashes_to_assume(records, hashes)
+        return assumed | (stored.assumed_hashes if stored else {})
+
+    def _read_records(self, pattern: str) -> Iterator[RunRecord]:
+        for path in sorted((self.path / "records").glob(f"{pattern}.json")):
+            with suppress(DamagedFile):
+                yield _read(path, RunRecord)
+
+    def _read_record(self, run: StudyRun, study: Study) -> RunRecord:
         path = self.record_path(run)
         record = _read(path, RunRecord)
-        if (record.run.variant, record.run.seed, record.run.key) != (
-            run.variant,
-            run.seed,
-            run.key,
-        ):
+        if _file_name(record.run) != _file_name(run):
             raise DamagedFile(f"{path} is the record of another run")
-        for name in (found.name for found in study.manifest.sets_of(run)):
-            if not answers_all(record.answers, {name: study.questions[name]}):
-                raise DamagedFile(f"{path} does not answer the questions of {name!r}")
-        # A wider grid gives the same config another place in it.
+        if not study.is_answered_by(record.answers, study.manifest.sets_of(run)):
+            raise DamagedFile(f"{path} does not answer the study's questions")
+        # A wider tuning grid gives the same config another `setting`.
         return record.model_copy(update={"run": run})
-
-
-def answers_all(answers: Mapping[str, Answers], questions: Mapping[str, Questions]) -> bool:
-    """Whether each of these sets has one answer for each of its questions."""
-    return all(
-        name in answers and len(answers[name].f1) == len(asked.ids)
-        for name, asked in questions.items()
-    )
 
 
 def _label(variant: str) -> str:
     return re.sub(r"[^A-Za-z0-9_]+", "-", variant)[:60].strip("-") or "variant"
 
 
-def _file_name(run: Run) -> str:
-    """Readable, safe whatever the variant is called, and different for every run."""
+def _file_name(run: StudyRun) -> str:
+    """A readable name that is safe whatever the variant is called, and unique to the run."""
     digest = hashlib.sha256(json.dumps([run.variant, run.key]).encode()).hexdigest()
     return f"{_label(run.variant)}-seed{run.seed}-{digest[:12]}"
 
@@ -219,7 +294,7 @@ def _write(path: Path, value: Stored, indent: int | None = None) -> None:
     )
 
 
-def _read(path: Path, kind: type[StoredT]) -> StoredT:
+def _read(path: Path, kind: type[StoredFile]) -> StoredFile:
     raw = read_bytes(path)
     try:
         content = decode_json(decode_text(path, raw))
@@ -231,14 +306,14 @@ def _read(path: Path, kind: type[StoredT]) -> StoredT:
     refuse_newer(str(path), content, FORMAT_VERSION)
     del content["format_version"]
     try:
-        return kind.model_validate(content)
+        return older_formats.convert(kind, content, version)
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"])) or "content"
         raise DamagedFile(f"{path} is damaged ({place}: {first['msg']})") from None
 
 
-def _read_essential(path: Path, kind: type[StoredT]) -> StoredT:
+def _read_essential(path: Path, kind: type[StoredFile]) -> StoredFile:
     try:
         return _read(path, kind)
     except DamagedFile as error:
@@ -248,8 +323,8 @@ def _read_essential(path: Path, kind: type[StoredT]) -> StoredT:
         ) from None
 
 
-def _read_extra(path: Path, kind: type[StoredT], problems: list[str]) -> StoredT | None:
-    """A file that only adds to the report, and that the next start writes again."""
+def _read_optional(path: Path, kind: type[StoredFile], problems: list[str]) -> StoredFile | None:
+    """Read a file that the study can do without. If it is damaged, add to `problems`."""
     try:
         return _read(path, kind) if path.exists() else None
     except DamagedFile as error:

@@ -1,14 +1,65 @@
-"""A study's design, and a key for each run that the design may ask for."""
+"""A study's manifest: its design, its evaluation sets, and a key for each run that it may ask for.
 
+The base class and the field types of every stored file are here too. Scores run from 0 to 100.
+"""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from itertools import product
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
-from qafeatures.study.storage.fields import Hash, Score, Stored, require_distinct
+#: `older_formats` converts the earlier ones.
+FORMAT_VERSION = 4
+
+Score = Annotated[float, Field(ge=0, le=100)]
+Minutes = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Hash = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+#: One character for each question, which is far shorter than a JSON list.
+Flags = Annotated[str, Field(pattern="^[01]*$")]
+
+
+class Stored(BaseModel):
+    """The base of everything that a study stores. It is immutable, and refuses unknown keys."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+StoredFile = TypeVar("StoredFile", bound=Stored)
+
+
+def require_distinct(kind: str, values: Iterable[object]) -> None:
+    """Raise ValueError if a value is repeated. `kind` is what the message calls it."""
+    for value, count in Counter(values).items():
+        if count > 1:
+            raise ValueError(f"the study has the {kind} {value!r} {count} times")
+
+
+def run_key(config: Mapping[str, Any], data_hashes: Mapping[str, str]) -> str:
+    """Hash everything that decides a run's result.
+
+    Args:
+        config: The run's config, without paths or devices, so that records can move between
+            machines.
+        data_hashes: The hash of each input, by its role, such as "train".
+    """
+    return hashlib.sha256(json.dumps([config, data_hashes], sort_keys=True).encode()).hexdigest()
 
 
 class Variant(Stored):
+    """One config of a study: the baseline, or a change to it."""
+
     name: Annotated[str, Field(min_length=1)]
     #: The variant that this one is compared with, or None for a baseline.
     reference: str | None = None
@@ -20,21 +71,26 @@ class Variant(Stored):
 
     @property
     def trained(self) -> str:
-        """The variant that trains this one's models."""
+        """The name of the variant whose training gives this one's models, which may be itself."""
         return self.rescores or self.name
 
 
 class EvaluationSet(Stored):
+    """A file of questions that every run answers."""
+
     name: str
     #: As the study file gave it. Only the report's sample questions need the file.
     path: str
     sha256: Hash
     #: The selection set picks checkpoints and draws the curves. Held-out sets do neither.
     role: Literal["selection", "held_out"]
-    #: Its distinct passages that are also in the data that trained or selected the models.
+    #: The number of its passages that are also in the data that trained or selected the models.
     shared_passages: NonNegativeInt = 0
-    #: Its questions with no label, which are left out of every score.
+    #: The number of its questions with no label, which are left out of every score.
     unlabelled: NonNegativeInt = 0
+    #: The ids of its questions that the models had already seen, by where they saw them. Records
+    #: answer these too, and `Study` leaves them out of every score.
+    seen: dict[Literal["training", "selection", "starting_model"], list[str]] = {}
 
 
 class Row(NamedTuple):
@@ -47,7 +103,9 @@ class Row(NamedTuple):
         return self.variant if self.size is None else f"{self.variant} at {self.size:,}"
 
 
-class Run(Stored):
+class StudyRun(Stored):
+    """One row with one seed. Its `key` changes with anything that could change its result."""
+
     variant: str
     seed: int
     key: Hash
@@ -59,31 +117,35 @@ class Run(Stored):
     def row(self) -> Row:
         return Row(self.variant, self.size)
 
+    def __str__(self) -> str:
+        setting = "" if self.setting is None else f", setting {self.setting + 1}"
+        return f"{self.row}{setting}, seed {self.seed}"
+
 
 class TrainingData(Stored):
-    """What a variant uses of its training file. With `sizes`, what its samples are drawn from."""
+    """What a variant uses of its training file. With `sizes`, the samples come from this."""
 
     questions: NonNegativeInt
     used: NonNegativeInt
-    #: By reason.
+    #: The number of questions that training leaves out, by reason.
     left_out: dict[str, NonNegativeInt]
 
 
 class Design(Stored):
-    """All that the study file decides, whatever data this machine has."""
+    """Everything that the study file decides, which is known even without the data."""
 
     name: str
     description: str = ""
     variants: Annotated[list[Variant], Field(min_length=1)]
-    #: On the ladder, every seed that it may reach.
+    #: The fixed seeds, or every seed that the ladder may reach.
     seeds: list[int]
     #: A difference in F1 that is surely smaller than this is negligible.
     margin: Score
-    #: The F1 on the selection set that runs race to, or None for each reference's final one.
+    #: The F1 on the selection set whose cost is reported, or None for each reference's final F1.
     target: Score | None = None
     ladder: bool = False
     max_runs: PositiveInt | None = None
-    #: The half-width in F1 that the ladder goes on to, even past a verdict.
+    #: The half-width in F1 that the ladder must reach, even if it has a verdict sooner.
     precision: PositiveFloat | None = None
     #: How many variants of the study file have a reference, those that `only` left out included.
     contrasts: NonNegativeInt | None = None
@@ -91,7 +153,7 @@ class Design(Stored):
     learning_at: PositiveInt | None = None
     #: Whether the selection set chooses each run's no-answer threshold.
     choose_threshold: bool = False
-    #: From the smallest.
+    #: The numbers of training questions, from the smallest.
     sizes: list[PositiveInt] = []
     #: With `sizes`, the fewest optimiser steps that a run takes.
     min_updates: NonNegativeInt | None = None
@@ -102,6 +164,7 @@ class Design(Stored):
 
     @property
     def every_size(self) -> list[int | None]:
+        """The training sizes, or `[None]` in a study without `sizes`."""
         return [*self.sizes] or [None]
 
     @property
@@ -110,12 +173,13 @@ class Design(Stored):
 
     @property
     def trained_rows(self) -> list[Row]:
+        """The rows that train models, as opposed to rescoring another row's."""
         trained = [variant.name for variant in self.variants if not variant.rescores]
         return [Row(name, size) for size in self.every_size for name in trained]
 
     @property
     def family(self) -> int:
-        """The number of verdicts that must hold together, whether or not they have runs yet."""
+        """The number of contrasts that the intervals are corrected for, whether run or not."""
         listed = sum(variant.reference is not None for variant in self.variants)
         return max(listed, self.contrasts or 0) * len(self.every_size)
 
@@ -134,14 +198,19 @@ class Design(Stored):
         return next(variant for variant in self.variants if variant.name == name)
 
 
-class Manifest(Design):
+class StudyManifest(Design):
+    """A design together with its data, and every run that it may ask for."""
+
     evaluation_sets: list[EvaluationSet]
-    runs: list[Run]
-    #: By trained variant.
+    runs: list[StudyRun]
+    #: What each trained variant uses of its training file.
     training: dict[str, TrainingData] = {}
     #: What the baseline fine-tunes, as its config names it, and the key of that model's scores.
     fine_tunes: str | None = None
     starting_key: Hash | None = None
+    #: Hashes of the user's code and files, by role, that the stored runs do not record and are
+    #: assumed to have had. They are left out of the runs' keys.
+    assumed_hashes: dict[str, list[Hash]] = {}
 
     @property
     def selection_set(self) -> EvaluationSet:
@@ -156,10 +225,11 @@ class Manifest(Design):
 
     @property
     def verdict_set(self) -> EvaluationSet:
+        """The set that gives the primary verdicts."""
         return self.test_sets[0]
 
-    def sets_of(self, run: Run) -> list[EvaluationSet]:
-        """A tuning run never sees the held-out sets."""
+    def sets_of(self, run: StudyRun) -> list[EvaluationSet]:
+        """The sets that a run answers. A tuning run never sees the held-out sets."""
         return [self.selection_set] if run.seed == self.tuning_seed else self.evaluation_sets
 
     @model_validator(mode="after")

@@ -1,17 +1,86 @@
-"""What a run leaves behind: enough to resume a study and to compute all its statistics."""
+"""What a study stores of its questions and its runs: enough to resume it and to compute all its
+statistics. None of it is the data's text.
+"""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from qafeatures.corpus import Example
+from qafeatures.corpus import Example, read_examples, scorable
 from qafeatures.errors import UserError
+from qafeatures.evaluation import traits
+from qafeatures.evaluation.scoring import score
 from qafeatures.evaluation.squad import DEFAULT_SCORER, Scorer
-from qafeatures.study.storage.fields import Flags, Hash, Minutes, Score, Stored, require_same_length
-from qafeatures.study.storage.manifest import Run
+from qafeatures.study.storage.manifest import (
+    Flags,
+    Hash,
+    Minutes,
+    Score,
+    Stored,
+    StudyRun,
+)
 
 _F1s = list[Annotated[int | float, Field(ge=0, le=100)]]
+
+
+class Questions(Stored):
+    """An evaluation set without its text: one entry for each labelled question, in order."""
+
+    ids: Annotated[list[str], Field(min_length=1)]
+    #: Articles are numbered in the order of their first questions.
+    documents: list[NonNegativeInt]
+    question_words: list[str]
+    #: Words in the first gold answer, and 0 for an unanswerable question.
+    answer_lengths: list[NonNegativeInt]
+    #: The percentage of the question's content words that are in the passage.
+    overlaps: list[Annotated[int, Field(ge=0, le=100)]]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        _require_same_length(
+            self.ids, self.documents, self.question_words, self.answer_lengths, self.overlaps
+        )
+        return self
+
+    def only(self, positions: Sequence[int]) -> "Questions":
+        """Keep only the questions at these positions."""
+        return Questions(**{name: _pick(column, positions) for name, column in self})
+
+
+class Slicing(Stored):
+    """A grouping of the questions that is stored, since it needs their text or a feature."""
+
+    title: str
+    #: The variants whose contrasts this concerns. With none, it concerns them all.
+    variants: list[str] = []
+    groups: list[str]
+    #: Each question's place in `groups`, or -1 if it is in none.
+    members: list[Annotated[int, Field(ge=-1)]]
+
+    def only(self, positions: Sequence[int]) -> "Slicing":
+        """Keep only the questions at these positions."""
+        return self.model_copy(update={"members": _pick(self.members, positions)})
+
+
+class Slicings(Stored):
+    slicings: list[Slicing]
+
+
+def read_scored(path: str) -> list[Example]:
+    """Read an evaluation set's labelled questions, which are the ones that records answer."""
+    return scorable(read_examples(path))[0]
+
+
+def describe_questions(examples: Sequence[Example]) -> Questions:
+    """Reduce examples to what the statistics need of them."""
+    numbers: dict[str, int] = {}
+    return Questions(
+        ids=[str(example.id) for example in examples],
+        documents=[numbers.setdefault(example.document, len(numbers)) for example in examples],
+        **traits.describe(examples)._asdict(),
+    )
 
 
 class Answers(Stored):
@@ -25,16 +94,22 @@ class Answers(Stored):
     lengths: list[NonNegativeInt]
     #: The positions of the questions that gave an error. They count as wrong.
     errors: list[NonNegativeInt] = []
-    #: F1 with abstaining turned off, where the set has unanswerable questions. Older records, and
-    #: those of a user's own predictor, lack it.
+    #: F1 with abstaining turned off, where the set has unanswerable questions. A user's own
+    #: predictor does not give it.
     forced_f1: _F1s | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        require_same_length(self.em, self.f1, self.avna, self.starts, self.lengths)
+        _require_same_length(self.em, self.f1, self.avna, self.starts, self.lengths)
         if self.forced_f1 is not None:
-            require_same_length(self.f1, self.forced_f1)
+            _require_same_length(self.f1, self.forced_f1)
         return self
+
+    def only(self, positions: Sequence[int]) -> "Answers":
+        """Keep only the answers to the questions at these positions."""
+        columns = {name: _pick(column, positions) for name, column in self if name != "errors"}
+        errors = set(self.errors)
+        return Answers(**columns, errors=[n for n, old in enumerate(positions) if old in errors])
 
 
 class ArticleSums(Stored):
@@ -45,7 +120,7 @@ class ArticleSums(Stored):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        require_same_length(self.f1_sums, self.questions)
+        _require_same_length(self.f1_sums, self.questions)
         return self
 
 
@@ -58,7 +133,7 @@ class CurvePoint(Stored):
     f1: Score
     avna: Score
     loss: float | None = None
-    #: Format 1 did not keep these.
+    #: F1 by article, if the model reports it.
     articles: ArticleSums | None = None
     #: The same for the answerable questions with abstaining turned off, where some are not.
     answerable: ArticleSums | None = None
@@ -70,9 +145,9 @@ class CurvePoint(Stored):
 
 
 class RunRecord(Stored):
-    """A finished run. A rescored one gives its own minutes, no examples and no curve."""
+    """A finished run. A rescored run has no curve, and its minutes are those of scoring."""
 
-    run: Run
+    run: StudyRun
     config: dict[str, Any]
     #: The SHA-256 of each input file, by its role, such as "train" or "vectors".
     data_hashes: dict[str, str]
@@ -90,33 +165,43 @@ class RunRecord(Stored):
     training_questions: NonNegativeInt | None = None
     #: The most memory that the run's process held, in bytes.
     peak_memory: NonNegativeInt | None = None
-    #: Whether the run is older than the hashes of the user's code, and was given them on trust.
-    code_assumed: bool = False
     #: The no-answer threshold behind `answers`, if the selection set chose it and not the config.
     chosen_threshold: Annotated[float, Field(ge=0, le=1)] | None = None
-    #: As `model.scoring` names it. Formats 1 and 2 have none: their default was "squad", and they
-    #: took a question with no label for an unanswerable one.
-    scoring: str | None = None
+    #: How answers were compared with the gold ones, as `model.scoring` names it.
+    scoring: str = DEFAULT_SCORER.name
+    #: The key of the run folder, where it is not the one that `config` and `data_hashes` give.
+    model_key: Hash | None = None
+    #: A sentence that the report must show beside this run's results.
+    caveat: str | None = None
+
+    def lacks_hash(self, role: str) -> bool:
+        """Whether its config names the code behind a role such as "code.NAME", with no hash."""
+        name = json.dumps(role.partition(".")[2])
+        return role not in self.data_hashes and name in json.dumps(self.config)
 
 
 class StartingModel(Stored):
-    """The model that a study fine-tunes, untouched, and decoded as the baseline is."""
+    """The scores of the model that a study fine-tunes, from its own untouched answers."""
 
     name: str
     key: Hash
     #: By the name of the evaluation set.
     answers: dict[str, Answers]
+    #: A sentence that the report must show beside these scores.
+    caveat: str | None = None
 
 
 class Failure(Stored):
-    run: Run
+    """Why a run's last attempt failed."""
+
+    run: StudyRun
     message: str
 
 
 class Timing(Stored):
-    """Milliseconds a question, from raw text. Both figures come from one process."""
+    """Prediction time for one question, in a process that also timed the reference."""
 
-    #: Of the runs that stand for the variant and its reference, so that a stale timing is known.
+    #: A hash of the two rows' run keys, by which a stale timing is recognised.
     key: Hash
     milliseconds: PositiveFloat
     reference_milliseconds: PositiveFloat | None = None
@@ -129,35 +214,54 @@ class Timings(Stored):
 
 
 def score_lines(
-    examples: Sequence[Example], lines: Iterable[Mapping[str, Any]], scorer: Scorer = DEFAULT_SCORER
+    examples: Sequence[Example],
+    lines: Iterable[Mapping[str, Any]],
+    scorer: Scorer = DEFAULT_SCORER,
+    threshold: float | None = None,
 ) -> Answers:
-    """Score the predictor's output lines, given in any order. Every question needs its line."""
+    """Score a model's output lines as `qafeatures.score` does, and keep the answers' spans.
+
+    Args:
+        examples: The questions, each of which must have a line.
+        lines: The output lines, in any order.
+        scorer: How an answer is compared with the gold ones.
+        threshold: Count a line as an abstention if its `no_answer_probability` is above this.
+    """
     by_id = {str(line.get("id")): line for line in lines}
     if absent := [example.id for example in examples if str(example.id) not in by_id]:
         raise UserError(
             f"{len(absent):,} of {len(examples):,} questions have no prediction, such as "
             f"{absent[0]!r}. A study scores every question, so its evaluation may filter none out."
         )
-    scores, spans, errors = [], [], []
-    for position, example in enumerate(examples):
-        line = by_id[str(example.id)]
-        answer = None if "error" in line else line["answer"]
-        start, end = (line["start"], line["end"]) if answer else (0, 0)
-        if answer is None:
-            errors.append(position)
-        elif example.passage[start:end] != answer:
+    ordered = [by_id[str(example.id)] for example in examples]
+    scores = score(examples, ordered, threshold=threshold, scoring=scorer.name)
+    spans = []
+    for example, line, scored in zip(examples, ordered, scores.predictions, strict=True):
+        start, end = (line["start"], line["end"]) if scored.answer else (0, 0)
+        if scored.answer and example.passage[start:end] != line["answer"]:
             raise UserError(
                 f"the answer for {example.id!r} is not the passage's text from {start} to {end}. "
                 "A study needs a predictor that gives character offsets into the passage."
             )
-        scores.append(scorer(answer, example))
         spans.append((start, end))
-    f1s = [round(100 * score.f1, 4) for score in scores]
+    f1s = [round(float(f1), 4) for f1 in scores.f1s]
     return Answers(
-        em="".join(str(int(score.exact)) for score in scores),
+        em="".join(str(int(each.exact)) for each in scores.answer_scores),
         f1=[int(f1) if f1.is_integer() else f1 for f1 in f1s],
-        avna="".join(str(int(score.avna)) for score in scores),
+        avna="".join(str(int(each.avna)) for each in scores.answer_scores),
         starts=[start for start, _ in spans],
         lengths=[end - start for start, end in spans],
-        errors=errors,
+        errors=[n for n, scored in enumerate(scores.predictions) if scored.answer is None],
     )
+
+
+def _require_same_length(*columns: Sequence[object]) -> None:
+    if len(set(map(len, columns))) > 1:
+        raise ValueError("the columns differ in length")
+
+
+def _pick(column: Any, positions: Sequence[int]) -> Any:
+    if column is None:
+        return None
+    picked = [column[position] for position in positions]
+    return "".join(picked) if isinstance(column, str) else picked

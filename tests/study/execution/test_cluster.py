@@ -10,11 +10,8 @@ import pytest
 from distributed import Client, LocalCluster
 
 from qafeatures.commands import main
-from qafeatures.study.execution import conductor
-from qafeatures.study.statistics.analysis import analyse
-from qafeatures.study.storage.folder import StudyFolder
 from tests.study import running
-from tests.study.running import LOOPBACK, ROOT, order, steps, stored, write_study
+from tests.study.running import LOOPBACK, ROOT, order, skip_report, steps, stored, write_study
 
 #: The part of a study that talks to the scheduler, which spares this test an import of AllenNLP.
 SUBMIT = """
@@ -28,7 +25,7 @@ list(run_on_scheduler(pickle.loads(pathlib.Path(sys.argv[1]).read_bytes()), sys.
 def cluster(tmp_path, monkeypatch):
     """The scheduler's address, and the workers by process id."""
     monkeypatch.setenv("QAFEATURES_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(conductor, "write_report", lambda path: analyse(StudyFolder(path).read()))
+    skip_report(monkeypatch)
     monkeypatch.setenv("DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED", "False")
     with (
         dask.config.set({"distributed.worker.profile.enabled": False}),

@@ -7,8 +7,13 @@ import pytest
 from qafeatures.errors import UserError
 from qafeatures.files import write_text
 from qafeatures.study.execution import isolation, local
-from qafeatures.study.execution.limits import memory_limit
-from qafeatures.study.execution.local import Shares, run_here, share, share_machine
+from qafeatures.study.execution.local import (
+    MachineShares,
+    memory_limit,
+    run_here,
+    share,
+    share_machine,
+)
 
 GB = 1 << 30
 
@@ -16,15 +21,15 @@ GB = 1 << 30
 @pytest.mark.parametrize(
     ("devices", "waiting", "memory", "options", "expected"),
     [
-        ([-1], 20, 64, {}, Shares([-1] * 8, 1)),
-        ([-1], 2, 64, {}, Shares([-1] * 2, 4)),
-        ([-1], 20, 8, {}, Shares([-1] * 2, 4)),
-        ([-1], 20, 2, {}, Shares([-1], 8)),
-        ([-1], 20, 64, {"threads": 4}, Shares([-1] * 2, 4)),
-        ([-1], 20, 64, {"jobs": 3}, Shares([-1] * 3, 2)),
-        ([-1], 20, 8, {"each_run": 2 * GB}, Shares([-1] * 4, 2)),
-        ([0, 1], 20, 64, {}, Shares([0, 1], 4)),
-        ([0, 1], 20, 64, {"jobs": 4}, Shares([0, 1, 0, 1], 2)),
+        ([-1], 20, 64, {}, MachineShares([-1] * 8, 1)),
+        ([-1], 2, 64, {}, MachineShares([-1] * 2, 4)),
+        ([-1], 20, 8, {}, MachineShares([-1] * 2, 4)),
+        ([-1], 20, 2, {}, MachineShares([-1], 8)),
+        ([-1], 20, 64, {"threads": 4}, MachineShares([-1] * 2, 4)),
+        ([-1], 20, 64, {"jobs": 3}, MachineShares([-1] * 3, 2)),
+        ([-1], 20, 8, {"each_run": 2 * GB}, MachineShares([-1] * 4, 2)),
+        ([0, 1], 20, 64, {}, MachineShares([0, 1], 4)),
+        ([0, 1], 20, 64, {"jobs": 4}, MachineShares([0, 1, 0, 1], 2)),
     ],
 )
 def test_eight_cores_are_shared(devices, waiting, memory, options, expected):
@@ -46,7 +51,9 @@ def test_jobs_run_side_by_side_and_never_on_one_device(monkeypatch):
         return {}, 1.0
 
     monkeypatch.setattr(local, "attempt", attempt)
-    assert sorted(each.job for each in run_here(range(6), Shares([0, 1], 1))) == list(range(6))
+    assert sorted(each.job for each in run_here(range(6), MachineShares([0, 1], 1))) == list(
+        range(6)
+    )
     assert pairs == {0: {0, 1}, 1: {0, 1}, 2: {0, 1}}
 
 
@@ -60,7 +67,7 @@ def test_closing_abandons_the_running_job_and_starts_no_other(monkeypatch):
         return {}, 1.0
 
     monkeypatch.setattr(local, "attempt", attempt)
-    results = run_here(range(5), Shares([-1], 1))
+    results = run_here(range(5), MachineShares([-1], 1))
     assert next(results).job == 0
     assert second.wait(60)
     results.close()
@@ -70,7 +77,7 @@ def test_closing_abandons_the_running_job_and_starts_no_other(monkeypatch):
 def test_a_feed_is_asked_again_after_each_end(monkeypatch):
     monkeypatch.setattr(local, "attempt", lambda *_: ({}, 1.0))
     feed = iter(["a", None, "b", None, None, "never, since nothing was running"])
-    assert [each.job for each in run_here(feed, Shares([-1, -1], 1))] == ["a", "b"]
+    assert [each.job for each in run_here(feed, MachineShares([-1, -1], 1))] == ["a", "b"]
 
 
 @pytest.mark.parametrize(

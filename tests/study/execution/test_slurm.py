@@ -13,7 +13,7 @@ import pytest
 
 from qafeatures.commands import main
 from qafeatures.errors import UserError
-from qafeatures.study.execution.slurm import _Watch, run_on_slurm, slurm_cluster
+from qafeatures.study.execution.cluster import _has_left, _Watch, run_on_slurm, slurm_cluster
 from qafeatures.study.planning.jobs import Job
 from qafeatures.study.statistics.analysis import analyse
 from tests.study import running
@@ -128,3 +128,11 @@ def test_the_ladder_reaches_the_same_verdicts_through_slurm_and_on_two_cores(slu
         assert main(running.arguments(file, *options)) == 0
         found.append(analyse(stored(file)).comparisons)
     assert found[0] == found[1] == found[2]
+
+
+def test_squeues_own_variables_do_not_hide_a_pending_job(tmp_path, monkeypatch):
+    (tmp_path / "squeue").write_text('#!/bin/sh\n[ -n "$SQUEUE_STATES" ] || echo PENDING\n')
+    (tmp_path / "squeue").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.setenv("SQUEUE_STATES", "RUNNING")
+    assert not _has_left("41")

@@ -6,7 +6,7 @@ import pytest
 from qafeatures.errors import UserError
 from qafeatures.study.execution import isolation
 from qafeatures.study.execution.conductor import plan_study
-from qafeatures.study.planning.jobs import scoring_key
+from qafeatures.study.planning.jobs import StudySource, scoring_key
 from qafeatures.study.storage.folder import StudyFolder
 from tests.study.running import MATCH, ROOT, plan, write_study
 
@@ -45,6 +45,12 @@ def test_add_one_leave_one_out_and_controls_have_their_features_and_references(t
     assert len(found.jobs) == 5
 
 
+def test_a_study_is_named_after_its_file_or_else_after_what_it_compares(tmp_path):
+    file = write_study(tmp_path)
+    assert plan(file).design.name == "figs"
+    assert plan(file.rename(tmp_path / "study.jsonnet")).design.name == "match against baseline"
+
+
 def test_only_keeps_the_references_too(tmp_path):
     found = plan(write_study(tmp_path, TWO), {"only": ["em_shuffled"]})
     assert [variant.name for variant in found.design.variants] == ["baseline", "em", "em_shuffled"]
@@ -62,7 +68,7 @@ def test_a_stock_model_is_refused_before_it_trains(tmp_path):
     stock = json.dumps(str(ROOT / "training_config/stock/bidaf_features.jsonnet"))
     file = write_study(tmp_path, f"base: import {stock}")
     with pytest.raises(UserError, match="no predictor that gives character offsets"):
-        plan_study(file, StudyFolder(tmp_path), "", ["allennlp_models.rc.models.bidaf"])
+        plan_study(StudySource(file), StudyFolder(tmp_path), ["allennlp_models.rc.models.bidaf"])
 
 
 @pytest.mark.parametrize(("name", "folder"), [("wu_short", "wu"), ("slice", "slice")])
@@ -72,7 +78,7 @@ def test_the_committed_records_keep_their_keys(tmp_path, name, folder):
     here = {key: str(tmp_path / f"{stem}.jsonl") for key, stem in files.items()}
     here |= {VECTORS: str(ROOT / "fixtures/vectors.txt")}
     file = ROOT / f"training_config/studies/{name}.jsonnet"
-    jobs = plan_study(file, StudyFolder(tmp_path), json.dumps(here)).jobs
+    jobs = plan_study(StudySource(file, data=here), StudyFolder(tmp_path)).jobs
     planned = {(s.run.variant, s.run.seed): (s, job) for job in jobs for s in job.scorings}
     records = StudyFolder(ROOT / "results" / folder).read().records
     assert len(records) >= 9
@@ -189,6 +195,8 @@ def test_a_fault_is_named_before_anything_runs(tmp_path, more, overrides, messag
         ("wu", 12, True, {"switch_decoding"}),
         ("smith_one_epoch", 7, True, {}),
         ("wu_long", 2, False, {}),
+        ("wu_full", 1, False, {}),
+        ("smith_full", 2, False, {}),
         ("wu_short", 11, True, {"switch_decoding", "independent_ends"}),
     ],
 )
@@ -196,7 +204,9 @@ def test_shipped_studies_pass_their_checks_without_data(
     tmp_path, monkeypatch, name, variants, ladder, rescored
 ):
     monkeypatch.chdir(tmp_path)
-    found = plan_study(ROOT / f"training_config/studies/{name}.jsonnet", StudyFolder("study"))
+    found = plan_study(
+        StudySource(ROOT / f"training_config/studies/{name}.jsonnet"), StudyFolder("study")
+    )
     assert len(found.design.variants) == variants
     assert found.design.ladder == bool(found.design.max_runs) == ladder
     assert {variant.name for variant in found.design.variants if variant.rescores} == set(rescored)
@@ -214,7 +224,7 @@ def test_the_papers_studies_train_the_shipped_configs(tmp_path, name, family):
         VECTORS: None,
     }
     file = ROOT / f"training_config/studies/{name}.jsonnet"
-    planned = configs(plan_study(file, StudyFolder(tmp_path), json.dumps(here)))
+    planned = configs(plan_study(StudySource(file, data=here), StudyFolder(tmp_path)))
     shipped = [path for path in ROOT.glob(f"training_config/{family}/*") if path.stem in planned]
     assert len(shipped) == {"smith": 7, "wu": 2}[name]
     for path in shipped:

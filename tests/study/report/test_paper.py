@@ -8,7 +8,8 @@ import subprocess
 import pytest
 
 from qafeatures.commands import main
-from qafeatures.study.report import methods, paper, tables, terminal_summary
+from qafeatures.study.reading import StudyResult
+from qafeatures.study.report import paper, tables
 from qafeatures.study.statistics.analysis import analyse
 from tests.study.invented import LADDER, Invented
 from tests.study.running import ROOT
@@ -42,10 +43,10 @@ def test_the_table_has_display_names_its_set_its_method_and_no_idle_column(resul
 
 
 def test_the_methods_and_the_summary_come_from_the_study(results):
-    text = methods.paragraph(results)
+    text = paper.methods(results)
     for fact in ("128 and 2,048 questions", "300 updates", "lr in {1, 2}", "held-out set SQuAD"):
         assert fact in text
-    summary = terminal_summary(results)
+    summary = repr(StudyResult(results))
     for fact in ("v1 at 128: ", ": decided; uncorrected [", "tuned to lr = ", "grid's edge"):
         assert fact in summary
 

@@ -12,7 +12,7 @@ from more_itertools import map_reduce
 
 from qafeatures import __version__
 from qafeatures.pages.wording import listed
-from qafeatures.study.report import export, methods, notes, page, paper, terminal_summary
+from qafeatures.study.report import notes, page, paper, tables
 from qafeatures.study.report.samples import find_changes
 from qafeatures.study.statistics.analysis import analyse
 from qafeatures.study.statistics.standing import Standing
@@ -175,7 +175,7 @@ def check(text, facts):
 @given(studies())
 def test_the_methods_the_notes_and_the_summary(study):
     results = analyse(study)
-    facts, paragraph = Facts(results), letter(methods.paragraph(results))
+    facts, paragraph = Facts(results), letter(paper.methods(results))
     check(" ".join([paragraph, *map(letter, notes.caveats(results))]), facts.general())
     assert ("We trained" in paragraph) == bool(study.records)
     assert ("unfinished" in paragraph) == any(
@@ -183,9 +183,7 @@ def test_the_methods_the_notes_and_the_summary(study):
     )
     assert len(re.findall(r"seed \d+ of", paragraph)) == len(study.failures)
 
-    head, *blocks = re.split(
-        r"\n  (?=«)", letter(terminal_summary(results).partition("\nnote:")[0])
-    )
+    head, *blocks = re.split(r"\n  (?=«)", letter(tables.terminal_summary(results)))
     check(head, facts.general())
     for row, block in zip(results.standing.rows, blocks, strict=True):
         check(block.removeprefix(letter(row)), [*facts.of_row(row), *facts.general()])
@@ -200,7 +198,7 @@ def test_the_page(study):
         )
 
     results = analyse(study)
-    facts, text = Facts(results), page.render(results, [], {}, find_changes(results, None))
+    facts, text = Facts(results), page(results, [], {}, find_changes(results, None))
     cards = re.findall('<article class="card".*?<h3>(.*?)</h3>(.*?)</article>', text, re.DOTALL)
     rows = {letter(row): row for row in results.standing.contrasts}
     assert sorted(words(title) for title, _ in cards) == sorted(rows)
@@ -213,7 +211,9 @@ def test_the_page(study):
     assert f"<dd>{len(study.records)} of {len(facts.asked)}</dd>" in text
 
 
-@pytest.mark.parametrize(("loss", "warning"), [(9, "made"), (0.01, "may have made"), (-1, None)])
+@pytest.mark.parametrize(
+    ("loss", "warning"), [(9, "gave"), (0.01, "may have given"), (1e-9, None), (-1, None)]
+)
 def test_fine_tuning_is_paired_and_shows_where_it_started(loss, warning):
     variants = [
         Variant(name="v0", starts_from="a" * 64),
@@ -223,16 +223,16 @@ def test_fine_tuning_is_paired_and_shows_where_it_started(loss, warning):
     world = Invented(lambda *_: 0, [0.5] * 3, variants=variants)
     world.manifest = world.manifest.model_copy(update={"fine_tunes": "reader"})
     unscored = analyse(world.finished())
-    assert export.as_json(unscored, [])["starting_model"] is None
+    assert tables.as_json(unscored, [])["starting_model"] is None
     before = loss + min(each.scores["test"]["f1"].mean for each in unscored.variants[:2])
     results = analyse(fine_tuning(world, world.finished(), before))
     assert [each.paired for each in results.contrasts] == [True, False]
-    start = export.as_json(results, [])["starting_model"]
+    start = tables.as_json(results, [])["starting_model"]
     assert start["f1"] == pytest.approx(before)
     assert [each["variant"] for each in start["gains"]] == ["v0", "v1"]
-    found = re.search("Training (.*) the model worse", " ".join(notes.caveats(results)))
+    found = re.search("Fine-tuning (.*) a worse model", " ".join(notes.caveats(results)))
     assert (found and found[1]) == warning
-    assert f"fine-tuned reader, which scores {before:.1f} F1" in methods.paragraph(results)
+    assert f"fine-tuned reader, which scores {before:.1f} F1" in paper.methods(results)
     assert f"reader, not fine-tuned & 100.0 & {before:.1f}" in paper.scores(results)
 
 

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import shutil
 from dataclasses import replace
 from xml.etree import ElementTree
@@ -9,8 +10,9 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from qafeatures.pages import figures
+from qafeatures.study.reading import StudyResult
 from qafeatures.study.report import page as report_page
-from qafeatures.study.report import phrases, plots, terminal_summary, write_report
+from qafeatures.study.report import phrases, plots, write_report
 from qafeatures.study.report.samples import find_changes
 from qafeatures.study.statistics.analysis import analyse
 from qafeatures.study.storage.manifest import Variant
@@ -30,7 +32,9 @@ def report(tmp_path_factory):
     run = folder.read_manifest().runs[-1]
     folder.record_path(run).unlink()
     folder.write_failure(run, "Traceback\nMemoryError: <b>full</b>")
-    return folder.path, write_report(folder.path)
+    results = analyse(folder.read())
+    write_report(results, folder.path)
+    return folder.path, results
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +54,7 @@ def test_json_and_the_terminal_summary(report):
     assert 0 < contrast["low"] < contrast["difference"] < contrast["high"]
     assert content["budget"] == {"runs": 7, "examples": 2800, "minutes": 14, "devices": ["cpu"]}
     assert [run["status"] for run in content["runs"]] == ["finished"] * 7 + ["failed"]
-    summary = terminal_summary(results)
+    summary = repr(StudyResult(results))
     assert f"HELPS {contrast['difference']:+.2f}" in summary
     assert "seed 4, failed: MemoryError" in summary
     assert "\x1b" not in summary
@@ -111,12 +115,19 @@ def test_a_ratio_stands_beside_the_two_times_that_give_it(report):
     assert phrases.cost(results, baseline) == ""
 
 
+def test_the_page_links_to_every_file_beside_it(report):
+    linked = set(re.findall(r'href="([^#"]+)"', (report[0] / "report.html").read_text("utf-8")))
+    files = {*report[0].glob("*.*"), *report[0].glob("plots/*")}
+    names = {path.relative_to(report[0]).as_posix() for path in files}
+    assert linked == names - {"manifest.json", "report.html"}
+
+
 def test_a_second_report_has_the_same_bytes(report):
     def contents():
         return {file: file.read_bytes() for file in report[0].rglob("*") if file.is_file()}
 
     before = contents()
-    write_report(report[0])
+    write_report(report[1], report[0])
     assert contents() == before
 
 
@@ -150,7 +161,7 @@ def test_the_page_in_a_browser(report, browser, width):
 def test_ten_verdicts_fit_a_phones_first_screen_ranked_and_in_the_dark(browser):
     results = analyse(Invented(lambda run, _: 2 * int(run.variant[1:]), [1] * 11).finished())
     page = browser.new_page(viewport={"width": 390, "height": 660}, color_scheme="dark")
-    page.set_content(report_page.render(results, [], {}, find_changes(results, None)))
+    page.set_content(report_page(results, [], {}, find_changes(results, None)))
     shown = [float(text) for text in page.locator(".forest .amount b").all_inner_texts()]
     assert len(shown) == 10 and shown == sorted(shown, reverse=True)
     for result in (".forest", "#scores td .badge"):
@@ -158,10 +169,8 @@ def test_ten_verdicts_fit_a_phones_first_screen_ranked_and_in_the_dark(browser):
         assert box["x"] + box["width"] <= 390
     assert page.evaluate("document.querySelector('.forest').getBoundingClientRect().bottom") <= 660
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 24, 31)"
-    links = page.evaluate(
-        "[...document.links].map(a => !!document.getElementById(a.hash.slice(1)))"
-    )
-    assert links and all(links)
+    targets = page.evaluate("[...document.links].map(a => a.hash).filter(Boolean)")
+    assert targets and all(page.locator(target).count() for target in targets)
 
 
 def test_printing_hides_no_closed_panel_and_no_column_of_a_wide_table(report, browser):

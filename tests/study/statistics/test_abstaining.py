@@ -2,8 +2,9 @@ import json
 
 import pytest
 
-from qafeatures.study.report import terminal_summary, write_report
+from qafeatures.study.report import write_report
 from qafeatures.study.report.notes import caveats
+from qafeatures.study.report.tables import terminal_summary
 from qafeatures.study.statistics.analysis import analyse
 from qafeatures.study.storage.folder import StudyFolder
 from qafeatures.study.storage.manifest import EvaluationSet
@@ -72,7 +73,7 @@ def test_a_variant_that_is_not_clear_of_abstaining_is_named(tmp_path, seeds):
 def test_verdicts_from_the_set_that_chose_the_thresholds_are_called_flattered(tmp_path):
     only = [EvaluationSet(name="dev", path="dev", sha256="a" * 64, role="selection")]
     folder = make_study(tmp_path, choose_threshold=True, evaluation_sets=only)
-    assert "the no-answer thresholds, which flatters" in caveats(analyse(folder.read()))[0]
+    assert "the no-answer thresholds, which may flatter" in caveats(analyse(folder.read()))[0]
 
 
 def test_a_stored_study_with_chosen_thresholds_opens_whole():
@@ -84,7 +85,8 @@ def test_a_stored_study_with_chosen_thresholds_opens_whole():
 
 def test_every_output_has_the_figures(tmp_path, monkeypatch):
     folder = add_forced_scores(make_study(tmp_path, learning_at=200, choose_threshold=True))
-    results = write_report(folder.path)
+    results = analyse(folder.read())
+    write_report(results, folder.path)
     monkeypatch.setattr(write_results, "read", lambda _: results)
     page = (folder.path / "report.html").read_text("utf-8")
     for text in (page, terminal_summary(results), write_results.table("figs")):

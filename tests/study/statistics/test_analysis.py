@@ -1,17 +1,15 @@
 import numpy as np
 import pytest
 
-from qafeatures.corpus import read_examples
-from qafeatures.evaluation.predictions import Prediction
-from qafeatures.evaluation.squad import score_predictions
+from qafeatures.evaluation.scoring import score
 from qafeatures.study.report.notes import caveats
 from qafeatures.study.report.phrases import explanation
 from qafeatures.study.statistics.analysis import analyse
 from qafeatures.study.statistics.breakdowns import break_down
-from qafeatures.study.statistics.changes import describe_changes
-from qafeatures.study.statistics.learning import band, early_lead, point_at, race
-from qafeatures.study.statistics.normality import looks_far_from_normal
-from qafeatures.study.storage.manifest import Design, Run, Variant
+from qafeatures.study.statistics.learning import band, costs_to_target, early_lead, point_at
+from qafeatures.study.statistics.standing import Standing
+from qafeatures.study.statistics.variants import describe_changes, looks_far_from_normal
+from qafeatures.study.storage.manifest import Design, StudyRun, Variant
 from qafeatures.study.storage.records import CurvePoint, RunRecord
 from tests.study.invented import Invented
 from tests.study.synthetic import PASSAGE, VARIANTS, make_study
@@ -32,7 +30,7 @@ def with_curve(*scores, step=100):
         CurvePoint(examples=step * number, minutes=number, em=0, f1=f1, avna=0)
         for number, f1 in enumerate(scores, start=1)
     ]
-    return RunRecord.model_construct(run=Run(variant="a", seed=1, key="0" * 64), curve=curve)
+    return RunRecord.model_construct(run=StudyRun(variant="a", seed=1, key="0" * 64), curve=curve)
 
 
 def test_scores_are_the_scorers_and_verdicts_come_from_the_held_out_set(tmp_path):
@@ -41,8 +39,8 @@ def test_scores_are_the_scorers_and_verdicts_come_from_the_held_out_set(tmp_path
     baseline, match = (variant.scores["test"] for variant in results.variants)
     answers = records_of(study, "match")[0].answers["test"]
     spans = zip(study.questions["test"].ids, answers.starts, answers.lengths, strict=True)
-    given = {key: Prediction(PASSAGE[start : start + length]) for key, start, length in spans}
-    official = score_predictions(read_examples(tmp_path / "test.jsonl"), given)
+    given = {key: PASSAGE[start : start + length] for key, start, length in spans}
+    official = score(tmp_path / "test.jsonl", given).measures
     assert [score.runs[0] for score in match.values()] == pytest.approx(
         [official["exact"], official["f1"], official["AvNA"]]
     )
@@ -107,14 +105,14 @@ def test_a_rescored_variant_is_paired_by_seed(tmp_path):
 def test_the_race_to_the_references_final_score():
     reference = [with_curve(10, 40, final) for final in (49, 50, 60)]
     variant = [with_curve(50, 40, 60), with_curve(20, 55, 60), with_curve(20, 30, 49)]
-    found = race(variant, reference, None)
+    found = costs_to_target(variant, reference, None)
     assert found.target == 50
     assert [run.examples for run in found.variant.runs] == [100, 200, None]
     assert (found.variant.reached, found.variant.examples, found.variant.minutes) == (2, 300, 3)
     assert (found.reference.reached, found.reference.examples) == (2, 300)
-    assert race(variant, reference, 55).reference.examples is None
-    assert race(variant, reference, 40).reference.examples == 200
-    assert race([with_curve()], reference, None) is None
+    assert costs_to_target(variant, reference, 55).reference.examples is None
+    assert costs_to_target(variant, reference, 40).reference.examples == 200
+    assert costs_to_target([with_curve()], reference, None) is None
 
 
 def test_a_run_that_ends_early_keeps_its_last_score_and_time():
@@ -131,7 +129,7 @@ def test_validations_a_batch_apart_are_one_point_and_the_race_is_read_from_the_l
     found = band(runs, "f1")
     assert found.median == pytest.approx([20, 30, 40], abs=0.01)
     assert found.minutes == pytest.approx([5, 10, 15], abs=0.01)
-    pace = race(runs, runs, 29).variant
+    pace = costs_to_target(runs, runs, 29).variant
     assert (pace.examples, pace.minutes) == (found.examples[1], found.minutes[1])
 
 
@@ -139,7 +137,7 @@ def test_what_a_variant_changes_is_read_from_its_records():
     def run(seed, reader, model, encoder):
         config = {"dataset_reader": reader, "validation_dataset_reader": reader, "seed": seed}
         return RunRecord.model_construct(
-            run=Run(variant="a", seed=seed, key="0" * 64),
+            run=StudyRun(variant="a", seed=seed, key="0" * 64),
             config=config | {"model": model},
             data_hashes={"train": "t", "encoder/a": encoder, "encoder/b": encoder},
         )
@@ -158,7 +156,7 @@ def test_what_a_variant_changes_is_read_from_its_records():
 
 def test_breakdowns_add_up_to_the_whole(tmp_path):
     study = make_study(tmp_path).read()
-    word, length, answerability, overlap = break_down(study)
+    word, length, answerability, overlap = break_down(Standing(study))
     assert word.groups == {"who": 48, "what": 48, "why": 48}
     assert length.groups == {"1 word": 48, "2 words": 48}
     assert overlap.groups == {"under 50%": 48, "50 to 74%": 48, "100%": 48}
@@ -169,7 +167,7 @@ def test_breakdowns_add_up_to_the_whole(tmp_path):
 
 def test_a_slices_interval_is_that_of_its_own_questions(tmp_path):
     study = make_study(tmp_path).read()
-    word = break_down(study)[0]
+    word = break_down(Standing(study))[0]
     gap = word.differences["match"]["who"]
     assert gap.difference == pytest.approx(word.f1["match"]["who"] - word.f1["baseline"]["who"])
     assert 0 < gap.low < gap.difference < gap.high
@@ -201,7 +199,7 @@ def test_the_primary_set_gives_the_verdict_and_opposite_ones_are_flagged():
 
     unnamed, named = results(), results(primary="squad")
     assert (unnamed.contrasts[0].verdict, named.contrasts[0].verdict) == ("helps", "hurts")
-    assert caveats(unnamed)[0].startswith("NO PRIMARY SET")
+    assert caveats(unnamed)[0].startswith("No primary set")
     assert (
         caveats(named)[0] == "Opposite verdicts: v1 helps F1 on adversarial, but hurts F1 on squad."
     )

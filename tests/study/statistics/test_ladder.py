@@ -7,7 +7,7 @@ from scipy import stats
 from qafeatures.evaluation.intervals import ArticleScores
 from qafeatures.evaluation.verdicts import judge
 from qafeatures.study.statistics.analysis import analyse
-from qafeatures.study.statistics.ladder import Duel, Ladder, Stop
+from qafeatures.study.statistics.ladder import ContrastScores, Ladder, StopReason
 from qafeatures.study.statistics.standing import Standing
 from qafeatures.study.storage.folder import StudyFolder
 from qafeatures.study.storage.manifest import Row, Variant
@@ -26,7 +26,9 @@ def scores(runs):
 def climb(reference, *variants, ready=16, paired=False, margin=1, sound=None, **limits):
     theirs = scores(reference[:ready])
     duels = [
-        Duel((n, 0), (scores(runs[:ready]), theirs), paired, ((sound or {}).get(n, 16), 16))
+        ContrastScores(
+            (n, 0), (scores(runs[:ready]), theirs), paired, ((sound or {}).get(n, 16), 16)
+        )
         for n, runs in enumerate(variants, 1)
     ]
     return Ladder(duels, range(len(variants) + 1), margin, len(variants), **limits)
@@ -34,7 +36,7 @@ def climb(reference, *variants, ready=16, paired=False, margin=1, sound=None, **
 
 def test_a_clear_gain_stops_on_the_first_rung_with_banerjees_interval():
     ladder = climb(0.1 * LUCK, 10 + 0.2 * LUCK, 20 + 0.1 * LUCK)
-    assert (ladder.runs, ladder.stops) == (9, {0: Stop.DECIDED, 1: Stop.DECIDED})
+    assert (ladder.runs, ladder.stops) == (9, {0: StopReason.DECIDED, 1: StopReason.DECIDED})
     half = stats.t.ppf(1 - 0.05 / (4 * 2) / 2, 2) * np.hypot(0.1, 0.2) / np.sqrt(3)
     assert ladder.looks[0].interval == pytest.approx((10 - half, 10 + half))
 
@@ -47,7 +49,7 @@ def test_runs_go_to_the_noisy_side():
 def test_a_decided_contrast_narrows_while_its_reference_climbs_and_asks_for_nothing():
     sides = LUCK, 30 + 0.1 * LUCK, 2.6 + 0.1 * LUCK
     first, last = climb(*sides, ready=3), climb(*sides)
-    assert first.stops == {0: Stop.DECIDED}
+    assert first.stops == {0: StopReason.DECIDED}
     assert (last.rungs[1], last.looks[0].seeds) == (3, (3, last.rungs[0]))
     assert np.ptp(last.looks[0].interval) < np.ptp(first.looks[0].interval) / 2
 
@@ -61,9 +63,9 @@ def test_a_precision_is_climbed_to_unless_it_is_out_of_reach():
     sides = 0.5 * LUCK, 20 + 0.5 * LUCK
     assert climb(*sides).runs == 6
     reached, hopeless = climb(*sides, precision=1), climb(*sides, precision=0.1)
-    assert (reached.stops, reached.looks[0].is_within(1)) == ({0: Stop.DECIDED}, True)
+    assert (reached.stops, reached.looks[0].is_within(1)) == ({0: StopReason.DECIDED}, True)
     assert not climb(*sides, precision=1, budget=reached.runs - 1).looks[0].is_within(1)
-    assert (hopeless.rungs[1], hopeless.stops) == (5, {0: Stop.BEYOND_POWER})
+    assert (hopeless.rungs[1], hopeless.stops) == (5, {0: StopReason.BEYOND_POWER})
     assert hopeless.looks[0].verdict == "helps"
 
 
@@ -86,19 +88,19 @@ def test_an_uncorrected_interval_is_that_of_a_lone_contrast_with_fixed_seeds():
 
 def test_it_stops_at_the_first_step_that_does_not_fit():
     ladder = climb(3 * LUCK, 5 + 0.1 * LUCK, budget=11)
-    assert (ladder.rungs, ladder.stops) == ({0: 5, 1: 3}, {0: Stop.OUT_OF_BUDGET})
+    assert (ladder.rungs, ladder.stops) == ({0: 5, 1: 3}, {0: StopReason.OUT_OF_BUDGET})
 
 
 def test_it_gives_up_on_the_hopeless_but_not_while_the_reference_has_three_seeds():
     ladder = climb(0.01 * LUCK, 3 * LUCK)
-    assert ladder.stops == {0: Stop.BEYOND_POWER}
+    assert ladder.stops == {0: StopReason.BEYOND_POWER}
     assert ladder.rungs[0] == 5
     assert climb(3 * LUCK, 3 * LUCK).runs == 8
 
 
 def test_paired_sides_rise_together_and_their_shared_luck_cancels():
     ladder = climb(9 * LUCK, 2 + 9.5 * LUCK, paired=True)
-    assert (ladder.rungs, ladder.stops) == ({0: 5, 1: 5}, {0: Stop.DECIDED})
+    assert (ladder.rungs, ladder.stops) == ({0: 5, 1: 5}, {0: StopReason.DECIDED})
 
 
 def test_an_interval_never_widens():
@@ -123,7 +125,7 @@ def test_it_waits_for_a_steps_runs_and_forecasts_the_next():
 
 def test_a_failed_seed_stops_its_own_row_and_is_not_replaced():
     ladder = climb(0.1 * LUCK, 5 + 3 * LUCK, 5 + 3 * LUCK, sound={1: 3})
-    assert (ladder.rungs[1], ladder.stops) == (3, {0: Stop.FAILED, 1: Stop.DECIDED})
+    assert (ladder.rungs[1], ladder.stops) == (3, {0: StopReason.FAILED, 1: StopReason.DECIDED})
 
 
 def test_a_failed_rescoring_stops_no_other_row():
@@ -136,7 +138,7 @@ def test_a_failed_rescoring_stops_no_other_row():
     del study.records[run]
     study.failures[run] = "it broke"
     results = analyse(study)
-    assert [each.stopped for each in results.contrasts] == [Stop.DECIDED, Stop.FAILED]
+    assert [each.stopped for each in results.contrasts] == [StopReason.DECIDED, StopReason.FAILED]
     assert {each.verdict for each in results.comparisons_of(Row("v2"))} == {None}
 
 
@@ -144,7 +146,7 @@ def test_a_row_that_is_given_up_says_whether_seeds_or_data_would_settle_it():
     (found,) = analyse(
         Invented(lambda run, _: 2 * int(run.variant[1]), (6, 6), **LADDER).finished()
     ).contrasts
-    assert (found.stopped, found.needs_more_test_data) == (Stop.BEYOND_POWER, False)
+    assert (found.stopped, found.needs_more_test_data) == (StopReason.BEYOND_POWER, False)
     assert found.seeds_needed > 16
 
 

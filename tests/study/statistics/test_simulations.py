@@ -8,8 +8,8 @@ from scipy.special import stdtrit
 
 from qafeatures.evaluation.intervals import ArticleScores, independent_difference
 from qafeatures.evaluation.verdicts import Verdict, corrected_alpha, judge
-from qafeatures.study.statistics.analysis import contrast
-from qafeatures.study.statistics.ladder import LOOKS, RUNGS, Duel, Ladder
+from qafeatures.study.statistics.comparisons import contrast
+from qafeatures.study.statistics.ladder import LOOKS, RUNGS, ContrastScores, Ladder
 from qafeatures.study.statistics.standing import Standing
 from qafeatures.study.storage.manifest import Variant
 from tests.study.invented import ARTICLES, LADDER, Invented
@@ -74,9 +74,11 @@ def intervals(sides, seeds, precision=None):
     """Each contrast's interval, and the runs that they took."""
     reference, *variants = sides
     if seeds == "auto":
-        duels = [Duel((n, 0), (variant, reference)) for n, variant in enumerate(variants, 1)]
-        ladder = Ladder(duels, range(len(sides)), 1, len(variants), precision=precision)
-        return [ladder.looks[place].interval for place in range(len(duels))], ladder.runs
+        contrasts = [
+            ContrastScores((n, 0), (variant, reference)) for n, variant in enumerate(variants, 1)
+        ]
+        ladder = Ladder(contrasts, range(len(sides)), 1, len(variants), precision=precision)
+        return [ladder.looks[place].interval for place in range(len(contrasts))], ladder.runs
     found = (independent_difference(v.first(seeds), reference.first(seeds)) for v in variants)
     return [each.interval(corrected_alpha(len(variants))) for each in found], seeds * len(sides)
 

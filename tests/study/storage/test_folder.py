@@ -1,17 +1,13 @@
 import json
-from pathlib import Path
 
 import pytest
 from pydantic import ValidationError
 
 from qafeatures.corpus import Example, read_examples
 from qafeatures.errors import UserError
-from qafeatures.study.storage.fields import FORMAT_VERSION
 from qafeatures.study.storage.folder import StudyFolder
-from qafeatures.study.storage.keys import run_key
-from qafeatures.study.storage.manifest import Manifest, Run
-from qafeatures.study.storage.questions import describe_questions
-from qafeatures.study.storage.records import CurvePoint, score_lines
+from qafeatures.study.storage.manifest import FORMAT_VERSION, StudyManifest, StudyRun, run_key
+from qafeatures.study.storage.records import CurvePoint, describe_questions, score_lines
 from tests.study.synthetic import PASSAGE, make_study
 
 EXAMPLES = [
@@ -139,20 +135,9 @@ def test_a_newer_format_is_refused_and_left_alone(folder):
     assert contents(folder) == before
 
 
-def test_a_folder_of_format_3_opens_whole():
-    study = StudyFolder(Path(__file__).parents[3] / "fixtures/study-v3").read()
-    manifest, start = study.manifest, study.starting_model
-    assert (len(study.records), study.problems, manifest.precision) == (6, [], 5)
-    assert (manifest.verdict_set.unlabelled, manifest.verdict_set.shared_passages) == (1, 1)
-    assert (start.name, sum(start.answers["test"].f1)) == (manifest.fine_tunes, 500)
-    assert {each.starts_from for each in manifest.variants} == {
-        each.data_hashes["fine_tune_from"] for each in study.records.values()
-    }
-
-
 def test_file_names_are_safe_and_distinct(tmp_path):
     names = ["../up", "a b", "a/b", "A B", "語", "x" * 999]
-    runs = [Run(variant=name, seed=1, key="0" * 64) for name in names]
+    runs = [StudyRun(variant=name, seed=1, key="0" * 64) for name in names]
     paths = [StudyFolder(tmp_path).record_path(run) for run in runs]
     assert {path.parent for path in paths} == {tmp_path / "records"}
     assert len({path.name.lower() for path in paths if len(path.name) < 100}) == len(names)
@@ -161,7 +146,7 @@ def test_file_names_are_safe_and_distinct(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"variants": [{"name": "a"}, {"name": "a"}]}, "listed 2 times"),
+        ({"variants": [{"name": "a"}, {"name": "a"}]}, "the variant 'a' 2 times"),
         ({"variants": [{"name": "a", "reference": "b"}]}, "no other variant"),
         ({"evaluation_sets": []}, "selection set"),
         ({"seeds": [1]}, "with seed 2"),
@@ -169,7 +154,7 @@ def test_file_names_are_safe_and_distinct(tmp_path):
 )
 def test_a_manifest_must_agree_with_itself(folder, change, message):
     with pytest.raises(ValidationError, match=message):
-        Manifest.model_validate(folder.read_manifest().model_dump() | change)
+        StudyManifest.model_validate(folder.read_manifest().model_dump() | change)
 
 
 def test_a_diverged_loss_and_an_undecodable_message_can_be_stored(folder):
