@@ -295,6 +295,16 @@ def test_damage_inside_a_passage_is_never_shown(folder, cache):
         assert index.best_hits(WHERE, [held]) == expected
 
 
+def test_damage_that_leaves_the_files_times_alone_is_found(folder, cache, monkeypatch):
+    monkeypatch.setattr(folders, "_stamp", lambda info: str(info.st_size))
+    expected = found_in(folder)
+    (kept,) = cache.rglob("*.sqlite")
+    for sound, damaged in [(b"TABLE files", b"TABLE fi\xebes"), (b"fts5 ", b"fts9 ")]:
+        assert sound in kept.read_bytes()
+        kept.write_bytes(kept.read_bytes().replace(sound, damaged))
+        assert found_in(folder) == expected
+
+
 def test_a_full_disk_leaves_the_index_in_memory(folder, monkeypatch):
     connect = sqlite3.connect
 

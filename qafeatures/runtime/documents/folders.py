@@ -47,6 +47,8 @@ _CODE = (
     "runtime/terms.py",
     "text/spelling.py",
 )
+#: What sqlite3 raises for a damaged database. Its message may quote bytes that are not UTF-8.
+_DAMAGE = (sqlite3.DatabaseError, UnicodeDecodeError)
 #: `user_version` is 1 while the database may still hold words of a file that was removed.
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS files (id INTEGER PRIMARY KEY, name BLOB UNIQUE, stamp, fault, warning);
@@ -68,7 +70,7 @@ class FolderIndex(Index):
         self._folder, self._path = folder, path
         try:
             self._open(reuse=path is not None and _read_label(path) == self._label(path))
-        except (OSError, sqlite3.DatabaseError):
+        except (OSError, *_DAMAGE):
             self._rebuild()
 
     def __len__(self) -> int:
@@ -84,7 +86,7 @@ class FolderIndex(Index):
         """SQLite finds a damaged page only when it reads that page, which any query may do."""
         try:
             return query()
-        except sqlite3.DatabaseError:
+        except _DAMAGE:
             self._rebuild()
             return query()
 

@@ -46,7 +46,10 @@ class Index:
         self.passages: list[Passage] = []
         self.skipped: dict[str, str] = {}
         self.incomplete: dict[str, str] = {}
-        self._connect(":memory:")
+        try:
+            self._connect(":memory:")
+        except sqlite3.OperationalError as error:  # "no such module: fts5"
+            raise SetupError(_NO_FTS5) from error
 
     def close(self) -> None:
         self._database.close()
@@ -86,12 +89,7 @@ class Index:
     def _connect(self, location: str) -> None:
         # One call uses it at a time, but a generator of lines may move between threads.
         self._database = sqlite3.connect(location, check_same_thread=False)
-        try:
-            self._database.executescript(_SCHEMA)
-        except sqlite3.OperationalError as error:
-            if "no such module" in str(error):
-                raise SetupError(_NO_FTS5) from None
-            raise
+        self._database.executescript(_SCHEMA)
 
     def _passage(self, row: int) -> Passage:
         return self.passages[row]
