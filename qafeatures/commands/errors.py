@@ -6,12 +6,14 @@ It takes any predictions that `score` takes, and writes report.html and errors.j
 import argparse
 from pathlib import Path
 
-from qafeatures.commands import score
-from qafeatures.evaluation.predictions import Prediction
+from qafeatures.commands import shared
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    score.add_arguments(parser)
+    shared.add_data_argument(parser)
+    parser.add_argument(
+        "predictions", type=Path, help="JSON lines of answers, id-to-answer JSON or a sheet"
+    )
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
     parser.add_argument(
         "--slices",
@@ -31,33 +33,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the features to try on the errors (default: the whole library)",
     )
     features.add_argument("--no-features", action="store_true", help="try none, which is quicker")
-    parser.add_argument("--include-package", action="append", default=[], metavar="PACKAGE")
+    shared.add_scoring_options(parser)
+    shared.add_include_package(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from qafeatures.loading import import_spacy_alone
 
     import_spacy_alone()
-    from qafeatures.features.finding import find_named
-    from qafeatures.packages import FRAMEWORK, import_packages
-    from qafeatures.screening.errors import figures, report
-    from qafeatures.screening.errors.kinds import judge, wrong_spans
-    from qafeatures.screening.folders import require_free
-    from qafeatures.screening.telling import telling_features
+    from qafeatures.error_analysis.analysis import find_errors
+    from qafeatures.screening.report import PAGE, require_own_folder
 
-    require_free(args.output, "errors")
-    if args.slices:
-        import_packages(args.include_package, but=FRAMEWORK)
-    functions = find_named(args.features) if args.features else None
-    examples, predictions, scorer, scores, notes = score.scored(args)
-    score.print_notes(*notes)
-    missing = Prediction(None)
-    outcomes = [judge(each, predictions.get(str(each.id), missing), scorer) for each in examples]
-    slicings = [figures.own_slicing(name, outcomes) for name in args.slices]
-    slicings += figures.built_in_slicings(outcomes)
-    features = None if args.no_features else telling_features(*wrong_spans(outcomes), functions)
-    found = report.Findings(
-        args.gold, args.predictions, scores, outcomes, slicings, features, notes
+    require_own_folder(args.output, "errors")
+    found = find_errors(
+        args.gold,
+        args.predictions,
+        features=[] if args.no_features else args.features,
+        slices=args.slices,
+        include_package=args.include_package,
+        **shared.scoring_arguments(args),
     )
-    print(report.write_report(found, args.output))
-    print(f"\nOpen {args.output / report.PAGE} for the slices and examples.")
+    shared.print_notes(*found.notes)
+    found.save(args.output)
+    print(f"{found}\n\nOpen {args.output / PAGE} for the slices and examples.")

@@ -1,6 +1,13 @@
-"""A model's likeliest answers to each question, with their F1, kept for the next screen."""
+"""A model's likeliest spans for each question, with their F1 and the answer that it really gave.
+
+Asking a model is the slowest part of a screen, so its candidates are kept in the user's cache. They
+are stored as offsets and numbers, with none of the text.
+"""
 
 import hashlib
+import math
+import os
+import pickle
 import zipfile
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -11,58 +18,159 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qafeatures import __version__
-from qafeatures.corpus import Example
-from qafeatures.evaluation.squad import DEFAULT_SCORER
-from qafeatures.files import atomic_path
+from qafeatures.corpus import Data, Example, LabelledData, fold
+from qafeatures.corpus.memory import as_json_value, name_of
+from qafeatures.corpus.precomputed import require_features
+from qafeatures.evaluation.predictions import Prediction
+from qafeatures.evaluation.scoring import Scores, score
+from qafeatures.files import atomic_path, file_hash
+from qafeatures.loading import reader_key
+from qafeatures.locations import cache_directory
+from qafeatures.runtime.reader import Reader
 from qafeatures.runtime.spans.decoding import Likeliest
+from qafeatures.screening.ranked_files import read_ranked
+from qafeatures.screening.texts import progress
 
-#: How many spans of each question are reordered.
+#: How many of the likeliest spans of each question are reordered.
 COUNT = 100
 #: No candidate's log probability counts as less. A model that cannot abstain has this for it.
 FLOOR = -30.0
+#: The place of abstaining among a question's candidates. The spans follow it.
+ABSTAIN = 0
+#: In place of the model's answer, where that is an error or is not in the passage.
+NOWHERE = -1
+#: Raise this when the same inputs give other candidates, so that the cache forgets the old ones.
+_CACHE_VERSION = 2
 
 
 @dataclass(frozen=True)
 class Candidates:
-    """Arrays of (questions, candidates). Place 0 is abstaining, and spans follow, best first."""
+    """What a model could answer to each of some questions, and what it did answer."""
 
-    #: The characters `passage[start:end]`, on a last axis.
+    #: (questions, candidates, 2): the characters `passage[start:end]`.
     offsets: NDArray[np.int32]
+    #: (questions, candidates)
     log_probabilities: NDArray[np.float32]
-    #: From 0 to 1, and NaN where a question has fewer candidates.
+    #: (questions, candidates), from 0 to 1. It is NaN where a question has fewer candidates.
     f1: NDArray[np.float32]
+    #: (questions,): the place of the model's real answer among the candidates, or `NOWHERE`.
+    answer: NDArray[np.int32]
+    #: (questions,): the F1 that `score` gives that answer, from 0 to 100.
+    answer_f1: NDArray[np.float64]
+    #: (questions,): whether the model was trained on the question.
+    trained_on: NDArray[np.bool_]
 
     @classmethod
-    def of(cls, examples: Sequence[Example], found: Iterable[Likeliest]) -> "Candidates":
-        """Abstaining is a candidate only where some of the questions have no answer."""
-        shape = len(examples), 1 + COUNT
+    def of(cls, scores: Scores, found: Iterable[Likeliest]) -> "Candidates":
+        """Join a model's scored answers with its likeliest spans for the same questions.
+
+        Abstaining is a candidate only if some of the questions have no answer.
+        """
+        examples = scores.examples
+        shape = len(examples), COUNT + 2  # with abstaining, and an answer that is none of the spans
         offsets, logs = np.zeros((*shape, 2), np.int32), np.full(shape, FLOOR, np.float32)
-        f1 = np.full(shape, np.nan, np.float32)
+        f1, answer = np.full(shape, np.nan, np.float32), np.zeros(len(examples), np.int32)
         may_abstain, most = not all(example.answer_texts for example in examples), 0
-        for row, (example, each) in enumerate(zip(examples, found, strict=True)):
-            spans = each.offsets[:COUNT]
+        questions = zip(examples, scores.predictions, found, strict=True)
+        for row, (example, prediction, likeliest) in enumerate(questions):
+            spans = likeliest.offsets[:COUNT].tolist()
+            span_logs = likeliest.log_probabilities[:COUNT].tolist()
+            answer[row] = _place_of_answer(prediction, example.passage, spans)
+            if answer[row] > len(spans):  # as after trimming markup, or searching a long passage
+                spans.append([prediction.start, prediction.start + len(prediction.answer)])
+                span_logs.append(max(span_logs, default=0))
             places, most = slice(1, 1 + len(spans)), max(most, len(spans))
-            offsets[row, places] = spans
-            logs[row, 0], logs[row, places] = each.log_no_answer, each.log_probabilities[:COUNT]
-            texts = (example.passage[start:end] for start, end in spans.tolist())
-            f1[row, places] = [DEFAULT_SCORER(text, example).f1 for text in texts]
-            if may_abstain or not len(spans):
-                f1[row, 0] = DEFAULT_SCORER("", example).f1
+            offsets[row, places], logs[row, places] = np.reshape(spans, (-1, 2)), span_logs
+            logs[row, ABSTAIN] = _log_of_abstaining(prediction, likeliest)
+            texts = (example.passage[start:end] for start, end in spans)
+            f1[row, places] = scores.scorer.f1s(texts, example)
+            if may_abstain or not spans:
+                f1[row, ABSTAIN] = scores.scorer("", example).f1
         used = slice(1 + most)
-        return cls(offsets[:, used], logs[:, used].clip(min=FLOOR), f1[:, used])
+        return cls(
+            offsets[:, used],
+            logs[:, used].clip(min=FLOOR),
+            f1[:, used],
+            answer,
+            np.array(scores.f1s),
+            np.array([prediction.trained_on for prediction in scores.predictions]),
+        )
+
+    def take(self, places: Sequence[int]) -> "Candidates":
+        """The candidates of the questions at these places."""
+        return Candidates(*(array[list(places)] for array in vars(self).values()))
 
 
-def kept_candidates(
-    folder: Path, model: str, examples: Sequence[Example], find: Callable[[], Iterable[Likeliest]]
+def _place_of_answer(prediction: Prediction, passage: str, spans: list[list[int]]) -> int:
+    """An answer whose own offset is none of the spans' gets the place after the last of them."""
+    text, start = prediction.answer, prediction.start
+    if not text:
+        return NOWHERE if text is None else ABSTAIN
+    if start is not None and start >= 0 and passage.startswith(text, start):
+        span = [start, start + len(text)]
+        return 1 + (spans.index(span) if span in spans else len(spans))
+    letters = fold(text).replace(" ", "")
+    texts = (fold(passage[first:after]).replace(" ", "") for first, after in spans)
+    return next((place for place, each in enumerate(texts, 1) if each == letters), NOWHERE)
+
+
+def _log_of_abstaining(prediction: Prediction, likeliest: Likeliest) -> float:
+    """A `no_answer_probability` sets abstaining against the likeliest span.
+
+    It comes first, since a calibrated reader may abstain although its network cannot.
+    """
+    share = prediction.no_answer_probability
+    if share is None or not len(likeliest.log_probabilities):
+        return likeliest.log_no_answer
+    least = math.exp(FLOOR)
+    return likeliest.log_probabilities[0] + math.log(max(share, least) / max(1 - share, least))
+
+
+def candidates_of_reader(reader: Reader, data: LabelledData, name: str) -> Candidates:
+    """Ask a reader, whose `name` the progress bar shows, about each labelled question."""
+
+    def ask() -> Candidates:
+        examples = require_features(data.examples, reader.precomputed, data.name)
+        results = reader.answers_with_candidates(examples, COUNT)
+        lines, found = zip(*progress(results, f"asking {name}", len(examples)), strict=True)
+        return Candidates.of(score(data, list(lines)), found)
+
+    return _cached(reader_key(reader), data.all_examples, ask)
+
+
+def candidates_of_predictions(predictions: Data, data: LabelledData) -> Candidates:
+    """Take each labelled question's candidates from ranked predictions, in a file or in memory."""
+    if isinstance(predictions, str | os.PathLike):
+        key = file_hash(Path(predictions))
+    else:
+        if not isinstance(predictions, list | dict):
+            predictions = as_json_value(predictions, name_of(predictions, "the predictions"))
+        key = digest(pickle.dumps(predictions))
+
+    def read() -> Candidates:
+        found = read_ranked(predictions, data)
+        return Candidates.of(score(data, predictions), found)
+
+    return _cached(key, data.all_examples, read)
+
+
+def _cached(
+    model_key: str, examples: Sequence[Example], find: Callable[[], Candidates]
 ) -> Candidates:
-    """`model` is a hash of what gives them. They are found only if `folder` lacks them."""
-    key = hashlib.sha256(repr((__version__, COUNT, model)).encode())
-    for example in examples:
-        key.update(repr(example).encode(errors="backslashreplace"))
-    path = folder / f"{key.hexdigest()[:24]}.npz"
+    key = digest(ascii((__version__, _CACHE_VERSION, model_key, examples)).encode())
+    path = cache_directory() / "candidates" / f"{key}.npz"
     with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), np.load(path) as kept:
         return Candidates(**kept)
-    candidates = Candidates.of(examples, find())
-    with atomic_path(path) as partial, partial.open("wb") as file:
+    candidates = find()
+    # A cache that cannot be written only makes the next screen slower.
+    with suppress(OSError), atomic_path(path) as partial, partial.open("wb") as file:
         np.savez(file, **vars(candidates))
     return candidates
+
+
+def digest(*parts: bytes | NDArray) -> str:
+    """A short hash of some bytes or arrays, for use as a cache's key."""
+    hashed = hashlib.sha256()
+    for part in parts:
+        hashed.update(part if isinstance(part, bytes) else part.tobytes())
+    return hashed.hexdigest()[:32]

@@ -1,54 +1,80 @@
-"""Ranked candidates from a file: our lines with `top_answers`, or transformers' n-best object."""
+"""Ranked candidates from elsewhere: our lines with `top_answers`, or transformers' n-best lists."""
 
 import math
-import re
+import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from qafeatures.corpus import Example
+from qafeatures.corpus import Data, LabelledData
+from qafeatures.corpus.alignment import whole_words
+from qafeatures.corpus.folding import Span, find_exact, find_folded
+from qafeatures.corpus.memory import as_json_value, name_of
 from qafeatures.corpus.record import Fault, quote
 from qafeatures.corpus.source import decode_text, json_values, read_bytes
 from qafeatures.errors import UserError
 from qafeatures.runtime.spans.decoding import Likeliest
 
+#: One candidate, with its "text" and "probability", and perhaps its "start" or its logits.
 Entry = dict[str, Any]
-Span = tuple[int, int]
 
 _LAYOUTS = (
-    "Give transformers' nbest_predictions.json, or the lines of `allennlp predict` with "
-    """--predictor-args '{"top_k": 100}'. For single answers, use `qafeatures errors`"""
+    "Give transformers' nbest_predictions.json, or the lines of `qafeatures ask --data` with "
+    "`--top-k 100`. For single answers, use `qafeatures errors`"
 )
 #: With more of the questions missing than this, the file is probably for other questions.
 _MOST_MISSING = 0.5
 
 
-def read_ranked(path: Path, examples: Sequence[Example]) -> Iterator[Likeliest]:
-    """For each example, in order. One that the file lacks has no candidates."""
+def read_ranked(predictions: Data, data: LabelledData) -> list[Likeliest]:
+    """Read ranked candidates, and find each one's place in its passage.
+
+    Args:
+        predictions: A file, or the same in memory. There, a list with no ids may have one entry for
+            each question, in order.
+        data: The questions.
+
+    Returns:
+        The candidates of each labelled question. One that the predictions lack has none.
+    """
+    name = name_of(predictions, "the predictions")
     ranked: dict[str, list[Entry]] = {}
-    for place, value in json_values(path, decode_text(path, read_bytes(path))):
+    for place, value in _values(predictions, name, data):
         try:
             for key, entries in _lists(value):
                 if ranked.setdefault(key, entries) != entries:
-                    raise UserError(f"{path}: the id {quote(key)} has two lists of candidates.")
+                    raise UserError(f"{name}: the id {quote(key)} has two lists of candidates.")
         except Fault as fault:
-            raise UserError(f"{path}{place and ', '}{place}: {fault}. {_LAYOUTS}.") from None
+            raise UserError(f"{name}{place and ', '}{place}: {fault}. {_LAYOUTS}.") from None
+    examples = data.examples
     missing = [example.id for example in examples if str(example.id) not in ranked]
     if len(missing) > _MOST_MISSING * len(examples):
         raise UserError(
-            f"{path} has no candidates for {len(missing):,} of the {len(examples):,} questions, "
+            f"{name} has no candidates for {len(missing):,} of the {len(examples):,} questions, "
             f"such as {quote(missing[0])}. Predict from the gold file, so that the ids agree."
         )
-    if repeated := next((e for e in examples if e.renamed and str(e.id) not in ranked), None):
-        own = str(repeated.id).rpartition("#")[0]
-        raise UserError(f"Several gold questions have the id {quote(own)}. Give each its own.")
-    return (_likeliest(ranked.get(str(each.id), []), each.passage) for each in examples)
+    return [_likeliest(ranked.get(str(each.id), []), each.passage) for each in examples]
+
+
+def _values(predictions: Data, name: str, data: LabelledData) -> Iterable[tuple[str, Any]]:
+    """Each JSON value, after its place in the file."""
+    if isinstance(predictions, str | os.PathLike):
+        path = Path(predictions)
+        return json_values(path, decode_text(path, read_bytes(path)))
+    value = as_json_value(predictions, name)
+    if isinstance(value, list) and len(value) == len(data.all_examples):
+        lines = (each if isinstance(each, dict) else {"top_answers": each} for each in value)
+        value = [
+            {"id": each.id} | line for each, line in zip(data.all_examples, lines, strict=True)
+        ]
+    return [("", value)]
 
 
 def _lists(value: Any) -> Iterator[tuple[str, list[Entry]]]:
+    """Each question's id and candidates."""
     match value:
         case Fault():
             raise value
@@ -56,11 +82,11 @@ def _lists(value: Any) -> Iterator[tuple[str, list[Entry]]]:
             for line in lines:
                 yield from _lists(line)
         case {"id": key, "top_answers": [*entries]}:
-            yield str(key), [*map(_entry, entries), *_abstaining(value)]
+            yield str(key).strip(), list(map(_entry, entries))
         case {"error": str()}:
             pass
         case dict() if value and all(isinstance(each, list) for each in value.values()):
-            yield from ((key, list(map(_entry, entries))) for key, entries in value.items())
+            yield from ((key.strip(), list(map(_entry, entries))) for key, entries in value.items())
         case _:
             raise Fault("these are not ranked candidates")
 
@@ -72,17 +98,6 @@ def _entry(given: Any) -> Entry:
             if isinstance(chance, int | float) and 0 <= chance <= 1.001:
                 return {**given, "text": text, "probability": chance}
     raise Fault(f"the candidate {quote(given)} needs a text and a probability from 0 to 1")
-
-
-def _abstaining(line: Entry) -> list[Entry]:
-    """A line that abstains scores that. Any other sets abstaining against its best span."""
-    if line.get("answer") == "":
-        return [_entry(line)]
-    share = line.get("no_answer_probability")
-    if not (isinstance(share, float) and 0 < share < 1 and line["top_answers"]):
-        return []
-    best = _entry(line["top_answers"][0])["probability"]
-    return [{"text": "", "probability": best * share / (1 - share)}]
 
 
 def _likeliest(entries: list[Entry], passage: str) -> Likeliest:
@@ -104,7 +119,9 @@ def _place(entries: list[Entry], passage: str) -> list[Span | None]:
     one start logit share their start, and likewise for the end. What is still in doubt takes the
     place nearest to the likeliest candidate that is not.
     """
-    places = [_occurrences(entry, passage) for entry in entries]
+    # A model that lower-cases or respaces its answers does so to all of them.
+    is_verbatim = all(entry["text"] in passage for entry in entries)
+    places = [_occurrences(entry, passage, is_verbatim) for entry in entries]
     for side, key in 2 * [(0, "start_logit"), (1, "end_logit")]:
         groups = defaultdict(list)
         for number, entry in enumerate(entries):
@@ -118,21 +135,15 @@ def _place(entries: list[Entry], passage: str) -> list[Span | None]:
     return [min(spans, key=lambda span: abs(span[0] - anchor), default=None) for spans in places]
 
 
-def _occurrences(entry: Entry, passage: str) -> list[Span]:
+def _occurrences(entry: Entry, passage: str, is_verbatim: bool) -> list[Span]:
+    """Whole words are preferred, but a model that reads pieces of words may answer with one."""
     text, start = entry["text"], entry.get("start")
     if not text.strip():
         return []
     if isinstance(start, int) and start >= 0 and passage.startswith(text, start):
         return [(start, start + len(text))]
-    spans, at = [], -1
-    while (at := passage.find(text, at + 1)) >= 0:
-        spans.append((at, at + len(text)))
-    # Older scripts put one space where the passage has any white space.
-    pattern = r"\s+".join(map(re.escape, text.split()))
-    spans = spans or [found.span() for found in re.finditer(pattern, passage)]
-    whole = [
-        (first, after)
-        for first, after in spans
-        if not (passage[first - 1 : first].isalnum() or passage[after : after + 1].isalnum())
-    ]
-    return whole or spans
+    if is_verbatim:
+        spans = list(find_exact(passage, text))
+    else:
+        spans = list(find_folded(passage, text, ignore_case=True, tight=True))
+    return whole_words(passage, spans) or spans

@@ -1,223 +1,261 @@
-"""Screening features on models: what each feature knows that a model does not."""
+"""`qafeatures.screen`: rank features by what they know that a model does not."""
 
+import os
+import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
-from more_itertools import map_reduce
-from numpy.typing import NDArray
 
-from qafeatures.corpus import Example
-from qafeatures.evaluation.folds import Folds, Gain
-from qafeatures.evaluation.verdicts import ALPHA
-from qafeatures.features.base import Feature
-from qafeatures.features.function import FunctionFeature
-from qafeatures.features.marks import is_flag, passage_values
-from qafeatures.features.shuffled import Shuffled
-from qafeatures.screening.candidates import Candidates
-from qafeatures.screening.choosing import Choice, Chooser
-from qafeatures.screening.models import Model
-from qafeatures.screening.reordering import ALL_THE_OTHERS, Outcome, Reordering
-from qafeatures.screening.texts import Functions, Texts, prepare_texts, progress
+from qafeatures.corpus import Data, LabelledData, fold, read_labelled
+from qafeatures.corpus.splitting import seeded_split
+from qafeatures.errors import UserError
+from qafeatures.evaluation.folds import FOLDS, Folds
+from qafeatures.evaluation.verdicts import corrected_alpha
+from qafeatures.features.function import FunctionFeature, make_features, named_files
+from qafeatures.loading import load_reader
+from qafeatures.runtime.reader import Reader
+from qafeatures.screening.candidates import (
+    Candidates,
+    candidates_of_predictions,
+    candidates_of_reader,
+    digest,
+)
+from qafeatures.screening.findings import Screener
+from qafeatures.screening.report import ScreenedModel, ScreenResult
+from qafeatures.screening.study_file import Origin, plan_study
+from qafeatures.screening.texts import Texts, TextSettings, usable_features
 
-PROMISING, NOTHING_FOUND = "promising", "nothing found"
-#: With fewer questions than this that have a good candidate, only a huge gain can show.
-ENOUGH_QUESTIONS = 300
-#: With good candidates for less than this share, reordering cannot show what training would do.
-ENOUGH_GOOD = 0.5
-ENOUGH_UNITS = 10
-#: A question is fixed or broken if its F1 moves by this much. This many of each are shown.
-CHANGE, _SHOWN = 50, 2
+ModelName = str | os.PathLike[str]
 
-Span = tuple[int, int]
-
-
-@dataclass(frozen=True)
-class Change:
-    """A question whose answer a feature would change. An empty span abstains."""
-
-    example: Example
-    before: Span
-    after: Span
-    #: The characters of the tokens that a flag marks.
-    marked: list[Span]
+#: In percent. The test part is for the study that follows the screen.
+_SHARES = {"screened": 80.0, "test": 20.0}
+#: The last screen's, by their questions, text settings and candidates.
+_recent_screeners: dict[tuple[str, TextSettings, str], Screener] = {}
 
 
 @dataclass(frozen=True)
-class Finding:
+class _Model:
     name: str
-    #: What `features.own` takes, or None for a placebo.
-    reference: str | None
-    description: str
-    f1: Gain
-    information: Gain
-    #: How many questions it fixes and breaks, and the clearest of each.
-    fixes: int
-    breaks: int
-    fixed: list[Change]
-    broken: list[Change]
-    is_constant: bool
-
-    @property
-    def verdict(self) -> str:
-        return verdict(self.f1, self.information)
+    #: For every labelled question.
+    candidates: Candidates
+    origin: Origin
 
 
-@dataclass(frozen=True)
-class ModelScreen:
-    model: Model
-    #: The F1 of the model's first candidates, of the fit with no feature, and of the best ones.
-    own_f1: float
-    reference_f1: float
-    ceiling_f1: float
-    #: The largest gain first.
-    findings: list[Finding]
-    choice: Choice
-    warnings: list[str]
+def screen(
+    data: Data,
+    model: ModelName | Reader | Sequence[ModelName | Reader] | None = None,
+    features: Sequence[Callable | ModelName] | Callable | ModelName | None = None,
+    *,
+    predictions: Data | None = None,
+    test: Data | None = None,
+    pipeline: str | None = None,
+    threads: int | None = None,
+    include_package: str | Sequence[str] = (),
+    columns: Mapping[str, str] | None = None,
+    sheet: str | None = None,
+) -> ScreenResult:
+    """Rank features by what they know that a model does not, with no training.
 
-    @property
-    def name(self) -> str:
-        return self.model.name
+    Each feature helps to reorder the model's likeliest answers, and is judged by cross-validation
+    over articles. A second screen in the same process fits only the features whose values changed.
 
-    @property
-    def survivors(self) -> list[Finding]:
-        return [each for each in self.findings if each.reference and each.verdict == PROMISING]
+    Args:
+        data: Labelled questions: a path, a list of dicts, a DataFrame or a `datasets.Dataset`.
+            Any that a model was trained on are left out.
+        model: What `qafeatures.load` takes or returns, or a list of those.
+        features: Functions, names in the library, "module:function" references or `.py` files.
+            By default, the whole library.
+        predictions: A model's ranked candidates, in place of a model or beside one: transformers'
+            n-best lists, or lines with `top_answers`. Give them in memory, as a path, or as a list
+            of paths.
+        test: Other labelled questions, on which the study that `save` writes will test. By default
+            a fifth of `data` is kept from the screen for that.
+        pipeline: The spaCy pipeline, or "blank:LANGUAGE", that cuts and annotates the text. By
+            default it is each model's own, and English for predictions.
+        threads: How many threads answer the questions. By default, up to 4.
+        include_package: Packages of your own whose code a model may run.
+        columns: The column or key of each role in `data` and `test`, where the guess is wrong.
+        sheet: Which sheet of `data` to read, if it is a workbook.
+
+    Returns:
+        The result. Its `rows` have each feature's `f1`, `gain`, `low`, `high` and `verdict` on each
+        model, and `save(folder)` writes the page, the table, the JSON and the study.
+
+    Example:
+        def has_digit(text):
+            return [any(map(str.isdigit, word)) for word in text.words]
+
+        found = qafeatures.screen("dev.json", model="squad1", features=[has_digit, "bigram_match"])
+        print(found)
+    """
+    readers, rankings = _listed(model), _listed_predictions(predictions)
+    if not (readers or rankings):
+        raise UserError("Name a model to screen, such as squad1, or give its ranked predictions.")
+    given = None if features is None else make_features(features)
+    if given == []:
+        raise UserError("There are no features to screen. Name some, or none for the library.")
+    labelled = read_labelled(data, columns, sheet)
+    screened, held_out, notes = _divide(labelled, test, columns)
+
+    packages = [include_package] if isinstance(include_package, str) else list(include_package)
+    trusted = [*packages, *named_files(given or ())]
+    models = list(_ask(readers, rankings, labelled, threads, trusted))
+    if pipeline:
+        models = [replace(each, origin=each.origin.with_pipeline(pipeline)) for each in models]
+    is_trained_on = np.any([each.candidates.trained_on for each in models], axis=0)
+    screened = [place for place in screened if not is_trained_on[place]]
+    notes += _trained_on_notes(models, left=len(screened))
+    questions = list(zip(labelled.records, labelled.examples, strict=True))
+    if isinstance(held_out, LabelledData):
+        test_questions = list(zip(held_out.records, held_out.examples, strict=True))
+    else:
+        test_questions = [questions[place] for place in held_out if not is_trained_on[place]]
+
+    usable = {}
+    for settings in dict.fromkeys(each.origin.settings for each in models):
+        found, skipped = usable_features(given, settings)
+        usable[settings] = [each for each in found if each.reference != "noise"]  # a placebo
+        notes += skipped
+    tests = sum(len(usable[each.origin.settings]) for each in models)
+    screeners = _screeners(models, labelled, screened, usable)
+    results = []
+    for each, screener in zip(models, screeners, strict=True):
+        alphas = corrected_alpha(tests), corrected_alpha(len(models))
+        findings = screener.screen(usable[each.origin.settings], *alphas)
+        f1s = each.candidates.answer_f1[~each.candidates.trained_on]
+        results.append(ScreenedModel(each.name, float(f1s.mean()), len(f1s), findings))
+
+    folds, first = screeners[0].folds, models[0]
+    study = plan_study(
+        first.name,
+        first.origin,
+        results[0].findings,
+        [questions[place] for place in screened],
+        test_questions,
+        by_passage=folds.unit == "passage",
+        packages=packages,
+    )
+    return ScreenResult(
+        data=labelled.name,
+        questions=len(screened),
+        test_questions=0 if test is not None else len(test_questions),
+        unit=folds.unit,
+        units=int(folds.units.max()) + 1,
+        tests=max(1, tests),
+        models=results,
+        study=study,
+        notes=list(dict.fromkeys(notes)),
+    )
 
 
-@dataclass(frozen=True)
-class Screen:
-    questions: int
-    #: What the intervals are over, "article" or "passage", and how many there are.
-    unit: str
-    units: int
-    #: How many pairs of a feature and a model they are corrected for.
-    tests: int
-    models: list[ModelScreen]
-    notes: list[str]
+def _listed(model: object) -> list:
+    given = model if isinstance(model, list | tuple) else [model]
+    return list(dict.fromkeys(each for each in given if each is not None))
 
 
-def verdict(f1: Gain, information: Gain) -> str:
-    """Information alone misleads: nouns and entities have plenty, and gain no F1."""
-    return PROMISING if f1.low > 0 and information.low > 0 else NOTHING_FOUND
+def _listed_predictions(predictions: Data | None) -> list[Data]:
+    """A list holds several models' files if it has only paths, and otherwise one model's lines."""
+    if isinstance(predictions, list | tuple) and all(map(_is_path, predictions)):
+        return _listed(predictions)
+    return [] if predictions is None else [predictions]
 
 
-def run_screen(
-    examples: Sequence[Example],
-    models: Sequence[Model],
-    functions: Functions = None,
-) -> Screen:
-    folds = Folds(examples)
-    settings = dict.fromkeys(model.settings for model in models)
-    texts = {each: prepare_texts(examples, functions, each) for each in settings}
-    tests = max(1, sum(len(_real(texts[model.settings])) for model in models))
-    screens = [
-        _screen_model(model, texts[model.settings], folds, ALPHA / tests, ALPHA / len(models))
-        for model in models
-    ]
-    skipped = {name: why for each in texts.values() for name, why in each.skipped.items()}
-    causes = map_reduce(skipped, skipped.get)
-    notes = [f"Not screened: {', '.join(names)}. {why}" for why, names in causes.items()]
-    return Screen(len(examples), folds.unit, int(folds.units.max()) + 1, tests, screens, notes)
+def _is_path(value: object) -> bool:
+    return isinstance(value, str | os.PathLike)
 
 
-def _screen_model(
-    model: Model, texts: Texts, folds: Folds, alpha: float, set_alpha: float
-) -> ModelScreen:
-    reordering = Reordering(folds, texts.questions, model.candidates)
-    before, chooser = reordering.reference, Chooser(reordering)
-    findings = []
-    for name, reference, feature in progress(list(_entries(texts)), f"screening {model.name}"):
-        evidence = reordering.evidence(feature, texts.vocabulary)
-        after = before
-        if not evidence.is_constant:
-            after = reordering.outcome(reordering.scores(evidence.columns, ALL_THE_OTHERS))
-            if reference:
-                chooser.offer(name, evidence)
-        gained, learnt = after.f1 - before.f1, after.millinats - before.millinats
-        fixed, broken = np.flatnonzero(gained >= CHANGE), np.flatnonzero(gained <= -CHANGE)
-        clearest = (each[np.argsort(-abs(learnt[each]))][:_SHOWN] for each in (fixed, broken))
-        mended, spoilt = (
-            [_change(model, texts, feature, place, before, after) for place in places.tolist()]
-            for places in clearest
+def _divide(
+    labelled: LabelledData, test: Data | None, columns: Mapping[str, str] | None
+) -> tuple[list[int], list[int] | LabelledData, list[str]]:
+    """The places of the questions to screen, the study's test questions, and notes on the rest.
+
+    The test questions are places too, unless the user gave them. They depend on the data alone, so
+    no screen of a file ever sees them, whatever its models and features.
+    """
+    examples, notes = labelled.examples, list(labelled.notes)
+    places = [place for place, each in enumerate(examples) if not each.error]
+    if unreadable := len(examples) - len(places):
+        notes.append(f"{unreadable:,} of the questions cannot be read, and are not screened.")
+    if test is not None:
+        held_out = read_labelled(test, columns)
+        passages = set(map(fold, {each.passage for each in held_out.examples}))
+        apart = [place for place in places if fold(examples[place].passage) not in passages]
+        if not apart:
+            raise UserError(f"Every passage of {labelled.name} is in the test questions too.")
+        if shared := len(places) - len(apart):
+            notes.append(f"{shared:,} of the questions are on test passages, and are not screened.")
+        return apart, held_out, notes
+    readable = [examples[place] for place in places]
+    parts = seeded_split(readable, _SHARES, 0, by_passage=Folds(readable).unit == "passage")
+    # One huge article can overfill the test part, and then the screen should have it.
+    kept, screened = ([places[n] for n in part] for part in sorted(parts.values(), key=len))
+    if len({fold(examples[place].passage) for place in screened}) < len(FOLDS):
+        return places, [], notes
+    return screened, kept, notes
+
+
+def _ask(
+    readers: Sequence[ModelName | Reader],
+    rankings: Sequence[Data],
+    labelled: LabelledData,
+    threads: int | None,
+    trusted: Sequence[str],
+) -> Iterator[_Model]:
+    """Get each model's candidates. Only one reader that is named here is in memory at a time."""
+    places = [each.folder if isinstance(each, Reader) else each for each in readers]
+    paths = [os.fspath(x) if _is_path(x) else "predictions" for x in (*places, *rankings)]
+    names = iter(_short_names(paths))
+    for given, place, name in zip(readers, places, names, strict=False):
+        reader = given if isinstance(given, Reader) else load_reader(given, threads, trusted)
+        yield _Model(name, candidates_of_reader(reader, labelled, name), Origin.of(reader, place))
+    for ranking, name in zip(rankings, names, strict=True):
+        yield _Model(name, candidates_of_predictions(ranking, labelled), Origin())
+
+
+def _short_names(paths: Sequence[str]) -> list[str]:
+    """The last part of each path that says something, or all of it where two would be alike."""
+    usual = {"model.tar.gz", "nbest_predictions.json"}
+    parts = (
+        next((p for p in reversed(Path(each).parts) if p not in usual), each) for each in paths
+    )
+    short = [re.sub(r"-[0-9a-f]{12}$", "", part) for part in parts]  # the key of a study's run
+    uses = Counter(short)
+    return [name if uses[name] == 1 else whole for name, whole in zip(short, paths, strict=True)]
+
+
+def _trained_on_notes(models: Sequence[_Model], left: int) -> list[str]:
+    counts = {each.name: int(each.candidates.trained_on.sum()) for each in models}
+    causes = [f"{name} was trained on {n:,} of these questions" for name, n in counts.items() if n]
+    if causes and left < len(FOLDS):
+        raise UserError(
+            f"{causes[0]}, which leaves too few to judge it on. Give questions that it "
+            "has never seen."
         )
-        findings.append(
-            Finding(
-                name,
-                reference,
-                feature.describe(),
-                *reordering.gains(after, before, alpha),
-                len(fixed),
-                len(broken),
-                mended,
-                spoilt,
-                evidence.is_constant,
-            )
-        )
-        # Or two features' columns, and every feature's values, would be held at once.
-        del evidence
-        for each in texts.questions:
-            each.pair.passage.forget()
-            each.pair.question.forget()
-    findings.sort(key=lambda each: -each.f1.estimate)
-    f1 = np.nan_to_num(model.candidates.f1)
-    logs = np.where(np.isnan(model.candidates.f1), -np.inf, model.candidates.log_probabilities)
-    own, ceiling = f1[np.arange(len(f1)), logs.argmax(axis=1)], f1.max(axis=1)
-    means = 100 * float(own.mean()), float(before.f1.mean()), 100 * float(ceiling.mean())
-    warnings = list(_warnings(model.candidates, reordering, findings))
-    return ModelScreen(model, *means, findings, chooser.choose(set_alpha), warnings)
+    return [f"{cause}. They are left out of every figure." for cause in causes]
 
 
-def _real(texts: Texts) -> list[FunctionFeature]:
-    return [each for each in texts.features if each.reference != "noise"]
-
-
-def _entries(texts: Texts) -> Iterator[tuple[str, str | None, Feature]]:
-    """Each feature's name and reference, and then the placebos, which have no reference."""
-    placebos: dict[str, Feature] = {
-        "noise": FunctionFeature("noise"),
-        "shuffled_match": Shuffled(FunctionFeature("exact_match")),
-    }
-    uses = Counter([*placebos, *(each.name for each in _real(texts))])
-    for feature in _real(texts):
-        reference = feature.reference or feature.name
-        yield feature.name if uses[feature.name] == 1 else reference, reference, feature
-    yield from ((name, None, feature) for name, feature in placebos.items())
-
-
-def _change(
-    model: Model, texts: Texts, feature: Feature, place: int, before: Outcome, after: Outcome
-) -> Change:
-    question, offsets = texts.questions[place], model.candidates.offsets[place].tolist()
-    (values,) = passage_values(feature, [question], texts.vocabulary)
-    tokens: NDArray = question.pair.passage.offsets
-    marked = tokens[values.ravel() > 0].tolist() if is_flag(feature, values) else []
-    return Change(question.example, offsets[before.top[place]], offsets[after.top[place]], marked)
-
-
-def _warnings(
-    candidates: Candidates, reordering: Reordering, findings: Sequence[Finding]
-) -> Iterator[str]:
-    folds, total = reordering.folds, len(reordering.questions)
-    good = sum(int(block.good.any(axis=1).sum()) for block in reordering.blocks)
-    spans = (~np.isnan(candidates.f1[:, 1:])).sum(axis=1)
-    if good < ENOUGH_QUESTIONS:
-        yield (
-            f"Too few questions: only {good:,} have a good candidate. Below {ENOUGH_QUESTIONS}, "
-            '"nothing found" is worthless, since only a very large gain can show.'
-        )
-    if good < ENOUGH_GOOD * total or np.median(spans) < 5:
-        yield (
-            f"Too few good candidates: the model gives {np.median(spans):.0f} for a typical "
-            f"question, and {1 - good / total:.0%} of the questions have no good one. Reordering "
-            "cannot show what a feature would do for those, so these gains say little."
-        )
-    if lacking := int((spans == 0).sum()):
-        yield f"{lacking:,} of the questions have no candidate that stands in their passage."
-    if (units := folds.units.max() + 1) < ENOUGH_UNITS:
-        yield f"Too few {folds.unit}s: intervals over {units} of them are very wide."
-    if constant := [each.name for each in findings if each.is_constant]:
-        yield f"Constant on the text as this model reads it: {', '.join(constant)}."
-    for each in findings:
-        if not each.reference and each.verdict == PROMISING:
-            yield f"The placebo {each.name} looks promising, so trust no gain that is near its own."
+def _screeners(
+    models: Sequence[_Model],
+    labelled: LabelledData,
+    places: Sequence[int],
+    features: Mapping[TextSettings, Sequence[FunctionFeature]],
+) -> list[Screener]:
+    """One for each model. The last screen's are reused where their inputs are the same."""
+    examples = [labelled.examples[place] for place in places]
+    data_key = digest(ascii(examples).encode())
+    recent = {key: each for key, each in _recent_screeners.items() if key[0] == data_key}
+    _recent_screeners.clear()
+    folds = next((each.folds for each in recent.values()), None) or Folds(examples)
+    texts = {settings: Texts(examples, settings) for settings in features}
+    texts |= {settings: each.texts for (_, settings, _), each in recent.items()}
+    screeners = []
+    for model in models:
+        settings, candidates = model.origin.settings, model.candidates.take(places)
+        texts[settings].annotate(features[settings])
+        key = data_key, settings, digest(*vars(candidates).values())
+        screeners.append(recent.get(key) or Screener(texts[settings], folds, candidates))
+        _recent_screeners[key] = screeners[-1]
+    return screeners

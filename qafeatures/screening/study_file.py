@@ -1,29 +1,41 @@
-"""The study file that trains a screen's survivors."""
+"""The study that follows a screen: which model it trains, with which features, on which questions.
+
+It trains and selects on the screened questions, and tests on those that the screen never saw.
+"""
 
 import json
+import os
+import shlex
 import tarfile
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from qafeatures.corpus import Example
-from qafeatures.corpus.outputs import write_set
 from qafeatures.corpus.record import Record
 from qafeatures.corpus.splitting import seeded_split
 from qafeatures.corpus.writing import squad_text
-from qafeatures.errors import UserError
+from qafeatures.features.function import FunctionFeature
 from qafeatures.install.starter_files import STARTER
-from qafeatures.runtime.shipped import NAMES
-from qafeatures.screening.screen import Screen
+from qafeatures.packages import is_own
+from qafeatures.pages.wording import listed
+from qafeatures.runtime.reader import Reader
+from qafeatures.runtime.shipped import NAMES, reader_path
+from qafeatures.screening.findings import PROMISING, Findings
 from qafeatures.screening.texts import TextSettings
 
 STUDY_FILE = "study.jsonnet"
-_MARK = "screen"
-_SHARES = {"train": 60.0, "dev": 20.0, "test": 20.0}
 
+Question = tuple[Record, Example]
+
+#: In percent of the screened questions.
+_SHARES = {"train": 75.0, "dev": 25.0}
+#: Without features this changes nothing. With them, it has room for any width.
+_PROJECT = " + features.fusion('project')"
 _STUDY = """\
-// From qafeatures "{mark}". {summary}
+// Written by `qafeatures screen`. {summary}
 // Each row costs three trainings, so delete those that you do not want. --dry-run prices the rest.
 local features = import {features};
 
@@ -34,121 +46,220 @@ local features = import {features};
   ],
   seeds: 3,
 
-{base}
+  // The study {trains}.
+  base: {base} + {{
+{keys}
+  }},
+  // The screen never saw these questions.
+  held_out: {{ test: {test} }},
 }}
 """
-_OWN_BASE = """\
-  // The screened model's own config. For a verdict, add held_out: {{ test: PATH }}, with questions
-  // that the screen never saw.
-  base: {config}{fusion},"""
-_SPLIT_BASE = """\
-  // {what}, on the screened questions split by {unit}.
-  // The screen saw the test part too, which flatters its winners. Fresh data is better.
-  base: {config}{fusion} + {{
-    train_data_path: {train},
-    validation_data_path: {dev},{start}
-  }},
-  held_out: {{ test: {test} }},"""
 
 
-def write_study(
-    screen: Screen, model: str | None, gold: Sequence[tuple[Record, Example]], folder: Path
-) -> None:
-    """For the first model, which `model` names unless it was a file of predictions.
+@dataclass(frozen=True)
+class Origin:
+    """What is known of how a screened model was made. Of predictions, nothing is."""
 
-    Raises UserError, and writes nothing, if that would lose an edit.
-    """
-    first = screen.models[0]
-    texts, base, taken = _base(model, screen, gold, folder)
-    # The library's feature of a name that the base has would only replace it.
-    real = {each.name: each.reference or "" for each in first.findings if each.reference}
-    real = {name: reference for name, reference in real.items() if reference not in taken}
-    if not real:
-        raise UserError(f"no feature was screened that {first.name} lacks.")
-    names = [each.name for each in first.survivors if each.name in real]
-    summary = "These are the features that looked promising, the largest gain first."
-    if not names:
-        names, summary = list(real)[:1], "Nothing new looked promising, and this came nearest."
-    rows = {_plain(name): [name] for name in names}
-    if len(chosen := [name for name in first.choice.features if name in real]) > 1:
-        rows["chosen_set"] = chosen
+    settings: TextSettings = field(default_factory=TextSettings)
+    #: The names of the features that it has already.
+    features: frozenset[str] = frozenset()
+    #: Its name, if it ships with qafeatures.
+    shipped: str | None = None
+    #: Its training config, if this user trained it here and its training data is still there.
+    config: dict[str, Any] | None = None
 
-    def change(name: str) -> str:
-        adder = "own" if ":" in real[name] else "built_in"
-        free = "own_" * (name in taken) + _plain(name)
-        renamed = f", name={json.dumps(free)}" if free != name else ""
-        return f"features.{adder}({json.dumps(real[name])}{renamed})"
+    @classmethod
+    def of(cls, reader: Reader, place: str | os.PathLike[str]) -> "Origin":
+        """That of a reader that was loaded from `place`."""
+        text, folder = reader.manifest.text, reader.folder.resolve()
+        shipped = next((name for name in NAMES if reader_path(name).resolve() == folder), None)
+        config = None if shipped else _own_config(Path(place).expanduser())
+        return cls(TextSettings.of(text), frozenset(text.token_indexers), shipped, config)
 
-    texts[folder / STUDY_FILE] = _STUDY.format(
-        mark=_MARK,
-        summary=summary,
-        features=_shipped("lib/features.libsonnet"),
-        description=json.dumps(f"The survivors of a screen on {first.name}."),
-        base=base,
-        variants="\n".join(
-            f"    {{ name: {json.dumps(row)}, change: {' + '.join(map(change, members))} }},"
-            for row, members in rows.items()
-        ),
-    )
-    write_set(texts, _MARK)
+    def with_pipeline(self, name: str) -> "Origin":
+        """The same, with its text cut and tagged by another spaCy pipeline."""
+        return replace(self, settings=replace(self.settings, tokenizer=name, pipeline=name))
 
 
-def _base(
-    model: str | None, screen: Screen, gold: Sequence[tuple[Record, Example]], folder: Path
-) -> tuple[dict[Path, str], str, frozenset[str]]:
-    """The files that the base needs, its lines, and the names of its features."""
-    screened, unit = screen.models[0].model, screen.unit
-    # Without features this changes nothing. With them, it has room for any width.
-    project = " + features.fusion('project')"
-    if model and model not in NAMES and (config := _config_of(Path(model).expanduser())):
-        is_narrow = config["model"]["text_field_embedder"].get("fusion") == "narrow"
-        is_new = is_narrow and len(config["dataset_reader"]["token_indexers"]) == 1
-        own = json.dumps(config, indent=2).replace("\n", "\n  ")
-        return {}, _OWN_BASE.format(config=own, fusion=project * is_new), screened.features
-    parts = seeded_split([each for _, each in gold], _SHARES, 0, by_passage=unit == "passage")
-    paths = {name: folder.absolute() / "data" / f"{name}.json" for name in parts}
-    texts = {paths[n]: squad_text([gold[i] for i in parts[n]], _MARK, n) for n in parts}
-    text = screened.settings
-    reading = {
-        "tokenizer": text.tokenizer,
-        "annotator": {"type": "spacy", "pipeline": text.pipeline},
-    }
-    reading |= vars(text.normalization)
-    keys = {
-        "what": "A small BiDAF, since the model's own training is not known",
-        "config": f"(import {_shipped('studies/own_data.jsonnet')}).base",
-        "fusion": project,
-        "start": "" if text == TextSettings() else f"\n    dataset_reader+: {json.dumps(reading)},",
-    }
-    if model in NAMES:
-        keys = {
-            "what": f"Fine-tuning {model}",
-            "config": f"(import {_shipped('fine_tune.jsonnet')})",
-            "fusion": "",
-            "start": f"\n    fine_tune_from: '{model}',",
-        }
-    quoted = {name: json.dumps(str(path)) for name, path in paths.items()}
-    return (
-        texts,
-        _SPLIT_BASE.format(unit=unit, **keys, **quoted),
-        screened.features if model in NAMES else frozenset(),
-    )
-
-
-def _config_of(place: Path) -> dict[str, Any] | None:
-    """That of an archive or a run folder, if its data is still where it says."""
-    with suppress(OSError, KeyError, ValueError, tarfile.TarError):
+def _own_config(place: Path) -> dict[str, Any] | None:
+    """A study runs whatever its config names, trainer callbacks included, and loading a model
+    checks none of that. So only the config of the user's own run is ever copied into one."""
+    with suppress(OSError, KeyError, TypeError, ValueError, tarfile.TarError):
         if place.is_dir():
             config = json.loads((place / "config.json").read_bytes())
         else:
             with tarfile.open(place) as archive:
                 config = json.load(archive.extractfile("config.json"))  # type: ignore[arg-type]
-        if all(
-            Path(config[key] or "?").is_file()
-            for key in ("train_data_path", "validation_data_path")
-        ):
+        if is_own(config) and Path(config["train_data_path"]).is_file():
             return config
     return None
+
+
+@dataclass(frozen=True)
+class _Base:
+    #: What the study does with it, after "The study".
+    trains: str
+    #: A Jsonnet expression, and the keys to add to it as Jsonnet lines.
+    config: str
+    keys: list[str]
+    #: The names of its features.
+    features: frozenset[str]
+
+
+@dataclass(frozen=True)
+class StudyPlan:
+    """A study that is ready to be written into any folder. With no `variants`, there is none."""
+
+    model: str
+    base: _Base
+    summary: str
+    #: By each variant's name, its features by the names that the screen gave them.
+    variants: dict[str, dict[str, FunctionFeature]]
+    #: The questions of each of its data files.
+    parts: dict[str, Sequence[Question]]
+    packages: Sequence[str]
+    #: What it leaves out and why, or why there is none.
+    notes: list[str]
+
+    @property
+    def description(self) -> str:
+        """What the study would do, in a sentence."""
+        names = list(self.variants)
+        variants = listed(names) if len(names) < 5 else f"each of {len(names)} variants"
+        return f"The study {self.base.trains}, with and without {variants}."
+
+    def files(self, folder: Path) -> dict[Path, str]:
+        """The text of the study file and of its data files, by their paths in `folder`."""
+        if not self.variants:
+            return {}
+        paths = {name: folder / "data" / f"{name}.json" for name in self.parts}
+        quoted = {name: json.dumps(str(path.absolute())) for name, path in paths.items()}
+        data_keys = {"train": "train_data_path", "dev": "validation_data_path"}
+        keys = [f"{key}: {quoted[name]}" for name, key in data_keys.items() if name in quoted]
+        variants = (
+            f"{{ name: {json.dumps(name)}, change: {self._change(features)} }}"
+            for name, features in self.variants.items()
+        )
+        study = _STUDY.format(
+            summary=self.summary,
+            features=_shipped("lib/features.libsonnet"),
+            description=json.dumps(f"The survivors of a screen on {self.model}."),
+            variants="\n".join(f"    {line}," for line in variants),
+            trains=self.base.trains,
+            base=self.base.config,
+            keys="\n".join(f"    {line}," for line in (*keys, *self.base.keys)),
+            test=quoted["test"],
+        )
+        data = {paths[name]: squad_text(part, "screen", name) for name, part in self.parts.items()}
+        return data | {folder / STUDY_FILE: study}
+
+    def command(self, folder: Path) -> str:
+        """The shell command that runs the study, once it is written into `folder`."""
+        features = (each for variant in self.variants.values() for each in variant.values())
+        folders = {each.folder.absolute() for each in features if each.folder} - {Path.cwd()}
+        words = ["qafeatures", "study", str(folder / STUDY_FILE), "-s", str(folder / "study")]
+        words += [word for each in self.packages for word in ("--include-package", each)]
+        path = shlex.quote(os.pathsep.join(sorted(map(str, folders))))
+        return f"PYTHONPATH={path} " * bool(folders) + shlex.join(words)
+
+    def _change(self, features: dict[str, FunctionFeature]) -> str:
+        """The Jsonnet that adds these features, under names that the base has not taken."""
+        calls = []
+        for name, feature in features.items():
+            module, _, function = str(feature.reference).rpartition(":")
+            free = "own_" * (name in self.base.features) + _plain(name)
+            renamed = f", name={json.dumps(free)}" if free != function else ""
+            adder = "own" if module else "built_in"
+            calls.append(f"features.{adder}({json.dumps(feature.reference)}{renamed})")
+        return " + ".join(calls)
+
+
+def plan_study(
+    model: str,
+    origin: Origin,
+    findings: Findings,
+    screened: Sequence[Question],
+    test: Sequence[Question],
+    by_passage: bool,
+    packages: Sequence[str],
+) -> StudyPlan:
+    """Plan the study of a model's promising features, and of its chosen set.
+
+    Args:
+        model: The model's name.
+        origin: How it was made.
+        findings: What the screen found on it.
+        screened: The questions that the screen saw.
+        test: Questions that it never saw.
+        by_passage: Whether the questions have too few articles to be split by those.
+        packages: What the study's command must name with `--include-package`.
+    """
+    base = _base(origin)
+    real = {each.name: each.feature for each in findings.features if each.feature}
+    # The library's feature of a name that the base has would only replace it.
+    present = [name for name, each in real.items() if each.reference in base.features]
+    fileless = [name for name, each in real.items() if not each.reference]
+    usable = {name: each for name, each in real.items() if name not in (*present, *fileless)}
+
+    promising = [each.name for each in findings.features if each.gains.verdict == PROMISING]
+    names = [name for name in promising if name in usable]
+    summary = "These are the features that looked promising, the largest gain first."
+    if not names:
+        names, summary = list(usable)[:1], "Nothing new looked promising, and this came nearest."
+    variants = {_plain(name): {name: usable[name]} for name in names}
+    chosen = {name: usable[name] for name in findings.chosen.names if name in usable}
+    if len(chosen) > 1:
+        variants["chosen_set"] = chosen
+
+    wanted = {*promising, *findings.chosen.names} if usable else set(real)
+    reasons = {
+        f"which {model} has already": present,
+        "since a study needs each function in a .py file": fileless,
+    }
+    notes = [
+        f"the study leaves out {listed(left_out)}, {reason}."
+        for reason, some in reasons.items()
+        if (left_out := [name for name in some if name in wanted])
+    ]
+    if not usable:
+        notes.append("no feature is left for a study.")
+    elif not test:
+        variants = {}
+        notes.append("there is no study, since too few passages are left to test it on.")
+
+    parts: dict[str, Sequence[Question]] = {"dev": screened}
+    if not origin.config:
+        split = seeded_split([example for _, example in screened], _SHARES, 0, by_passage)
+        parts = {name: [screened[place] for place in places] for name, places in split.items()}
+    return StudyPlan(model, base, summary, variants, parts | {"test": test}, packages, notes)
+
+
+def _base(origin: Origin) -> _Base:
+    if config := origin.config:
+        is_narrow = config["model"].get("text_field_embedder", {}).get("fusion") == "narrow"
+        needs_room = is_narrow and len(config["dataset_reader"]["token_indexers"]) == 1
+        return _Base(
+            "trains the screened model's own config",
+            json.dumps(config, indent=2).replace("\n", "\n  ") + _PROJECT * needs_room,
+            [],
+            origin.features,
+        )
+    if origin.shipped:
+        return _Base(
+            f"fine-tunes {origin.shipped} on the screened questions",
+            f"(import {_shipped('fine_tune.jsonnet')})",
+            [f"fine_tune_from: '{origin.shipped}'"],
+            origin.features,
+        )
+    text = origin.settings
+    annotator = {"type": "spacy", "pipeline": text.pipeline}
+    reading = {"tokenizer": text.tokenizer, "annotator": annotator, **vars(text.normalization)}
+    return _Base(
+        "trains a small BiDAF (not the screened model) on the screened questions",
+        f"(import {_shipped('studies/own_data.jsonnet')}).base{_PROJECT}",
+        [] if text == TextSettings() else [f"dataset_reader+: {json.dumps(reading)}"],
+        frozenset(),
+    )
 
 
 def _shipped(name: str) -> str:

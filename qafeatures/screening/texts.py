@@ -1,20 +1,23 @@
-"""The questions as a model's features would see them, and which features can run on them."""
+"""The questions as a model's features would see them, and each feature's values on them."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from more_itertools import flatten, sliced
+from more_itertools import flatten, map_reduce, sliced
+from numpy.typing import NDArray
 from tqdm import tqdm
 
 from qafeatures.corpus import Example
 from qafeatures.errors import SetupError
-from qafeatures.features.base import check_annotator, count_all
+from qafeatures.features.base import Feature, FeatureError, check_annotator, count_all
 from qafeatures.features.finding import library_functions
 from qafeatures.features.function import FunctionFeature
-from qafeatures.features.vocabulary import PlainVocabulary, Vocabulary
+from qafeatures.features.marks import passage_values
+from qafeatures.features.vocabulary import PlainVocabulary
 from qafeatures.locations import cache_directory
 from qafeatures.runtime.manifest import TextKeys
+from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.cache import AnnotationCache
 from qafeatures.text.pair import Metadata
 from qafeatures.text.preparation import Normalization, Preparer
@@ -22,16 +25,19 @@ from qafeatures.text.spacy_tagger import SpacyTagger
 from qafeatures.text.tokenizer import PipelineTokenizer, Tokenizer
 
 T = TypeVar("T")
-#: Each a function, or a reference to one. With none, the whole library is meant.
-Functions = Sequence[str | Callable] | None
 
+#: The most numbers that a screened feature may give a token.
+MAX_WIDTH = 64
 _ENGLISH = "en_core_web_sm"
 _CHUNK = 250
 
 
 @dataclass(frozen=True)
 class TextSettings:
-    """Those of a dataset reader. A model that lower-cases its text gains nothing from capitals."""
+    """How a model's dataset reader cuts, tags and normalises text.
+
+    A screen follows them, since a model that lower-cases its text could gain nothing from capitals.
+    """
 
     tokenizer: str | None = "blank:en"
     pipeline: str = _ENGLISH
@@ -39,52 +45,97 @@ class TextSettings:
 
     @classmethod
     def of(cls, keys: TextKeys) -> "TextSettings":
+        """Those in an export's manifest."""
         normalization = Normalization(keys.lowercase, keys.drop_punctuation)
         return cls(keys.tokenizer, keys.annotator.get("pipeline", _ENGLISH), normalization)
 
-    def preparer(self, layers: Collection[str], cache: AnnotationCache | None = None) -> Preparer:
-        tagger, tokenizer = self.tools()
-        return Preparer(tagger, layers, self.normalization, cache, tokenizer)
-
     def tools(self) -> tuple[SpacyTagger, Tokenizer]:
+        """The tagger and the tokenizer that they name."""
         tokenizer = PipelineTokenizer(self.tokenizer) if self.tokenizer else Tokenizer()
         return SpacyTagger(self.pipeline), tokenizer
 
 
-@dataclass(frozen=True)
+def usable_features(
+    given: Sequence[FunctionFeature] | None, settings: TextSettings
+) -> tuple[list[FunctionFeature], list[str]]:
+    """Check that features can run on text that is prepared in this way.
+
+    Args:
+        given: The features. One that cannot run raises a `SetupError`. None stands for the library,
+            of which those that cannot run are left out.
+        settings: How the text is prepared.
+
+    Returns:
+        The features, and notes that name those left out and say why.
+    """
+    tools = settings.tools()
+
+    def checked(feature: FunctionFeature) -> FunctionFeature:
+        if feature.width > MAX_WIDTH:
+            raise FeatureError(f"{feature} is too wide to screen. Give at most {MAX_WIDTH} values.")
+        check_annotator([feature], feature.layers, *tools)
+        return feature
+
+    if given is not None:
+        return list(map(checked, given)), []
+    features, skipped = [], {}
+    for name in library_functions():
+        try:
+            features.append(checked(FunctionFeature(name)))
+        except SetupError as error:
+            skipped[name] = str(error.__cause__ or error)
+    causes = map_reduce(skipped, skipped.get)
+    return features, [f"not screened: {', '.join(names)}. {why}" for why, names in causes.items()]
+
+
 class Texts:
-    questions: list[Metadata]
-    #: As training on these questions would build it, since the model's own data is not at hand.
-    vocabulary: Vocabulary
-    features: list[FunctionFeature]
-    #: By name, why each of the library's that cannot run here was left out.
-    skipped: dict[str, str]
+    """Some questions and their passages as tokens, with the layers that features have asked for.
+
+    Args:
+        examples: The questions.
+        settings: How to prepare them.
+    """
+
+    def __init__(self, examples: Sequence[Example], settings: TextSettings) -> None:
+        self.examples, self.settings = examples, settings
+        self._questions: list[Metadata] = []
+        #: For each layer that the texts have, what identifies the pipeline that made it.
+        self.signatures: dict[str, str] = {}
+
+    def annotate(self, features: Iterable[Feature]) -> None:
+        """Prepare the texts for these features, unless they are ready. This must come first."""
+        tagger, tokenizer = self.settings.tools()
+        layers = {layer for feature in features for layer in feature.layers}
+        signatures = {layer: tagger.signature(layer) for layer in layers}
+        if self._questions and signatures.items() <= self.signatures.items():
+            return
+        cache = AnnotationCache(cache_directory())
+        prepare = Preparer(tagger, layers, self.settings.normalization, cache, tokenizer)
+        chunks = list(sliced(list(enumerate(self.examples)), _CHUNK))
+        self._questions = list(flatten(map(prepare, progress(chunks, "annotating"))))
+        self.signatures = signatures
+
+    @property
+    def passages(self) -> list[AnnotatedText]:
+        """Each question's passage."""
+        return [each.pair.passage for each in self._questions]
+
+    def values(self, feature: Feature) -> list[NDArray]:
+        """For each question, the feature's values on its passage's tokens.
+
+        Strings are numbered and words ranked on these questions, as a model's own training data is
+        not at hand.
+        """
+        pairs = [each.pair for each in self._questions]
+        try:
+            vocabulary = PlainVocabulary.from_counts(count_all([feature], pairs))
+            return passage_values(feature, self._questions, vocabulary)
+        finally:  # or the texts would hold every feature's values, and give them again unasked
+            for pair in pairs:
+                pair.passage.forget()
+                pair.question.forget()
 
 
 def progress(items: Iterable[T], what: str, total: int | None = None) -> Iterable[T]:
+    """The items, with a progress bar that shows only if they take over two seconds."""
     return tqdm(items, what, total, leave=False, delay=2, mininterval=1)
-
-
-def prepare_texts(
-    examples: Sequence[Example],
-    functions: Functions,
-    settings: TextSettings | None = None,
-) -> Texts:
-    settings = settings or TextSettings()
-    tools = settings.tools()
-    features, skipped = [], {}
-    for function in functions or library_functions():
-        try:
-            feature = FunctionFeature(function)
-            check_annotator([feature], feature.layers, *tools)
-            features.append(feature)
-        except SetupError as error:
-            if functions:
-                raise
-            skipped[str(function)] = str(error.__cause__ or error)
-    layers = {layer for each in features for layer in each.layers}
-    prepare = settings.preparer(layers, AnnotationCache(cache_directory()))
-    chunks = list(sliced(list(enumerate(examples)), _CHUNK))
-    questions = list(flatten(map(prepare, progress(chunks, "annotating"))))
-    counts = count_all(features, (each.pair for each in questions))
-    return Texts(questions, PlainVocabulary.from_counts(counts), features, skipped)

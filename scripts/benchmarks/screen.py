@@ -1,15 +1,15 @@
-"""Time `qafeatures screen` beside squad1's answering, on one core, and print Markdown."""
+"""Time `qafeatures.screen` and `find_errors` beside squad1's answering, and print Markdown."""
 
 import argparse
 import os
 import tempfile
 import time
-from dataclasses import replace
+from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
+import qafeatures
 from qafeatures.corpus import Example, read_examples
-from qafeatures.loading import import_spacy_alone, load_reader
+from qafeatures.loading import import_spacy_alone
 from scripts.benchmarks.measuring import Figures, Measurements
 
 FEATURES = 30
@@ -17,63 +17,69 @@ FEATURES = 30
 _LEFT_OUT = "noise synonym_match uncased_match in_noun_chunk stop_word in_entity noun_or_number"
 
 
-def answer(examples: list[Example]) -> Figures:
-    import_spacy_alone()
-    reader = load_reader("squad1", threads=1)
+def timed(work: Callable[[], object]) -> Figures:
     started = time.process_time()
-    list(reader.answer(examples))
+    work()
     return {"seconds": time.process_time() - started}
 
 
-def screen(examples: list[Example], copies: int, folder: Path) -> Figures:
-    """Copies differ in trailing spaces, so each is held apart, but tagged from the cache."""
+def library() -> list[str]:
     import_spacy_alone()
-    import numpy as np
-
     from qafeatures.features.finding import library_functions
-    from qafeatures.screening import models, report
-    from qafeatures.screening.candidates import Candidates
-    from qafeatures.screening.screen import run_screen
 
-    names = [name for name in library_functions() if name not in _LEFT_OUT.split()][:FEATURES]
-    reader = load_reader("squad1", threads=1)
-    started = time.process_time()
-    model = models.ask_reader("squad1", reader, examples, Path(), folder)
-    arrays = (np.concatenate([each] * copies) for each in vars(model.candidates).values())
-    model = replace(model, candidates=Candidates(*arrays))
-    examples = [
-        replace(each, passage=each.passage + " " * copy, question=each.question + " " * copy)
-        for copy in range(copies)
-        for each in examples
-    ]
-    result = run_screen(examples, [model], names)
-    report.write_report(result, Path("benchmark"), folder)
-    return {"seconds": time.process_time() - started, "features": len(names)}
+    return [name for name in library_functions() if name not in _LEFT_OUT.split()][:FEATURES]
+
+
+def prefix_match(letters: int) -> Callable:
+    """A feature as a notebook would hold it. Another number of letters stands for an edit."""
+
+    def feature(passage, question):
+        asked = {word[:letters] for word in question.lowercase_words}
+        return [word[:letters] in asked for word in passage.lowercase_words]
+
+    return feature
+
+
+def answer(examples: list[Example]) -> Figures:
+    import_spacy_alone()
+    reader = qafeatures.load("squad1", threads=1)
+    return timed(lambda: list(reader.answer(examples)))
+
+
+def screen(examples: list[Example], after_an_edit: bool = False) -> Figures:
+    names = library()[1:]
+    run = partial(qafeatures.screen, examples, "squad1", threads=1)
+    if after_an_edit:
+        run([prefix_match(3), *names])
+    return timed(lambda: run([prefix_match(4), *names]))
+
+
+def find_errors(examples: list[Example]) -> Figures:
+    names = library()
+    lines = list(qafeatures.load("squad1", threads=1).answer(examples))
+    return timed(lambda: qafeatures.find_errors(examples, lines, features=names))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/benchmark screen", description=__doc__)
     parser.add_argument("--dev", default="data/dev-v1.1.json")
     parser.add_argument("--questions", type=int, default=3000)
-    parser.add_argument("--copies", type=int, default=10, help="of them, for the large screen")
     args = parser.parse_args()
     examples = read_examples(args.dev)[: args.questions]
-    count = len(examples)
+    jobs = {
+        f"`squad1` answers {len(examples):,} questions": partial(answer, examples),
+        f"{FEATURES} features on them, from nothing": partial(screen, examples),
+        "Again in a new process, from the caches": partial(screen, examples),
+        "Again in the same process, with one function edited": partial(screen, examples, True),
+        f"`find_errors` with {FEATURES} features": partial(find_errors, examples),
+    }
     with tempfile.TemporaryDirectory() as scratch:
         os.environ |= {"QAFEATURES_CACHE": scratch, "OMP_NUM_THREADS": "1"}
-        run = partial(screen, examples, folder=Path(scratch))
-        jobs = {
-            f"`squad1` answers {count:,} questions": partial(answer, examples),
-            f"{FEATURES} features, from nothing": partial(run, 1),
-            "Again, from kept candidates and annotations": partial(run, 1),
-        }
-        if args.copies > 1:
-            jobs[f"The same on {count * args.copies:,} questions"] = partial(run, args.copies)
         taken = Measurements()
         taken.take(jobs)
     print("| Work | CPU seconds | Peak GB |\n|---|--:|--:|")
     for name in jobs:
-        print(f"| {name} | {taken.median(name):.0f} | {taken.median(name, 'gb'):.2f} |")
+        print(f"| {name} | {taken.median(name):.1f} | {taken.median(name, 'gb'):.2f} |")
 
 
 if __name__ == "__main__":

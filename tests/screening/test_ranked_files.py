@@ -3,18 +3,18 @@ from math import exp
 
 import pytest
 
-from qafeatures.corpus import Example
+from qafeatures.corpus import Example, read_labelled
 from qafeatures.errors import UserError
 from qafeatures.screening.ranked_files import read_ranked
 
 PASSAGE = "Ann met Anna. Then Ann Lee\nrowed home."
-EXAMPLES = [Example(7, PASSAGE, "Who rowed?")]
+DATA = read_labelled([Example(7, PASSAGE, "Who rowed?", answer_texts=("Ann",), label=(19, 22))])
 
 
 def read(tmp_path, *values, encoding="utf-8"):
     path = tmp_path / "ranked.json"
     path.write_text("\r\n".join(map(json.dumps, values)), encoding=encoding)
-    (found,) = read_ranked(path, EXAMPLES)
+    (found,) = read_ranked(path, DATA)
     return found
 
 
@@ -34,12 +34,21 @@ def test_otherwise_it_is_the_whole_word_nearest_to_the_likeliest(tmp_path):
     assert found.offsets.tolist() == [[8, 12], [0, 3]]
 
 
-def test_our_lines_keep_their_offsets_and_their_chance_of_no_answer(tmp_path):
+def test_our_lines_keep_their_offsets(tmp_path):
     spans = [{"answer": "Ann", "start": 19, "end": 22, "score": 0.6}]
     line = {"id": 7, "answer": "Ann", "no_answer_probability": 0.25, "top_answers": spans}
     found = read(tmp_path, line, {"id": 8, "error": "the passage is blank"})
     assert found.offsets.tolist() == [[19, 22]]
-    assert exp(found.log_no_answer) == pytest.approx(0.2)
+
+
+def test_candidates_in_lower_case_or_respaced_are_found(tmp_path):
+    found = read(tmp_path, {"7": [entry("ann lee", 0.5), entry("anna . then", 0.3)]})
+    assert [PASSAGE[slice(*span)] for span in found.offsets] == ["Ann Lee", "Anna. Then"]
+
+
+def test_a_list_without_ids_goes_with_the_questions_in_order():
+    (found,) = read_ranked([[{"answer": "Ann", "start": 19, "score": 0.6}]], DATA)
+    assert found.offsets.tolist() == [[19, 22]]
 
 
 @pytest.mark.parametrize(

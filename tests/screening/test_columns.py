@@ -1,13 +1,10 @@
-"""The fast columns and the fit, against plain loops and SciPy."""
+"""The fast columns, against plain loops."""
 
 import numpy as np
 import pytest
-from scipy.optimize import minimize
-from scipy.special import logsumexp
 
-from qafeatures.screening import logit
-from qafeatures.screening.blocks import MEANS, make_blocks
 from qafeatures.screening.candidates import Candidates
+from qafeatures.screening.columns import MEANS, Block
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.tokenizer import tokenize
 
@@ -29,8 +26,9 @@ def block(spans):
         for t, s in zip(TEXTS, spans, strict=True)
     ]
     f1 = rng.choice([0, 0.4, 1, np.nan], (len(TEXTS), 8), p=[0.5, 0.2, 0.2, 0.1])
-    candidates = Candidates(np.array(offsets), rng.normal(size=f1.shape).astype("f"), f1)
-    return make_blocks([range(len(TEXTS))], TEXTS, candidates)[0]
+    logs, zeros = rng.normal(size=f1.shape).astype("f"), np.zeros(len(TEXTS))
+    candidates = Candidates(np.array(offsets), logs, f1, zeros, zeros, zeros)
+    return Block(0, range(len(TEXTS)), TEXTS, candidates)
 
 
 def test_the_columns_equal_a_loop_over_their_definition(block, spans):
@@ -63,18 +61,3 @@ def test_the_columns_equal_a_loop_over_their_definition(block, spans):
         np.testing.assert_allclose(block.mean(number, whole), expected[number], atol=1e-5)
         weighted = (weights * expected[number]).sum()
         assert block.spread(number, weights) @ whole == pytest.approx(weighted, abs=1e-4)
-
-
-@pytest.mark.parametrize("start", [[], [5, -5, 5]])
-def test_the_fit_reaches_scipys_optimum_from_anywhere(block, start):
-    columns = np.random.default_rng(3).normal(size=(3, *block.exists.shape)).astype("f")
-    columns[0] += block.good
-
-    def loss(weights):
-        scores = block.log_probabilities + np.tensordot(weights, columns, 1)
-        rows = zip(scores, block.good, block.exists, strict=True)
-        each = (logsumexp(s[exists]) - logsumexp(s[good]) for s, good, exists in rows if good.any())
-        return sum(each) + logit.PENALTY * weights @ weights / 2
-
-    found = logit.fit([block], [columns], np.array(start, float))
-    assert loss(found) == pytest.approx(minimize(loss, np.zeros(3)).fun, abs=0.02)

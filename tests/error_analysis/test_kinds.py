@@ -1,13 +1,20 @@
 import pytest
 
-from qafeatures.corpus import Example
+from qafeatures.corpus import Example, read_labelled
+from qafeatures.error_analysis import kinds
+from qafeatures.error_analysis.kinds import Kind
 from qafeatures.evaluation.predictions import Prediction
-from qafeatures.screening.errors.kinds import Kind, judge
+from qafeatures.evaluation.squad import DEFAULT_SCORER
 
 PASSAGE = (
     "Oslo was quiet. In 1914-18 Dr. Ann Lee rowed the old red boat to Oslo. "
     "Bob Ray cooked in Bergen."
 )
+
+
+def judge(question, prediction):
+    data = read_labelled([question])
+    return kinds.judge(data.examples[0], data.records[0], prediction, DEFAULT_SCORER)
 
 
 def example(*golds, passage=PASSAGE, question="Who rowed?"):
@@ -33,7 +40,7 @@ def example(*golds, passage=PASSAGE, question="Who rowed?"):
         (["Ann Lee"], '"LEE."', Kind.TOO_SHORT, "Lee"),
         (["1914-18"], "1914", Kind.TOO_SHORT, "1914"),
         (["1914"], "1914-18", Kind.TOO_LONG, "1914-18"),
-        (["Bergen"], "Berg", Kind.TOO_SHORT, "Berg"),
+        (["Bergen"], "Berg", Kind.NOT_IN_PASSAGE, None),
         (["boat", "old red boat to Oslo"], "red boat to Oslo", Kind.TOO_SHORT, "red boat to Oslo"),
         (["old red"], "red boat", Kind.SHIFTED, "red boat"),
         (["Ann Lee"], "1914", Kind.WRONG_SPAN, "1914"),
@@ -75,3 +82,27 @@ def test_text_without_spaces(answer, kind):
 @pytest.mark.parametrize(("answer", "kind"), [("Lee", Kind.TOO_SHORT), ("Bob", Kind.NO_PASSAGE)])
 def test_a_gold_file_without_passages(answer, kind):
     assert judge(example("Ann Lee", passage=""), Prediction(answer)).kind == kind
+
+
+@pytest.mark.parametrize("second", ["Oslo", "oslo."])
+def test_every_gold_answers_place_counts(second):
+    passage = "Oslo was quiet. Then it rained. Ann Lee rowed to Oslo."
+    answers = {"text": ["Oslo", second], "answer_start": [0, passage.rindex("Oslo")]}
+    judged = judge(
+        {"context": passage, "question": "Where?", "answers": answers}, Prediction("Ann")
+    )
+    assert judged.kind == Kind.WRONG_SPAN
+    assert judged.gold_span[0] == passage.rindex("Oslo")
+
+
+@pytest.mark.parametrize(
+    ("rest", "start", "kind"),
+    [
+        ("", None, Kind.NOT_IN_PASSAGE),
+        (" The reply was violent.", None, Kind.WRONG_SENTENCE),
+        (" The reply was violent.", 17, Kind.TOO_SHORT),
+    ],
+)
+def test_an_answer_lies_inside_a_word_only_if_its_offset_says_so(rest, start, kind):
+    asked = example("nonviolent", passage=f"The march was nonviolent.{rest}")
+    assert judge(asked, Prediction("violent", start=start)).kind == kind

@@ -8,9 +8,11 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 
+from qafeatures import find_errors
 from qafeatures.commands import TRAINING_MODULES, main
+from tests.screening.invented import invent
 
-ROOT = Path(__file__).resolve().parents[3]
+ROOT = Path(__file__).resolve().parents[2]
 HOSTILE = "<script>document.title='ran'</script> &amp; <img src=x> {{ 7 * 7 }} \u202e" + "w" * 90
 PASSAGE = f"Ann Lee rowed 12 miles home. Bob Ray cooked figs. {HOSTILE}"
 #: The gold answer, the reply, and the kind of error.
@@ -178,3 +180,43 @@ def test_no_other_file_is_overwritten(errors, tmp_path, name):
 def test_a_faulty_slice_is_named(errors, tmp_path, name, cause):
     status, message = errors(*FILES, "--slices", name, "-o", tmp_path)
     assert status == 1 and cause in message
+
+
+def test_a_stored_analysis_is_known_as_ours_and_keeps_its_keys(errors, written, tmp_path):
+    stored = (ROOT / "fixtures" / "errors-v1" / "errors.json").read_text()
+    (tmp_path / "errors.json").write_text(stored)
+    assert errors(*FILES, "-o", tmp_path)[0] == 0
+    old = json.loads(stored)
+    assert old.keys() == written.keys()
+    for part in ("kinds", "slices", "features", "errors"):
+        assert old[part][0].keys() == written[part][0].keys()
+
+
+def test_functions_and_rows_in_memory():
+    rows, nbest = invent(120)
+
+    def constant(text):
+        return [3] * len(text)
+
+    def is_bought(example):
+        return "bought" in example.question
+
+    wrong = {
+        row["id"]: next(x["text"] for x in nbest[row["id"]] if x["text"] not in row["answers"])
+        for row in rows
+    }
+    found = find_errors(rows, wrong, features=[constant, "content_match"], slices=[is_bought])
+    leads = [(each.name, round(each.right.value)) for each in found.features]
+    assert leads == [("content_match", 100), ("constant", 50)]
+    assert [group.name for group in found.slices[0].groups] == ["yes", "no"]
+    assert [row["kind"] for row in found.rows] == ["wrong sentence"] * 120
+    assert "<rect" in found._repr_html_() and "Wrong: 120 of 120" in repr(found)
+
+
+def test_questions_that_the_model_was_trained_on_are_left_out():
+    rows, _ = invent(20)
+    lines = [{"id": row["id"], "answer": "It"} for row in rows]
+    lines[:5] = ({"id": x["id"], "answer": x["answers"][0], "trained_on": True} for x in rows[:5])
+    found = find_errors(rows, lines, features=[])
+    assert (found.f1, found.overall.questions) == (0, 15)
+    assert "trained on" in found.notes[0]

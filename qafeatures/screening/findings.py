@@ -1,0 +1,292 @@
+"""Screening features on one model: each one's held-out gains, its verdict, and the best set.
+
+A feature is measured against two things. Its gain over the refit, which has no feature, shows what
+the feature itself adds. Its gain over the model's real answers shows whether that is worth having.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qafeatures.corpus import Example
+from qafeatures.corpus.folding import Span
+from qafeatures.evaluation.folds import FOLDS, Folds
+from qafeatures.evaluation.intervals import Estimate
+from qafeatures.evaluation.verdicts import FEW_ARTICLES
+from qafeatures.features.base import Feature
+from qafeatures.features.function import FunctionFeature
+from qafeatures.features.marks import is_flag
+from qafeatures.features.shuffled import Shuffled
+from qafeatures.pages.wording import interval, signed
+from qafeatures.screening.candidates import ABSTAIN, NOWHERE, Candidates, digest
+from qafeatures.screening.columns import FeatureColumns
+from qafeatures.screening.reordering import JUDGING, Outcome, Reordering, SetChooser
+from qafeatures.screening.texts import Texts, progress
+
+PROMISING, UNCLEAR, NOTHING_FOUND = "promising", "unclear", "nothing found"
+PLACEBOS = ("noise", "shuffled_match")
+#: A question counts as fixed or broken if its F1 moves by this much.
+CHANGE = 50
+#: How many of each are kept to be shown.
+_SHOWN = 2
+#: With fewer questions than this that have a good candidate, only a huge gain can show.
+_ENOUGH_QUESTIONS = 300
+#: With good candidates for less than this share of the questions, or with fewer candidates than
+#: this for a typical one, reordering cannot show what training would do.
+_ENOUGH_GOOD, _ENOUGH_CANDIDATES = 0.5, 5
+
+
+@dataclass(frozen=True)
+class Gains:
+    """What a reordering scores on questions that its fit never saw."""
+
+    f1: float
+    #: The gains in F1 over the refit, and over the model's real answers.
+    over_refit: Estimate
+    over_model: Estimate
+    #: The gain over the refit in the log probability of the good candidates, in millinats.
+    information: Estimate
+
+    @property
+    def verdict(self) -> str:
+        """Information alone would mislead: nouns and entities have plenty, and gain no F1."""
+        if self.over_refit.low <= 0:
+            return NOTHING_FOUND
+        return UNCLEAR if self.doubt else PROMISING
+
+    @property
+    def doubt(self) -> str:
+        """Why a clear gain over the refit is not promising, or "" if there is no such case."""
+        model, information = self.over_model, self.information
+        if self.over_refit.low <= 0 or min(model.low, information.low) > 0:
+            return ""
+        if model.low <= 0:
+            return f"{signed(model.value)} {interval(model.low, model.high)} over the model itself"
+        ends = interval(information.low, information.high, 1)
+        return f"{signed(information.value, 1)} {ends} in information"
+
+
+@dataclass(frozen=True)
+class Change:
+    """A question whose answer a feature would change. An empty span abstains."""
+
+    example: Example
+    #: The model's real answer, or None where that is not a span of the passage.
+    before: Span | None
+    after: Span
+    #: The characters of the tokens that a flag marks.
+    marked: list[Span]
+
+
+@dataclass(frozen=True)
+class Changes:
+    """How many of the model's real answers a reordering fixes, or breaks, and the clearest few."""
+
+    count: int
+    clearest: list[Change]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One feature on one model."""
+
+    name: str
+    #: None for a placebo.
+    feature: FunctionFeature | None
+    description: str
+    gains: Gains
+    fixes: Changes
+    breaks: Changes
+    is_constant: bool
+
+    @property
+    def is_placebo(self) -> bool:
+        return self.feature is None
+
+
+@dataclass(frozen=True)
+class ChosenSet:
+    """Features that add to each other. A set of one has that feature's own gains."""
+
+    #: In the order in which they joined. There may be none.
+    names: list[str]
+    gains: Gains
+    #: How many questions the gains are measured on.
+    questions: int
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Everything that a screen found on one model. Each F1 is over the screened questions."""
+
+    #: The F1 of the model's real answers, of the refit, and of each question's best candidate.
+    model_f1: float
+    refit_f1: float
+    ceiling_f1: float
+    #: The largest gain first, with the placebos among them.
+    features: list[Finding]
+    chosen: ChosenSet
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """The slow part of a finding, which depends only on the feature's values."""
+
+    outcome: Outcome
+    fixes: Changes
+    breaks: Changes
+    is_constant: bool
+
+
+class Screener:
+    """Screens features on one model, and remembers the fits of those that it screened last.
+
+    A user's function is run every time, and its fit is reused only if it gave the very same values.
+    So no edit can be missed, whether to its code, a helper, a global or a file that it reads.
+
+    Args:
+        texts: The questions, already annotated.
+        folds: Their folds.
+        candidates: The model's candidates for them.
+    """
+
+    def __init__(self, texts: Texts, folds: Folds, candidates: Candidates) -> None:
+        self.texts, self.folds, self._candidates = texts, folds, candidates
+        self._reordering = Reordering(folds, texts.passages, candidates)
+        self._refit = self._reordering.outcome(self._reordering.without_features)
+        self._chooser = SetChooser(self._reordering)
+        self._trials: dict[str, _Trial] = {}
+        #: The keys in `_trials` of the library's features and the placebos, which need not run.
+        self._known_keys: dict[str, str] = {}
+
+    def screen(
+        self, features: Sequence[FunctionFeature], alpha: float, set_alpha: float
+    ) -> Findings:
+        """Screen these features, and the two placebos.
+
+        Args:
+            features: The texts must have been annotated for them.
+            alpha: The chance that one of a feature's intervals misses its true value.
+            set_alpha: The same for the chosen set.
+        """
+        placebos = FunctionFeature("noise"), Shuffled(FunctionFeature("exact_match"))
+        entries: list[tuple[str, Feature, FunctionFeature | None]] = [
+            *((f"own_{x.name}" if x.name in PLACEBOS else x.name, x, x) for x in features),
+            *((name, x, None) for name, x in zip(PLACEBOS, placebos, strict=True)),
+        ]
+        findings, keys = [], []
+        for name, feature, real in progress(entries, "screening"):
+            keys.append(self._try(name, feature, real))
+            trial = self._trials[keys[-1]]
+            gains = self._gains(trial.outcome, self._refit, alpha)
+            changes = trial.fixes, trial.breaks
+            findings.append(
+                Finding(name, real, feature.describe(), gains, *changes, trial.is_constant)
+            )
+        self._trials = {key: self._trials[key] for key in keys}
+        self._chooser.keep_only(keys)
+        chosen = self._choose(keys, findings, set_alpha)
+        findings.sort(key=lambda each: -each.gains.over_refit.value)
+        return Findings(
+            model_f1=float(self._candidates.answer_f1.mean()),
+            refit_f1=float(self._refit.f1.mean()),
+            ceiling_f1=100 * float(np.nanmax(self._candidates.f1, axis=1).mean()),
+            features=findings,
+            chosen=chosen,
+            warnings=list(self._warnings(findings)),
+        )
+
+    def _try(self, name: str, feature: Feature, real: FunctionFeature | None) -> str:
+        """Fit the feature unless that has been done, and return its trial's key."""
+        label = None
+        if real is None or (real.reference and ":" not in real.reference):
+            pipelines = [self.texts.signatures[layer] for layer in feature.layers]
+            label = repr((name, real and real.key, pipelines))
+            if self._known_keys.get(label) in self._trials:
+                return self._known_keys[label]
+        values = self.texts.values(feature)
+        key = digest(repr((real is None, feature.gives_ids, values[0].dtype)).encode(), *values)
+        if key not in self._trials:
+            columns = FeatureColumns(self._reordering.blocks, values, feature.gives_ids)
+            outcome = self._refit if columns.is_constant else self._reordering.outcome(columns)
+            if real and not columns.is_constant:
+                self._chooser.add(key, columns)
+            fixes, breaks = (self._changes(feature, values, outcome, sign) for sign in (1, -1))
+            self._trials[key] = _Trial(outcome, fixes, breaks, columns.is_constant)
+        if label:
+            self._known_keys[label] = key
+        return key
+
+    def _gains(
+        self, outcome: Outcome, refit: Outcome, alpha: float, folds: Collection[int] = FOLDS
+    ) -> Gains:
+        gain = self.folds.gain
+        places = [place for number in folds for place in self.folds.places[number]]
+        return Gains(
+            f1=float(outcome.f1[places].mean()),
+            over_refit=gain(outcome.f1, refit.f1, alpha, folds),
+            over_model=gain(outcome.f1, self._candidates.answer_f1, alpha, folds),
+            information=gain(outcome.millinats, refit.millinats, alpha, folds, largest=np.inf),
+        )
+
+    def _changes(
+        self, feature: Feature, values: Sequence[NDArray], outcome: Outcome, sign: int
+    ) -> Changes:
+        """The fixes if `sign` is 1, or the breaks. The clearest are those that the feature itself
+        moved most, where others may be the refit's work."""
+        candidates, passages = self._candidates, self.texts.passages
+        changed = np.flatnonzero(sign * (outcome.f1 - candidates.answer_f1) >= CHANGE - 1e-3)
+        moved = sign * (outcome.millinats - self._refit.millinats)
+        clearest = []
+        for place in changed[np.argsort(-moved[changed])][:_SHOWN].tolist():
+            spans, answer = candidates.offsets[place].tolist(), candidates.answer[place]
+            marked = []
+            if is_flag(feature, values[place]):
+                marked = passages[place].offsets[values[place].ravel() > 0].tolist()
+            before = None if answer == NOWHERE else spans[answer]
+            example = self.texts.examples[place]
+            clearest.append(Change(example, before, spans[outcome.top[place]], marked))
+        return Changes(len(changed), clearest)
+
+    def _choose(self, keys: Sequence[str], findings: Sequence[Finding], alpha: float) -> ChosenSet:
+        chosen = self._chooser.choose(keys)
+        members = [findings[keys.index(key)] for key in chosen]
+        outcome, refit = self._chooser.outcome(chosen), self._chooser.outcome([])
+        gains = self._gains(outcome, refit, alpha, JUDGING)
+        questions = sum(len(self.folds.places[number]) for number in JUDGING)
+        if len(members) == 1:
+            gains, questions = members[0].gains, len(self.folds.units)
+        verdicts = {gains.verdict, *(each.gains.verdict for each in members)}
+        if verdicts == {NOTHING_FOUND}:  # then the choice was luck
+            members, gains = [], self._gains(self._refit, self._refit, alpha)
+            questions = len(self.folds.units)
+        return ChosenSet([each.name for each in members], gains, questions)
+
+    def _warnings(self, findings: Sequence[Finding]) -> Iterator[str]:
+        total = len(self.folds.units)
+        good = sum(int(block.good.any(axis=1).sum()) for block in self._reordering.blocks)
+        spans = (~np.isnan(self._candidates.f1[:, ABSTAIN + 1 :])).sum(axis=1)
+        if good < _ENOUGH_QUESTIONS:
+            yield (
+                f"Too few questions: only {good:,} have a good candidate. Below "
+                f'{_ENOUGH_QUESTIONS}, "nothing found" is worthless, since only a very large gain '
+                "can show."
+            )
+        if good < _ENOUGH_GOOD * total or np.median(spans) < _ENOUGH_CANDIDATES:
+            yield (
+                f"Too few good candidates: the model gives {np.median(spans):.0f} for a typical "
+                f"question, and {1 - good / total:.0%} of the questions have no good one. "
+                "Reordering cannot show what a feature would do for those, so the gains say little."
+            )
+        if lacking := int((spans == 0).sum()):
+            yield f"{lacking:,} of the questions have no candidate that stands in their passage."
+        if (units := self.folds.units.max() + 1) < FEW_ARTICLES:
+            yield f"Too few {self.folds.unit}s: intervals over {units} of them are very wide."
+        if constant := [each.name for each in findings if each.is_constant]:
+            yield f"Constant on the text as this model reads it: {', '.join(constant)}."
+        for each in findings:
+            if each.is_placebo and each.gains.verdict == PROMISING:
+                yield f"The placebo {each.name} looks promising, so trust no gain near its own."
