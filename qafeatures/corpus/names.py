@@ -43,6 +43,8 @@ _PREDICTION_NAMES = {
     "no_answer_probability": "noanswerprobability",
     "confidence": "confidence",
     "error": "error",
+    "start": "start",
+    "trained_on": "trainedon",
 }
 #: The role "position" goes by any run of these words that tells a place, such as `start_char_idx`.
 #: Under such names some tools count characters and others tokens.

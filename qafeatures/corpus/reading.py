@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 from qafeatures.corpus import workbook
 from qafeatures.corpus.annotation_tools import assign_numbered_spans, keep_reviewed
@@ -141,7 +142,7 @@ def read_records(data: Data, columns: ColumnNames = None, sheet: str | None = No
 def _examples_in(data: Data) -> list[Example]:
     """The examples, if `data` is what `read_examples` returned."""
     if isinstance(data, Sequence) and all(isinstance(each, Example) for each in data):
-        return list(data)
+        return list(cast(Sequence[Example], data))
     return []
 
 

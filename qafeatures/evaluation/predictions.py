@@ -266,8 +266,8 @@ class PredictionTable:
             _answer_text(question_id, fields["answer"]),
             _probability(fields, "no_answer_probability"),
             _confidence(fields),
-            start if type(start := self._plain(line.get("start"))) is int else None,
-            self._plain(line.get("trained_on")) in (True, "True", "TRUE", "true"),
+            start if type(start := fields.get("start")) is int else None,
+            str(fields.get("trained_on")).strip().lower() in ("true", "1"),
         )
         self._add(question_id, prediction)
         self.lines[str(question_id).strip()] = column, line

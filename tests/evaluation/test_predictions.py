@@ -119,6 +119,12 @@ def test_a_sheets_columns_may_be_named(tmp_path):
     }
 
 
+def test_a_sheet_keeps_the_mark_on_a_training_question(tmp_path):
+    (tmp_path / "answers.csv").write_text("ID,Answer,Trained On\na,Oslo,TRUE\nb,Vik,\n")
+    lines = read_predictions(tmp_path / "answers.csv").values()
+    assert [line.trained_on for line in lines] == [True, False]
+
+
 def test_a_lines_start_is_kept_if_it_is_a_number(read):
     lines = '{"id": 1, "answer": "Oslo", "start": 7}\n{"id": 2, "answer": "Oslo", "start": "x"}'
     assert [line.start for line in read(lines).values()] == [7, None]
