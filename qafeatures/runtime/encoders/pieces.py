@@ -15,7 +15,6 @@ own edge. The first position of each window scores no answer.
 
 import re
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -125,7 +124,7 @@ class PieceTokenizer:
 
     def pieces(self, text: "AnnotatedText") -> Pieces:
         """The pieces of `text`. They are kept with it, since its questions share them."""
-        return text.once(Pieces, self, partial(self.cut, text.text, text.offsets))
+        return text.once(Pieces, self, lambda: self.cut(*text.respelled()))
 
     def cut(self, text: str, word_offsets: NDArray) -> Pieces:
         """Cut `text`, whose words start and end at the (words, 2) `word_offsets`."""

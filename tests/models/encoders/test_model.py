@@ -1,3 +1,5 @@
+import unicodedata
+
 import pytest
 import torch
 from torch.utils._pytree import tree_map_only
@@ -195,3 +197,10 @@ def test_freezing(kind, freeze, moving, encoder):
 def test_keys_that_cannot_work_are_refused(overrides, message, encoder):
     with pytest.raises(SetupError, match=message):
         BuiltEncoder(encoder("roberta"), overrides)
+
+
+def test_composed_and_decomposed_accents_get_the_same_answer(encoder):
+    built, passage = BuiltEncoder(encoder("roberta")), "Ren\u00e9 M\u00fcller ran the caf\u00e9."
+    spellings = [unicodedata.normalize(form, passage) for form in ("NFC", "NFD")]
+    composed, decomposed = answers(built, [Example(0, text, "Who ran it?") for text in spellings])
+    assert composed["score"] == pytest.approx(decomposed["score"], abs=1e-6)
