@@ -27,7 +27,12 @@ class CopyReport:
 
 
 def copy_starter_files(target: Path, force: bool = False) -> CopyReport:
-    """Copy what `target` lacks. A file that differs is kept, unless `force` is set."""
+    """Copy the starter files that a folder lacks.
+
+    Args:
+        target: The user's folder, which is made if need be.
+        force: Also replace the files that differ from the bundled ones.
+    """
     if target.exists() and not target.is_dir():
         raise UserError(f"{target} is a file. Name a folder, new or existing.")
     contents = _bundled_files()
