@@ -8,7 +8,6 @@ from pathlib import Path
 
 import qafeatures
 from qafeatures.commands import shared
-from qafeatures.commands.shared import print_notes
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,12 +20,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     scores = qafeatures.score(args.gold, args.predictions, **shared.scoring_arguments(args))
-    print_notes(*scores.notes, scores.sweep_note)
-    print_notes(*scores.warnings, kind="warning")
+    shared.print_notes(*scores.notes, scores.sweep_note)
+    shared.print_notes(*scores.warnings, kind="warning")
     print(scores.to_json())
-
-
-def scored(args: argparse.Namespace) -> tuple:
-    scores = qafeatures.score(args.gold, args.predictions, **shared.scoring_arguments(args))
-    by_id = {str(x.id): line for x, line in zip(scores.examples, scores.predictions, strict=True)}
-    return scores.examples, by_id, scores.scorer, scores.measures, scores.notes

@@ -37,14 +37,13 @@ _COLUMNS = (
     "Give a row for each question, with a context, a question and an answer; name other columns as "
     'in columns={"passage": "story"}'
 )
-
-
-#: The names of the columns by role, where the guess is wrong.
-ColumnNames = Columns | Mapping[str, str] | None
 _HIDDEN = (
     "the answer is empty in every row, as when labels are hidden or not yet filled in; if no "
     "question has an answer, say so with is_impossible"
 )
+
+#: The names of the columns by role, where the guess is wrong.
+ColumnNames = Columns | Mapping[str, str] | None
 
 
 def read_examples(

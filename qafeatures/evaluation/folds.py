@@ -13,12 +13,6 @@ from qafeatures.evaluation.intervals import LARGEST_DIFFERENCE, Estimate, mean_d
 FOLDS = range(5)
 
 
-class Gain(Estimate):
-    @property
-    def estimate(self) -> float:
-        return self.value
-
-
 class Folds:
     """Five cross-validation folds, grouped by article, or by passage if the articles are too few.
 
@@ -52,7 +46,7 @@ class Folds:
         alpha: float,
         folds: Collection[int] = FOLDS,
         largest: float = LARGEST_DIFFERENCE,
-    ) -> Gain:
+    ) -> Estimate:
         """The mean of `after - before`, with an interval over articles.
 
         Args:
@@ -63,5 +57,4 @@ class Folds:
             largest: The interval is cut off at plus and minus this.
         """
         kept = [place for number in folds for place in self.places[number]]
-        gain = mean_difference(after[kept], before[kept], self.units[kept], alpha, largest)
-        return Gain(gain.value, gain.low, gain.high)
+        return mean_difference(after[kept], before[kept], self.units[kept], alpha, largest)

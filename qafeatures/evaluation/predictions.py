@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from qafeatures.corpus import Data, Example, fold, workbook
+from qafeatures.corpus import Data, Example, workbook
 from qafeatures.corpus.cells import is_blank, is_error_value, is_sentinel, unpack
 from qafeatures.corpus.ids import parse_id
 from qafeatures.corpus.memory import as_rows, name_of, plain_value
@@ -76,8 +76,7 @@ class PredictionTable:
             raise UserError(f"{quote(role)} is no role. Choose from {', '.join(ROLES)}.")
         #: By `str(id)`.
         self.by_id: dict[str, Prediction] = {}
-        #: By `str(id)`, for the predictions that came with other columns: the column that gave the
-        #: answer, and the whole line.
+        #: By `str(id)`, for each answer that came in a line: its column, and the whole line.
         self.lines: dict[str, tuple[str, Line]] = {}
         #: The column of each role, for each set of keys that a line had.
         self._layouts: dict[tuple[str, ...], dict[str, str]] = {}
@@ -88,17 +87,6 @@ class PredictionTable:
         with collector_paused():
             self._add_values(values)
         self._require_named_columns()
-
-    def _add_values(self, values: Iterable[tuple[str, object]]) -> None:
-        for place, value in values:
-            where = f"{self.name}, {place}" if place else self.name
-            try:
-                self._add_value(value, is_whole=not place)
-            except RepeatedKey as fault:
-                raise UserError(f"{where}: {fault}. Keep one of them.") from None
-            except Fault as fault:
-                self._require_named_columns()
-                raise UserError(f"{where}: {fault}. {self._layouts_advice()}.") from None
 
     def naming(self, **columns: str) -> str:
         """How the user would name these columns: in a command for a file, and else in Python."""
@@ -139,9 +127,8 @@ class PredictionTable:
                 if not root_of(names, self._named.get(role, ""))
             }
         layout = self._layouts[names]
-        return {role: self._plain(line[name]) for role, name in layout.items()}, layout.get(
-            "answer"
-        )
+        fields = {role: self._plain(line[name]) for role, name in layout.items()}
+        return fields, layout.get("answer")
 
     def _plain(self, value: object) -> object:
         return value if self._is_file else plain_value(value)
@@ -150,9 +137,8 @@ class PredictionTable:
         """What `json_values` gives, with a sheet's rows as lines."""
         content = read_bytes(path)
         if content.startswith(workbook.SIGNATURES):
-            return self._sheet_rows(
-                path, workbook.sheet_text(path, content, self._roles, _REQUIRED)
-            )
+            text = workbook.sheet_text(path, content, self._roles, _REQUIRED)
+            return self._sheet_rows(path, text)
         text = decode_text(path, content)
         return json_values(path, text) if is_json(path, text) else self._sheet_rows(path, text)
 
@@ -189,44 +175,58 @@ class PredictionTable:
                     f"{self.name} is a Series whose index may hold ids or row numbers. Give its "
                     "to_dict() for ids, or its tolist() if it is in the order of the questions."
                 )
-            source = source.fillna("").items()
-        items = as_rows(source, self.name)
+            source = source.astype(object).where(source.notna(), "").items()
+        items = _without_probabilities(as_rows(source, self.name))
         if isinstance(items, Mapping):
             yield "", items
         elif _are_id_answer_pairs(items, questions):
             yield from (("", {key: answer}) for key, answer in items)
-        elif any(
-            isinstance(x, Mapping) and not is_blank(self._fields(x)[0].get("id")) for x in items
-        ):
+        elif any(map(self._has_id, items)):
             yield from ((f"item {number}", item) for number, item in enumerate(items))
         else:
-            yield "", self._in_order(items, questions)
+            self._require_order(items, questions)
+            yield "", {example.id: item for item, example in zip(items, questions, strict=True)}
 
-    def _in_order(self, items: list[Any], questions: Sequence[Example]) -> dict[object, object]:
+    def _has_id(self, item: object) -> bool:
+        return isinstance(item, Mapping) and not is_blank(self._fields(item)[0].get("id"))
+
+    def _require_order(self, items: list[Any], questions: Sequence[Example]) -> None:
+        """Refuse to match by position where the count, or a line's other keys, speak against it."""
         if len(items) != len(questions):
             raise UserError(
                 f"{self.name} has no ids, so it needs one answer for each question, in order. But "
                 f"it has {len(items):,}, and there are {len(questions):,} distinct questions."
             )
-        for number, (item, example) in enumerate(zip(items, questions, strict=True)):
-            asked = item.get("question") if isinstance(item, Mapping) else None
-            if (
-                isinstance(asked, str)
-                and example.question
-                and fold(asked) != fold(example.question)
+        if not all(isinstance(item, Mapping) for item in items):
+            return
+        for field in ("id", "question", "passage"):
+            expected = [str(getattr(example, field)).strip() for example in questions]
+            for name in (
+                name for name, first in items[0].items() if str(first).strip() in expected
             ):
-                raise UserError(
-                    f"{self.name} has no ids, and is not in the order of the questions: item "
-                    f"{number} answers {quote(asked)}, and not {quote(example.question)}."
-                )
-        return {example.id: item for item, example in zip(items, questions, strict=True)}
+                found = [str(item.get(name)).strip() for item in items]
+                if found != expected and set(found) == set(expected):
+                    raise UserError(
+                        f"{self.name} has no ids, and its {quote(name)} shows that it is not in "
+                        f"the order of the questions. Sort it, or use {self.naming(id='NAME')}."
+                    )
+
+    def _add_values(self, values: Iterable[tuple[str, object]]) -> None:
+        for place, value in values:
+            where = f"{self.name}, {place}" if place else self.name
+            try:
+                self._add_value(value, is_whole=not place)
+            except RepeatedKey as fault:
+                raise UserError(f"{where}: {fault}. Keep one of them.") from None
+            except Fault as fault:
+                self._require_named_columns()
+                raise UserError(f"{where}: {fault}. {self._layouts_advice()}.") from None
 
     def _add_value(self, value: object, is_whole: bool) -> None:
-        match value:
+        match value := _without_probabilities(value):
             case Fault():
                 raise value
-            # The first pattern is the pair that simpletransformers returns.
-            case [[*lines], [{"probability": _}, *_]] | [*lines]:
+            case [*lines]:
                 for line in lines:
                     self._add_line(line)
             case Mapping() if is_whole and not _is_line(self._roles(value)):
@@ -284,6 +284,14 @@ class PredictionTable:
                 f"the id {quote(key)} has two predictions, {' and '.join(shown)}, as when two "
                 "questions share an id or two runs share a file"
             )
+
+
+def _without_probabilities(value: Any) -> Any:
+    """simpletransformers returns a pair: its lines, and their probabilities."""
+    match value:
+        case [[*lines], [{"probability": [*_]}, *_]]:
+            return lines
+    return value
 
 
 def _are_id_answer_pairs(items: list[Any], questions: Sequence[Example]) -> bool:

@@ -7,7 +7,7 @@ import re
 import string
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from math import fsum
@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from qafeatures.corpus.example import Example
 from qafeatures.corpus.scripts import UNSPACED, is_unspaced
-from qafeatures.errors import UserError, check_choice
+from qafeatures.errors import check_choice
 from qafeatures.evaluation.predictions import Prediction
 
 SCORINGS = ("auto", "squad", "unspaced")
@@ -24,7 +24,6 @@ SCORINGS = ("auto", "squad", "unspaced")
 _PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLES = re.compile(r"\b(?:a|an|the)\b")
 _CHARACTER_OR_WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
-_MISSING = Prediction(None)
 
 
 class AnswerScore(NamedTuple):
@@ -131,29 +130,6 @@ def abstains(no_answer_probability: Any, threshold: Any) -> Any:
     if no_answer_probability is None or threshold is None:
         return False
     return no_answer_probability > threshold
-
-
-def score_predictions(
-    examples: Iterable[Example],
-    predictions: Mapping[str, Prediction],
-    threshold: float | None = None,
-    scorer: Scorer = DEFAULT_SCORER,
-) -> dict[str, float]:
-    """The official script's figures and `AvNA`, from 0 to 100, over every labelled example.
-
-    With a `threshold`, a prediction whose no-answer probability exceeds it counts as an abstention.
-    The `best_*` figures, given when the predictions have probabilities, do not depend on it.
-    """
-    labelled = [example for example in examples if not example.unlabelled]
-    if not labelled:
-        raise UserError("there are no questions to score")
-    lines = [predictions.get(str(example.id), _MISSING) for example in labelled]
-    given = [scorer(line.answer, x) for line, x in zip(lines, labelled, strict=True)]
-    scores = [
-        scorer("", x) if line.answer and abstains(line.no_answer_probability, threshold) else each
-        for line, x, each in zip(lines, labelled, given, strict=True)
-    ]
-    return average_scores(labelled, scores) | best_thresholds(labelled, lines, given, scorer)
 
 
 def average_scores(examples: Sequence[Example], scores: Sequence[AnswerScore]) -> dict[str, float]:

@@ -35,6 +35,7 @@ LINES = [{"id": key, "answer": answer} for key, answer in HALF_RIGHT.items()]
         lambda: HALF_RIGHT,
         lambda: LINES[::-1],
         lambda: iter(LINES),
+        lambda: (LINES, [{"id": key, "probability": [0.5]} for key in HALF_RIGHT]),
         lambda: HALF_RIGHT.items(),
         lambda: [list(pair) for pair in HALF_RIGHT.items()],
         lambda: list(HALF_RIGHT.values()),
@@ -78,9 +79,11 @@ def test_examples_from_two_files_may_share_ids():
 def test_answers_with_no_ids_must_line_up_with_the_questions():
     with pytest.raises(UserError, match="it has 3, and there are 4"):
         qafeatures.score(GOLD, ["a", "b", "c"])
-    shuffled = [{"question": row["question"], "answer": "x"} for row in GOLD[::-1]]
-    with pytest.raises(UserError, match="item 0 answers 'Who built the weir"):
-        qafeatures.score(GOLD, shuffled)
+    for role in ("id", "question", "context"):
+        lines = [{"given": row[role], "answer": HALF_RIGHT[row["id"]]} for row in GOLD]
+        assert qafeatures.score(GOLD, lines).f1 == 50
+        with pytest.raises(UserError, match="'given' shows that it is not in the order"):
+            qafeatures.score(GOLD, lines[::-1])
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,14 @@ from qafeatures.corpus import Example
 from qafeatures.errors import UserError
 from qafeatures.evaluation.predictions import Prediction
 from qafeatures.evaluation.scoring import score
-from qafeatures.evaluation.squad import Scorer, score_answer, score_predictions
+from qafeatures.evaluation.squad import Scorer, score_answer
 
 DATA = Path(__file__).resolve().parents[2].parent / "shared/data"
+
+
+def score_predictions(gold, predictions, threshold=None):
+    lines = {key: line._asdict() for key, line in predictions.items()}
+    return score(gold, lines, threshold=threshold).measures
 
 
 def examples(*golds):
