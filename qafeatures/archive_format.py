@@ -16,6 +16,7 @@ ASSETS = "assets"
 
 
 def asset_path(run: str | os.PathLike[str], name: str) -> Path:
+    """Where a run folder or an export keeps the asset of this name."""
     return Path(run) / ASSETS / name
 
 
@@ -26,20 +27,26 @@ def gazetteer_path(run: str | os.PathLike[str], entries_file: str) -> Path:
 
 
 def write_format(run: str | os.PathLike[str]) -> None:
+    """Stamp a run folder with this format and this release."""
     stamp = {"format_version": FORMAT_VERSION, "qafeatures": __version__}
     write_text(asset_path(run, "format.json"), json.dumps(stamp) + "\n")
 
 
 def check_format(run: str | os.PathLike[str]) -> None:
-    """A folder with no stamp is a run that is just starting."""
+    """Refuse a model of a newer format. A folder with no stamp is a run that is just starting."""
     if (path := asset_path(run, "format.json")).exists():
         refuse_newer("This model", json.loads(path.read_bytes()), FORMAT_VERSION)
 
 
 def check_links(folder: Path, description: str, others: Iterable[Path] = ()) -> None:
-    """A model's files are copied into exports and new runs, so none may be a link to the user's.
+    """Refuse a model that holds a link to a file outside it, since its files are copied into
+    exports and new runs, which would then hold one of the user's.
 
-    In the Hugging Face cache every file is a link, to where its `description` lies too.
+    Args:
+        folder: The model's folder.
+        description: The name of its config or manifest. In the Hugging Face cache every file is a
+            link, so links into the folder where this one really lies are allowed.
+        others: Files to check beside the assets and the vocabulary.
     """
     tops = folder / ASSETS, folder / "vocabulary"
     for path in (*tops, *(each for top in tops for each in top.rglob("*")), *others):

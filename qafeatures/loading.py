@@ -19,15 +19,15 @@ if TYPE_CHECKING:
 
 
 def load_for_command(model: str, threads: int | None, packages: Sequence[str] = ()) -> "Reader":
-    """For a process that does nothing else."""
+    """`load_reader` for a command, which also keeps spaCy from importing PyTorch if it can."""
     if needs_no_torch(model):
         import_spacy_alone()
     return load_reader(model, threads, packages)
 
 
 def import_spacy_alone() -> None:
-    """spaCy imports PyTorch wherever that is installed, which takes longer than all the rest of a
-    command's start, so here it does not find it."""
+    """Import spaCy with PyTorch hidden. It would otherwise import that too, which takes longer than
+    all the rest of a command's start."""
     if "torch" not in sys.modules:
         sys.modules["torch"] = None  # type: ignore[assignment]
         try:
@@ -42,7 +42,15 @@ def load_reader(
     packages: Sequence[str] = (),
     device: object = None,
 ) -> "Reader":
-    """The model may run code from `packages`, and from the plugins."""
+    """Open a reader, and export it first if it is not an export yet.
+
+    Args:
+        model: A shipped reader's name, an export, an archive, a run folder or a checkpoint.
+        threads: How many threads answer.
+        packages: The packages and the files of features whose code it may run. It may also run
+            that of the home folder's plugins, and what this user trained or exported here.
+        device: For calls written for transformers' pipeline. It can only be the CPU.
+    """
     from qafeatures.runtime.calls import check_device
     from qafeatures.runtime.reader import Reader
 
@@ -71,7 +79,7 @@ def reader_key(reader: "Reader") -> str:
 
 
 def needs_no_torch(model: str) -> bool:
-    """Only where that is sure. A user's own spaCy pipeline may need it."""
+    """Whether the model is sure to answer without PyTorch. A user's own spaCy pipeline may not."""
     if not is_export(folder := reader_path(model)):
         return False
     manifest = read_manifest(folder)

@@ -1,7 +1,8 @@
-"""Imports everything that registers with AllenNLP. `.allennlp_plugins` names this module.
+"""Imports everything that registers with AllenNLP.
 
-Configs name the reader as `qafeatures.plugin.QuestionReader`. AllenNLP builds the reader first,
-so that path alone makes an archive load in any folder, with no plugin file.
+AllenNLP, as `qafeatures setup` installs it, imports this module in every command. Configs also name
+the dataset reader as `qafeatures.plugin.QuestionReader`, which AllenNLP builds first, so that
+`load_archive` finds all the parts in any program.
 """
 
 import qafeatures.commands.subcommands

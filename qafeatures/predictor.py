@@ -13,8 +13,8 @@ from more_itertools import flatten
 
 from qafeatures.corpus import decode_request, parse_request
 from qafeatures.corpus.fingerprint import read_fingerprint
-from qafeatures.data.batching import batches_by_length
 from qafeatures.data.fields import collate, metadata_of
+from qafeatures.data.loader import batches_by_length
 from qafeatures.data.reader import QuestionReader
 from qafeatures.errors import SetupError, check_probability
 from qafeatures.models.layers.side_by_side import two_at_a_time

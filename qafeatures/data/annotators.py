@@ -8,6 +8,8 @@ from qafeatures.text.tagger import Tagger
 
 
 class Annotator(Tagger, Registrable):
+    """A tagger that a config can name. Subclass it, and write `signature` and `tag`."""
+
     default_implementation = "spacy"
 
 

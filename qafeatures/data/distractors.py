@@ -17,17 +17,21 @@ from allennlp.data import DataLoader, DatasetReader, Instance
 from qafeatures.data.fields import collate, make_instance, metadata_of
 from qafeatures.data.loader import BucketLoader
 from qafeatures.errors import SetupError
-from qafeatures.runtime.documents.index import Index
+from qafeatures.runtime.documents.index import READ, Index, best_hits
 from qafeatures.runtime.documents.passages import Passage
-from qafeatures.runtime.documents.ranking import READ, best_hits
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.pair import Metadata, Pair
 
 
 @DataLoader.register("distractors")
 class DistractorLoader(BucketLoader):
-    """Each time, a question's distractor is drawn from the `among` passages that a search ranks
-    highest, of those that lack its answers. The other keys are those of "length_buckets"."""
+    """Gives each question a distractor, which is drawn anew in each epoch.
+
+    Args:
+        among: How many passages to draw from: those of the question's document that a search ranks
+            highest, among the ones that lack its answers.
+        kwargs: The keys of "length_buckets".
+    """
 
     reader: DatasetReader
     data_path: str
@@ -70,7 +74,7 @@ class DistractorLoader(BucketLoader):
 
 
 def find_rivals(questions: Sequence[Metadata], among: int) -> list[list[AnnotatedText]]:
-    """Each question's best few, out of the passages that its document's questions have."""
+    """For each question, up to `among` distractors, out of the passages of its document."""
     documents: dict[str, list[int]] = defaultdict(list)
     for row, question in enumerate(questions):
         documents[question.example.document].append(row)

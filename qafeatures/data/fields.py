@@ -87,6 +87,7 @@ def _tokens(text: AnnotatedText) -> list[Token]:
 
 
 def make_instance(metadata: Metadata) -> Instance:
+    """The instance of a prepared question. Its text fields get their indexers later."""
     pair = metadata.pair
     passage = PairTextField(pair.passage, pair)
     start, end = metadata.span or (NO_SPAN, NO_SPAN)
@@ -102,6 +103,7 @@ def make_instance(metadata: Metadata) -> Instance:
 
 
 def metadata_of(instance: Instance) -> Metadata:
+    """The prepared question from which `make_instance` made the instance."""
     field: Any = instance.fields["metadata"]
     return field.metadata
 

@@ -19,7 +19,10 @@ __all__ = ["CategoryIndexer", "FeatureIndexer", "Pair", "expect_widths"]
 
 
 class FeatureIndexer(Feature, TokenIndexer):
-    """A `Feature` that a config can name. That class has the methods to override."""
+    """A `Feature` that a config can name, once it is registered with `TokenIndexer.register`.
+
+    Override `values` or `pair_values`, and set `layers`. `Feature` describes them.
+    """
 
     def count_vocab_items(self, token: Token, counter: Counts) -> None:
         raise self._needs_reader()
@@ -62,11 +65,15 @@ class FeatureIndexer(Feature, TokenIndexer):
 
 
 class CategoryIndexer(Category, FeatureIndexer):
-    """A feature whose values are strings, numbered by the training data's vocabulary."""
+    """A feature whose values are strings, numbered by the training data's vocabulary.
+
+    Override `categories`, and give the constructor a `namespace`.
+    """
 
 
 def expect_widths(indexers: Mapping[str, TokenIndexer], config: Mapping[str, Any]) -> None:
-    """Tell each feature its embedder's width, since only here is the feature's class known."""
+    """Tell each indexer the width of its embedder in `config`, so that an error about a wrong width
+    can name the feature."""
     embedders = reduce(_section, ("model", "text_field_embedder", "token_embedders"), config)
     for name, indexer in indexers.items():
         embedder = _section(embedders, name)

@@ -11,18 +11,42 @@ from allennlp.data.data_loaders import MultiProcessDataLoader, TensorDict
 from torch.utils._pytree import tree_map_only
 
 from qafeatures.corpus.source import collector_paused
-from qafeatures.data.batching import batches_by_length
 from qafeatures.data.fields import collate, metadata_of
 from qafeatures.errors import SetupError
+
+#: A batch holds at most this many passage tokens, padding included, or else one passage.
+MAX_BATCH_TOKENS = 1 << 17
+
+
+def batches_by_length(lengths: Sequence[int], size: int) -> list[list[int]]:
+    """Indices from shortest to longest in runs of `size`, or fewer where passages are very long."""
+    batches: list[list[int]] = []
+    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
+        rows = len(batches[-1]) if batches else size
+        if rows == size or (rows + 1) * lengths[index] > MAX_BATCH_TOKENS:
+            batches.append([])
+        batches[-1].append(index)
+    return batches
 
 
 @DataLoader.register("length_buckets")
 class BucketLoader(MultiProcessDataLoader):
     """Holds every instance in memory, and pads batches from their arrays.
 
-    With `shuffle`, questions trade places with others whose length is within `padding_noise`, and
-    the batches come in random order. In a distributed run each process holds all the data and takes
-    its rows of every batch, so that all take the same number of steps. `batch_size` is per process.
+    In a distributed run each process holds all the data and takes its rows of every batch, so that
+    all take the same number of steps.
+
+    Args:
+        reader: The dataset reader, which AllenNLP supplies.
+        data_path: The data file, which AllenNLP supplies.
+        batch_size: Questions in a batch, for each process. A batch of very long passages has fewer.
+        shuffle: Mix the questions of similar length, and reorder the batches in each epoch.
+        padding_noise: The share by which lengths are blurred before sorting. More mixes the batches
+            better, and pads more.
+        num_workers: Processes that read and annotate. They change no result.
+        start_method: How those processes start: "fork" or "spawn".
+        cuda_device: The GPU to put batches on.
+        quiet: Show no progress bar.
     """
 
     shuffle: bool

@@ -7,13 +7,16 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from traceback import walk_stack
 from typing import Any, Optional
 from weakref import WeakValueDictionary
 
 from allennlp.common import Params
+from allennlp.common.params import parse_overrides
 from allennlp.common.tqdm import Tqdm
 from allennlp.common.util import is_distributed
 from allennlp.data import DatasetReader, Instance, TokenIndexer
+from allennlp.models.archival import load_archive
 from more_itertools import chunked, divide
 
 from qafeatures.archive_format import check_format
@@ -21,12 +24,10 @@ from qafeatures.corpus import Example, parse_request, read_examples, require_gol
 from qafeatures.corpus.fingerprint import read_fingerprint
 from qafeatures.corpus.precomputed import require_features
 from qafeatures.data.annotators import Annotator, SpacyAnnotator
-from qafeatures.data.archived import forget_training_limit
 from qafeatures.data.fields import PairTextField, make_instance, metadata_of
-from qafeatures.data.filters import Filters
 from qafeatures.data.indexer import FeatureIndexer, expect_widths
 from qafeatures.data.own_code import keep_or_check_classes
-from qafeatures.data.selection import PATIENCE, Sampler, Selection
+from qafeatures.data.selection import PATIENCE, Filters, Sampler, Selection
 from qafeatures.errors import SetupError, UserError
 from qafeatures.features.base import check_annotator
 from qafeatures.features.cache import compute_or_recall
@@ -39,7 +40,7 @@ from qafeatures.text.pair import Pair
 from qafeatures.text.preparation import CHUNK, Normalization, Preparer
 from qafeatures.text.tokenizer import PipelineTokenizer, Tokenizer
 
-#: The keys that decide what a model sees. An evaluation reader inherits them.
+#: The keys that decide what a model sees. A dataset reader for evaluation inherits them.
 SHARED_KEYS = (
     "token_indexers",
     "tokenizer",
@@ -50,13 +51,15 @@ SHARED_KEYS = (
     "cache",
 )
 
-# Threads share a reader's remembered passages, and all readers share the taggers.
+_VALIDATION = "validation_dataset_reader"
+# Threads share a dataset reader's remembered passages, and all dataset readers share the taggers.
 _ONE_REQUEST_AT_A_TIME = threading.Lock()
 
 Numbered = tuple[int, Example]
 
 
 def inherit_keys(evaluation: Params, training: dict[str, Any]) -> None:
+    """Give the keys of a dataset reader for `evaluation` the shared ones that it does not set."""
     for key in SHARED_KEYS:
         if key in training and key not in evaluation:
             evaluation[key] = training[key]
@@ -64,7 +67,23 @@ def inherit_keys(evaluation: Params, training: dict[str, Any]) -> None:
 
 @DatasetReader.register("questions")
 class QuestionReader(DatasetReader):
-    """Reads every format of `qafeatures.corpus`. docs/configuration.md describes the keys."""
+    """Reads a data file of any supported format, and gives an instance for each question.
+
+    Args:
+        token_indexers: The words, under "tokens", and the features.
+        annotator: The tagger that gives lemmas, tags, entities and the parse. It is spaCy's
+            en_core_web_sm by default, and runs only for the layers that something reads.
+        layers: Annotations that AllenNLP's stock indexers need. Ours ask for their own.
+        lowercase: Lower-case the model's tokens.
+        drop_punctuation: Leave punctuation out of the model's tokens.
+        filters: Which questions to leave out of training.
+        evaluation: Keep every question, and inherit `SHARED_KEYS` from the run's `dataset_reader`.
+        sample_seed: Decides which questions `max_instances` draws. Null takes the first ones.
+        cache: Keep tokens and annotations on disk.
+        max_instances: Draw this many usable questions from across the file.
+        serialization_dir: The run's folder, which AllenNLP supplies.
+        tokenizer: A spaCy pipeline whose tokenizer to use, such as "blank:de".
+    """
 
     def __init__(
         self,
@@ -113,7 +132,7 @@ class QuestionReader(DatasetReader):
 
     @classmethod
     def from_params(cls, params: Params, *args: Any, **extras: Any) -> "QuestionReader":
-        # Loading an archive builds the reader first, which makes this the place to refuse one.
+        # Loading an archive builds its dataset reader first, so a newer format is refused here.
         config: dict[str, Any] = {}
         if run := extras.get("serialization_dir"):
             check_format(run)
@@ -121,7 +140,7 @@ class QuestionReader(DatasetReader):
                 config = Params.from_file(saved).params
         if config and params.get("evaluation", False):
             inherit_keys(params, config["dataset_reader"])
-            forget_training_limit(params)
+            _forget_training_limit(params)
         keys = params.duplicate().as_dict(quiet=True)
         reader = super().from_params(params, *args, **extras)
         if run and not reader.evaluation:
@@ -130,7 +149,7 @@ class QuestionReader(DatasetReader):
         return reader
 
     def preparer(self, layers: Collection[str], cached: bool = True) -> Preparer:
-        """Gives examples this reader's tokens, and the given annotations."""
+        """A `Preparer` that tokenizes examples as this dataset reader does, and adds `layers`."""
         cache = self._cache if cached else None
         return Preparer(self.annotator, layers, self._normalize, cache, self.tokenizer, self._needs)
 
@@ -143,7 +162,7 @@ class QuestionReader(DatasetReader):
         return _require_some(file_path, self._select(examples, self.preparer(())))
 
     def _read(self, file_path: str) -> Iterator[Instance]:
-        # An evaluation reader also serves `predict --use-dataset-reader`, which needs no labels.
+        # With `evaluation`, it also serves `predict --use-dataset-reader`, which needs no labels.
         examples = self._examples(file_path, needs_gold=not self.evaluation)
         if not self.evaluation:
             self._report(f"{file_path}: {summarize(examples).describe()}")
@@ -153,7 +172,7 @@ class QuestionReader(DatasetReader):
         if not self.evaluation:
             self._report(_require_some(file_path, selection).describe(self.tokenizer.language))
         share = self._shard([(place, examples[place]) for place in selection.positions])
-        shown = bool(self.layers) and self._speaks()
+        shown = bool(self.layers) and self._is_reporter()
         with Tqdm.tqdm(
             total=len(share), desc="tagging", leave=False, delay=PATIENCE, disable=not shown
         ) as progress:
@@ -195,13 +214,14 @@ class QuestionReader(DatasetReader):
             chosen = list(divide(workers.num_workers, chosen)[workers.id])
         return chosen
 
-    def _speaks(self) -> bool:
-        # In a distributed run, the process that built the vocabulary has already said it all.
+    def _is_reporter(self) -> bool:
+        """Whether this process prints the file's summary. In a distributed run none does, since
+        the process that built the vocabulary has printed it."""
         workers = self.get_worker_info()
         return not (workers and workers.id) and not is_distributed()
 
     def _report(self, message: str) -> None:
-        if self._speaks():
+        if self._is_reporter():
             print(message, file=sys.stderr)
 
     def examples_to_instances(self, examples: Sequence[Example]) -> list[Instance]:
@@ -257,3 +277,19 @@ def _require_some(path: str | os.PathLike[str], selection: Selection) -> Selecti
             "Run `qafeatures check` on it, and look at the reader's `filters`."
         )
     return selection
+
+
+def _forget_training_limit(params: Params) -> None:
+    """Drop `max_instances` when an archive is loaded, since it is only meant to shorten validation.
+
+    AllenNLP builds a dataset reader in the same way for both, and has already merged any `-o` into
+    its keys. Only the caller's frame tells that an archive is being loaded, and what the user
+    asked for.
+    """
+    for frame, _ in walk_stack(None):
+        if frame.f_code is load_archive.__code__:
+            overrides = frame.f_locals["overrides"]
+            asked = overrides if isinstance(overrides, dict) else parse_overrides(overrides)
+            if not asked.keys() & {_VALIDATION, f"{_VALIDATION}.max_instances"}:
+                params.pop("max_instances", None)
+            return

@@ -12,7 +12,12 @@ from qafeatures.data.loader import BucketLoader
 class RepeatingLoader(BucketLoader):
     """An epoch is the fewest whole passes that make `min_batches`, each in an order of its own.
 
-    More epochs would do the same, but each would cost a validation, and move an epoch's schedule.
+    More epochs would do the same, but each would cost a validation, and shift any schedule
+    that counts epochs.
+
+    Args:
+        min_batches: The fewest batches in an epoch.
+        kwargs: The keys of "length_buckets".
     """
 
     def __init__(self, min_batches: int, **kwargs: Any) -> None:

@@ -1,15 +1,17 @@
-"""Which of a file's questions a reader uses, and why it leaves out the rest."""
+"""Which of a file's questions a dataset reader uses, and why it leaves out the rest."""
 
 import random
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Optional
 
+from allennlp.common import FromParams
 from allennlp.common.tqdm import Tqdm
 from more_itertools import chunked
 
 from qafeatures.corpus import Example
-from qafeatures.data.filters import Filters
+from qafeatures.errors import SetupError
 from qafeatures.text.pair import Metadata
 from qafeatures.text.preparation import CHUNK, Preparer
 
@@ -18,6 +20,70 @@ PATIENCE = 5
 REJECTED = "rejected (`qafeatures check` says why)"
 NOT_DRAWN = "not drawn (max_instances)"
 _SURPLUS = "answerable (filters.answerable_per_unanswerable)"
+
+
+class Filters(FromParams):
+    """Which usable questions a recipe leaves out of training. A limit of null is no limit.
+
+    Args:
+        max_passage_tokens: Leave out questions whose passage is longer.
+        max_question_tokens: Leave out questions that are longer.
+        max_answer_tokens: Leave out questions whose answer is longer.
+        skip_unanswerable: Leave out questions that have no answer.
+        answerable_per_unanswerable: Keep at most this many answerable questions for each other one.
+        same_passages_first: Draw those first from the passages that have unanswerable questions.
+    """
+
+    def __init__(
+        self,
+        max_passage_tokens: Optional[int] = None,
+        max_question_tokens: Optional[int] = None,
+        max_answer_tokens: Optional[int] = None,
+        skip_unanswerable: bool = False,
+        answerable_per_unanswerable: Optional[float] = None,
+        same_passages_first: bool = False,
+    ) -> None:
+        if answerable_per_unanswerable is not None and answerable_per_unanswerable <= 0:
+            raise SetupError("filters.answerable_per_unanswerable must be above 0.")
+        if same_passages_first and answerable_per_unanswerable is None:
+            raise SetupError("filters.same_passages_first needs answerable_per_unanswerable.")
+        self._ratio, self._same_passages_first = answerable_per_unanswerable, same_passages_first
+        self._limits = {
+            "passage": max_passage_tokens,
+            "question": max_question_tokens,
+            "answer": max_answer_tokens,
+        }
+        self._skip_unanswerable = skip_unanswerable
+
+    def surplus(self, examples: Sequence[Example]) -> set[int]:
+        """The places of the answerable questions to leave out. Every run draws the same ones."""
+        if self._ratio is None:
+            return set()
+        usable = [place for place, example in enumerate(examples) if not example.rejection]
+        answerable = [place for place in usable if examples[place].label]
+        kept = round(self._ratio * (len(usable) - len(answerable)))
+        if not self._same_passages_first:
+            return set(random.Random(0).sample(answerable, max(0, len(answerable) - kept)))
+        # Otherwise a model can tell the two kinds of question apart by their passages alone.
+        contested = {examples[place].passage for place in usable if not examples[place].label}
+        random.Random(0).shuffle(answerable)
+        answerable.sort(key=lambda place: examples[place].passage not in contested)
+        return set(answerable[kept:])
+
+    def objection(self, question: Metadata) -> str | None:
+        """Why this question is left out, or None if it is kept."""
+        if question.example.error:
+            return question.example.error
+        if question.example.label and not question.span:
+            return "the answer has no words"
+        if self._skip_unanswerable and not question.span:
+            return "unanswerable (filters.skip_unanswerable)"
+        first, last = question.span or (0, -1)
+        lengths = len(question.pair.passage), len(question.pair.question), last - first + 1
+        for (part, limit), length in zip(self._limits.items(), lengths, strict=True):
+            if limit is not None and length > limit:
+                return f"{part} over {limit} tokens (filters.max_{part}_tokens)"
+        return None
 
 
 @dataclass(frozen=True)
@@ -56,7 +122,8 @@ class Selection:
 
 @dataclass(frozen=True)
 class Sampler:
-    """With one `seed`, a smaller sample lies inside a larger one. Without, it is the first."""
+    """Draws up to `max_instances` questions. With the same `seed`, a smaller sample lies inside a
+    larger one. With no seed, the first questions are taken."""
 
     max_instances: int | None
     seed: int | None
@@ -70,6 +137,7 @@ class Sampler:
     def for_training(
         self, examples: Sequence[Example], filters: Filters, prepare: Preparer
     ) -> Selection:
+        """Draw from the questions that pass the filters. `prepare` need only tokenize them."""
         surplus = filters.surplus(examples)
         sound = [place for place, example in enumerate(examples) if not example.rejection]
         candidates = self._in_order([place for place in sound if place not in surplus])

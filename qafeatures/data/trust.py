@@ -18,17 +18,24 @@ from qafeatures.packages import FRAMEWORK, STOCK, import_module, is_inside, requ
 from qafeatures.runtime.trust import objects_in
 
 # Given such a key or such a text, some of AllenNLP's own classes unpack an archive, download and
-# run a model, call a class by its name, or start a program. AllenNLP has ended, so no more come.
+# run a model, call a class by its name, or start a program. AllenNLP is no longer developed, so
+# these patterns will not go out of date.
 _OUTWARD_KEY = re.compile("archive|file|path|_dir$|directory|_kwargs|language|model|cache")
 _OUTWARD_TEXT = re.compile(r"/|.\..")
 
 
 def check_classes(value: Any, annotation: Any, named: Sequence[str]) -> None:
-    """`value` is the part of a config from which an `annotation` would be built."""
-    _Walk(named).follow(value, annotation, "", None)
+    """Raise SetupError if building part of a stored config would use a class that is not allowed.
+
+    Args:
+        value: That part of the config.
+        annotation: The class or the type that would be built from it.
+        named: The packages that the user has allowed.
+    """
+    _ConfigWalk(named).follow(value, annotation, "", None)
 
 
-class _Walk:
+class _ConfigWalk:
     def __init__(self, named: Sequence[str]) -> None:
         self.named = named
 

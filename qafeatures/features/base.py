@@ -44,7 +44,7 @@ class Feature:
         return type(self).__name__
 
     def describe(self) -> str:
-        """One sentence on what a token's value means, or none."""
+        """One sentence on what a token's value means. It is empty if there is no docstring."""
         return first_paragraph(type(self).__doc__)
 
     def values(self, text: AnnotatedText, vocabulary: Vocabulary) -> ArrayLike:
@@ -66,15 +66,19 @@ class Feature:
         """Add to the counts from which the vocabulary is built, once for each distinct text."""
 
     def count_pair(self, pair: Pair, counter: Counts) -> None:
-        """The same, once for each question."""
+        """Add to those counts once for each question, for strings that depend on both sides."""
 
     def display(self, values: NDArray, vocabulary: Vocabulary) -> list[str]:
-        """Each token's value, for a person."""
+        """Each token's value, as text to show to a person."""
         return [" ".join(f"{float(x):.3g}" for x in np.ravel(value)) for value in values]
 
 
 class Category(Feature):
-    """A feature whose values are strings, numbered by the training data's vocabulary."""
+    """A feature whose values are strings, numbered by the training data's vocabulary.
+
+    Args:
+        namespace: The vocabulary's namespace for the strings.
+    """
 
     gives_ids = True
 
@@ -83,6 +87,7 @@ class Category(Feature):
         self.namespace = namespace
 
     def categories(self, text: AnnotatedText) -> Sequence[str]:
+        """A string for each token."""
         raise NotImplementedError
 
     def count(self, text: AnnotatedText, counter: Counts) -> None:
@@ -96,11 +101,12 @@ class Category(Feature):
 
 
 def first_paragraph(docstring: str | None) -> str:
+    """A docstring's first paragraph, on one line."""
     return " ".join(inspect.cleandoc(docstring or "").partition("\n\n")[0].split())
 
 
 def model_type(values: NDArray) -> type:
-    """What a model is given: ids as int64, and anything else as float32."""
+    """The type in which a model is given these values: int64 for ids, and otherwise float32."""
     return np.int64 if values.dtype.kind in "iu" else np.float32
 
 
@@ -126,7 +132,7 @@ def check_annotator(
 
 
 def count_all(features: Collection[Feature], pairs: Iterable[Pair]) -> Counts:
-    """What training would count, to build a vocabulary from."""
+    """Count the features' strings in these questions as training would, to build a vocabulary."""
     counter: Counts = defaultdict(lambda: defaultdict(int))
 
     def count(text: AnnotatedText) -> None:
@@ -167,6 +173,7 @@ def checked_values(
 
 
 def as_array(feature: Feature, values: Any) -> NDArray:
+    """What a feature gave, as an array of numbers. Raises FeatureError for anything else."""
     try:
         array = np.asarray(bytearray(values) if isinstance(values, bytes) else values)
         if array.dtype == object and None not in array:  # Fractions, say

@@ -1,8 +1,4 @@
-"""Keeping the values of slow functions, for a study's other runs.
-
-They are kept in the study's folder and nowhere else. A function may read a file that no key
-names, and a new study must not be given values from before that file changed.
-"""
+"""Keeping the values of slow functions in a study's folder, for the study's other runs."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -24,6 +20,7 @@ _kept: list[AnnotationCache] = []
 
 @contextmanager
 def keeping_values(folder: Path) -> Iterator[None]:
+    """Inside the block, dataset readers keep slow functions' values in `folder`, and use them."""
     _kept.append(AnnotationCache(folder))
     try:
         yield
@@ -32,7 +29,13 @@ def keeping_values(folder: Path) -> Iterator[None]:
 
 
 def compute_or_recall(feature: FunctionFeature, pairs: Sequence[Pair], text_keys: str) -> None:
-    """Fill in `Pair.computed`, inside `keeping_values`. `text_keys` say what made the texts."""
+    """Put a feature's values into each `Pair.computed`. It does nothing outside `keeping_values`.
+
+    Args:
+        feature: The feature.
+        pairs: The questions with their passages.
+        text_keys: Identifies the tokenizer and the annotator that made their texts.
+    """
     if not _kept or feature.reads_rarity:  # rarity differs with each run's training data
         return
     signature = repr((__version__, feature.key, text_keys))

@@ -21,11 +21,23 @@ def feature(
     symmetric: bool = False,
     categories: Sequence[str] = (),
 ) -> Callable:
-    """Says more of a feature's function, which stays a plain function.
+    """Declare what a trial of a feature's function cannot show. It stays a plain function.
 
-    `layers` are those of `text.layers` that it reads. A `symmetric` function of a passage and a
-    question is also called the other way round, for the question's values. `categories` is a fixed
-    list of the strings that it gives, in place of those that the training data has.
+    Args:
+        function: The function, where the decorator is used without parentheses.
+        layers: The names in `text.layers` that it reads, if it reads one of only some texts.
+        symmetric: For a function of a passage and a question: also call it with the two swapped,
+            to give the question's tokens their values.
+        categories: A fixed list of the strings that it gives, in place of those that the training
+            data has. Any other string gets zeros.
+
+    Returns:
+        The function, or a decorator.
+
+    Example:
+        >>> @feature(symmetric=True)
+        ... def shared(text, other):
+        ...     return [word in other.words for word in text.words]
     """
 
     def declare(function: F) -> F:
@@ -37,4 +49,5 @@ def feature(
 
 
 def declaration_of(function: Callable) -> Declaration:
+    """What the decorator says of a function, or the defaults if it has none."""
     return getattr(function, "_feature", Declaration())

@@ -97,6 +97,11 @@ def code_for(module: str, label: str = "", folder: Path | None = None) -> UserCo
     Features share an import only while none of them has loaded anything more as it ran. So what a
     feature is seen to depend on never varies with the features that ran before it.
     """
+    if module == "__main__":
+        raise FeatureError(
+            "A study or a saved model needs its feature to be in a file of its own, and __main__ "
+            'is a notebook or a running script. Move it to ideas.py, say, and name "ideas:NAME".'
+        )
     folder = folder or folder_of(module)
     known = _imports[module, folder]
     known[:] = [code for code in known if not code.is_stale()]

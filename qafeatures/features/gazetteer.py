@@ -28,6 +28,11 @@ class Gazetteer(Feature):
     """The word is part of an entry in a list of names or phrases.
 
     An entry matches whole tokens. The run keeps a copy of the list, which its archive uses.
+
+    Args:
+        entries_file: A text file with one entry on each line.
+        cased: Whether letter case must match.
+        serialization_dir: The run's folder, which AllenNLP supplies.
     """
 
     def __init__(
@@ -60,7 +65,7 @@ class Gazetteer(Feature):
 
 
 def read_entries(path: Path) -> list[str]:
-    """One entry a line, typed or saved from one column of a spreadsheet."""
+    """The entries of a file with one on each line, typed or saved from a spreadsheet."""
     if not path.exists():
         raise MissingPiece(f"The gazetteer {path} is missing. Check the path in entries_file.")
     try:
@@ -100,7 +105,7 @@ def _kept_entries(entries_file: str, run: str) -> list[str]:
 
 
 def restore_list(entries_file: str, model: Path, folder: Path) -> Path:
-    """Writes a model's copy to `folder`, as a file that `read_entries` reads."""
+    """Write a model's copy of `entries_file` into `folder` as a plain list, and give its path."""
     copy = gazetteer_path(model, entries_file)
     entries = json.loads(copy.read_text(encoding="utf-8"))["entries"]
     with (path := folder / f"{copy.stem}.txt").open("w", encoding="utf-8", newline="") as file:

@@ -108,16 +108,13 @@ def build_function(
 
 
 def keep_function(feature: FunctionFeature, model: Path) -> None:
-    """Copy a function of the user's into a model, with all that it depends on.
-
-    Raises FeatureError for a function that has no file, such as one typed in a notebook.
-    """
-    reference = feature.require_file("A saved reader")
-    again = FunctionFeature(reference, feature.options, code=feature.code)
-    if again.code:
-        sample = np.asarray(feature.sample).tolist()
-        is_repeatable = _is_same(sample, again.sample)
-        keep_code(again.code, feature.label, model, sample if is_repeatable else None)
+    """Copy a function that was named as "module:name" into a model, with all that it depends on."""
+    assert feature.code and feature.reference
+    sample = np.asarray(feature.sample).tolist()
+    again = FunctionFeature(feature.reference, feature.options, code=feature.code)
+    keep_code(
+        feature.code, feature.label, model, sample if _is_same(sample, again.sample) else None
+    )
 
 
 def keep_code(code: UserCode, label: str, model: Path, sample: list | None = None) -> None:
@@ -141,6 +138,7 @@ def read_record(model: Path, label: str) -> CodeRecord | None:
 
 
 def records_of(model: Path) -> list[CodeRecord]:
+    """All of a model's records."""
     assets = model / ASSETS
     return [_read(p) for name in ("function-*.json", "classes.json") for p in assets.glob(name)]
 

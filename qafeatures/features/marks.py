@@ -13,7 +13,8 @@ from qafeatures.text.pair import Metadata, Pair
 
 @dataclass(frozen=True)
 class Marks:
-    """Features that the network computes from word vectors are not among these."""
+    """What each feature gives each token of one passage. Pair features are not among them, since
+    the network computes those from word vectors."""
 
     #: Each token's start and end, in code points.
     tokens: list[list[int]]
@@ -26,18 +27,19 @@ class Marks:
 
 
 def is_flag(feature: Feature, values: NDArray) -> bool:
-    """One number a token, which is 0 or 1."""
+    """Whether the feature's values are one number for each token, and always 0 or 1."""
     single = values.size == len(values) and not feature.gives_ids
     return single and bool(np.isin(values, (0, 1)).all())
 
 
 def shown(features: Mapping[str, object]) -> dict[str, Feature]:
-    """Those with values to show: not the words themselves, or AllenNLP's stock indexers."""
+    """The indexers that have values to show, which leaves out the words and AllenNLP's own."""
     ours = {name: each for name, each in features.items() if isinstance(each, Feature)}
     return {name: each for name, each in ours.items() if not each.emits_mask}
 
 
 def find_marks(pair: Pair, features: Mapping[str, Feature], vocabulary: Vocabulary) -> Marks:
+    """Run each of the features on the pair's passage."""
     marks = Marks(pair.passage.offsets.tolist(), {}, {}, {})
     for name, feature in shown(features).items():
         marks.descriptions[name] = feature.describe()
@@ -52,11 +54,12 @@ def find_marks(pair: Pair, features: Mapping[str, Feature], vocabulary: Vocabula
 def passage_values(
     feature: Feature, questions: Sequence[Metadata], vocabulary: Vocabulary
 ) -> list[NDArray]:
+    """The feature's values on each question's passage."""
     return [checked_values(feature, each.pair.passage, each.pair, vocabulary) for each in questions]
 
 
 def marked_answers(marks: Sequence[NDArray], questions: Sequence[Metadata]) -> list[bool | None]:
-    """For each question that has a gold answer, whether any token of it has a mark."""
+    """For each question, whether any token of its gold answer is marked, or None if it has none."""
     return [
         bool(row[each.span[0] : each.span[1] + 1].any()) if each.span else None
         for row, each in zip(marks, questions, strict=True)

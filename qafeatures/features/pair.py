@@ -9,7 +9,7 @@ from torch import Tensor
 
 @dataclass(frozen=True)
 class Words:
-    """One side's words."""
+    """The words of a batch's passages, or of its questions."""
 
     ids: Tensor  # (batch, tokens)
     vectors: Tensor  # (batch, tokens, word_dim)
@@ -17,9 +17,13 @@ class Words:
 
 
 class PairFeature(torch.nn.Module, Registrable):
-    """A constructor that takes `word_dim` is given the word vectors' width."""
+    """A feature that the model computes from both sides' word vectors, and may learn.
+
+    A subclass whose constructor takes `word_dim` is given the width of those vectors.
+    """
 
     def get_output_dim(self) -> int:
+        """The width of the values that `forward` gives each token."""
         raise NotImplementedError
 
     def forward(self, passage: Words, question: Words) -> tuple[Tensor, Tensor]:
@@ -28,5 +32,5 @@ class PairFeature(torch.nn.Module, Registrable):
 
 
 def masked_softmax(logits: Tensor, mask: Tensor, dim: int) -> Tensor:
-    """In fp32, and exactly zero at padding."""
+    """A softmax along `dim`, computed in fp32, which is exactly zero where `mask` is false."""
     return logits.float().masked_fill(~mask, -1e30).softmax(dim)

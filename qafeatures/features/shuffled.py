@@ -17,7 +17,11 @@ from qafeatures.text.tagger import Tagger
 
 
 class Shuffled(Feature):
-    """Another feature's values, moved to other words of the same text."""
+    """Another feature's values, moved to other words of the same text.
+
+    Args:
+        indexer: That feature.
+    """
 
     def __init__(self, indexer: Feature) -> None:
         super().__init__()
@@ -47,4 +51,5 @@ class Shuffled(Feature):
 
 
 def unshuffled(feature: Feature) -> Feature:
+    """The feature inside a shuffled one, or else the feature itself."""
     return unshuffled(feature.indexer) if isinstance(feature, Shuffled) else feature

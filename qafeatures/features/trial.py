@@ -62,6 +62,7 @@ def trial_texts(read: set[str]) -> tuple[AnnotatedText, AnnotatedText]:
 
 
 def spaced_text(words: Sequence[str], layers: Mapping[str, Sequence[Any]]) -> AnnotatedText:
+    """A text of these words with a space between each two, and these annotations."""
     text = " ".join(words)
     offsets = np.array([word.span() for word in re.finditer(r"\S+", text)], np.int32)
     return AnnotatedText(text, offsets, words, layers)

@@ -62,6 +62,8 @@ class UserCode:
         self._packages: set[str] = set()
         #: What each path held when the code looked at it.
         self._seen: dict[Path, str] = {}
+        #: How many of those it had looked at by the end of its last import or trial.
+        self._settled = 0
 
     def __reduce__(self) -> tuple[type, tuple]:
         """Another process imports the modules again."""
@@ -115,13 +117,14 @@ class UserCode:
             return
         _install_hooks()
         with _ONE_AT_A_TIME:
-            hidden = _take_modules([name for name in list(sys.modules) if self._is_imported(name)])
+            hidden = _take_modules(self._imported_modules())
             path = list(sys.path)
             try:
                 with _registered_apart(hidden, self.sources), self.running():
                     yield
                     self._add_lazy_imports()
             finally:
+                self._settled = len(self._seen)
                 self._search_path[:0] = [each for each in sys.path if each not in path]
                 sys.path[:] = path
                 sys.modules.update(hidden)
@@ -138,17 +141,22 @@ class UserCode:
                 self.used_by = label
 
     def digest(self) -> str:
-        """A hash of the modules, less comments and docstrings, and of the data files. It holds no
-        folder's name, so it is the same on any machine."""
+        """A hash of the modules, less comments and docstrings, and of the data files.
+
+        No folder's name goes into it, so it is the same on any machine.
+        """
         modules = [(name, _code_hash(file)) for name, file in sorted(self.sources.items())]
         return hashlib.sha256(repr((modules, self.file_hashes())).encode()).hexdigest()
 
     def file_hashes(self) -> list[str]:
+        """The name and the hash of each data file, as it was when the code read it."""
         return sorted(f"{file.name} {self._seen[file]}" for file in self.files)
 
     def is_stale(self) -> bool:
-        """Whether anything that the code has read, listed or looked for has changed since."""
-        return any(path_hash(path) != seen for path, seen in self._seen.items())
+        """Whether a new import would differ: something that the code has read, listed or looked for
+        has changed, or it has reached something new on real data."""
+        changed = (path_hash(path) != seen for path, seen in self._seen.items())
+        return len(self._seen) > self._settled or any(changed)
 
     def add_file(self, path: Path) -> None:
         """Count a file as a dependency, or each of the files in a folder."""
@@ -165,7 +173,7 @@ class UserCode:
         return path
 
     def find_spec(self, name: str, path: Sequence[str] | None) -> ModuleSpec | None:
-        """The import hook's work. It leaves libraries to Python."""
+        """Called by the import hook, to find a module and to note it if it is the user's."""
         if name not in self.sources:
             spec = self._search(name, path)
             if not self._is_users(name, location := location_of(spec)):
@@ -175,7 +183,7 @@ class UserCode:
         return _spec_for(name, self.sources[name])
 
     def notice(self, path: Path, is_listing: bool) -> None:
-        """The audit hook's work, for a path that the code opens or a folder that it lists."""
+        """Called by the audit hook, for a path that the code opens or a folder that it lists."""
         if path in self._seen or not self._is_dependency(path):
             return
         if is_listing or path.is_dir():
@@ -202,9 +210,18 @@ class UserCode:
         is_named = package in self._packages and package not in sys.stdlib_module_names
         return is_named or not is_library(location)
 
-    def _is_imported(self, name: str) -> bool:
-        spec = inspect.getattr_static(sys.modules.get(name), "__spec__", None)
-        return isinstance(spec, ModuleSpec) and self._is_users(name, location_of(spec))
+    def _imported_modules(self) -> list[str]:
+        """The names of the user's modules in `sys.modules`. A library's thousands are passed over
+        by their top-level name, unless that is a namespace package, which may lie in two places."""
+        names = list(sys.modules)
+        tops = {name: _location_of_imported(name) for name in names if "." not in name}
+        libraries = {
+            name
+            for name, path in tops.items()
+            if not (self._is_users(name, path) or (path and not path.suffix))
+        }
+        candidates = (name for name in names if name.partition(".")[0] not in libraries)
+        return [name for name in candidates if self._is_users(name, _location_of_imported(name))]
 
     def _is_dependency(self, path: Path) -> bool:
         """Hidden files are left out, since they are caches, settings and passwords."""
@@ -289,6 +306,11 @@ def location_of(spec: ModuleSpec | None) -> Path | None:
         for folder in (spec and not spec.origin and spec.submodule_search_locations) or ():
             return Path(os.path.abspath(folder))
     return None
+
+
+def _location_of_imported(name: str) -> Path | None:
+    spec = inspect.getattr_static(sys.modules.get(name), "__spec__", None)  # it may be a lazy one
+    return location_of(spec) if isinstance(spec, ModuleSpec) else None
 
 
 def path_hash(path: Path) -> str:

@@ -17,7 +17,7 @@ UNKNOWN_ID = 1
 
 
 class Vocabulary(Protocol):
-    """As much of AllenNLP's as the built-in features read."""
+    """The part of AllenNLP's `Vocabulary` that the built-in features use."""
 
     _oov_token: str
 
@@ -27,7 +27,11 @@ class Vocabulary(Protocol):
 
 
 class PlainVocabulary:
-    """Each namespace's strings, in the order of their ids."""
+    """A `Vocabulary` that needs no AllenNLP.
+
+    Args:
+        namespaces: Each namespace's strings, in the order of their ids.
+    """
 
     _oov_token = "@@UNKNOWN@@"
 
@@ -40,7 +44,7 @@ class PlainVocabulary:
 
     @classmethod
     def from_counts(cls, counts: Mapping[str, Mapping[str, int]]) -> "PlainVocabulary":
-        """The commonest come first."""
+        """Number each namespace's strings from the commonest down, after padding and unknown."""
         ranked = {name: dict(Counter(each).most_common()) for name, each in counts.items()}
         return cls({name: ["@@PADDING@@", cls._oov_token, *each] for name, each in ranked.items()})
 
@@ -52,12 +56,14 @@ class PlainVocabulary:
 
 
 def add_counts(counter: Counts, namespace: str, strings: Iterable[str]) -> None:
+    """Count each of the strings once more."""
     counts = counter[namespace]
     for string in strings:
         counts[string] += 1
 
 
 def look_up(vocabulary: Vocabulary, namespace: str, strings: Iterable[str]) -> NDArray:
+    """Each string's id, or `UNKNOWN_ID`."""
     ids = vocabulary.get_token_to_index_vocabulary(namespace)
     if ids.get(vocabulary._oov_token) != UNKNOWN_ID:
         raise SetupError(

@@ -82,7 +82,7 @@ class Inputs:
         return [*keys, uuid.uuid4().hex] if self._own and not self._own.is_copy else keys
 
     def prepare(self, examples: Sequence[Example]) -> list[Metadata]:
-        """The last passage that this thread saw is not annotated again."""
+        """Tokenize and annotate. The last passage that this thread saw is not annotated again."""
         keys = self._keys
         if not hasattr(self._threads, "prepare"):
             normalize = Normalization(keys.lowercase, keys.drop_punctuation)
@@ -96,7 +96,7 @@ class Inputs:
         return questions
 
     def arrays(self, text: AnnotatedText, pair: Pair) -> dict[str, NDArray]:
-        """For one side of the pair, by feature and key, as in "exact_match.tokens"."""
+        """The features' values on one side of the pair, under names like "exact_match.tokens"."""
         arrays = self._own.stock_arrays(text, pair) if self._own else {}
         for name, feature in self.features.items():
             values = checked_values(feature, text, pair, self.vocabulary)

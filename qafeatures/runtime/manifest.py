@@ -51,6 +51,8 @@ class OwnCode(BaseModel):
 
 
 class Manifest(BaseModel):
+    """The contents of an export's reader.json."""
+
     format_version: int = FORMAT_VERSION
     qafeatures: str = __version__
     #: What the network reads: word vectors, or an encoder's pieces.
@@ -69,15 +71,17 @@ class Manifest(BaseModel):
 
     @property
     def abstains(self) -> bool:
-        """Whether the network itself does, by default."""
+        """Whether the network itself may abstain at its default threshold."""
         return self.null_token and self.no_answer_threshold < 1
 
 
 def is_export(folder: Path) -> bool:
+    """Whether the folder holds an exported reader."""
     return (folder / MANIFEST_FILE).is_file()
 
 
 def read_manifest(folder: Path) -> Manifest:
+    """An export's manifest. Raises SetupError if it is damaged, or of a newer format."""
     try:
         stored = json.loads((folder / MANIFEST_FILE).read_bytes())
         refuse_newer(f"The reader in {folder}", stored, FORMAT_VERSION)
@@ -87,6 +91,7 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 def read_namespaces(folder: Path) -> dict[str, list[str]]:
+    """An export's vocabulary: each namespace's tokens, in the order of their ids."""
     try:
         return json.loads((folder / VOCABULARY_FILE).read_bytes())
     except (OSError, ValueError) as error:
@@ -94,7 +99,7 @@ def read_namespaces(folder: Path) -> dict[str, list[str]]:
 
 
 def copy_export(export: Path, target: Path) -> None:
-    """Without its calibration, its card, or whatever else a user keeps in its folder."""
+    """Copy an export, without its calibration, its card, or anything else in its folder."""
     names = MANIFEST_FILE, VOCABULARY_FILE, "*.onnx*", TRAINING_CONFIG, TRAINING_WEIGHTS
     parts = [x for name in (*names, f"{ASSETS}/**/*") for x in export.glob(name) if x.is_file()]
     check_links(export, MANIFEST_FILE, parts)
@@ -104,6 +109,7 @@ def copy_export(export: Path, target: Path) -> None:
 
 
 def damaged(path: Path, error: Exception) -> SetupError:
+    """The error to raise for a file of an export that could not be read."""
     cause = str(error).strip().partition("\n")[0][:200]
     return SetupError(
         f"{path} is missing or damaged ({cause}). Copy the reader's whole folder again, "

@@ -43,7 +43,7 @@ def check_export(folder: Path, manifest: Manifest, included: Sequence[str] = ())
     """
     named, own, text = [*plugins(working_folder=False), *included], manifest.own, manifest.text
     if included or own.modules:
-        import_packages(included, but=[*FRAMEWORK, *copied_modules(folder)], working_folder=False)
+        import_packages(included, but=[*FRAMEWORK, *_copied_modules(folder)], working_folder=False)
     check_keys(text.model_dump(), folder, named, included)
     with_classes = own.features if own.modules else ()
     plain = [keys for name, keys in text.token_indexers.items() if name not in with_classes]
@@ -62,8 +62,14 @@ def check_export(folder: Path, manifest: Manifest, included: Sequence[str] = ())
     _check_code(modules, record, named, included)
 
 
-def copied_modules(model: Path) -> list[str]:
-    """The names of the user's modules of which a model has copies."""
+def import_named(model: Path, included: Sequence[str], working_folder: bool = False) -> None:
+    """`import_packages` for building a model's network, without the names that can only mean the
+    model's own copies, which are imported privately."""
+    only_copied = [name for name in _copied_modules(model) if not finding.has_module(name)]
+    import_packages(included, model, only_copied, working_folder)
+
+
+def _copied_modules(model: Path) -> list[str]:
     return [name for each in records_of(model) if each.listing for name in each.listing.modules]
 
 

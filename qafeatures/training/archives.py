@@ -86,7 +86,13 @@ def _built(config: Config, scoring: bool) -> list[tuple[Any, type]]:
 
 
 def open_run(place: Path, scratch: Path, weights: str | None = None) -> StoredModel:
-    """An archive is unpacked into `scratch`. `weights` is a file to use in place of its own."""
+    """Check that a stored model is whole, and holds no pickled code and no link to outside it.
+
+    Args:
+        place: An archive or a run folder.
+        scratch: An empty folder, into which an archive is unpacked.
+        weights: A file of weights to use in place of the model's own.
+    """
     folder = place if place.is_dir() else _unpack(place, scratch)
     weights = weights or get_weights_path(folder)
     needed = Path(weights).is_file(), (folder / CONFIG_NAME).is_file()

@@ -3,9 +3,8 @@ import torch
 from allennlp.data import Batch, Vocabulary
 from allennlp.data.data_loaders import MultiProcessDataLoader
 
-from qafeatures.data.batching import MAX_BATCH_TOKENS, batches_by_length
 from qafeatures.data.fields import collate
-from qafeatures.data.loader import BucketLoader
+from qafeatures.data.loader import MAX_BATCH_TOKENS, BucketLoader, batches_by_length
 from tests.tiny import DATA, Built
 
 

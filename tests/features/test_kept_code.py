@@ -133,6 +133,17 @@ def test_what_the_process_has_imported_or_tried_before_changes_no_key(project, m
     assert names == [{"more.txt", "words.txt"}] * 2 + [{"more.txt"}]
 
 
+def test_what_a_function_reaches_only_on_real_data_changes_no_later_key():
+    write("def f(text): return [len(text) < 3 and bool(open('words.txt').read())] * len(text)")
+    feature = build()
+    assert marked(feature) == ["Ann", "Bob"] and build().key == feature.key
+
+
+def test_a_config_says_that_a_notebooks_function_needs_a_file(tmp_path):
+    with pytest.raises(SetupError, match="in a file of its own"):
+        build(tmp_path / "model", "__main__:f")
+
+
 def test_a_new_file_where_the_code_looks_is_noticed():
     write(WAYS["glob"])
     assert marked(build()) == ["Ann"]

@@ -43,7 +43,10 @@ def lemma_match(passage: AnnotatedText, question: AnnotatedText) -> NDArray:
 
 @feature(symmetric=True)
 def stem_match(text: AnnotatedText, other: AnnotatedText, language: str = "english") -> NDArray:
-    """The other side has a word with the same Snowball stem, so question words are marked too."""
+    """The question has a word with the same stem, as "rowing" and "rowed" do.
+
+    The question's words are marked too. `language` names the Snowball stemmer.
+    """
     check_choice("stem_match's language", language, _LANGUAGES)
     ours, theirs = (
         side.once(f"{language} stems", None, partial(stem, side.lowercase_words, language))
@@ -63,7 +66,7 @@ def rare_match(passage: AnnotatedText, question: AnnotatedText) -> NDArray:
 
 
 def unique_match(passage: AnnotatedText, question: AnnotatedText) -> NDArray:
-    """A match of stems, shared out among the passage's words that have that stem."""
+    """If the word's stem is in the question, one over the number of times the passage has it."""
     counts = Counter(passage.stems)
     return _among(passage.stems, set(question.stems)) / [counts[each] for each in passage.stems]
 

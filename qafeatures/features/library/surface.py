@@ -29,7 +29,7 @@ def rarity(text: AnnotatedText) -> Sequence[float]:
 
 
 def term_frequency(text: AnnotatedText) -> NDArray:
-    """The word's lower-cased count, over the length of its text."""
+    """The share of the text's words that are this word, in any letter case."""
     counts = Counter(text.lowercase_words)
     return np.array([counts[word] for word in text.lowercase_words], np.float32) / len(text)
 

@@ -17,7 +17,11 @@ from qafeatures.features.library.tags import ENTITY_TYPES, PENN_TAGS
 
 @TokenEmbedder.register("values")
 class ValueEmbedder(TokenEmbedder):
-    """Passes on `width` numbers for each token as they are."""
+    """Passes on a feature's numbers as they are.
+
+    Args:
+        width: How many numbers the feature gives each token.
+    """
 
     def __init__(self, width: int = 1) -> None:
         super().__init__()
@@ -36,7 +40,12 @@ class ValueEmbedder(TokenEmbedder):
 
 @TokenEmbedder.register("categories")
 class CategoryEmbedder(TokenEmbedder):
-    """For ids from 1 to `count`: one-hot, or learned at `embedding_dim`. Id 0 gives zeros."""
+    """Turns a categorical feature's ids into vectors. Id 0 gives zeros.
+
+    Args:
+        count: The largest id.
+        embedding_dim: The width of a trained vector for each id. Without it, they are one-hot.
+    """
 
     def __init__(self, count: int, embedding_dim: Optional[int] = None) -> None:
         super().__init__()
@@ -82,19 +91,28 @@ class FunctionEmbedder(TokenEmbedder):
 
 @TokenEmbedder.register("pos")
 class PosEmbedder(CategoryEmbedder):
+    """For the 45 Penn tags: one-hot, or trained vectors of width `embedding_dim`."""
+
     def __init__(self, embedding_dim: Optional[int] = None) -> None:
         super().__init__(len(PENN_TAGS), embedding_dim)
 
 
 @TokenEmbedder.register("entity")
 class EntityEmbedder(CategoryEmbedder):
+    """For the 19 entity labels: one-hot, or trained vectors of width `embedding_dim`."""
+
     def __init__(self, embedding_dim: Optional[int] = None) -> None:
         super().__init__(len(ENTITY_TYPES), embedding_dim)
 
 
 @TokenEmbedder.register("byte_cnn")
 class ByteCnn(TokenEmbedder):
-    """A convolution of width 5 over a word's bytes, max-pooled."""
+    """A convolution of width 5 over a word's bytes, max-pooled.
+
+    Args:
+        num_filters: The width of the word's vector.
+        embedding_dim: The width of each byte's vector.
+    """
 
     def __init__(self, num_filters: int = 50, embedding_dim: int = 16) -> None:
         super().__init__()

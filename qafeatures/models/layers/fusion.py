@@ -38,7 +38,10 @@ class FeatureEmbedder(TextFieldEmbedder):
     def values(
         self, passage: TextFieldTensors, question: TextFieldTensors, words: Sequence[Words] | None
     ) -> tuple[Values, Values]:
-        """Only pair features need `words`, the passage's and the question's."""
+        """Each feature's values on the passage, and on the question.
+
+        `words` holds the passage's and the question's word vectors, which only pair features need.
+        """
         for_passage, for_question = self._token_values(passage), self._token_values(question)
         for name, feature in self.pair_features.items():
             for_passage[_PAIR + name], for_question[_PAIR + name] = feature(*words or ())
@@ -66,6 +69,7 @@ class FeatureEmbedder(TextFieldEmbedder):
         )
 
     def widths(self) -> dict[str, int]:
+        """Each feature's width, in the order in which their values are joined."""
         modules: dict = dict(self.features)
         modules |= {_PAIR + name: each for name, each in self.pair_features.items()}
         return {name: module.get_output_dim() for name, module in modules.items()}
@@ -76,18 +80,26 @@ class FeatureEmbedder(TextFieldEmbedder):
 
 @TextFieldEmbedder.register("fused")
 class FusedEmbedder(FeatureEmbedder):
-    """With hidden size h and features of total width f, `fusion` is one of:
+    """Joins each token's word vector and its features' values into the model's input.
+
+    With hidden size h and features of total width f, `fusion` is one of:
 
     | narrow      | words to h - f, features appended                  | h         |
     | project     | words to h, features appended, all projected to h  | h         |
     | widen       | words to h, features appended                      | h + f     |
     | concatenate | features appended to the word vectors as they are  | words + f |
 
-    Dropout acts on the word vectors alone. It drops single `elements`, whole `tokens`, or
-    `dimensions`, with one mask for all the tokens of a question and its passage.
-
-    The features named in `added` take no part in that. They are added to its result from a zero
-    start. Fine-tuning sets this key, and leaves it in the run's assets.
+    Args:
+        token_embedders: The word vectors, under "tokens", and an embedder for each other indexer.
+        pair_features: Features that are computed from both sides' word vectors.
+        fusion: As in the table.
+        hidden_size: h, in the table.
+        dropout: Its rate. It acts on the word vectors alone.
+        dropout_kind: Drop single "elements", whole "tokens", or "dimensions", which have one mask
+            for all the tokens of a question and its passage.
+        added: Features that are left out of the fusion, and added to its result through weights
+            that start at zero. Fine-tuning sets this, and leaves it in the run's assets.
+        serialization_dir: The run's folder, which AllenNLP supplies.
     """
 
     def __init__(
@@ -150,6 +162,7 @@ class FusedEmbedder(FeatureEmbedder):
     def embed_pair(
         self, passage: TextFieldTensors, question: TextFieldTensors
     ) -> tuple[Tensor, Tensor]:
+        """The passage's and the question's inputs, each (batch, tokens, output width)."""
         words = self._look_up(passage, question)
         for_passage, for_question = self.values(passage, question, words)
         return self._fuse(words[0], for_passage), self._fuse(words[1], for_question)
@@ -183,6 +196,7 @@ def feature_names(keys: Mapping[str, Any]) -> set[str]:
 
 
 def read_added(run: str | os.PathLike[str]) -> list[str]:
+    """The features that fine-tuning has added to the model in a run's folder."""
     path = asset_path(run, ADDED_FILE)
     return json.loads(path.read_text(encoding="utf-8")) if path.exists() else []
 
@@ -194,9 +208,10 @@ def _embed(embedder: torch.nn.Module, tensors: dict[str, Tensor]) -> Tensor:
 
 
 def word_ids(text: TextFieldTensors) -> Tensor:
+    """The words' ids, of shape (batch, tokens)."""
     return get_token_ids_from_text_field_tensors({WORDS: text[WORDS]})
 
 
 def text_mask(text: TextFieldTensors) -> Tensor:
-    """Taken from the words alone, since AllenNLP may take a 0/1 feature for the mask."""
+    """The padding mask. It comes from the words, since AllenNLP may mistake a flag for it."""
     return get_text_field_mask({WORDS: text[WORDS]})

@@ -11,6 +11,13 @@ _PRIME = 2**31 - 1
 
 @PairFeature.register("shuffled")
 class ShuffledPairFeature(PairFeature):
+    """Another pair feature's values, moved to other tokens of the same text.
+
+    Args:
+        word_dim: The width of the word vectors, which the embedder supplies.
+        feature: That pair feature.
+    """
+
     def __init__(self, word_dim: int, feature: Lazy[PairFeature]) -> None:
         super().__init__()
         self.feature = feature.construct(word_dim=word_dim)
@@ -21,8 +28,9 @@ class ShuffledPairFeature(PairFeature):
     def forward(self, passage: Words, question: Words) -> tuple[Tensor, Tensor]:
         seeds = sum((side.ids * side.mask).sum(1, keepdim=True) for side in (passage, question))
         for_passage, for_question = self.feature(passage, question)
-        return _shuffle(for_passage, passage.mask, seeds), _shuffle(
-            for_question, question.mask, seeds
+        return (
+            _shuffle(for_passage, passage.mask, seeds),
+            _shuffle(for_question, question.mask, seeds),
         )
 
 

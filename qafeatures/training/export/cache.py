@@ -21,9 +21,13 @@ _MODEL_FILES = ("*config.json", "tokenizer.json", "best.th", "weights.th", "*.sa
 
 
 def exported(name: str, packages: Sequence[str] = ()) -> Path:
-    """Each place has one export, which is made again if it is damaged or the model has changed.
+    """The folder of a model's export, which is made again if it is damaged or the model changes.
 
     That of a network with the user's own classes is never kept, since their code may be edited.
+
+    Args:
+        name: An archive, a run folder, or a Hugging Face checkpoint.
+        packages: The packages whose code it may run.
     """
     place = locate(name).resolve()
     files = [place]

@@ -28,7 +28,17 @@ class _GivenVectors(torch.nn.Module):
 
 
 def write_word_graphs(model: SpanModel, batch: dict, outside: bool, folder: Path) -> list[str]:
-    """With `outside`, the graph is given the words' vectors. Returns the inputs that it reads."""
+    """Write a word-level model's graphs.
+
+    Args:
+        model: The model, which cannot be run afterwards.
+        batch: One question, to trace it on.
+        outside: Whether the graph is given the words' vectors, and so holds no table of them.
+        folder: The export's folder.
+
+    Returns:
+        The names of the inputs that the main graph reads.
+    """
     inputs = _flat(batch)
     states = model.read_text(batch["passage"], batch["question"]).end_states
     if outside:
@@ -50,7 +60,11 @@ def write_word_graphs(model: SpanModel, batch: dict, outside: bool, folder: Path
 
 
 def write_piece_graphs(model: EncoderReader, batch: dict, int8: bool, folder: Path) -> list[str]:
-    """Returns the inputs that the graph of the features reads."""
+    """Write an encoder's graphs, and its table of pieces' vectors, in half precision with `int8`.
+
+    The other arguments are those of `write_word_graphs`. Returns the names of the inputs that the
+    features' graph reads.
+    """
     table = model.encoder.table.weight.detach()
     np.save(asset_path(folder, PIECE_TABLE), (table.half() if int8 else table).numpy())
     model.encoder.table.weight = torch.nn.Parameter(table[:2].clone())

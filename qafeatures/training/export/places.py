@@ -27,11 +27,12 @@ def locate(name: str) -> Path:
 
 
 def is_study(path: Path) -> bool:
+    """Whether the path is a study's folder."""
     return (path / "manifest.json").is_file()
 
 
 def is_checkpoint(path: Path) -> bool:
-    """A run folder's config has the same name as transformers'."""
+    """Whether the path is a Hugging Face checkpoint. A run folder has a config.json too."""
     with suppress(OSError, ValueError):
         return "model_type" in json.loads((path / CONFIG_FILE).read_bytes())
     return False

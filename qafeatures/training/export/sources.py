@@ -16,11 +16,10 @@ from allennlp.models import Model, load_archive
 import qafeatures.plugin  # noqa: F401
 from qafeatures.data.reader import QuestionReader, inherit_keys
 from qafeatures.errors import SetupError
-from qafeatures.features.finding import has_module
 from qafeatures.models.decoding import SpanDecoder
 from qafeatures.models.span_model import SpanModel
-from qafeatures.packages import FRAMEWORK, import_packages, is_inside
-from qafeatures.runtime.trust import copied_modules
+from qafeatures.packages import FRAMEWORK, is_inside
+from qafeatures.runtime.trust import import_named
 from qafeatures.training.archives import StoredModel, open_run
 from qafeatures.training.checks import configuration_fault
 from qafeatures.training.export.places import is_checkpoint
@@ -30,6 +29,8 @@ Config = dict[str, Any]
 
 @dataclass(frozen=True)
 class Trained:
+    """A trained model that has been loaded for exporting, with the keys that it was built from."""
+
     model: SpanModel
     dataset_reader: QuestionReader
     #: The config's `model`, and the keys of the dataset reader that prediction uses.
@@ -37,7 +38,7 @@ class Trained:
     text_keys: Config
     #: Where the assets are.
     folder: Path
-    #: Those that it may run code from.
+    #: The packages that the user has allowed it to run code from.
     packages: Sequence[str] = ()
 
     @property
@@ -81,8 +82,7 @@ def _from_run(
     decoding: Mapping[str, Any],
     working_folder: bool,
 ) -> Trained:
-    only_copied = [name for name in copied_modules(run.folder) if not has_module(name)]
-    import_packages(packages, run.folder, only_copied, working_folder)
+    import_named(run.folder, packages, working_folder)
     config = run.config
     model_keys = config["model"] = config["model"] | dict(decoding)
     try:
@@ -104,7 +104,7 @@ def _from_run(
 
 
 def _refuse_own_steps(model: SpanModel, dataset_reader: QuestionReader, shown: Path) -> None:
-    """An export would answer without them, and so differently."""
+    """An export cannot hold these classes, and would answer differently without them."""
     own = {
         "dataset reader": type(dataset_reader) is not QuestionReader,
         "predictor": model.default_predictor != SpanModel.default_predictor,
@@ -118,7 +118,8 @@ def _refuse_own_steps(model: SpanModel, dataset_reader: QuestionReader, shown: P
 
 
 def _from_checkpoint(place: Path, scratch: Path, decoding: Mapping[str, Any]) -> Trained:
-    """As encoder.jsonnet reads it. Like transformers' pipeline, it abstains only when asked to."""
+    """Wrap a Hugging Face checkpoint in the model of encoder.jsonnet. Like transformers' pipeline,
+    it abstains only when asked to."""
     text: Config = {"tokenizer": "blank:en", "token_indexers": {"tokens": {"type": "words"}}}
     keys = {
         "type": "encoder_reader",

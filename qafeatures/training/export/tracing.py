@@ -85,7 +85,10 @@ def _drop_notes(graph: onnx.GraphProto) -> None:
 
 
 def quantize(path: Path) -> None:
-    """Weights of 7 bits, since x86 without VNNI overflows on 8. Each column has its own scale."""
+    """Quantize a graph's file in place, with a scale for each column.
+
+    Weights get 7 bits, since x86 without VNNI overflows on 8.
+    """
     with _quiet():
         # This folds the transposes of weights, which would hide them from the quantizer.
         quant_pre_process(path, path, skip_symbolic_shape=True, skip_onnx_shape=True)
@@ -139,7 +142,7 @@ class _OnnxBiLstm(torch.nn.Sequential):
 
 
 def replace_lstms(model: torch.nn.Module) -> None:
-    """Afterwards the model can be traced, but no longer run."""
+    """Put ONNX's operator in place of each BiLSTM. The model can then be traced, but not run."""
     for name, module in list(model.named_modules(remove_duplicate=False)):
         if isinstance(module, BiLstm):
             layers = (_OnnxLayer(layer.ahead, layer.behind) for layer in module.layers)  # type: ignore[arg-type]

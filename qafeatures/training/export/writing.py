@@ -63,8 +63,9 @@ _PROBE = Example(
 
 @dataclass(frozen=True)
 class Options:
+    """How an export stores its weights and vectors. `export_model` describes each."""
+
     int8: bool = False
-    #: Keep the weights as torch has them too, for `fine_tune_from`.
     trainable: bool = False
     copy_vectors: bool = False
 
@@ -270,7 +271,8 @@ def _write_weights(trained: Trained, folder: Path) -> None:
 
 
 def _check(trained: Trained, folder: Path, expected: Line) -> None:
-    """Tracing follows one path through a module, and says nothing of the others."""
+    """Compare the export with the model on a second question, since tracing follows only one path
+    through each module."""
     (found,) = Reader(folder, 1, trained.packages).answer([_probe(trained, _PROBE)], threshold=1)
     keys = "score", "no_answer_probability"
     if not all(math.isclose(found[key], expected[key], abs_tol=1e-3) for key in keys):

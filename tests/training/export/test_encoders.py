@@ -7,7 +7,7 @@ from tests.training.export.parity import assert_export_equals_model
 
 SMALL = {"model.windows.size": 48, "model.windows.overlap": 8, "model.precision": "fp32"}
 FEATURES = "features.uncased_match() + features.shape(4) + features.weighted_match()"
-QUICK = ("bert", "xlm-roberta")
+QUICK = ("bert", "modernbert", "xlm-roberta")
 
 
 @pytest.mark.parametrize(
