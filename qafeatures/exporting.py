@@ -101,10 +101,10 @@ def _needs(folder: Path, manifest: Manifest) -> Iterator[str]:
     if own.modules:
         parts = ", ".join([*own.features, *(["the annotator"] if own.annotator else [])])
         yield f"AllenNLP and PyTorch, for {parts}"
-    records = records_of(folder)
-    for path in sorted({p for each in records if each.listing for p in each.listing.large_files}):
+    copies = {each.label: each.listing for each in records_of(folder) if each.listing}
+    for path in sorted({path for listing in copies.values() for path in listing.large_files}):
         yield f"{path}, unchanged, which is too large to copy"
-    modules = {each.label.partition(":")[0] for each in records if each.label != OWN_CLASSES}
+    modules = {label.partition(":")[0] for label in copies if label != OWN_CLASSES}
     modules.update(module for module in own.modules if not is_inside(module, FRAMEWORK))
     if modules:
         flags = " ".join(f"--include-package {module}" for module in sorted(modules))

@@ -200,6 +200,8 @@ class UserCode:
         usual = usual_spec(name, path)
         if path is not None or (usual and is_library(location_of(usual))):
             return usual
+        if not (name in self._packages or self._is_asking()):
+            return usual
         beside = PathFinder.find_spec(name, self._search_path)
         return beside if beside and (beside.origin or not (usual and usual.origin)) else usual
 
@@ -231,11 +233,11 @@ class UserCode:
         is_package_data = any(p.stem == "__init__" and p.parent in path.parents for p in packages)
         usual = {*Path.cwd().parts, *(self.folder.parts if self.folder else ())}
         is_hidden = any(part.startswith(".") for part in set(path.parts) - usual)
-        return (is_package_data or not (is_hidden or is_library(path))) and self._is_reading()
+        return (is_package_data or not (is_hidden or is_library(path))) and self._is_asking()
 
-    def _is_reading(self) -> bool:
-        """Whether the user's code is behind a read, and not Python finding a module, a warning that
-        quotes its line, or a library being imported. Those vary with what has run before."""
+    def _is_asking(self) -> bool:
+        """Whether the user's code is what asks for a file or a module, and not Python's own search,
+        a warning that quotes its line, or a library that is being imported."""
         own = set(map(str, self.sources.values()))
         for frame, _ in traceback.walk_stack(inspect.currentframe()):
             if frame.f_code.co_filename in own:

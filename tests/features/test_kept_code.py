@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from qafeatures.errors import SetupError
-from qafeatures.features import copied_code
+from qafeatures.features import copied_code, kept_code
 from qafeatures.features.function import FunctionFeature
 from qafeatures.features.kept_code import build_function, code_from, records_of
 from qafeatures.features.trial import spaced_text
@@ -104,6 +104,7 @@ def test_an_edit_changes_the_key_and_never_a_models_values(way, project, tmp_pat
     monkeypatch.setenv("HOME", str(elsewhere.parent))
     monkeypatch.setenv("QAFEATURES_CACHE", str(tmp_path / "new cache"))
     shutil.rmtree(project)
+    kept_code._opened.clear()
     features = [pickle.loads(pickle.dumps(build(each))) for each in models]
     for each in models:  # as an archive's unpacked folder goes
         shutil.rmtree(each)
@@ -142,6 +143,28 @@ def test_what_a_function_reaches_only_on_real_data_changes_no_later_key():
 def test_a_config_says_that_a_notebooks_function_needs_a_file(tmp_path):
     with pytest.raises(SetupError, match="in a file of its own"):
         build(tmp_path / "model", "__main__:f")
+
+
+def test_a_library_finds_nothing_in_the_features_folder(tmp_path, monkeypatch):
+    (installed := tmp_path / "site-packages").mkdir()
+    (installed / "curious.py").write_text("try: import helper\nexcept ImportError: helper = None")
+    monkeypatch.syspath_prepend(installed)
+    write("import curious\n" + WAYS["open"])
+    assert list(build().code.sources) == ["ideas"] and sys.modules.pop("curious").helper is None
+
+
+def test_an_installed_package_of_features_is_copied_with_its_data(tmp_path, monkeypatch):
+    (package := tmp_path / "site-packages" / "ours").mkdir(parents=True)
+    (package / "__init__.py").touch()
+    (package / "words.txt").write_text("Ann")
+    source = "from importlib.resources import files\n"
+    source += "WORDS = [(files('ours') / 'words.txt').read_text()]"
+    (package / "lists.py").write_text(source + LOADED)
+    monkeypatch.syspath_prepend(package.parent)
+    build(tmp_path / "model", "ours.lists:f")
+    shutil.rmtree(package)
+    kept_code._opened.clear()
+    assert marked(build(tmp_path / "model", "ours.lists:f")) == ["Ann"]
 
 
 def test_a_new_file_where_the_code_looks_is_noticed():
