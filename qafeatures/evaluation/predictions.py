@@ -51,6 +51,10 @@ class AbsentColumn(UserError):
     """The predictions lack a column that the user named."""
 
 
+class _RepeatedId(Fault):
+    """One id has two different predictions."""
+
+
 class PredictionTable:
     """The predictions in a file or in memory.
 
@@ -201,9 +205,7 @@ class PredictionTable:
             return
         for field in ("id", "question", "passage"):
             expected = [str(getattr(example, field)).strip() for example in questions]
-            for name in (
-                name for name, first in items[0].items() if str(first).strip() in expected
-            ):
+            for name in items[0]:
                 found = [str(item.get(name)).strip() for item in items]
                 if found != expected and set(found) == set(expected):
                     raise UserError(
@@ -217,7 +219,10 @@ class PredictionTable:
             try:
                 self._add_value(value, is_whole=not place)
             except RepeatedKey as fault:
-                raise UserError(f"{where}: {fault}. Keep one of them.") from None
+                raise UserError(f"{where}: {fault}. Remove that value.") from None
+            except _RepeatedId as fault:
+                advice = "Give each question its own id, and each run its own file"
+                raise UserError(f"{where}: {fault}. {advice}.") from None
             except Fault as fault:
                 self._require_named_columns()
                 raise UserError(f"{where}: {fault}. {self._layouts_advice()}.") from None
@@ -277,13 +282,12 @@ class PredictionTable:
             return
         key = str(question_id).strip()
         if (first := self.by_id.setdefault(key, prediction)) != prediction:
-            shown = (
-                "an error" if x.answer is None else quote(x.answer) for x in (first, prediction)
-            )
-            raise RepeatedKey(
-                f"the id {quote(key)} has two predictions, {' and '.join(shown)}, as when two "
-                "questions share an id or two runs share a file"
-            )
+            shown = f"{_shown(first)} and {_shown(prediction)}"
+            raise _RepeatedId(f"the id {quote(key)} has two predictions, {shown}")
+
+
+def _shown(prediction: Prediction) -> str:
+    return "an error" if prediction.answer is None else quote(prediction.answer)
 
 
 def _without_probabilities(value: Any) -> Any:
