@@ -14,11 +14,10 @@ from itertools import cycle
 from pathlib import Path
 
 import qafeatures
+from qafeatures.adaptation.calibrating import in_its_document
 from qafeatures.corpus import Example, read_examples
 from qafeatures.corpus.splitting import SMITH_DEV_ARTICLES
-from qafeatures.runtime.confidence.trials import in_its_document
-from qafeatures.runtime.documents.index import LastIndex
-from qafeatures.runtime.documents.ranking import best_hits
+from qafeatures.runtime.documents.index import LastIndex, best_hits
 from scripts.benchmarks import reader_jobs
 from scripts.benchmarks.distilbert import DistilBert
 from scripts.benchmarks.measuring import Figures, Measurements

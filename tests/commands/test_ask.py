@@ -64,6 +64,14 @@ def test_several_files_and_a_folder_give_the_answers_place(ask, tmp_path, capsys
     assert "passage 1, line 1" in ask(WHO, "--passage", PASSAGE, "--passage", "It rained.")
 
 
+def test_a_person_is_shown_whole_words_a_paragraph_and_what_was_not_read(ask, tmp_path, capsys):
+    assert ask(WHO, "--passage", PASSAGE.replace("Odum", "Od-\num")) == "Rafe Odum\n"
+    (tmp_path / "a.html").write_text(f"<h1>Notes</h1><p>{PASSAGE}<iframe>")
+    assert main(["ask", WHO, "--file", str(tmp_path), *MODEL]) == 0
+    out, err = capsys.readouterr()
+    assert "a.html, paragraph 2: Its leader" in out and "a.html: its frames" in err
+
+
 def test_a_terminal_is_sent_no_commands(ask):
     assert ask(WHO, "--passage", "\x1bc", "--threshold", 1) == "\ufffdc\n"
 
@@ -116,7 +124,6 @@ def test_a_data_files_answers_can_be_scored(ask, tmp_path, capsys):
         ([WHO, "--file", "absent.txt"], b"", "absent.txt is missing"),
         ([WHO, "--file", ""], b"", "--file is empty"),
         ([WHO, "--passage", PASSAGE, "--top-k", 0], b"", "at least 1"),
-        ([WHO, "--passage", PASSAGE, "--threads", 0], b"", "at least 1"),
         (["--lines", "-"], b"\n", "holds no questions"),
         (["--lines", "-"], b"question,context\nWho?,Ivo.", "2 of 2 questions could not be read"),
         (["--lines", "-", "--passage", PASSAGE], b"", "Leave out --passage"),

@@ -16,7 +16,7 @@ SHORTEST, USUAL, LONGEST = 300, 700, 2000
 _STOP = r"""(?:(?<![A-Z])[.!?]["')\]”’]*(?=\s)|[。！？])"""
 #: Where a passage may end, from the best place to the worst, and the length that it needs there.
 _ENDINGS = [
-    (re.compile(r"\n[^\S\n\f]*\n\s*|\u2029\s*"), SHORTEST),
+    (re.compile(r"\n[^\S\n\f]*\n[^\S\f]*+(?!\f)|\u2029\s*"), SHORTEST),
     (re.compile(rf"{_STOP}[^\S\n]*\n\s*"), (SHORTEST + USUAL) // 2),
     (re.compile(rf"{_STOP}\s*+(?![a-z])"), USUAL),
     (re.compile(r"\n\s*"), USUAL),

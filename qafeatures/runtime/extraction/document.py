@@ -38,7 +38,7 @@ _SENTENCE_END = regex.compile(
 _LIST_MARKER = regex.compile(r"(?:[-–•◦▪*]|\(?(?:\d{1,2}(?:\.\d+)*|[a-z]|[ivx]+)[.)])\s")
 #: A sentence or a heading seldom ends with one of these.
 _OPEN_END = regex.compile(
-    r"(?:\w[-\u2010\xad]|,|\b(?:an?|the|and|or|of|in|on|at|to|for|from|by|with|as|is|are|was|were))"
+    r"(?:\w[-\u2010\xad]|\b(?:an?|the|and|or|of|in|on|at|to|for|from|by|with|as|is|are|was|were))"
     r"\Z"
 )
 #: A line of fewer characters than this was not ended by the margin.
@@ -124,11 +124,17 @@ def runs_on(before: str, after: str, at_margin: bool) -> bool:
     first_word = start.split()[0]
     if first_word.istitle() and first_word.lower() in FUNCTION_WORDS:
         return False  # "The" or "It" begins a sentence
-    if _OPEN_END.search(end):
-        return " " in end and (at_margin or not end.endswith(","))
-    words = [word for word in end.split() if word not in FUNCTION_WORDS]
-    is_prose = 3 * sum(map(str.islower, words)) >= len(words)
-    return at_margin and len(end) >= _FULL_LINE and (start[0].islower() or is_prose)
+    if _OPEN_END.search(end) and " " in end:
+        return True
+    if not at_margin or len(end) < _FULL_LINE:
+        return False
+    return start[0].islower() or (_is_prose(end) and (_is_prose(start) or "." in start))
+
+
+def _is_prose(line: str) -> bool:
+    """A title or a name has few words in lower case, apart from those such as "of"."""
+    words = [word for word in line.split() if word not in FUNCTION_WORDS]
+    return 3 * sum(map(str.islower, words)) >= len(words)
 
 
 def run_together(lines: Iterable[str]) -> str:

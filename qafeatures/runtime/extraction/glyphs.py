@@ -65,7 +65,8 @@ class Glyphs:
         #: By position, what to read for each character that is not read as it stands.
         self._read_as: dict[int | None, str] = {}
         self._read_as |= {x.start(): x[0] for x in _FLATTENED_CHARACTER.finditer(self._text)}
-        self._read_as |= self._accents()
+        self._accented = dict(self._accents())
+        self._read_as |= self._accented.items()
         self._read_as |= {i: raised(self._text[i]) for i in self._superscripts()}
         self._read_as |= dict.fromkeys([*self._struck(), *self._hidden()], "")
 
@@ -95,26 +96,26 @@ class Glyphs:
         return "".join(draft)
 
     def _are_apart(self, first: int, second: int, has_space: bool) -> bool:
-        """Where the two libraries disagree about a space, the gap decides."""
-        if has_space == (" " in self._text[first:second]):
+        """Where the two libraries disagree about a space, or an accent misleads them, the gap
+        decides."""
+        is_accented = first in self._accented or second in self._accented
+        if has_space == (" " in self._text[first:second]) and not is_accented:
             return has_space
         _, top, right, bottom = self._boxes[first]
         return bool(abs(self._boxes[second, _LEFT] - right) > 0.1 * (bottom - top))
 
     def _accents(self) -> Iterator[tuple[int, str]]:
-        """An accent that is drawn over a neighbouring letter becomes part of it."""
+        """An accent that is drawn over a letter becomes part of it."""
+        left, top, right, bottom = self._boxes.T
         for found in _ACCENT.finditer(self._text):
-            accent = found.start()
-            for index in (accent + 1, accent - 1, accent + 2, accent - 2):
-                letter = self._text[index : index + 1].replace("ı", "i")
-                if letter.isalpha() and letter not in _ACCENTS and self._covers(index, accent):
-                    yield accent, ""
+            x, y = self._x[found.start()], self._y[found.start()]
+            under = (left < x) & (x < right) & (np.abs(self._y - y) < 0.5 * (bottom - top))
+            for index in np.flatnonzero(under).tolist():
+                letter = self._text[index].replace("ı", "i")
+                if letter.isalpha() and letter not in _ACCENTS:
+                    yield found.start(), ""
                     yield index, unicodedata.normalize("NFC", letter + _ACCENTS[found[0]])
                     break
-
-    def _covers(self, letter: int, accent: int) -> bool:
-        left, top, right, bottom = self._boxes[letter]
-        return left < self._x[accent] < right and abs(self._y[accent] - top) < bottom - top
 
     def _superscripts(self) -> Iterator[int]:
         """Characters that are a little higher than a neighbour on their line, and no larger."""

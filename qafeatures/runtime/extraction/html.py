@@ -39,6 +39,8 @@ _BLOCK_DISPLAYS = {"block", "flex", "grid", "list-item", "table", "table-row", "
 _BOXES = {"button", "textarea", "mn", "mi", "mo"}
 _EMBEDDED = {"iframe", "frame", "object", "embed"}
 _WHITE_SPACE = re.compile(r"[ \t\n\r\f]+")
+#: XHTML may declare its charset here, where turbohtml does not look.
+_XML_ENCODING = re.compile(rb"""<\?xml[^>]*encoding=["']([\w-]+)""")
 _ZERO = re.compile(r"0+(\.0*)?[a-z%]*")
 _STRUCK = re.compile(r"text-decoration[-a-z]*\s*:[^;]*line-through", re.IGNORECASE)
 #: What stands before a line's text in Markdown: quotation marks, a list's marker, a heading's.
@@ -49,7 +51,8 @@ _PARAGRAPH_SEPARATOR = "\u2029"
 
 def read_html(content: bytes) -> Document:
     """A page's visible text, placed by paragraph."""
-    page = _Page(content)
+    declared = _XML_ENCODING.match(content)
+    page = _Page(content, declared[1].decode() if declared else None)
     draft = [NEXT_PLACE * (number > 0) + text for number, text in enumerate(page.paragraphs)]
     warning = "its frames and embedded objects were not read" if page.embeds else None
     return finish(draft, "paragraph", warning)
@@ -105,13 +108,13 @@ class _Page:
     of the visits to its children, and `__init__` runs them from a stack.
     """
 
-    def __init__(self, html: bytes | str) -> None:
+    def __init__(self, html: bytes | str, encoding: str | None = None) -> None:
         self.paragraphs: list[str] = []
         #: Whether it shows another file, which is not read.
         self.embeds = False
         self._line: list[str] = []
         self._tables = 0
-        tree = turbohtml.parse(html, positions=False, scripting=True)
+        tree = turbohtml.parse(html, encoding=encoding, positions=False, scripting=True)
         self._struck = _struck_by_style_sheets(tree)
         # A script often fades in what starts out transparent.
         self._has_scripts = tree.select_one("script") is not None
@@ -141,6 +144,9 @@ class _Page:
         if tag in _UNSEEN or (tag == "dialog" and "open" not in attributes):
             return False
         if "hidden" in attributes and element.attr("hidden") != "until-found":
+            return False
+        # A linked style sheet, which is not fetched, hides these until the pointer is over them.
+        if tag == "a" and (element.attr("href") or "").startswith("#") and element.text in "¶#§":
             return False
         if element in self._struck or _STRUCK.search(element.attr("style") or ""):
             return False

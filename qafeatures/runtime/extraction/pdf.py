@@ -1,12 +1,13 @@
 """The text of a PDF, in reading order.
 
-LiteParse analyses the layout: it finds the columns, blocks, tables and running headers, and puts a
-form's values in their places. This module writes its blocks out as paragraphs, from characters that
-`Glyphs` has corrected, and carries a sentence on to the next column or page.
+LiteParse analyses the layout: it finds the columns, blocks, tables and running headers. This module
+writes its blocks out as paragraphs, from the characters that `glyphs` has corrected and the values
+that `forms` has filled in, and carries a sentence on to the next column or page.
 """
 
 import re
 import threading
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -15,7 +16,7 @@ from statistics import median
 import pypdfium2
 from liteparse import LiteParse
 from liteparse.types import AnnotationRect, LayoutBlock, LayoutCell, ParsedPage, TextItem
-from more_itertools import consecutive_groups, map_reduce, split_when
+from more_itertools import consecutive_groups, flatten, map_reduce, split_when
 
 from qafeatures.runtime.extraction.document import (
     NEXT_PLACE,
@@ -25,6 +26,7 @@ from qafeatures.runtime.extraction.document import (
     run_together,
     runs_on,
 )
+from qafeatures.runtime.extraction.forms import fill_in
 from qafeatures.runtime.extraction.glyphs import Glyphs, has_large_picture
 from qafeatures.runtime.extraction.tables import Cell, write_rows
 
@@ -50,10 +52,13 @@ def read_pdf(content: bytes) -> Document:
         extract_links=False,
         extract_blocks=True,
         extract_annotations=True,
+        extract_form_fields=True,
+        extract_text_metadata=True,
         extract_vector_graphics=True,
         include_complexity=True,
     )
-    pages, unread = [], []
+    pages: list[list[_Paragraph]] = []
+    unread = []
     with _ONE_PDF_AT_A_TIME, pypdfium2.PdfDocument(content) as document:
         parsed = {page.page_num: page for page in parser.parse(content).pages}
         for number in range(1, len(document) + 1):
@@ -63,9 +68,10 @@ def read_pdf(content: bytes) -> Document:
                 continue
             with closing(document[number - 1]) as page:
                 layout = parsed.pop(number)
-                pages.append(_Page(layout, Glyphs(page, layout)).paragraphs())
+                pages.append(_Page(layout, page).paragraphs())
                 if _is_unreadable(layout, page):
                     unread.append(number)
+    _set_footnotes_aside(pages)
     return finish(_flow(pages), "page", _name_pages(unread) if unread else None)
 
 
@@ -81,6 +87,15 @@ class _Line:
 
 
 @dataclass(frozen=True)
+class _Block:
+    """One of LiteParse's blocks, with its lines or, if it is a table, its cells."""
+
+    kind: str
+    lines: Sequence[_Line] = ()
+    rows: Sequence[Sequence[Cell]] = ()
+
+
+@dataclass(frozen=True)
 class _Paragraph:
     text: str
     #: LiteParse's kind of block, or "aside" for a header, footer or footnote, which a sentence
@@ -92,44 +107,42 @@ class _Paragraph:
 class _Page:
     """Writes out the blocks that LiteParse found on one page."""
 
-    def __init__(self, layout: ParsedPage, glyphs: Glyphs) -> None:
-        self._layout, self._glyphs, self._items = layout, glyphs, layout.text_items
+    def __init__(self, layout: ParsedPage, page: pypdfium2.PdfPage) -> None:
+        self._layout, self._items = layout, layout.text_items
+        #: A draft of each item. An item is a line, or a part of one that stands apart.
+        self._texts = list(map(Glyphs(page, layout).read, self._items))
+        self._unlabelled = fill_in(self._texts, layout, page)
 
     def paragraphs(self) -> list[_Paragraph]:
         """The page's paragraphs in reading order, and then whatever stands outside its blocks."""
         blocks = [x for x in self._layout.blocks or () if x.kind not in ("rule", "figure")]
         owners = self._owners(blocks)
         held = map_reduce(range(len(self._items)), owners.get)
-        found: list[_Paragraph] = []
-        #: The lines of the last blocks, if they may be a table's columns, and where they begin.
-        columns: list[list[_Line]] = []
-        first_column = 0
-        for number, block in enumerate(blocks):
-            indices = held.get(number, [])
-            lines = self._lines(self._in_reading_order(indices, block.text or ""))
-            if block.kind == "table" and (rows := self._rows(block, indices)):
-                found += _table(rows)
-            elif len(lines) == 1 and self._is_in_margin(lines[0]):
-                found.append(_Paragraph(self._without_page_number(lines[0].text), "aside"))
-            elif block.kind in ("code", "grid_fallback"):
-                found.append(_Paragraph("\n".join(line.text for line in lines), block.kind))
-            elif columns and _are_columns_of_a_table(columns[0], lines):
-                columns.append(lines)
-                rows = [[Cell([line.text]) for line in row] for row in zip(*columns, strict=True)]
-                found[first_column:] = _table(rows)
-                continue
+        filled = [self._block(block, held.get(number, [])) for number, block in enumerate(blocks)]
+        found = []
+        for group in split_when(filled, lambda a, b: not _are_columns_of_a_table(a, b)):
+            if len(group) == 1:
+                found += self._write(group[0])
             else:
-                columns, first_column = [lines], len(found)
-                found += _paragraphs(lines, "paragraph" if block.kind == "table" else block.kind)
-                continue
-            columns = []
-        _set_footnotes_aside(found)
+                rows = zip(*(block.lines for block in group), strict=True)
+                found += _table([[Cell([line.text]) for line in row] for row in rows])
         others = [self._without_page_number(x.text) for x in self._lines(held.get(None, []))]
-        typed = (x for x in self._layout.annotations or () if x.subtype.lower() == "freetext")
-        others += [
-            " ".join(annotation.contents.split()) for annotation in typed if annotation.contents
-        ]
-        return found + [_Paragraph(text, "aside") for text in others]
+        return found + [_Paragraph(text, "aside") for text in others + self._unlabelled]
+
+    def _block(self, block: LayoutBlock, indices: Sequence[int]) -> _Block:
+        if block.kind == "table" and (rows := self._rows(block, indices)):
+            return _Block("table", rows=rows)
+        lines = self._lines(self._in_reading_order(indices, block.text or ""))
+        return _Block("paragraph" if block.kind == "table" else block.kind, lines)
+
+    def _write(self, block: _Block) -> Iterable[_Paragraph]:
+        if block.kind == "table":
+            return _table(block.rows)
+        if len(block.lines) == 1 and self._is_in_margin(block.lines[0]):
+            return [_Paragraph(self._without_page_number(block.lines[0].text), "aside")]
+        if block.kind in ("code", "grid_fallback"):
+            return [_Paragraph("\n".join(line.text for line in block.lines), "code")]
+        return _paragraphs(block.lines, block.kind, self._layout.width)
 
     def _owners(self, blocks: Sequence[LayoutBlock]) -> dict[int, int]:
         """Each item's block. A block lists only some of its items, so the rest go by their place.
@@ -141,7 +154,8 @@ class _Page:
             for index, item in enumerate(self._items):
                 if index not in owners:
                     near = [n for n, block in enumerate(blocks) if _holds(block.bbox, item, reach)]
-                    owners |= {index: n for n in near[:1]}
+                    if near:
+                        owners[index] = near[0]
         return owners
 
     def _rows(self, table: LayoutBlock, indices: Sequence[int]) -> list[list[Cell]]:
@@ -169,7 +183,8 @@ class _Page:
             rest = rest.removeprefix(waiting[taken[-1]])
         for index in taken:
             del waiting[index]
-        return Cell([run_together(line.text for line in self._lines(taken))], is_heading)
+        is_bold = all("bold" in (self._items[index].font_name or "").lower() for index in taken)
+        return Cell([run_together(x.text for x in self._lines(taken))], is_heading or is_bold)
 
     def _in_reading_order(self, indices: Sequence[int], text: str) -> list[int]:
         """A block lists its items from top to bottom, even if its `text` runs over two columns."""
@@ -190,13 +205,15 @@ class _Page:
     def _lines(self, indices: Iterable[int]) -> list[_Line]:
         """The items, with those that stand side by side joined."""
         lines = []
-        for items in split_when((self._items[index] for index in indices), _begins_a_line):
-            items.sort(key=lambda item: item.x)
+        drafts = [(self._items[i], self._texts[i]) for i in indices if self._texts[i]]
+        for line in split_when(drafts, lambda one, other: _begins_a_line(one[0], other[0])):
+            line.sort(key=lambda pair: pair[0].x)
+            items = [item for item, _ in line]
             text, right = "", items[0].x
-            for item in items:
+            for item, draft in line:
                 # An accent makes its item overlap the next by up to a letter.
                 touches = -0.9 < (item.x - right) / (item.height or 1) < 0.1
-                text += " " * (not touches) + self._glyphs.read(item)
+                text += " " * (not touches) + draft
                 right = item.x + item.width
             main = max(items, key=lambda item: item.width)
             size = main.font_height or main.height
@@ -220,8 +237,9 @@ def _table(rows: Sequence[Sequence[Cell]]) -> list[_Paragraph]:
     return [_Paragraph(sentence, "table") for sentence in write_rows(rows)]
 
 
-def _are_columns_of_a_table(first: Sequence[_Line], other: Sequence[_Line]) -> bool:
+def _are_columns_of_a_table(left: _Block, right: _Block) -> bool:
     """LiteParse takes short labels with values beside them for columns of text."""
+    first, other = left.lines, right.lines
     return (
         len(first) == len(other) > 1
         and all(abs(a.top - b.top) < 0.5 * a.size for a, b in zip(first, other, strict=True))
@@ -229,7 +247,7 @@ def _are_columns_of_a_table(first: Sequence[_Line], other: Sequence[_Line]) -> b
     )
 
 
-def _paragraphs(lines: Sequence[_Line], kind: str) -> Iterator[_Paragraph]:
+def _paragraphs(lines: Sequence[_Line], kind: str, page_width: float) -> Iterator[_Paragraph]:
     """A block's lines as paragraphs. LiteParse joins even those that have a gap between them."""
     widest = max((line.right - line.left for line in lines), default=0)
 
@@ -241,7 +259,9 @@ def _paragraphs(lines: Sequence[_Line], kind: str) -> Iterator[_Paragraph]:
 
     def ends_paragraph(line: _Line, following: _Line) -> bool:
         has_gap = following.top - line.bottom > 0.45 * line.size
-        return has_gap and not runs_on(line.text, following.text, is_full(line, following))
+        # Double-spaced text has such gaps too, after lines that cross the page.
+        crosses_page = is_full(line, following) and line.right - line.left > page_width / 2
+        return has_gap and not runs_on(line.text, following.text, crosses_page)
 
     def ends_line(line: _Line, following: _Line) -> bool:
         return not is_full(line, following) and not runs_on(line.text, following.text, True)
@@ -251,14 +271,20 @@ def _paragraphs(lines: Sequence[_Line], kind: str) -> Iterator[_Paragraph]:
         yield _Paragraph("\n".join(parts), kind, median(line.size for line in paragraph))
 
 
-def _set_footnotes_aside(paragraphs: list[_Paragraph]) -> None:
-    """They are the last paragraphs of a page, in smaller type than the running text above them."""
-    prose = [each for each in paragraphs if each.kind in ("paragraph", "list_item")]
-    usual = max((each.size for each in prose if len(each.text) > 40), default=0)
-    for place, paragraph in reversed(list(enumerate(paragraphs))):
-        if paragraph.kind != "aside" and not 0 < paragraph.size < 0.92 * usual:
-            return
-        paragraphs[place] = replace(paragraph, kind="aside")
+def _set_footnotes_aside(pages: Sequence[list[_Paragraph]]) -> None:
+    """They are the last paragraphs of a page, in smaller type than most of the document's text."""
+    characters = Counter[int]()
+    for paragraph in flatten(pages):
+        characters[round(paragraph.size)] += len(paragraph.text) if paragraph.size else 0
+    usual = max(characters, key=characters.__getitem__, default=0)
+    for page in pages:
+        sizes = [each.size for each in page if each.kind != "aside"]
+        if max(sizes, default=0) < 0.92 * usual:
+            continue  # the whole page is in small type
+        for place, paragraph in reversed(list(enumerate(page))):
+            if paragraph.kind != "aside" and not 0 < paragraph.size < 0.92 * usual:
+                break
+            page[place] = replace(paragraph, kind="aside")
 
 
 def _flow(pages: Sequence[Sequence[_Paragraph]]) -> list[str]:

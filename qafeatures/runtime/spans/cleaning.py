@@ -2,6 +2,8 @@
 
 import regex
 
+from qafeatures.runtime.extraction.document import runs_on
+
 #: Stands between a heading and its cell in the sentence that is written for a table's row. Its
 #: space is an en space, so that no ordinary colon is taken for it.
 AFTER_HEADING = ":\u2002"
@@ -13,13 +15,17 @@ _EDGE_MARKUP = regex.compile(
 )
 #: A letter, a number, or a sign that can stand for a word.
 _SUBSTANCE = regex.compile(r"[\p{L}\p{N}\p{Sc}\p{So}%&@§]")
-_BLANK_LINE = regex.compile(r"\n[^\S\f]*\n|\r[^\S\f]*\r|\u2029")
+_GAP = regex.compile(r"(?:\r?\n\s*\n|\r\s*\r|\r?\n?[\f\u2029])\s*")
 #: Markdown's two kinds, and a short line such as "2.1 Scope", which is all that a PDF keeps. A
-#: wrapped line that starts with a year is not one.
+#: wrapped line that starts with a year, or ends a sentence, is not one.
 _HEADING = regex.compile(
     r"^ {0,3}#{1,6}\s|^\s*(?:={3,}|-{3,})\s*$|"
-    r"^\s*\d{1,2}\.[\d.]* +\p{Lu}[^\n]{0,50}$(?<![,;]\s*)",
+    r"^\s*\d{1,2}\.[\d.]* +\p{Lu}[^\n]{0,50}$(?<![,;.]\s*)",
     regex.MULTILINE,
+)
+#: That of a heading such as "5.2 Who wrote it?", which says nothing without the heading.
+_SECTION_NUMBER = regex.compile(
+    r"(?<=^|\n)\d{1,2}(?:\.\d{1,2})+\.?(?= +[\p{Lu}/][^\n]{3,80}(?<![.,;])\r?\n)"
 )
 #: How far from a span the ends of its lines are looked for.
 _REACH = 200
@@ -40,8 +46,14 @@ def clean(passage: str, start: int, end: int) -> tuple[int, int] | None:
     while found := _EDGE_MARKUP.search(passage[start:end]):
         start, end = (start, start + found.start()) if found.start() else (start + found.end(), end)
     text = passage[start:end]
-    if not _SUBSTANCE.search(text) or _BLANK_LINE.search(text):
+    section = _SECTION_NUMBER.match(passage, start)
+    if not _SUBSTANCE.search(text) or (section and end <= section.end()):
         return None
+    for gap in _GAP.finditer(passage, start, end):
+        line = passage[max(gap.start() - _REACH, 0) : gap.start()].rpartition("\n")[2]
+        # A sentence may go on after a form feed, which ends a page of plain text.
+        if "\f" not in gap[0] or not runs_on(line, passage[gap.end() : end], at_margin=True):
+            return None
     if "\n" in text:
         before = passage[max(start - _REACH, 0) : start].rpartition("\n")[2]
         if _HEADING.search(before + text + passage[end : end + _REACH].partition("\n")[0]):
