@@ -21,6 +21,7 @@ from qafeatures.evaluation.squad import DEFAULT_SCORER
 _COPY_SHARE = 0.95
 #: Another column may hold the model's answers if this share of its values could be answers.
 _ANSWER_SHARE = 0.2
+_LETTERS = re.compile(r"[^\W\d]{2}")
 _TWO_WORDS = re.compile(r"[^\W\d]{2} [^\W\d]{2}")
 
 
@@ -105,7 +106,7 @@ def _check_for_copied_gold(table: PredictionTable, labelled: Mapping[str, Exampl
     for example, _, column, line in rows:
         for other, text in _other_texts(line, column):
             scores = DEFAULT_SCORER(text, example)
-            if scores.f1 or any(map(str.isalpha, text)):  # not an offset, a time or a probability
+            if scores.f1 or _LETTERS.search(text):  # not an offset, a time or a probability
                 plausible[other] += _could_be_answer(text, example)
                 right[other] += bool(scores.exact)
     # A column that is right as often gives the same score, or is itself the copy.
@@ -150,7 +151,7 @@ def _texts_in(name: str, value: object) -> Iterator[tuple[str, str]]:
             yield from _texts_in(f"{name}.{key}", member)
     elif isinstance(value, list) and value:
         yield from _texts_in(f"{name}.0", value[0])
-    elif isinstance(value, str | int | float) and value != "":
+    elif type(value) in (str, int, float) and value != "":
         yield name, str(value)
 
 

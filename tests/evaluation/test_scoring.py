@@ -123,7 +123,7 @@ def test_the_models_answer_is_found_inside_a_nested_reply():
 @pytest.mark.parametrize(
     ("extra", "is_noted"),
     [
-        (lambda row: {"gold": row["answer"], "start": 22, "score": 0.9}, False),
+        (lambda row: {"gold": row["answer"], "start": 22, "score": 1e-05, "ok": True}, False),
         (lambda row: {"best_span_str": row["answer"], "warning": "not in English"}, False),
         (lambda row: {"top_answers": [{"answer": "was built"}]}, False),
         (lambda row: {"model": "m-7b", "prompt": f"Answer this: {row['question']}"}, True),
