@@ -33,7 +33,7 @@ def find_errors(
     data: Data,
     predictions: Data,
     *,
-    features: Sequence[Callable | str | os.PathLike[str]] | None = None,
+    features: Sequence[Callable | str | Path] | None = None,
     slices: Sequence[Callable | str] = (),
     include_package: str | Sequence[str] = (),
     threshold: float | None = None,

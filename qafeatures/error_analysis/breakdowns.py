@@ -146,8 +146,8 @@ def find_leads(
     # After the place of abstaining, which is left empty, come the wrong span and the gold one.
     offsets = np.array([((0, 0), each.span, each.gold_span) for each in errors], np.int32)
     f1 = np.tile(np.array([np.nan, 0, 1], np.float32), (len(errors), 1))
-    zeros = np.zeros(len(errors))
-    pairs = Candidates(offsets, np.zeros_like(f1), f1, zeros + NOWHERE, zeros, zeros > 0)
+    nowhere, zeros = np.full(len(errors), NOWHERE), np.zeros(len(errors))
+    pairs = Candidates(offsets, np.zeros_like(f1), f1, nowhere, zeros, zeros.astype(bool))
     reordering = Reordering(folds, texts.passages, pairs)
     for block in reordering.blocks:
         block.reference = block.reference[:0]  # length and position would count for every feature

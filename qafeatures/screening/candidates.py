@@ -54,7 +54,7 @@ class Candidates:
     #: (questions, candidates), from 0 to 1. It is NaN where a question has fewer candidates.
     f1: NDArray[np.float32]
     #: (questions,): the place of the model's real answer among the candidates, or `NOWHERE`.
-    answer: NDArray[np.int32]
+    answer: NDArray[np.int64]
     #: (questions,): the F1 that `score` gives that answer, from 0 to 100.
     answer_f1: NDArray[np.float64]
     #: (questions,): whether the model was trained on the question.
@@ -69,16 +69,20 @@ class Candidates:
         examples = scores.examples
         shape = len(examples), COUNT + 2  # with abstaining, and an answer that is none of the spans
         offsets, logs = np.zeros((*shape, 2), np.int32), np.full(shape, FLOOR, np.float32)
-        f1, answer = np.full(shape, np.nan, np.float32), np.zeros(len(examples), np.int32)
+        f1, answer = np.full(shape, np.nan, np.float32), np.full(len(examples), NOWHERE)
         may_abstain, most = not all(example.answer_texts for example in examples), 0
         questions = zip(examples, scores.predictions, found, strict=True)
         for row, (example, prediction, likeliest) in enumerate(questions):
             spans = likeliest.offsets[:COUNT].tolist()
             span_logs = likeliest.log_probabilities[:COUNT].tolist()
-            answer[row] = _place_of_answer(prediction, example.passage, spans)
-            if answer[row] > len(spans):  # as after trimming markup, or searching a long passage
-                spans.append([prediction.start, prediction.start + len(prediction.answer)])
+            given = _span_of_answer(prediction, example.passage, spans)
+            if given and given not in spans:  # it was trimmed, or found by searching
+                spans.append(given)
                 span_logs.append(max(span_logs, default=0))
+            if given:
+                answer[row] = 1 + spans.index(given)
+            elif prediction.answer == "":
+                answer[row] = ABSTAIN
             places, most = slice(1, 1 + len(spans)), max(most, len(spans))
             offsets[row, places], logs[row, places] = np.reshape(spans, (-1, 2)), span_logs
             logs[row, ABSTAIN] = _log_of_abstaining(prediction, likeliest)
@@ -101,17 +105,17 @@ class Candidates:
         return Candidates(*(array[list(places)] for array in vars(self).values()))
 
 
-def _place_of_answer(prediction: Prediction, passage: str, spans: list[list[int]]) -> int:
-    """An answer whose own offset is none of the spans' gets the place after the last of them."""
+def _span_of_answer(
+    prediction: Prediction, passage: str, spans: list[list[int]]
+) -> list[int] | None:
+    """Where its own offset puts it, or else the likeliest of `spans` that has its text."""
     text, start = prediction.answer, prediction.start
     if not text:
-        return NOWHERE if text is None else ABSTAIN
+        return None
     if start is not None and start >= 0 and passage.startswith(text, start):
-        span = [start, start + len(text)]
-        return 1 + (spans.index(span) if span in spans else len(spans))
+        return [start, start + len(text)]
     letters = fold(text).replace(" ", "")
-    texts = (fold(passage[first:after]).replace(" ", "") for first, after in spans)
-    return next((place for place, each in enumerate(texts, 1) if each == letters), NOWHERE)
+    return next((x for x in spans if fold(passage[x[0] : x[1]]).replace(" ", "") == letters), None)
 
 
 def _log_of_abstaining(prediction: Prediction, likeliest: Likeliest) -> float:

@@ -51,7 +51,7 @@ class Reordering:
     def __init__(
         self, folds: Folds, passages: Sequence[AnnotatedText], candidates: Candidates
     ) -> None:
-        self.folds, self.candidates = folds, candidates
+        self.folds = folds
         self.blocks = [
             Block(fold, some, passages, candidates)
             for fold, places in enumerate(folds.places)

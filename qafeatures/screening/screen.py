@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeGuard
 
 import numpy as np
 
@@ -25,7 +26,7 @@ from qafeatures.screening.candidates import (
 )
 from qafeatures.screening.findings import Screener
 from qafeatures.screening.report import ScreenedModel, ScreenResult
-from qafeatures.screening.study_file import Origin, plan_study
+from qafeatures.screening.study_file import Origin, Question, plan_study
 from qafeatures.screening.texts import Texts, TextSettings, usable_features
 
 ModelName = str | os.PathLike[str]
@@ -47,7 +48,7 @@ class _Model:
 def screen(
     data: Data,
     model: ModelName | Reader | Sequence[ModelName | Reader] | None = None,
-    features: Sequence[Callable | ModelName] | Callable | ModelName | None = None,
+    features: Sequence[Callable | str | Path] | None = None,
     *,
     predictions: Data | None = None,
     test: Data | None = None,
@@ -98,7 +99,8 @@ def screen(
     if given == []:
         raise UserError("There are no features to screen. Name some, or none for the library.")
     labelled = read_labelled(data, columns, sheet)
-    screened, held_out, notes = _divide(labelled, test, columns)
+    own_test = None if test is None else read_labelled(test, columns)
+    screened, kept, notes = _divide(labelled, own_test)
 
     packages = [include_package] if isinstance(include_package, str) else list(include_package)
     trusted = [*packages, *named_files(given or ())]
@@ -106,13 +108,8 @@ def screen(
     if pipeline:
         models = [replace(each, origin=each.origin.with_pipeline(pipeline)) for each in models]
     is_trained_on = np.any([each.candidates.trained_on for each in models], axis=0)
-    screened = [place for place in screened if not is_trained_on[place]]
+    screened, kept = ([n for n in part if not is_trained_on[n]] for part in (screened, kept))
     notes += _trained_on_notes(models, left=len(screened))
-    questions = list(zip(labelled.records, labelled.examples, strict=True))
-    if isinstance(held_out, LabelledData):
-        test_questions = list(zip(held_out.records, held_out.examples, strict=True))
-    else:
-        test_questions = [questions[place] for place in held_out if not is_trained_on[place]]
 
     usable = {}
     for settings in dict.fromkeys(each.origin.settings for each in models):
@@ -133,15 +130,15 @@ def screen(
         first.name,
         first.origin,
         results[0].findings,
-        [questions[place] for place in screened],
-        test_questions,
+        screened=_questions(labelled, screened),
+        test=_questions(own_test) if own_test else _questions(labelled, kept),
         by_passage=folds.unit == "passage",
         packages=packages,
     )
     return ScreenResult(
         data=labelled.name,
         questions=len(screened),
-        test_questions=0 if test is not None else len(test_questions),
+        test_questions=len(kept),
         unit=folds.unit,
         units=int(folds.units.max()) + 1,
         tests=max(1, tests),
@@ -163,31 +160,30 @@ def _listed_predictions(predictions: Data | None) -> list[Data]:
     return [] if predictions is None else [predictions]
 
 
-def _is_path(value: object) -> bool:
+def _is_path(value: object) -> TypeGuard[ModelName]:
     return isinstance(value, str | os.PathLike)
 
 
 def _divide(
-    labelled: LabelledData, test: Data | None, columns: Mapping[str, str] | None
-) -> tuple[list[int], list[int] | LabelledData, list[str]]:
-    """The places of the questions to screen, the study's test questions, and notes on the rest.
+    labelled: LabelledData, own_test: LabelledData | None
+) -> tuple[list[int], list[int], list[str]]:
+    """The places of the questions to screen and of those to keep for a test, and notes on the rest.
 
-    The test questions are places too, unless the user gave them. They depend on the data alone, so
-    no screen of a file ever sees them, whatever its models and features.
+    The division depends on the data alone, so no screen of a file ever sees the kept part, whatever
+    its models and features.
     """
     examples, notes = labelled.examples, list(labelled.notes)
     places = [place for place, each in enumerate(examples) if not each.error]
     if unreadable := len(examples) - len(places):
         notes.append(f"{unreadable:,} of the questions cannot be read, and are not screened.")
-    if test is not None:
-        held_out = read_labelled(test, columns)
-        passages = set(map(fold, {each.passage for each in held_out.examples}))
+    if own_test:
+        passages = set(map(fold, {each.passage for each in own_test.examples}))
         apart = [place for place in places if fold(examples[place].passage) not in passages]
         if not apart:
             raise UserError(f"Every passage of {labelled.name} is in the test questions too.")
         if shared := len(places) - len(apart):
             notes.append(f"{shared:,} of the questions are on test passages, and are not screened.")
-        return apart, held_out, notes
+        return apart, [], notes
     readable = [examples[place] for place in places]
     parts = seeded_split(readable, _SHARES, 0, by_passage=Folds(readable).unit == "passage")
     # One huge article can overfill the test part, and then the screen should have it.
@@ -195,6 +191,11 @@ def _divide(
     if len({fold(examples[place].passage) for place in screened}) < len(FOLDS):
         return places, [], notes
     return screened, kept, notes
+
+
+def _questions(data: LabelledData, places: Sequence[int] | None = None) -> list[Question]:
+    every = list(zip(data.records, data.examples, strict=True))
+    return every if places is None else [every[place] for place in places]
 
 
 def _ask(
@@ -234,7 +235,7 @@ def _trained_on_notes(models: Sequence[_Model], left: int) -> list[str]:
             f"{causes[0]}, which leaves too few to judge it on. Give questions that it "
             "has never seen."
         )
-    return [f"{cause}. They are left out of every figure." for cause in causes]
+    return [f"{cause}. They are left out of the screen, and of its F1." for cause in causes]
 
 
 def _screeners(

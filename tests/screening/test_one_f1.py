@@ -51,3 +51,13 @@ def test_all_but_score_leave_out_the_questions_that_the_model_was_trained_on(fol
     f1 = qafeatures.score(EXAMPLES[20:], reader.answer(EXAMPLES[20:])).f1
     assert f1 != qafeatures.score(EXAMPLES, reader.answer(EXAMPLES)).f1
     assert reported_f1s(reader) == pytest.approx([f1] * 4, abs=1e-4)
+
+
+def test_a_reader_that_has_changed_is_asked_again(folder):
+    before = qafeatures.screen(EXAMPLES, folder, ["exact_match"]).models[0].f1
+    read_calibration(folder).model_copy(update={"threshold": 1}).write(folder)
+    after = qafeatures.screen(EXAMPLES, folder, ["exact_match"]).models[0].f1
+    assert before != after
+    assert after == pytest.approx(
+        qafeatures.score(EXAMPLES, qafeatures.load(folder).answer(EXAMPLES)).f1
+    )
