@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from more_itertools import always_iterable
+
 from qafeatures import __version__, pages
 from qafeatures.corpus import Data, read_labelled
 from qafeatures.corpus.memory import name_of
@@ -69,10 +71,9 @@ def find_errors(
         too_long = [row for row in found.rows if row["kind"] == "too long"]
     """
     tried = make_features(features) if features else None
-    slices = [slices] if isinstance(slices, str) or callable(slices) else slices
+    slices = list(always_iterable(slices))
     if any(isinstance(each, str) for each in slices):
-        packages = [include_package] if isinstance(include_package, str) else include_package
-        import_packages(packages, but=FRAMEWORK)
+        import_packages(list(always_iterable(include_package)), but=FRAMEWORK)
     labelled = read_labelled(data, columns, sheet)
     scores = score(
         labelled,

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeGuard
 
 import numpy as np
+from more_itertools import always_iterable
 
 from qafeatures.corpus import Data, LabelledData, fold, read_labelled
 from qafeatures.corpus.splitting import seeded_split
@@ -92,7 +93,7 @@ def screen(
         found = qafeatures.screen("dev.json", model="squad1", features=[has_digit, "bigram_match"])
         print(found)
     """
-    readers, rankings = _listed(model), _listed_predictions(predictions)
+    readers, rankings = list(dict.fromkeys(always_iterable(model))), _listed(predictions)
     if not (readers or rankings):
         raise UserError("Name a model to screen, such as squad1, or give its ranked predictions.")
     given = None if features is None else make_features(features)
@@ -102,7 +103,7 @@ def screen(
     own_test = None if test is None else read_labelled(test, columns)
     screened, kept, notes = _divide(labelled, own_test)
 
-    packages = [include_package] if isinstance(include_package, str) else list(include_package)
+    packages = list(always_iterable(include_package))
     trusted = [*packages, *named_files(given or ())]
     models = list(_ask(readers, rankings, labelled, threads, trusted))
     if pipeline:
@@ -148,15 +149,10 @@ def screen(
     )
 
 
-def _listed(model: object) -> list:
-    given = model if isinstance(model, list | tuple) else [model]
-    return list(dict.fromkeys(each for each in given if each is not None))
-
-
-def _listed_predictions(predictions: Data | None) -> list[Data]:
+def _listed(predictions: Data | None) -> list[Data]:
     """A list holds several models' files if it has only paths, and otherwise one model's lines."""
     if isinstance(predictions, list | tuple) and all(map(_is_path, predictions)):
-        return _listed(predictions)
+        return list(dict.fromkeys(predictions))
     return [] if predictions is None else [predictions]
 
 
