@@ -12,7 +12,6 @@ from allennlp.predictors import Predictor
 from more_itertools import flatten
 
 from qafeatures.corpus import decode_request, parse_request
-from qafeatures.corpus.fingerprint import read_fingerprint
 from qafeatures.data.fields import collate, metadata_of
 from qafeatures.data.loader import batches_by_length
 from qafeatures.data.reader import QuestionReader
@@ -57,7 +56,6 @@ class AnswerPredictor(Predictor):
             check_probability("model.no_answer_threshold", model.no_answer_threshold)
         check_options(threshold, top_k)
         self._reader = dataset_reader
-        self._fingerprint = read_fingerprint(dataset_reader.serialization_dir)
         self._options: dict[str, Any] = {"no_answer_threshold": threshold, "top_k": top_k}
 
     def predict(self, question: str, passage: str) -> JsonDict:
@@ -98,4 +96,5 @@ class AnswerPredictor(Predictor):
         answers = two_at_a_time(answer, batches) if device.type == "cpu" else map(answer, batches)
         lines = dict(zip(flatten(batches), flatten(answers), strict=True))
         examples = (metadata_of(instance).example for instance in instances)
-        return [lines[row] | self._fingerprint.mark(each) for row, each in enumerate(examples)]
+        mark = self._reader.fingerprint.mark
+        return [lines[row] | mark(each) for row, each in enumerate(examples)]

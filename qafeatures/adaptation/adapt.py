@@ -21,6 +21,7 @@ from qafeatures.corpus.record import quote
 from qafeatures.errors import MissingPiece, UserError, check_choice, check_count
 from qafeatures.evaluation.folds import Folds
 from qafeatures.evaluation.verdicts import ALPHA
+from qafeatures.features.kept_code import remember_own
 from qafeatures.files import require_unused, whole_folder
 from qafeatures.loading import load_reader
 from qafeatures.results import Result, Row, html_table
@@ -77,6 +78,7 @@ class Adaptation(Result):
         """Export the reader to a new or empty folder, which `qafeatures.load` then takes."""
         assert self.reader.calibration
         _export(self.reader, self.reader.calibration, self.reader.fingerprint, Path(folder))
+        remember_own(folder)
 
     def summary(self) -> str:
         """The table and what follows from it, without the notes."""
@@ -321,6 +323,8 @@ def _describe_folds(folds: Folds) -> str:
 
 def _describe_choice(rows: Sequence[Row]) -> Iterator[str]:
     for row in rows[1:]:
+        if row["baseline"] == _UNTOUCHED and not row["gain"]:  # as calibrating often leaves it
+            continue
         interval = "too few documents for an interval"
         if row["low"] is not None:
             interval = f"a 95% interval of [{row['low']:+.1f}, {row['high']:+.1f}]"

@@ -22,6 +22,7 @@ from qafeatures.data.trust import check_classes
 from qafeatures.errors import SetupError
 from qafeatures.evaluation.folds import FOLDS
 from qafeatures.features.gazetteer import restore_list
+from qafeatures.features.kept_code import code_from
 from qafeatures.install.starter_files import STARTER
 from qafeatures.models.layers.fusion import WORDS
 from qafeatures.packages import import_packages, plugins
@@ -89,6 +90,7 @@ class FineTuning:
         with (
             _status(f"Fine-tuning, run {self._runs} of at most {len(FOLDS) + 1}"),
             _leaving_no_trace(self._threads),
+            code_from(start.folder),
             tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as run,
         ):
             set_up(self._config, Path(run), train_data_path=_Questions(examples)).run()
@@ -132,7 +134,7 @@ def _recipe(start: Reader, questions: int) -> Config:
     windows = {"size": manifest.window_size, "overlap": manifest.window_overlap}
     model = {"windows": windows} | _model_keys(start.folder) | {"teacher": None}
     text = manifest.text.model_dump()
-    check_keys(model, start.folder, named)  # they may be a stranger's
+    check_keys(model, start.folder, named, start.packages)  # they may be a stranger's
     check_classes(model, Model, named)
     check_classes(text | {"type": "questions"}, DatasetReader, named)
     base = "encoder.jsonnet" if manifest.kind == "pieces" else "lib/base.libsonnet"

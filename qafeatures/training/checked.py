@@ -59,7 +59,14 @@ class CheckedTraining(TrainModel):
             share_threads(int(os.environ["ALLENNLP_PROCS_PER_NODE"]))
         run = Path(serialization_dir)
         check_format(run)
-        hashes = _check(params, run)
+        # AllenNLP has taken `include_in_archive` out of the params by now, but has saved it.
+        saved = Params.from_file(run / CONFIG_NAME).params
+        hashes = _check(params, saved, run)
+        if objects := extras.keys() & params.keys():  # from `set_up`, for a run that is not kept
+            for key in objects:
+                del params[key]
+        else:
+            remember(saved)
         if extras["local_rank"] == 0:
             remove_partial_files(run)
         if is_distributed():
@@ -67,8 +74,6 @@ class CheckedTraining(TrainModel):
         write_format(run)
         record_inputs(hashes, run)
         extras["serialization_dir"] = serialization_dir
-        for key in extras:  # those that `set_up` was given as objects
-            params.pop(key, None)
         training, inherited = _build(params, extras)
         (inherited | _training_questions(training.trainer)).write(run)
         return cls(**vars(training))
@@ -130,18 +135,15 @@ def _training_questions(trainer: Trainer) -> Fingerprint:
     return reduce(or_, shards)
 
 
-def _check(params: Params, run: Path) -> dict[str, str]:
+def _check(params: Params, saved: dict[str, Any], run: Path) -> dict[str, str]:
     """Check the config and choose its device. Returns the hash of each file that the run reads."""
     try:
         require_room(run)
         check_config(params)
-        # AllenNLP has taken `include_in_archive` out of the params by now, but has saved it.
-        saved = Params.from_file(run / CONFIG_NAME).params
         _check_archive_contents(saved)
         _choose_device(params["trainer"])
         hashes = check_inputs(saved, run)
         _check_gold(saved)
-        remember(saved)
     except SetupError as error:
         # AllenNLP has already made the folder, and will refuse it next time. But `--force` is
         # bad advice for a run that is being recovered.

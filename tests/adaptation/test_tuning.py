@@ -1,5 +1,7 @@
 import random
+import sys
 import warnings
+from contextlib import chdir
 
 import numpy as np
 import pytest
@@ -20,6 +22,17 @@ def with_a_lost_gazetteer(folder):
     return run
 
 
+def with_a_lost_function(folder):
+    (module := folder / "lost_idea.py").write_text(
+        "def short(text):\n    return [len(word) < 4 for word in text.words]\n"
+    )
+    with chdir(folder):
+        run = train("fastqa/wu", folder / "run", plus="features.own('lost_idea:short')")
+    module.unlink()
+    sys.modules.pop("lost_idea", None)
+    return run
+
+
 def checkpoint(folder):
     (folder := folder / "checkpoint").mkdir()
     return save_encoder(folder, "distilbert", head=True)
@@ -30,6 +43,7 @@ def checkpoint(folder):
     [
         lambda _: ROOT / "fixtures/export-v1/reader",
         pytest.param(checkpoint, marks=pytest.mark.slow),
+        pytest.param(with_a_lost_function, marks=pytest.mark.slow),
         pytest.param(with_a_lost_gazetteer, marks=pytest.mark.slow),
         pytest.param(
             lambda _: ROOT / "fixtures/archive-v2-encoder/model.tar.gz", marks=pytest.mark.slow

@@ -54,7 +54,7 @@ def test_a_model_knows_the_questions_that_it_and_its_starting_model_were_trained
     trained = qafeatures.load(run / "model.tar.gz").trained_on([*old, *new])
     assert all(trained[:2]) and sum(trained[2:]) == 4
     requests = [{"passage": each.passage, "question": each.question} for each in (*old, *new)]
-    lines = Predictor.from_archive(load_archive(run)).predict_batch_json(requests)
+    lines = Predictor.from_archive(load_archive(run / "model.tar.gz")).predict_batch_json(requests)
     assert ["trained_on" in line for line in lines] == trained
     run = train("bidaf/exact_match", tmp_path / "idle", overrides | {"trainer.num_epochs": 0})
     assert [each in read_fingerprint(run) for each in (old[0], new[0])] == [True, False]

@@ -199,9 +199,6 @@ class PassageVerdict:
         return found | {"confidence": self.confidence(span)}
 
 
-Verdict = PassageVerdict
-
-
 def write_line(verdict: PassageVerdict, threshold: float, top_k: int | None) -> Line:
     """The output line, which abstains above `threshold`, and lists `top_k` answers if given."""
     answers = verdict.answers

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from qafeatures.adaptation.calibrating import calibrate, gather  # noqa: F401

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from qafeatures.runtime.confidence.calibration import Weights, chances  # noqa: F401

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from qafeatures.runtime.spans.lines import Answers, Span  # noqa: F401
