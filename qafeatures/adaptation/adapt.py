@@ -62,6 +62,7 @@ class Adaptation(Result):
     #: The lines that come before the table, and after it.
     _heading: str
     _conclusions: list[str]
+    #: The precision that the rows' `coverage` is for.
     _precision: float
 
     @property
@@ -77,8 +78,9 @@ class Adaptation(Result):
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Export the reader to a new or empty folder, which `qafeatures.load` then takes."""
         assert self.reader.calibration
-        _export(self.reader, self.reader.calibration, self.reader.fingerprint, Path(folder))
-        remember_own(folder)
+        target = Path(folder).expanduser()
+        _export(self.reader, self.reader.calibration, self.reader.fingerprint, target)
+        remember_own(target)
 
     def summary(self) -> str:
         """The table and what follows from it, without the notes."""
@@ -159,6 +161,7 @@ def adapt(
             f"{labelled.name} has {count}."
         )
 
+    shown = precision or _USUAL_PRECISION
     scratch = _Scratch()
     with tempfile.TemporaryDirectory(dir=scratch.path, ignore_cleanup_errors=True) as work:
         if isinstance(model, Reader):
@@ -176,7 +179,7 @@ def adapt(
         notes += sorted({x["warning"] for x in answers[_UNTOUCHED].lines if "warning" in x})
         for each in methods:
             answers[each.name] = cross_validate(each, folds, start.calibration, fitted_on)
-        rows = _compare(answers, folds, precision or _USUAL_PRECISION)
+        rows = _compare(answers, folds, shown)
         kept = next(each for each, row in zip(methods, rows[1:], strict=True) if row["kept"])
         final, shortfall = _abstaining_for(precision, answers[kept.name])
         assert final.calibration
@@ -188,7 +191,6 @@ def adapt(
     if shortfall:
         warnings.warn(shortfall, PrecisionWarning, stacklevel=2)
     conclusions = [*_describe_choice(rows), *_describe_abstaining(final)]
-    shown = precision or _USUAL_PRECISION
     return Adaptation(reader, notes, shortfall, rows, _describe_folds(folds), conclusions, shown)
 
 
@@ -249,8 +251,8 @@ def _new_questions(data: LabelledData, start: Reader, name: str) -> tuple[list[E
         notes.append(f"{share} are left out, since {name} was trained on them.")
     if rejected := [example for example in examples if example.rejection]:
         notes.append(
-            f"{len(rejected):,} questions, such as {quote(rejected[0].id)}, are scored but cannot "
-            "be trained on. `qafeatures check` says why."
+            f"Questions that are scored but cannot be trained on: {len(rejected):,}, such as "
+            f"{quote(rejected[0].id)}. `qafeatures check` says why."
         )
     return examples, notes
 
@@ -281,7 +283,10 @@ def _compare(answers: Mapping[str, HeldOutAnswers], folds: Folds, precision: flo
 def _abstaining_for(
     precision: float | None, answers: HeldOutAnswers
 ) -> tuple[HeldOutAnswers, str | None]:
-    """The answers with the threshold that assures `precision`, or as they are, and then why."""
+    """The answers under the threshold that assures `precision`, and None.
+
+    If no threshold does, the answers as they are, and a message that says so.
+    """
     if precision is None:
         return answers, None
     if not (cut := answers.cut_for(precision)):
@@ -305,6 +310,7 @@ def _abstaining_for(
 def _export(
     weights: Reader, calibration: Calibration, fingerprint: Fingerprint, target: Path
 ) -> None:
+    """Copy a reader's export to `target`, with this calibration and fingerprint for its own."""
     require_unused(target)
     with whole_folder(target, MANIFEST_FILE) as folder:
         copy_export(weights.folder, folder)

@@ -108,7 +108,7 @@ class _Questions(list[Example]):
 
 def _status(text: str) -> tqdm:
     """A line that a terminal or a notebook shows for as long as its block lasts."""
-    hidden = False if "ipykernel" in sys.modules else None  # None hides it but on a terminal
+    hidden = False if "ipykernel" in sys.modules else None  # None shows it only on a terminal
     return tqdm(desc=text, bar_format="{desc} ...", leave=False, disable=hidden)
 
 
