@@ -74,7 +74,7 @@ def load_reader(
 def reader_key(reader: "Reader") -> str:
     """A hash that changes whenever the reader's answers may: of its folder, and of any code and
     data files that it takes from elsewhere."""
-    parts = __version__, content_hash(reader.folder), reader._inputs.outside_code
+    parts = __version__, content_hash(reader.folder), reader._inputs.provenance
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 

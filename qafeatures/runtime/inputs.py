@@ -44,6 +44,9 @@ class Inputs:
 
     def __init__(self, folder: Path, manifest: Manifest, packages: Sequence[str] = ()) -> None:
         check_export(folder, manifest, packages)
+        self._loaded = sorted(
+            (p.name, p.stat().st_mtime_ns) for p in folder.iterdir() if p.is_file()
+        )
         self._keys = keys = manifest.text
         namespaces = read_namespaces(folder)
         self.features: dict[str, Feature] = {
@@ -75,11 +78,14 @@ class Inputs:
         self._threads = threading.local()
 
     @property
-    def outside_code(self) -> list[str]:
-        """Keys of any code that it runs from outside its folder, which change when that may."""
+    def provenance(self) -> list[object]:
+        """What decides the reader's answers beside its folder's present contents: which files were
+        there when it was loaded, and the keys of any code that it runs from elsewhere."""
         functions = map(unshuffled, self.features.values())
         keys = [each.key for each in functions if isinstance(each, FunctionFeature)]
-        return [*keys, uuid.uuid4().hex] if self._own and not self._own.is_copy else keys
+        if self._own and not self._own.is_copy:  # such classes may depend on anything
+            keys.append(uuid.uuid4().hex)
+        return [self._loaded, *keys]
 
     def prepare(self, examples: Sequence[Example]) -> list[Metadata]:
         """Tokenize and annotate. The last passage that this thread saw is not annotated again."""

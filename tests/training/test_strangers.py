@@ -300,6 +300,13 @@ def test_a_file_of_features_lets_a_model_run_that_file():
     assert len(keys) == 2
 
 
+def test_a_reader_that_was_loaded_before_its_folder_changed_keeps_another_key():
+    before = qafeatures.load(export_with({}))
+    assert reader_key(before) == reader_key(qafeatures.load("export"))
+    change(Path("export/reader.json"), {"no_answer_threshold": 0.1})
+    assert reader_key(before) != reader_key(qafeatures.load("export"))
+
+
 def test_a_command_imports_nothing_from_the_working_folder(tmp_path):
     """Not a namesake of a package that the user names, or of one that a library looks for."""
     (installed := tmp_path / "home" / "code").mkdir(parents=True)

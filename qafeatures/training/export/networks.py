@@ -78,9 +78,10 @@ def write_piece_graphs(model: EncoderReader, batch: dict, int8: bool, folder: Pa
 
     def read(model: EncoderReader, inputs: Tensors) -> tuple[Tensor]:
         columns = inputs["features"][0].split(list(widths.values()), dim=1) if widths else ()
+        body: Any = model.encoder.body
 
         def encode(vectors: Tensor) -> Tensor:
-            return read_rows(model.encoder.body, vectors[None], inputs["types"], None)[0]
+            return read_rows(body, vectors[None], inputs["types"], None)[0]
 
         values = dict(zip(widths, columns, strict=True))
         return (model.piece_logits(inputs["vectors"][0], values, encode)[None],)

@@ -24,6 +24,7 @@ from qafeatures.errors import MissingPiece, SetupError
 from qafeatures.features.catalogue import CLASSES
 from qafeatures.features.function import FunctionFeature
 from qafeatures.features.kept_code import OWN_CLASSES, keep_code, keep_function, read_record
+from qafeatures.features.marks import shown
 from qafeatures.features.shuffled import unshuffled
 from qafeatures.features.user_code import UserCode
 from qafeatures.features.vocabulary import UNKNOWN_ID
@@ -209,7 +210,7 @@ def _link_vectors(trained: Trained, words: Any) -> LinkedVectors | None:
 def _carry_code(trained: Trained, text: TextKeys, folder: Path) -> None:
     """The run's copies of the user's code have come with its assets. Where the model did not use
     a copy, as one from an earlier release does not, copy the code that it did use."""
-    for indexer in map(unshuffled, trained.dataset_reader.token_indexers.values()):
+    for indexer in map(unshuffled, shown(trained.dataset_reader.token_indexers).values()):
         if isinstance(indexer, FunctionFeature) and type(indexer.code) is UserCode:
             keep_function(indexer, folder)
     record = read_record(folder, OWN_CLASSES)
