@@ -194,11 +194,11 @@ class CopiedCode(UserCode):
 
 
 def _running_place(listing: Listing, source: Path) -> Path:
-    place = cache_directory().absolute() / "code" / listing.name
+    place = cache_directory().resolve() / "code" / listing.name
     try:
         copy_files(listing, source, place)
     except OSError:  # the cache may be read-only
-        place = Path(tempfile.mkdtemp())
+        place = Path(tempfile.mkdtemp()).resolve()
         atexit.register(shutil.rmtree, place, ignore_errors=True)
         copy_files(listing, source, place)
     for name in set(listing.modules.values()) - listing.files.keys():

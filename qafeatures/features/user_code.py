@@ -192,7 +192,8 @@ class UserCode:
             self.add_file(path)
 
     def _add_source(self, name: str, location: Path) -> None:
-        self.sources[name] = location
+        # With its folder's links resolved, so that `Path(__file__).resolve()` stays beside it.
+        self.sources[name] = location = location.parent.resolve() / location.name
         if location.is_file():
             self._seen[location] = path_hash(location)
 

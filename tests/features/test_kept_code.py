@@ -167,6 +167,19 @@ def test_an_installed_package_of_features_is_copied_with_its_data(tmp_path, monk
     assert marked(build(tmp_path / "model", "ours.lists:f")) == ["Ann"]
 
 
+def test_a_namespace_package_behind_a_link_finds_the_file_beside_it(project, tmp_path, monkeypatch):
+    write("")
+    source = "WORDS = [Path(__file__).resolve().with_name('more.txt').read_text()]"
+    Path("lists/mine.py").write_text(IMPORTS + source + LOADED)
+    (tmp_path / "link").symlink_to(project)
+    monkeypatch.syspath_prepend(tmp_path / "link")
+    monkeypatch.chdir(tmp_path)
+    build(tmp_path / "model", "lists.mine:f")
+    shutil.rmtree(project)
+    kept_code._opened.clear()
+    assert marked(build(tmp_path / "model", "lists.mine:f")) == ["Ann"]
+
+
 def test_a_new_file_where_the_code_looks_is_noticed():
     write(WAYS["glob"])
     assert marked(build()) == ["Ann"]

@@ -50,9 +50,8 @@ from qafeatures.runtime.spans.lines import Line
 from qafeatures.runtime.vector_tables import in_blocks
 from qafeatures.runtime.vectors import PipelineTable, vectors_hash
 from qafeatures.text.vectors import NO_ROW
-from qafeatures.training.export.networks import write_piece_graphs, write_word_graphs
+from qafeatures.training.export.networks import quantize, write_piece_graphs, write_word_graphs
 from qafeatures.training.export.sources import Config, Trained
-from qafeatures.training.export.tracing import quantize
 
 _ANNOTATORS: dict[type, str] = {SpacyAnnotator: "spacy", NltkAnnotator: "nltk"}
 #: The first is traced. The second has other lengths, and must score as it does in the model.

@@ -18,7 +18,7 @@ from qafeatures.models.bidaf import Bidaf
 from qafeatures.runtime.manifest import LinkedVectors, read_manifest
 from qafeatures.study.best_run import study_row
 from qafeatures.study.storage.folder import StudyFolder
-from qafeatures.training.export.tracing import quantize
+from qafeatures.training.export.networks import quantize
 from qafeatures.training.fine_tuning import find_starting_point
 from qafeatures.training.recovery import check_inputs
 from tests.study.running import study, write_study
