@@ -270,12 +270,14 @@ def test_an_index_with_any_page_damaged_is_rebuilt(folder, cache, filling, while
     expected = found_in(folder)
     (kept,) = cache.rglob("*.sqlite")
 
+    page_size = int.from_bytes(kept.read_bytes()[16:18])
+
     def damage(offset):
         with kept.open("r+b") as file:
             file.seek(offset)
-            file.write(filling * 4096)
+            file.write(filling * page_size)
 
-    for offset in range(0, kept.stat().st_size, 4096):
+    for offset in range(0, kept.stat().st_size, page_size):
         if while_open:
             with folders.folder_index(folder) as held:
                 damage(offset)

@@ -7,6 +7,7 @@ built in memory.
 
 Each index is three files: the database, a lock, and a label. The label names the folder, the code
 that made the index, and the size and time of the database as that code left it.
+Any other write therefore leads to a rebuild, as does damage that SQLite or a checksum finds.
 """
 
 import hashlib
@@ -49,8 +50,8 @@ _CODE = (
 )
 #: What sqlite3 raises for a damaged database. Its message may quote bytes that are not UTF-8.
 _DAMAGE = (sqlite3.DatabaseError, UnicodeDecodeError)
-#: `user_version` is 1 while the database may still hold words of a file that was removed.
 _SCHEMA = """
+PRAGMA page_size = 16384;  -- quicker to fill than the default
 CREATE TABLE IF NOT EXISTS files (id INTEGER PRIMARY KEY, name BLOB UNIQUE, stamp, fault, warning);
 CREATE TABLE IF NOT EXISTS passages (id INTEGER PRIMARY KEY, file INTEGER, record, checksum);
 CREATE INDEX IF NOT EXISTS by_file ON passages (file);
@@ -102,8 +103,7 @@ class FolderIndex(Index):
         if self._path and not reuse:
             _delete(self._path)
             self._path.touch(0o600)
-        self._connect(str(self._path or ":memory:"))
-        self._database.executescript(_SCHEMA)
+        self._connect(str(self._path or ":memory:"), _SCHEMA)
         self._update()
 
     def _update(self) -> None:
@@ -166,6 +166,7 @@ class FolderIndex(Index):
             self._remove_terms(row, self._passage(row))
         execute(f"DELETE {own}", [name])
         execute("DELETE FROM files WHERE name = ?", [name])
+        # This flag stays set until the words are erased, even if the update is interrupted.
         execute("PRAGMA user_version = 1")
 
     def _erase_removed_words(self) -> None:

@@ -86,10 +86,10 @@ class Index:
         rows += execute("SELECT rowid FROM terms ORDER BY rowid LIMIT ?", [count])
         return [self._passage(row) for (row,) in list(dict.fromkeys(rows))[:count]]
 
-    def _connect(self, location: str) -> None:
+    def _connect(self, location: str, own_schema: str = "") -> None:
         # One call uses it at a time, but a generator of lines may move between threads.
         self._database = sqlite3.connect(location, check_same_thread=False)
-        self._database.executescript(_SCHEMA)
+        self._database.executescript(own_schema + _SCHEMA)
 
     def _passage(self, row: int) -> Passage:
         return self.passages[row]
