@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> None:
         # The port is taken first, since a reader may take minutes to export.
         with listen(args.host, args.port) as listener:
             reader = load_for_command(model, args.threads, args.include_package)
-            # Not before, or it would import spaCy, and spaCy PyTorch.
+            # It imports spaCy, which the loader must import first to keep PyTorch from it.
             from qafeatures.serving.app import build_app
 
             name = Path(model).name or model

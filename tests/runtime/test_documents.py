@@ -182,6 +182,13 @@ def test_a_kept_index_gives_the_passages_that_the_file_itself_gives(folder, monk
     assert found_in(music) == found_in(music.parent) == found_in(music.parent)
 
 
+def test_a_folders_cached_terms_are_the_plain_ones(folder, monkeypatch):
+    monkeypatch.setattr(folders, "_MOST_CACHED_WORDS", 5)
+    text = f"Zoë's 句。 {FACT} {FILLER}"
+    with folders.folder_index(folder) as held:
+        assert held._terms(text).split() == index.terms(text)
+
+
 def test_no_word_of_a_deleted_or_changed_file_stays(folder, cache):
     """FTS5 stores a term as its difference from the one before, so only its end is looked for."""
     rng, words = random.Random(0), {}

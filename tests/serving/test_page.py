@@ -348,7 +348,7 @@ def test_a_file_that_hangs_can_be_removed_and_brought_back(page):
 def test_what_is_over_a_limit_is_never_called_searchable(page):
     drop(page, {"film.txt": lanes.MAX_BODY_BYTES + 1})
     expect(page.locator(".skipped small")).to_contain_text("over the page's limit of 32 MB")
-    assert page.text_content("#passage-note") == "No file can be searched, and 1 skipped."
+    assert page.text_content("#passage-note") == "No file will be searched, and 1 skipped."
     page.click("#ask")
     expect(page.get_by_role("alert")).to_have_text("None of the files has text to search.")
     page.click("#clear")

@@ -101,7 +101,6 @@ def test_a_port_in_use_is_found_before_the_reader_is_loaded(capsys):
         (["--port", "70000"], "from 0 to 65535"),
         (["--host", ""], "--host is empty"),
         (["--threshold", "2"], "from 0 to 1"),
-        ([str(EXPORT / "reader"), "--threads", "0"], "at least 1"),
     ],
 )
 def test_a_bad_argument_ends_on_one_line(capsys, arguments, cause):

@@ -34,6 +34,7 @@ from qafeatures.runtime.documents import formats
 from qafeatures.runtime.documents.index import Index, passages_of_file
 from qafeatures.runtime.documents.passages import Passage
 from qafeatures.runtime.extraction.document import Unreadable
+from qafeatures.runtime.terms import FUNCTION_WORDS, stems, words
 
 T = TypeVar("T")
 
@@ -41,6 +42,7 @@ T = TypeVar("T")
 UNUSED_DAYS = 30
 #: An interrupted update loses no more than this many files' work.
 _FILES_PER_COMMIT = 200
+_MOST_CACHED_WORDS = 200_000
 #: The files of the package whose code decides what an index holds.
 _CODE = (
     "runtime/documents/*.py",
@@ -58,6 +60,17 @@ CREATE INDEX IF NOT EXISTS by_file ON passages (file);
 """
 
 
+class _TermCache(dict[str, str]):
+    """Each word's term, or "" for a function word. A large folder repeats its words so often that
+    looking them up is quicker than stemming them."""
+
+    def __missing__(self, word: str) -> str:
+        if len(self) >= _MOST_CACHED_WORDS:
+            self.clear()
+        self[word] = "" if word in FUNCTION_WORDS else stems([word])[0]
+        return self[word]
+
+
 class FolderIndex(Index):
     """The index of every file under a folder, up to date. `folder_index` opens one.
 
@@ -69,6 +82,7 @@ class FolderIndex(Index):
     def __init__(self, folder: Path, path: Path | None) -> None:
         super().__init__()
         self._folder, self._path = folder, path
+        self._term_cache = _TermCache()
         try:
             self._open(reuse=path is not None and _read_label(path) == self._label(path))
         except (OSError, *_DAMAGE):
@@ -184,6 +198,9 @@ class FolderIndex(Index):
         if zlib.crc32(record or b"") != checksum:
             raise sqlite3.DatabaseError("a passage is damaged or missing")
         return Passage(**marshal.loads(record) | {"source": self._source(name)})
+
+    def _terms(self, text: str) -> str:
+        return " ".join(map(self._term_cache.__getitem__, words(text)))
 
     def _source(self, name: bytes) -> str:
         return str(self._folder / os.fsdecode(name))

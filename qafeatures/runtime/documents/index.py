@@ -94,23 +94,22 @@ class Index:
     def _passage(self, row: int) -> Passage:
         return self.passages[row]
 
+    def _terms(self, text: str) -> str:
+        return " ".join(terms(text))
+
     def _add_terms(self, row: int, passage: Passage) -> None:
         statement = "INSERT INTO terms (rowid, stems) VALUES (?, ?)"
-        self._database.execute(statement, [row, _stems(passage)])
+        self._database.execute(statement, [row, self._terms(f"{passage.title} {passage.text}")])
 
     def _remove_terms(self, row: int, passage: Passage) -> None:
         """The table keeps no text, so it must be told which terms the row had."""
         statement = "INSERT INTO terms (terms, rowid, stems) VALUES ('delete', ?, ?)"
-        self._database.execute(statement, [row, _stems(passage)])
+        self._database.execute(statement, [row, self._terms(f"{passage.title} {passage.text}")])
 
 
 def passages_of_file(path: str, document: Document) -> Iterable[Passage]:
     """A file's passages. A question may name the file, so its name counts among their words."""
     return cut(path, document, title_of(os.path.basename(path)))
-
-
-def _stems(passage: Passage) -> str:
-    return " ".join(terms(f"{passage.title} {passage.text}"))
 
 
 class LastIndex:

@@ -23,5 +23,7 @@ export function placeOf(located) {
 /** Shows a fault that the user can mend, as a sentence. Null hides it. */
 export function showError(cause) {
   byId("error").hidden = cause === null;
-  byId("error").textContent = cause ? cause[0].toUpperCase() + cause.slice(1).replace(/\.?$/, ".") : "";
+  byId("error").textContent = cause
+    ? cause[0].toUpperCase() + cause.slice(1).replace(/\.?$/, ".")
+    : "";
 }

@@ -38,7 +38,7 @@ async function ask() {
 
 /** Shows the result or an error, and gives the status line to leave. */
 async function answer(question, signal) {
-  if (!question.trim()) return fail(obstacle() ?? "type a question", obstacle() ? "passage" : "question");
+  if (!question.trim() && !obstacle()) return fail("type a question", "question");
   showError(null);
   byId("status").textContent = "Waiting for the files to open…";
   while (isOpening() && !signal.aborted) await changeOrAbort(signal);
@@ -56,7 +56,9 @@ async function answer(question, signal) {
   if (signal.aborted) return "";
   if (part.error) return fail(part.error);
   answered = about;
-  showResult(question, line, part, (number) => collection().ask("part", { question, part: number }));
+  showResult(question, line, part, (number) =>
+    collection().ask("part", { question, part: number }),
+  );
   nameTheReader();
   return `Read in ${((performance.now() - began) / 1000).toFixed(2)} s`;
 }

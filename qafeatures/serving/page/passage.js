@@ -1,4 +1,4 @@
-// Draws one part of a text: its file's name, where its pages begin, an answer and a feature's marks.
+// Draws one part of a text, with its file's name, its pages, an answer and a feature's marks.
 
 import { byId, count, element, placeOf } from "./elements.js";
 
@@ -18,7 +18,7 @@ export class PassageView {
     this.#tokens = part.marks.tokens;
   }
 
-  /** Marks `span`, if it lies in this part. `drawToken(token, word)` gives a token's nodes or text. */
+  /** Marks `span`, if it lies in this part. `drawToken(token, word)` gives a token's nodes. */
   draw(span, drawToken) {
     const { number, start: offset } = this.#part;
     const [from, to] = span?.part === number ? [span.start - offset, span.end - offset] : [0, 0];
@@ -26,10 +26,11 @@ export class PassageView {
     const text = element("div", {}, this.#gap(0, tokens[0]?.[0] ?? this.#characters.length));
     const mark = element("mark", {});
     for (let token = 0, last; token < tokens.length; token = last + 1) {
-      for (last = token; last + 1 < tokens.length && this.#joined(last); ) last++;
+      for (last = token; last + 1 < tokens.length && this.#joined(last);) last++;
       const [start, end] = [tokens[token][0], tokens[last][1]];
       const inside = end > from && start < to;
-      while (pages[0]?.[0] <= start) (inside && mark.parentNode ? mark : text).append(pageMark(pages.shift()[1]));
+      const holder = inside && mark.parentNode ? mark : text;
+      while (pages[0]?.[0] <= start) holder.append(pageMark(pages.shift()[1]));
       if (inside && !mark.parentNode) text.append(mark);
       (inside ? mark : text).append(...[drawToken(token, this.#slice(start, end))].flat());
       const next = tokens[last + 1]?.[0] ?? this.#characters.length;

@@ -12,7 +12,7 @@ let preferred = null;
 /** Counts the changes of view, so that a part which arrives late is not drawn over a newer one. */
 let turns = 0;
 
-/** `part` is the part of the text that holds the best answer, and `fetchPart(number)` gets others. */
+/** `part` is the part of the text that holds the best answer. `fetchPart(number)` gets others. */
 export function showResult(question, line, part, fetchPart) {
   const answered = line.start !== null;
   const spans = line.top_answers;
@@ -25,7 +25,8 @@ export function showResult(question, line, part, fetchPart) {
   function draw() {
     const view = new PassageView(part);
     showFeatures(part.marks, (drawToken) => view.draw(chosen, drawToken));
-    const target = !chosen ? "closest passage" : !answered ? "guess" : chosen === spans[0] ? "answer" : "runner-up";
+    let target = chosen ? "guess" : "closest passage";
+    if (answered) target = chosen === spans[0] ? "answer" : "runner-up";
     byId("back").textContent = `Back to the ${target}`;
     byId("back").hidden = part.number === home();
   }
@@ -59,7 +60,9 @@ export function showResult(question, line, part, fetchPart) {
   byId("asked").textContent = question;
   byId("answer").textContent = answered ? line.answer : "No answer found";
   byId("answer").classList.toggle("abstained", !answered);
-  byId("source").replaceChildren(...(answered && hasPlaces ? ["From ", ...sourceOf(spans[0])] : []));
+  byId("source").replaceChildren(
+    ...(answered && hasPlaces ? ["From ", ...sourceOf(spans[0])] : []),
+  );
   byId("confidence").textContent = answered ? sureness(line) : line.reason;
   byId("warning").hidden = !line.warning;
   byId("warning").textContent = line.warning ?? "";
@@ -80,7 +83,9 @@ function placeIn(span) {
 
 function showCandidates(spans, answered, sourceOf, choose) {
   byId("candidates").hidden = !spans.length;
-  byId("candidates-title").textContent = answered ? "The answer and its runners-up" : "Best guesses";
+  byId("candidates-title").textContent = answered
+    ? "The answer and its runners-up"
+    : "Best guesses";
   const rows = spans.map((span, rank) => {
     const chance = span.confidence ?? span.score;
     return choice(
@@ -120,7 +125,11 @@ function showFeatures({ tokens, flags, labels, descriptions }, drawWith) {
       show(feature);
     };
     const tally = "marked" in feature ? [element("small", {}, count(feature.marked))] : [];
-    return choice({ name: "feature", checked: feature === first, onchange }, feature.name, ...tally);
+    return choice(
+      { name: "feature", checked: feature === first, onchange },
+      feature.name,
+      ...tally,
+    );
   });
   byId("features").hidden = features.length === 1;
   byId("feature-choices").replaceChildren(...chips);
@@ -129,7 +138,9 @@ function showFeatures({ tokens, flags, labels, descriptions }, drawWith) {
 
 /** A description is a docstring, where backticks mark code. */
 function withCode(text) {
-  return text.split(/`+([^`]+)`+/).map((piece, number) => (number % 2 ? element("code", {}, piece) : piece));
+  return text
+    .split(/`+([^`]+)`+/)
+    .map((piece, number) => (number % 2 ? element("code", {}, piece) : piece));
 }
 
 function flagFeature(name, on, total) {

@@ -25,7 +25,8 @@ export class Collection {
   /** `route` is "answer" or "part". */
   async ask(route, question, signal) {
     const body = JSON.stringify(question);
-    const send = (key) => request(`page/${route}`, { body, signal, headers: { "Collection-Key": key } });
+    const send = (key) =>
+      request(`page/${route}`, { body, signal, headers: { "Collection-Key": key } });
     if (this.#key) {
       const reply = await send(this.#key);
       if (reply.status !== GONE) return reply;

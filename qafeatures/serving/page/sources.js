@@ -6,19 +6,24 @@
 import { byId, count, counted, element, showError } from "./elements.js";
 import { request } from "./server.js";
 
-// The server's limits. The text's is lower than a request's, to leave room for skipped files' names.
+// The server's limits. The text has less than a whole request, which also names the skipped files.
 const MAX_PASSAGE_CHARACTERS = 2_000_000;
 const MAX_FILES = 10_000;
 const MAX_FILE_BYTES = 32_000_000;
 const MAX_TEXT_BYTES = 30_000_000;
-/** A browser lays out all of a textarea's text, so of a longer text the box shows only the start. */
+/** Laying out a longer text would stall the page, so the box shows only its start. */
 const LONGEST_EDITABLE = 50_000;
 const PREVIEW = 2_000;
 /** More than this does not fit in the tab's storage. */
 const MAX_STORED_BYTES = 5_000_000;
 /** While files open, the list is redrawn this often. After each of thousands would be too slow. */
 const REFRESH_MS = 250;
+
 const USE_ASK = "Use qafeatures ask --file";
+const TOO_MANY = `the page takes up to ${count(MAX_FILES)} files. ${USE_ASK}`;
+const TOO_LARGE = `over the page's limit of ${MAX_FILE_BYTES / 1e6} MB. ${USE_ASK}`;
+const NO_ROOM = `no room, as the page searches up to ${MAX_TEXT_BYTES / 1e6} MB of text. ${USE_ASK}`;
+const UNREADABLE = "the browser could not read it";
 
 export const sources = new EventTarget();
 
@@ -64,7 +69,7 @@ export function upload() {
 function faults() {
   let room = MAX_TEXT_BYTES;
   return state.files.map(({ fault, bytes = 0 }) => {
-    if (bytes > room) return `no room, as the page searches ${MAX_TEXT_BYTES / 1e6} MB of text in all. ${USE_ASK}`;
+    if (bytes > room) return NO_ROOM;
     room -= bytes;
     return fault;
   });
@@ -85,12 +90,15 @@ function show(next) {
   box.readOnly = state.text.length > LONGEST_EDITABLE;
   box.value = box.readOnly ? `${state.text.slice(0, PREVIEW)}…` : state.text;
   box.scrollTop = 0;
-  // Rows that stay are not moved, which would take the keyboard's focus and the scrolling from them.
-  const rows = new Set(state.files.map(rowOf));
+  // Rows that stay are not moved, since that would lose the keyboard's focus and the scrolling.
+  const wanted = new Set(state.files.map(rowOf));
   const list = byId("file-list");
-  for (const row of [...list.children]) if (!rows.has(row)) row.remove();
+  for (const row of [...list.children]) if (!wanted.has(row)) row.remove();
   let place = list.firstChild;
-  for (const row of rows) row === place ? (place = row.nextSibling) : list.insertBefore(row, place);
+  for (const row of wanted) {
+    if (row === place) place = row.nextSibling;
+    else list.insertBefore(row, place);
+  }
   showError(null);
   refresh();
 }
@@ -113,7 +121,8 @@ function refresh() {
 }
 
 function textNote() {
-  if (state.text === EXAMPLE) return "A model-written example. Paste over it, or drop files or folders here.";
+  if (state.text === EXAMPLE)
+    return "A model-written example. Paste over it, or drop files or folders here.";
   if (!box.readOnly) return "";
   const length = Array.from(state.text).length;
   return length > MAX_PASSAGE_CHARACTERS
@@ -126,9 +135,9 @@ function filesNote(skipped) {
   const waiting = state.files.filter(({ file }) => file).length;
   if (waiting) return `Opening ${counted(waiting, "file")}…`;
   const left = skipped.filter(Boolean).length;
-  const searched = left < total ? `${counted(total - left, "file")} will be searched` : "No file can be searched";
+  const ready = left < total ? counted(total - left, "file") : "No file";
   const aside = state.text.trim() ? " Your own text comes back when the files are removed." : "";
-  return `${searched}${left ? `, and ${count(left)} skipped` : ""}.${aside}`;
+  return `${ready} will be searched${left ? `, and ${count(left)} skipped` : ""}.${aside}`;
 }
 
 // The list of files
@@ -164,7 +173,10 @@ function remove(entry) {
   (neighbour ?? box).focus();
 }
 
-/** Adds `{ path, file }`s or `{ path, fault }`s. A file that is already listed is listed once. */
+/**
+ * Adds `{ path, file }`s or `{ path, fault }`s. The same file is listed only once, a skipped one is
+ * tried again, and a different file with a listed name gets a number.
+ */
 function add(found) {
   const listed = new Map(state.files.map((entry) => [entry.path, entry]));
   for (const { path, file, fault } of found) {
@@ -175,10 +187,10 @@ function add(found) {
       unique = path.replace(/(\.[^./]+)?(\.gz)?$/, ` (${copy})$&`);
     }
     if (listed.get(unique)?.document) continue;
-    const tooLarge = file?.size > MAX_FILE_BYTES && `over the page's limit of ${MAX_FILE_BYTES / 1e6} MB. ${USE_ASK}`;
-    listed.set(unique, fault || tooLarge ? { path: unique, fault: fault || tooLarge } : { path: unique, file, stamp });
+    const cause = file?.size > MAX_FILE_BYTES ? TOO_LARGE : fault;
+    listed.set(unique, cause ? { path: unique, fault: cause } : { path: unique, file, stamp });
   }
-  if (listed.size > MAX_FILES) return showError(`the page takes up to ${count(MAX_FILES)} files. ${USE_ASK}`);
+  if (listed.size > MAX_FILES) return showError(TOO_MANY);
   change({ files: [...listed.values()] });
   byId("question").focus();
   byId("question").select();
@@ -194,7 +206,7 @@ async function openNextFile() {
   const path = `page/file?name=${encodeURIComponent(entry.file.name)}`;
   const { error, status, ...document } = await entry.file.arrayBuffer().then(
     (body) => request(path, { body, signal: stop.signal }),
-    () => ({ error: "the browser could not read it" }),
+    () => ({ error: UNREADABLE }),
   );
   opening = null;
   // One that was removed meanwhile stays unopened, in case Undo brings it back.
@@ -219,26 +231,26 @@ function measure(path, document) {
 
 const isHidden = (name) => name.startsWith(".");
 const byPath = (a, b) => (a.path < b.path ? -1 : 1);
-const promised = (call) => new Promise(call);
 
-/** Gathers the files under a dropped folder. As `qafeatures ask` does, it leaves hidden ones out. */
+/** Gathers the files under a dropped folder. Like `qafeatures ask`, it leaves hidden ones out. */
 async function walk(entry, found) {
   const path = entry.fullPath.slice(1);
   try {
-    if (entry.isFile) return found.push({ path, file: await promised(entry.file.bind(entry)) });
+    if (entry.isFile) return found.push({ path, file: await new Promise(entry.file.bind(entry)) });
     const folder = entry.createReader();
     let children; // they come a hundred or so at a time
-    while ((children = await promised(folder.readEntries.bind(folder))).length) {
+    while ((children = await new Promise(folder.readEntries.bind(folder))).length) {
       for (const child of children) {
         if (!isHidden(child.name) && found.length <= MAX_FILES) await walk(child, found);
       }
     }
   } catch {
-    found.push({ path, fault: "the browser could not read it" });
+    found.push({ path, fault: UNREADABLE });
   }
 }
 
-const filesOfFolder = (path, found) => (found.length ? found.sort(byPath) : [{ path, fault: "a folder with no files" }]);
+const filesOfFolder = (path, found) =>
+  found.length ? found.sort(byPath) : [{ path, fault: "a folder with no files" }];
 
 async function filesOf(item) {
   const [entry, file] = [item.webkitGetAsEntry(), item.getAsFile()];
@@ -295,7 +307,8 @@ box.addEventListener("paste", (event) => {
   const kept = [box.value.slice(0, box.selectionStart), box.value.slice(box.selectionEnd)];
   if (box.readOnly && kept.join("")) {
     event.preventDefault();
-    byId("passage-note").textContent = "This text cannot be edited here. To replace it, select it all or clear it.";
+    byId("passage-note").textContent =
+      "This text cannot be edited here. To replace it, select it all or clear it.";
   } else if (box.readOnly || state.text === EXAMPLE) {
     event.preventDefault();
     change({ text: pasted });
@@ -310,7 +323,10 @@ byId("clear").addEventListener("click", () => {
   box.focus();
 });
 
-for (const [id, from, to] of [["undo", earlier, undone], ["redo", undone, earlier]]) {
+for (const [id, from, to] of [
+  ["undo", earlier, undone],
+  ["redo", undone, earlier],
+]) {
   byId(id).addEventListener("click", () => {
     to.push(state);
     show(from.pop());
@@ -341,7 +357,8 @@ function storedItem(key) {
 
 function store() {
   if (state.text === EXAMPLE) return;
-  const fits = !isOpening() && state.files.reduce((sum, { bytes = 0 }) => sum + bytes, 0) < MAX_STORED_BYTES;
+  const fits =
+    !isOpening() && state.files.reduce((sum, { bytes = 0 }) => sum + bytes, 0) < MAX_STORED_BYTES;
   storeItem("files"); // the text, which may exist nowhere else, has the first claim on the space
   const hasText = storeItem("text", state.text);
   isStored = storeItem("files", fits ? state.files : undefined) && hasText;

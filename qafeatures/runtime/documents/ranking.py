@@ -1,1 +1,0 @@
-from qafeatures.runtime.documents.index import READ, best_hits  # noqa: F401
