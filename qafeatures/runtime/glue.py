@@ -27,6 +27,8 @@ _NOTE_MARK = regex.compile(r"(?<=\S )[⁰¹²³⁴-⁹ᵃ-ᶻ][⁰¹²³⁴-⁹�
 
 
 class Unglued(Tokenizer):
+    """The tokens of `tokenizer`, cut at gluing punctuation, and without the marks of footnotes."""
+
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer, self.language = tokenizer, tokenizer.language
         self.signature = f"{tokenizer.signature} unglued"

@@ -24,10 +24,12 @@ LAYERS = ("lemma", "tag", "coarse_tag", "entity", "head", "relation", "chunk")
 
 
 class MissingLayer(KeyError):
-    """No feature had asked for it, or there is no such layer."""
+    """A layer was read that no feature had asked for, or that does not exist."""
 
 
 class Layers(dict[str, Sequence[Any]]):
+    """A text's layers by name. Reading one that it lacks raises `MissingLayer`."""
+
     def __missing__(self, name: str) -> Sequence[Any]:
         raise MissingLayer(name)
 
@@ -43,7 +45,7 @@ class AnnotatedText:
     words: Sequence[str]
     #: One value for each token, for those of `LAYERS` that were asked for.
     layers: Mapping[str, Sequence[Any]] = field(default_factory=dict)
-    #: The tokenizer's, which chooses the stop words and the stemmer.
+    #: The tokenizer's language, which chooses the stop words and the stemmer.
     language: str = "en"
 
     def __post_init__(self) -> None:
@@ -73,6 +75,7 @@ class AnnotatedText:
 
     @cached_property
     def lowercase_words(self) -> Sequence[str]:
+        """Each word in lower case."""
         return tuple(map(str.lower, self.words))
 
     @cached_property
@@ -82,7 +85,7 @@ class AnnotatedText:
 
     @cached_property
     def stems(self) -> Sequence[str]:
-        """Snowball's, of the lower-cased words. They stay whole in a language that it lacks."""
+        """Each word's Snowball stem, or the word in lower case if its language has no stemmer."""
         try:
             return stem(self.lowercase_words, self.language)
         except KeyError:
@@ -90,7 +93,7 @@ class AnnotatedText:
 
     @cached_property
     def is_stop(self) -> Sequence[bool]:
-        """Whether each word is on spaCy's list of the language's commonest, such as "the"."""
+        """Whether each word is on spaCy's list of stop words for the language, as "the" is."""
         return tuple(map(_stop_words(self.language).__contains__, self.lowercase_words))
 
     @cached_property
@@ -121,7 +124,7 @@ class AnnotatedText:
         return (first, last) if first <= last else None
 
     def select(self, kept: NDArray[np.bool_]) -> "AnnotatedText":
-        """The same text with only some of its tokens."""
+        """The same text with only the tokens for which `kept` is true."""
         positions = np.flatnonzero(kept).tolist()
         layers = {name: [values[i] for i in positions] for name, values in self.layers.items()}
         if "head" in layers:
@@ -130,7 +133,13 @@ class AnnotatedText:
         return replace(self, offsets=self.offsets[kept], words=words, layers=layers)
 
     def once(self, owner: object, context: object, compute: Callable[[], T]) -> T:
-        """`compute()`, remembered until `owner` asks again in another context."""
+        """Computes a value for this text once, for all the questions that share the text.
+
+        Args:
+            owner: Whose value it is: a string, or an object that is compared by identity.
+            context: What else the value depends on. With another context, it is computed again.
+            compute: Gives the value.
+        """
         key = owner if isinstance(owner, str) else id(owner)
         known = self._remembered.get(key)
         if known is None or known[1] is not context:
@@ -148,6 +157,7 @@ class AnnotatedText:
 
 
 def stem(words: Sequence[str], language: str) -> Sequence[str]:
+    """The Snowball stems of lower-case words. Raises KeyError if the language has no stemmer."""
     # A stemmer is quick to make, and can be neither pickled nor shared among threads.
     return Stemmer.Stemmer(language, 0).stemWords(words)
 

@@ -21,12 +21,17 @@ FORMAT_VERSION = 1
 
 
 class AnnotationCache:
+    """Maps a signature and a text to bytes, in a file in `directory`.
+
+    A signature is a string that names everything but the text on which the value depends.
+    """
+
     def __init__(self, directory: Path) -> None:
         self.path = directory / f"annotations-{FORMAT_VERSION}.sqlite"
         self._usable = True
 
     def get(self, signature: str, texts: Sequence[str]) -> dict[str, bytes]:
-        """The sound entries that there are for these texts."""
+        """The stored value of each of the texts that has an undamaged one."""
         text_of = {_key(signature, text): text for text in texts}
         found = {}
         for keys in chunked(text_of, 900):
@@ -38,12 +43,13 @@ class AnnotationCache:
         return found
 
     def put(self, signature: str, values: Mapping[str, bytes]) -> None:
+        """Stores each text's value, in place of any that it had."""
         keyed = ((_key(signature, text), value) for text, value in values.items())
         rows = [(key, value, zlib.crc32(key + value)) for key, value in keyed]
         self._run("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", rows)
 
     def _run(self, statement: str, parameters: Sequence[Sequence[object]]) -> list[tuple]:
-        """One transaction. No connection is kept, since loaders fork."""
+        """Runs the statement in one transaction. No connection is kept, since data loaders fork."""
         if not self._usable:
             return []
         try:

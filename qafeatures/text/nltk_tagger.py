@@ -14,7 +14,12 @@ _WORDNET_CLASSES = {"J": "a", "V": "v", "R": "r"}
 
 
 class NltkTagger(Tagger):
-    """A bare lemma is WordNet's for the word as written: "Dogs" and "running" stay so."""
+    """Gives English tags and lemmas from NLTK.
+
+    Args:
+        lemma_mode: `with_pos` lemmatizes the lower-cased word by its tag. `bare` looks the word up
+            as it is written, and as a noun, so "Dogs" and "running" do not change.
+    """
 
     def signature(self, layer: str) -> str:
         if layer not in ("tag", "lemma"):

@@ -17,7 +17,7 @@ class Pair:
     question: AnnotatedText
     #: The user's own values for the passage's characters, by name.
     precomputed: Mapping[str, Sequence[ValueSpan]]
-    #: What functions have already given for the two sides, by feature.
+    #: By feature, the values that its function has already computed for the two texts.
     computed: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -59,4 +59,5 @@ class Metadata(Mapping[str, Any]):
         return len(self._stock)
 
     def to_json(self) -> dict[str, Any]:
+        """The keys that stock models read. AllenNLP calls this to write an output line."""
         return self._stock

@@ -18,20 +18,24 @@ _COMMANDS = {"en_core_web_sm": "qafeatures setup", "en_core_web_lg": "qafeatures
 
 @dataclass(frozen=True)
 class Pipeline:
-    """A pipeline as it was when it was found. Retraining keeps a name and version, but not this."""
+    """A spaCy pipeline's folder, and a hash of its files.
+
+    The hash identifies it in caches, since a retrained pipeline may keep its name and version.
+    """
 
     directory: Path
     digest: str
 
     @classmethod
     def find(cls, name: str) -> "Pipeline":
+        """The installed pipeline of that name, or the one in that folder."""
         directory = pipeline_directory(name).resolve()
         files = sorted(path for path in directory.rglob("*") if path.is_file())
         stamps = tuple((path, path.stat().st_size, path.stat().st_ctime_ns) for path in files)
         return cls(directory, _digest(directory, stamps))
 
     def load(self, parser: bool = False) -> Language:
-        """Shared by the whole process."""
+        """Loads it, with or without its parser, once for the whole process."""
         return _load(self, parser)
 
 
@@ -63,4 +67,5 @@ def pipeline_directory(name: str) -> Path:
 
 
 def install_command(name: str) -> str:
+    """The shell command that installs the pipeline."""
     return _COMMANDS.get(name, f"python -m spacy download {name}")

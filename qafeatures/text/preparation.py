@@ -19,7 +19,12 @@ CHUNK = 2000
 
 @dataclass(frozen=True)
 class Normalization:
-    """Changes to the tokens that features see. Offsets still point into the original text."""
+    """Changes to the tokens that features see. Offsets still point into the original text.
+
+    Attributes:
+        lowercase: Put every word in lower case.
+        drop_punctuation: Leave out the tokens that have no letter or digit.
+    """
 
     lowercase: bool = False
     drop_punctuation: bool = False
@@ -32,7 +37,16 @@ class Normalization:
 
 
 class Preparer:
-    """Remembers the texts that it has annotated, so that questions share their passage."""
+    """Tokenizes and annotates examples. It remembers each text, so questions share their passage.
+
+    Args:
+        annotator: Makes the layers.
+        layers: The names of the layers that some feature reads.
+        normalize: Changes the tokens once they are annotated.
+        cache: Keeps tokens and layers on disk.
+        tokenizer: By default, spaCy's English rules.
+        needs: The names of precomputed features. A question that lacks one becomes an error.
+    """
 
     def __init__(
         self,
@@ -43,14 +57,13 @@ class Preparer:
         tokenizer: Tokenizer | None = None,
         needs: Collection[str] = (),
     ) -> None:
-        """A question that lacks one of the precomputed features in `needs` becomes an error."""
         self._annotator, self._layers = annotator, layers
         self._normalize = normalize or Normalization()
         self._cache, self._tokenizer, self._needs = cache, tokenizer, needs
         self._texts: dict[str, AnnotatedText] = {}
 
     def __call__(self, examples: Sequence[tuple[int, Example]]) -> list[Metadata]:
-        """Takes each example with its position in the file."""
+        """The tokens and label of each example, which is given with its position in the file."""
         examples = [(place, needing_features(each, self._needs)) for place, each in examples]
         sound = (example for _, example in examples if not example.error)
         strings = dict.fromkeys(text for e in sound for text in (e.passage, e.question))
@@ -61,6 +74,7 @@ class Preparer:
         return [self._metadata(example, position) for position, example in examples]
 
     def keep_only(self, texts: Iterable[str]) -> None:
+        """Forgets every text but these, to free their memory."""
         self._texts = {text: self._texts[text] for text in texts if text in self._texts}
 
     def _metadata(self, example: Example, position: int) -> Metadata:

@@ -16,7 +16,12 @@ _ENDING = regex.compile(
 
 
 def find_sentences(text: str, offsets: NDArray[np.int32]) -> tuple[slice, ...]:
-    """Slices of the tokens, which hold each token once."""
+    """A slice of the tokens for each sentence. Every token is in exactly one.
+
+    Args:
+        text: The whole text.
+        offsets: (tokens, 2), the start and end of each of its tokens.
+    """
     starts, ends = offsets[:, 0], offsets[:, 1]
     has_capitals = not text.islower()
 

@@ -12,7 +12,7 @@ from qafeatures.errors import SetupError
 from qafeatures.text.pipelines import BLANK_PREFIX, Pipeline
 from qafeatures.text.tagger import Columns, Tagger
 
-#: The layers of each come from one pass, so any of them brings the others.
+#: The layers in each set come from one pass, so asking for one of them computes them all.
 _TAGGED, _PARSED = {"tag", "coarse_tag", "lemma"}, {"head", "relation", "chunk"}
 _MAKERS = dict.fromkeys(_TAGGED, "tagger") | dict.fromkeys(_PARSED, "parser")
 _MAKERS |= {"lemma": "lemmatizer", "entity": "entity recogniser"}
@@ -22,7 +22,12 @@ _TAGGING = {"tagger", "morphologizer", "attribute_ruler", "lemmatizer", "trainab
 
 
 class SpacyTagger(Tagger):
-    """`pipeline` is a name or a path. A bare lemma is the word's lemma as a noun, as in WordNet."""
+    """Gives every layer that a spaCy pipeline can make.
+
+    Args:
+        pipeline: The name of an installed pipeline, or the path of its folder.
+        lemma_mode: `with_pos` lemmatizes each word by its tag, and `bare` as if it were a noun.
+    """
 
     def __init__(self, pipeline: str = "en_core_web_sm", lemma_mode: str = "with_pos") -> None:
         super().__init__(lemma_mode)

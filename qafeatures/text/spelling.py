@@ -106,7 +106,7 @@ def _move(offsets: NDArray, sources: NDArray, targets: NDArray) -> NDArray:
 def _accents(text: str) -> Iterator[Edit]:
     for found in _ACCENTED.finditer(text):
         if (composed := unicodedata.normalize("NFC", found[0])) != found[0]:
-            yield *found.span(), composed
+            yield found.start(), found.end(), composed
 
 
 def _soft_hyphens(text: str) -> Iterator[Edit]:
@@ -116,7 +116,7 @@ def _soft_hyphens(text: str) -> Iterator[Edit]:
 def _broken_words(text: str) -> Iterator[Edit]:
     written = set(_WORD.findall(text.lower()))
     for found in _BROKEN_WORD.finditer(text):
-        yield *found.span(), "-" if _is_real_hyphen(found, written) else ""
+        yield found.start(), found.end(), "-" if _is_real_hyphen(found, written) else ""
 
 
 def _is_real_hyphen(found: regex.Match, written: Container[str]) -> bool:

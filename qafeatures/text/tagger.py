@@ -24,8 +24,11 @@ Columns = dict[str, list[str]]
 class Tagger:
     """Adds layers to tokens: lemmas, tags, entity types and the parse.
 
-    `lemma_mode` is `with_pos`, where the tag decides the lemma ("running" gives "run" as a verb),
-    or `bare`, where the word alone does.
+    A subclass writes `signature` and `tag`.
+
+    Args:
+        lemma_mode: `with_pos`, where the tag decides the lemma ("running" gives "run" as a verb),
+            or `bare`, where the word alone does.
     """
 
     def __init__(self, lemma_mode: str = "with_pos") -> None:
@@ -33,7 +36,10 @@ class Tagger:
         self.lemma_mode = lemma_mode
 
     def signature(self, layer: str) -> str:
-        """Everything but the text that decides the layer. Raises SetupError if it can't be made."""
+        """A string that changes whenever the layer's values could, such as a model's version.
+
+        It keys the cache. Raises SetupError if this tagger cannot make the layer.
+        """
         raise NotImplementedError
 
     def tag(self, texts: Sequence[Sequence[str]], layers: Collection[str]) -> Iterator[Columns]:
@@ -76,6 +82,7 @@ class Tagger:
     def annotate(
         self, texts: Sequence[AnnotatedText], layers: Collection[str], cache: AnnotationCache | None
     ) -> list[AnnotatedText]:
+        """The texts with the named layers. Only those that `cache` lacks are computed."""
         if not layers:
             return list(texts)
         # A tagger sees only the words, so they stand for the text, whichever tokenizer cut them.
@@ -96,6 +103,7 @@ class Tagger:
         ]
 
     def cache_key(self, layer: str) -> str:
+        """The signature under which the layer is cached."""
         mode = self.lemma_mode if layer == "lemma" else ""
         return f"{SIGNATURE} words {layer} {mode} {self.signature(layer)}"
 

@@ -43,9 +43,9 @@ def tokenize(text: str) -> NDArray[np.int32]:
 
 
 class Tokenizer:
-    """The tokens of a reader that names no tokenizer."""
+    """Cuts a text into tokens by spaCy's English rules. It is used where a config names none."""
 
-    #: Everything but the text that decides the tokens.
+    #: It changes whenever the tokens could, and keys the cache.
     signature = SIGNATURE
     #: The language that the config asked for.
     language: str | None = None
@@ -55,7 +55,11 @@ class Tokenizer:
 
 
 class PipelineTokenizer(Tokenizer):
-    """The tokens of "blank:LANGUAGE" or of a pipeline, with footnote marks cut from their words."""
+    """Cuts a text by a language's or a pipeline's rules, and cuts footnote marks from their words.
+
+    Args:
+        name: "blank:" and a language's code, or a spaCy pipeline's name or folder.
+    """
 
     def __init__(self, name: str) -> None:
         self._source: Pipeline | str
@@ -80,7 +84,7 @@ class PipelineTokenizer(Tokenizer):
 
 
 def _in_pieces(text: str, split: Callable[[str], Doc], cuts: Iterable[int]) -> NDArray[np.int32]:
-    """No token reaches across a cut."""
+    """Tokenizes the pieces between the offsets in `cuts` one by one, so no token crosses a cut."""
     locate = _by_position if isinstance(split, Rules) else _by_search
     pieces = ((start, text[start:end]) for start, end in pairwise([0, *cuts, len(text)]))
     return np.concatenate([locate(split(piece), piece) + start for start, piece in pieces])

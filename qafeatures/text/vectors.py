@@ -17,6 +17,8 @@ NO_ROW = -1
 
 
 class PipelineVectors:
+    """The word vectors of the spaCy pipeline of that name. `table` has a row for each vector."""
+
     def __init__(self, pipeline: str) -> None:
         table, keys = vector_files(pipeline)
         self.table = np.asarray(np.load(table, mmap_mode="r"))
@@ -27,6 +29,7 @@ class PipelineVectors:
         return np.fromiter(map(self._row, words), np.int64)
 
     def unit_vectors(self, rows: NDArray) -> NDArray:
+        """The vectors in those rows, scaled to length 1, and zeros for `NO_ROW`."""
         found = self.table[rows] * (rows != NO_ROW)[:, None]
         return found / np.linalg.norm(found, axis=1, keepdims=True).clip(min=1e-9)
 
@@ -45,11 +48,12 @@ class PipelineVectors:
 
 @functools.cache
 def pipeline_vectors() -> PipelineVectors:
-    """The English ones that `qafeatures setup --reader` installs."""
+    """The English vectors that `qafeatures setup --reader` installs."""
     return PipelineVectors("en_core_web_lg")
 
 
 def vector_files(pipeline: str) -> list[Path]:
+    """The files of the pipeline's table of vectors and of its rows by word."""
     files = [pipeline_directory(pipeline) / "vocab" / name for name in ("vectors", "key2row")]
     if not all(file.is_file() for file in files):
         raise MissingPiece(f"The spaCy pipeline {pipeline} has lost its vectors. Install it again.")
@@ -62,5 +66,11 @@ def spellings(word: str) -> tuple[str, ...]:
 
 
 def is_listed(word: str, row: int, row_of: Callable[[str], int | None]) -> bool:
-    """Not if it would find the same row of a spaCy pipeline through its lower case."""
+    """Whether a spelling needs an entry of its own, because its lower case finds another row.
+
+    Args:
+        word: A spelling that the pipeline knows.
+        row: Its row in the table.
+        row_of: Gives any spelling's row, or None.
+    """
     return word == word.lower() or row_of(word.lower()) != row

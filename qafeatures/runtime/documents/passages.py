@@ -102,8 +102,12 @@ def _end(text: str, start: int) -> int:
 
 
 def excerpt(example: Example, parts: Sequence[tuple[int, str]]) -> Example:
-    """The question on these parts of its passage, each given with its offset, and set end to end
-    with a space between. Precomputed features move with their characters."""
+    """The same question on some parts of its passage, which are joined with spaces.
+
+    Args:
+        example: The question. Its precomputed features move with their characters.
+        parts: Each part's offset in the passage, and its text.
+    """
     features: dict[str, list[ValueSpan]] = {name: [] for name in example.features}
     at = 0
     for offset, text in parts:

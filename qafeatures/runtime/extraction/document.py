@@ -98,7 +98,7 @@ def raised(text: str) -> str:
 
 def _write_superscript(found: regex.Match) -> str:
     """An exponent stays on its base, as in "m²". A note's mark stands apart, as in "1742 ³"."""
-    text, start, end = found[1].strip().replace("][", ","), *found.span()
+    text, (start, end) = found[1].strip().replace("][", ","), found.span()
     before, after = found.string[max(start - 8, 0) : start], found.string[end : end + 1]
     if not any(map(str.isalnum, text)) or _PART_OF_A_WORD.fullmatch(before[-1:] + text):
         return found[1]

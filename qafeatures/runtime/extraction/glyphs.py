@@ -152,7 +152,7 @@ class Glyphs:
         strokes = {(min(x.x1, x.x2), max(x.x1, x.x2), x.y1) for x in lines if abs(x.y1 - x.y2) < 1}
         for annotation in annotations:
             if annotation.subtype.lower() == "strikeout":
-                boxes = filter(None, annotation.quadpoint_rects or [annotation.rect])
+                boxes = annotation.quadpoint_rects or ([annotation.rect] if annotation.rect else [])
                 strokes |= {(box.x, box.x + box.width, box.y + box.height / 2) for box in boxes}
         heights = self._boxes[:, _BOTTOM] - self._boxes[:, _TOP]
         for left, right, y in strokes:

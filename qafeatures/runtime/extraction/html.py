@@ -82,7 +82,7 @@ def read_markdown(text: str) -> Document:
 
     for node in SyntaxTreeNode(tokens).walk():
         if node.type == "table":
-            rows = [row for part in node.children for row in part.children]
+            rows = [row.children for part in node.children for row in part.children]
             cells = [[Cell([shown(x.children[0])], x.type == "th") for x in row] for row in rows]
             headings, *sentences = write_rows(cells)
             replace(node, [x and x + _PARAGRAPH_SEPARATOR for x in (headings, "", *sentences)])

@@ -22,7 +22,6 @@ from qafeatures.runtime.extraction.document import (
     NEXT_PLACE,
     Document,
     finish,
-    raised,
     run_together,
     runs_on,
 )
@@ -69,7 +68,7 @@ def read_pdf(content: bytes) -> Document:
             with closing(document[number - 1]) as page:
                 layout = parsed.pop(number)
                 pages.append(_Page(layout, page).paragraphs())
-                if _is_unreadable(layout, page):
+                if _is_unreadable(layout, page, pages[-1]):
                     unread.append(number)
     _set_footnotes_aside(pages)
     return finish(_flow(pages), "page", _name_pages(unread) if unread else None)
@@ -119,7 +118,7 @@ class _Page:
         owners = self._owners(blocks)
         held = map_reduce(range(len(self._items)), owners.get)
         filled = [self._block(block, held.get(number, [])) for number, block in enumerate(blocks)]
-        found = []
+        found: list[_Paragraph] = []
         for group in split_when(filled, lambda a, b: not _are_columns_of_a_table(a, b)):
             if len(group) == 1:
                 found += self._write(group[0])
@@ -165,10 +164,10 @@ class _Page:
             return []
         waiting = {index: _compared(self._items[index].text) for index in indices}
         cells = [[self._cell(x, waiting, row is table.header) for x in row] for row in rows]
-        written = _compared("".join(cell.text for row in rows for cell in row))
-        left_over = [(self._items[index].text, own) for index, own in waiting.items()]
-        cut_lines = sum(len(text.split()) > 7 for text, _ in left_over)
-        is_whole = all(_compared(word) in written for text, _ in left_over for word in text.split())
+        written = _compared("".join(cell.text for cell in flatten(rows)))
+        left_over = [self._items[index].text.split() for index in waiting]
+        cut_lines = sum(len(words) > 7 for words in left_over)
+        is_whole = all(_compared(word) in written for word in flatten(left_over))
         return cells if is_whole and 4 * cut_lines < len(rows) else []
 
     def _cell(self, cell: LayoutCell, waiting: dict[int, str], is_heading: bool) -> Cell:
@@ -177,14 +176,22 @@ class _Page:
         while rest:
             fitting = [i for i, own in waiting.items() if rest.startswith(own) and i not in taken]
             if not fitting:  # it shares an item with its neighbour
-                text = re.sub(r"<sup>(.*?)</sup>", lambda found: raised(found[1]), cell.text)
-                return Cell([re.sub(r"</?sub>|\\(?=[\W_])", "", text)], is_heading)
+                return Cell([self._corrected(cell.text, waiting)], is_heading)
             taken.append(max(fitting, key=lambda index: len(waiting[index])))
             rest = rest.removeprefix(waiting[taken[-1]])
         for index in taken:
             del waiting[index]
         is_bold = all("bold" in (self._items[index].font_name or "").lower() for index in taken)
         return Cell([run_together(x.text for x in self._lines(taken))], is_heading or is_bold)
+
+    def _corrected(self, text: str, indices: Iterable[int]) -> str:
+        """LiteParse's text, with each word as the draft of one of these items has it."""
+        drafts: dict[str, str] = {}
+        for index in indices:
+            words, drafted = self._items[index].text.split(), self._texts[index].split()
+            drafts |= zip(words, drafted, strict=True) if len(words) == len(drafted) else ()
+        plain = re.sub(r"</?su[bp]>|\\(?=[\W_])", "", text)
+        return " ".join(drafts.get(word, word) for word in plain.split())
 
     def _in_reading_order(self, indices: Sequence[int], text: str) -> list[int]:
         """A block lists its items from top to bottom, even if its `text` runs over two columns."""
@@ -203,7 +210,7 @@ class _Page:
         return ordered
 
     def _lines(self, indices: Iterable[int]) -> list[_Line]:
-        """The items, with those that stand side by side joined."""
+        """The items, with those that stand side by side joined. A tab stands for a wide gap."""
         lines = []
         drafts = [(self._items[i], self._texts[i]) for i in indices if self._texts[i]]
         for line in split_when(drafts, lambda one, other: _begins_a_line(one[0], other[0])):
@@ -212,8 +219,8 @@ class _Page:
             text, right = "", items[0].x
             for item, draft in line:
                 # An accent makes its item overlap the next by up to a letter.
-                touches = -0.9 < (item.x - right) / (item.height or 1) < 0.1
-                text += " " * (not touches) + draft
+                gap = (item.x - right) / (item.height or 1)
+                text += ("" if -0.9 < gap < 0.1 else "\t" if gap > 1.5 else " ") + draft
                 right = item.x + item.width
             main = max(items, key=lambda item: item.width)
             size = main.font_height or main.height
@@ -229,8 +236,9 @@ class _Page:
     def _without_page_number(self, header: str) -> str:
         """Each answer is given its page, so the printed number would only be a false answer."""
         own = re.escape(self._layout.page_label or str(self._layout.page_num))
-        number = rf"(?:[Pp]age \d+|{own})(?: ?(?:/|of) ?\d+)?"
-        return re.sub(rf"^\W*{number}\W*$| {number}$|^{number} ", "", header, count=1)
+        # A bare number must stand apart, or "1 May" on page 1 would lose its day.
+        number = rf"(?:[Pp]age \d+|(?<![^\t]){own}|^\W+{own})(?: ?(?:/|of) ?\d+)?"
+        return re.sub(rf"{number}\W*$|^{number}\t", "", header, count=1).strip()
 
 
 def _table(rows: Sequence[Sequence[Cell]]) -> list[_Paragraph]:
@@ -342,15 +350,18 @@ def _compared(text: str) -> str:
     return _NOT_COMPARED.sub("", text)
 
 
-def _is_unreadable(layout: ParsedPage, page: pypdfium2.PdfPage) -> bool:
+def _is_unreadable(layout: ParsedPage, page: pypdfium2.PdfPage, read: list[_Paragraph]) -> bool:
     """Whether it is a scan, a drawing, or in a font that hides its letters. A blank one is not."""
-    length = sum(len(item.text) for item in layout.text_items)
-    stats = layout.complexity
+    length, stats = sum(len(item.text) for item in layout.text_items), layout.complexity
     if stats and stats.is_garbled and stats.text_length < length / 2:
         return True
     if has_large_picture(layout):
         return length < _STAMP
-    return not length and next(page.get_objects(), None) is not None
+    if any(paragraph.kind != "aside" for paragraph in read):
+        return False
+    # A page with a header may have a rule under it and still be blank.
+    kinds = [pypdfium2.raw.FPDF_PAGEOBJ_IMAGE] if length else None
+    return next(page.get_objects(kinds), None) is not None
 
 
 def _name_pages(numbers: Sequence[int]) -> str:

@@ -32,7 +32,7 @@ def test_a_sentence_goes_on_across_a_line_and_a_page(end, start, joined):
 
 
 @pytest.mark.parametrize("footer", ["Page {} of 3", "{}", "- {} -", "Chapter {0}{0}: Cranes {0}"])
-@pytest.mark.parametrize("header", ["Quay Trust Review", "Quay Trust Review {}"])
+@pytest.mark.parametrize("header", ["Quay Trust Review", "Quay Trust Review, page {}"])
 def test_a_sentence_passes_over_footnotes_footers_and_headers(header, footer):
     bodies = [
         lines(OPENING, "gave the order for the new gates to the Tarn", y=160)
@@ -49,6 +49,10 @@ def test_a_sentence_passes_over_footnotes_footers_and_headers(header, footer):
     assert document.text.count("Quay Trust Review") == 1 and "Page" not in document.text
     places = [place_of(document, x) for x in ("Quay Trust", "old gates", "Tarn", "Timber", "due")]
     assert places == [1, 1, 1, 2, 3]
+
+
+def test_a_date_in_a_header_is_no_page_number():
+    assert "1 May 2020" in text_of(shown("1 May 2020", y=765) + shown(OPENING))
 
 
 def test_a_heading_on_the_next_page_does_not_continue_the_last():
@@ -154,6 +158,8 @@ def test_pages_that_cannot_be_read_are_named_and_blank_ones_are_not():
     document = read("a.pdf", pdf(shown(OPENING), SCAN, SCAN, stamped, "", SCAN, shown("Last.")))
     assert document.warning.startswith("pages 2-4, 6 have no readable text")
     assert place_of(document, "Last.") == 7
+    small = SCAN.replace("600 0 0 800 0 0", "400 0 0 60 70 600") + shown("Page 2", y=35)
+    assert read("a.pdf", pdf(shown(OPENING), small)).warning.startswith("page 2 has")
     with pytest.raises(Unreadable, match="run OCR"):
         text_of(SCAN)
 
