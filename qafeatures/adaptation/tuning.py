@@ -25,11 +25,11 @@ from qafeatures.features.gazetteer import restore_list
 from qafeatures.features.kept_code import code_from
 from qafeatures.install.starter_files import STARTER
 from qafeatures.models.layers.fusion import WORDS
-from qafeatures.packages import import_packages, plugins
+from qafeatures.packages import plugins
 from qafeatures.runtime.manifest import TRAINING_CONFIG, damaged, is_export
 from qafeatures.runtime.reader import Reader
 from qafeatures.runtime.shipped import reader_path
-from qafeatures.runtime.trust import check_keys, objects_in
+from qafeatures.runtime.trust import check_keys, import_named, objects_in
 from qafeatures.training.checked import set_up
 from qafeatures.training.config_file import evaluate
 from qafeatures.training.export.places import locate
@@ -129,7 +129,7 @@ def _leaving_no_trace(threads: int | None) -> Iterator[None]:
 
 def _recipe(start: Reader, questions: int) -> Config:
     """The config that goes on training `start`, but for its data. It abstains as `start` does."""
-    import_packages(start.packages, working_folder=False)
+    import_named(start.folder, start.packages)
     manifest, named = start.manifest, [*plugins(working_folder=False), *start.packages]
     windows = {"size": manifest.window_size, "overlap": manifest.window_overlap}
     model = {"windows": windows} | _model_keys(start.folder) | {"teacher": None}
