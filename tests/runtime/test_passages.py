@@ -81,7 +81,8 @@ def test_each_format_gives_a_place_that_can_be_found(tmp_path):
         ("cut.gz", gzip.compress(FACT.encode())[:30], "gzip"),
         ("old.txt", "Zoë".encode("cp1252"), "save it as UTF-8"),
         ("photo.png", b"\x89PNG\0", "not UTF-8 text, PDF"),
-        ("blank.html", b"<p> </p>", "empty"),
+        ("blank.html", b"<script>show()</script>", "without a script"),
+        ("blank.txt", b" ", "empty"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

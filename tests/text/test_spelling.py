@@ -77,3 +77,17 @@ def test_decomposed_accents_give_the_same_answer_with_their_own_offsets(export, 
     found = reader(decomposed(question), decomposed(passage), threshold=1)
     assert found["answer"] == decomposed(passage)[found["start"] : found["end"]]
     assert (found["answer"], found["score"]) == (decomposed(expected["answer"]), expected["score"])
+
+
+def test_an_archive_too_gives_the_same_answer_for_decomposed_accents():
+    from allennlp.predictors import Predictor
+
+    import qafeatures.plugin  # noqa: F401
+
+    predictor = Predictor.from_path(FIXTURES / "archive-v2" / "model.tar.gz")
+    expected, found = (
+        predictor.predict_json({"question": form("Who led Zoë's choir?"), "passage": form(PASSAGE)})
+        for form in (str, decomposed)
+    )
+    assert found["answer"] == decomposed(PASSAGE)[found["start"] : found["end"]] != ""
+    assert (found["answer"], found["score"]) == (decomposed(expected["answer"]), expected["score"])

@@ -58,7 +58,9 @@ def read_document(name: str, file: io.BufferedReader) -> Document:
         return document
     if kind == "pdf":
         raise Unreadable("no text, so if it is a scan, run OCR")
-    raise Unreadable(f"no text, and {document.warning}" if document.warning else "empty")
+    if document.warning:
+        raise Unreadable(f"no text, and {document.warning}")
+    raise Unreadable("no text that shows without a script" if kind == "html" else "empty")
 
 
 def title_of(name: str) -> str:
