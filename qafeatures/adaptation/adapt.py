@@ -194,7 +194,7 @@ def adapt(
     return Adaptation(reader, notes, shortfall, rows, _describe_folds(folds), conclusions, shown)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Calibrating:
     """The method that keeps the starting reader's weights."""
 
