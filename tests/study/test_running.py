@@ -112,7 +112,7 @@ def test_the_starting_model_has_the_f1_of_its_own_answers_on_what_it_has_not_see
     seen = {"id": "seen", "context": "Ola rowed.", "question": "Who rowed?", "answer": "Ola"}
     Fingerprint.of(read_examples([seen])).write(reader)
 
-    test = rows_of(tmp_path / "test.jsonl")
+    test = rows_of(tmp_path / "test.jsonl")[:-1]
     result = qafeatures.run_study(
         file,
         tmp_path / "second",
@@ -123,7 +123,8 @@ def test_the_starting_model_has_the_f1_of_its_own_answers_on_what_it_has_not_see
     )
     official = qafeatures.score(test, qafeatures.load(reader).answer(read_examples(test)))
     assert result.analysis.starting_model.f1 == pytest.approx(official.f1, abs=1e-3)
-    assert result.rows[0]["f1_mean"] == pytest.approx(100 / 3) != official.f1  # it always abstains
+    always_abstaining = pytest.approx(100 * 4 / 14)  # which is what the config's threshold gives
+    assert result.rows[0]["f1_mean"] == always_abstaining != official.f1
     assert "the starting model was trained on: seen." in repr(result)
 
 

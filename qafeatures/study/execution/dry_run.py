@@ -70,7 +70,8 @@ def dry_run(
     yield f"Trainings: {count}{f', of which {done} are done' if done else ''}."
     if standing and most > done:
         yield from _time(plan, standing, compute, least - done, most - done)
-    yield from describe_sensitivity(design, spread)
+    if most > done:  # a finished study's report says what it found
+        yield from describe_sensitivity(design, spread)
     if standing:
         yield from (f"note: {one_line(note)}" for note in left_out(standing.study.manifest))
     if plan.missing:

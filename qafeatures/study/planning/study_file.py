@@ -56,11 +56,15 @@ class _Entry(_Keys):
 
 
 class VariantEntry(_Entry):
+    """An item of `variants`."""
+
     #: None stands for the baseline.
     reference: Name | None = None
 
 
 class FeatureEntry(_Entry):
+    """An item of `features`, from which several variants may be made."""
+
     #: What stands in for the feature in its control.
     control: list[ConfigChange] = []
 

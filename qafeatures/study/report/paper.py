@@ -82,7 +82,7 @@ def scores(results: Results) -> str:
             ],
             latex.RULE,
         ]
-    return _table(headings, ["F1"] * compared, body, caption)
+    return _table(headings, [_difference_heading(results, "f1")] * compared, body, caption)
 
 
 def by_set(results: Results) -> str:
@@ -110,7 +110,12 @@ def by_set(results: Results) -> str:
         f"Differences on every test set. F1 on {primary} is the primary comparison{corrected}. "
         f"{_method(results, None)}"
     )
-    return _table([], [MEASURES[metric] for metric in METRICS] * abreast, body, caption, wide=True)
+    headings = [_difference_heading(results, metric) for metric in METRICS]
+    return _table([], headings * abreast, body, caption, wide=True)
+
+
+def _difference_heading(results: Results, metric: str) -> str:
+    return rf"$\Delta${MEASURES[metric]}" + r" [95\% CI]" * results.has_verdicts
 
 
 def _method(results: Results, family: int | None) -> str:
@@ -182,7 +187,7 @@ def _table(
             return line
         return [rf"\raggedright\hangindent=1em\hspace{{0pt}}{line[0]}", *line[1:]]
 
-    paired = (latex.spanning(2, rf"$\Delta${name} [95\% CI]", "c@{}") for name in differences)
+    paired = (latex.spanning(2, name, "c@{}") for name in differences)
     lines = [["", *scores, *paired], latex.RULE, *map(written, body)]
     return latex.table(layout, lines, caption, wide=wide)
 

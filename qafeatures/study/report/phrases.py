@@ -26,6 +26,7 @@ def spread(score: Spread) -> str:
 
 
 def interval(found: Contrast | Comparison | GainOverStart) -> str:
+    """The corrected interval, or nothing if there is none."""
     return wording.interval(found.low, found.high)
 
 
@@ -35,6 +36,7 @@ def amount(found: Contrast | Comparison | GainOverStart) -> str:
 
 
 def verdict(found: Contrast | Comparison) -> str:
+    """The verdict, or "no verdict"."""
     return found.verdict or "no verdict"
 
 
@@ -44,14 +46,14 @@ def uncorrected(contrast: Contrast) -> str:
     return "" if alone == (contrast.low, contrast.high) else wording.interval(*alone)
 
 
-def seeds(contrast: Contrast) -> str:
+def _seeds(contrast: Contrast) -> str:
     ours, theirs = contrast.seeds
     return f"{counted(ours, 'seed')} a side" if ours == theirs else f"{ours} and {theirs} seeds"
 
 
 def stopped(contrast: Contrast) -> str:
     """At how many seeds the contrast stands, and why it has stopped if it has."""
-    at = seeds(contrast)
+    at = _seeds(contrast)
     return f"stopped at {at}: {contrast.stopped}" if contrast.stopped else f"open at {at}"
 
 

@@ -20,7 +20,7 @@ from qafeatures.evaluation.verdicts import (
     judge,
     seeds_needed,
 )
-from qafeatures.study.statistics.ladder import LOOKS, Interval, StopReason
+from qafeatures.study.statistics.ladder import LOOKS, StopReason
 from qafeatures.study.statistics.learning import TargetCosts, costs_to_target, early_lead
 from qafeatures.study.statistics.scores import (
     ANSWERABLE,
@@ -107,6 +107,14 @@ def level(design: Design, family: int) -> float:
     return corrected_alpha(family * (LOOKS if design.ladder else 1))
 
 
+def _judged(found: Difference, margin: float, alpha: float) -> dict[str, Any]:
+    """The interval and the verdict, as fields of a `Comparison` or a `Contrast`."""
+    low, high = found.interval(alpha)
+    verdict = judge(low, high, margin)
+    needs = _needs(found, margin, alpha) if verdict == Verdict.CANNOT_TELL else {}
+    return {"difference": found.estimate, "low": low, "high": high, "verdict": verdict, **needs}
+
+
 def _needs(found: Difference, margin: float, alpha: float) -> dict[str, Any]:
     """What would settle a "cannot tell", as fields of a `Comparison` or a `Contrast`."""
     without_seed_noise = replace(found, seed_groups=()).interval(alpha)
@@ -118,6 +126,11 @@ def _needs(found: Difference, margin: float, alpha: float) -> dict[str, Any]:
 
 def contrast(standing: Standing, row: Row) -> Contrast:
     """Judge a row against its reference, by F1 on the verdict set."""
+    found = _measured_contrast(standing, row)
+    return found if standing.ladder else replace(found, stopped=_fixed_stop(standing, found))
+
+
+def _measured_contrast(standing: Standing, row: Row) -> Contrast:
     study, manifest = standing.study, standing.study.manifest
     ours, theirs = standing.compared(row)
     found = Contrast(
@@ -129,7 +142,7 @@ def contrast(standing: Standing, row: Row) -> Contrast:
         stopped=standing.stop(row),
     )
     if not ours or not theirs:
-        return found if manifest.ladder else replace(found, stopped=_fixed_stop(standing, found))
+        return found
     judged = manifest.verdict_set.name
     first, second = (article_scores(study, side, judged) for side in (ours, theirs))
     same_models = standing.side(row) == standing.side(standing.reference(row))
@@ -145,23 +158,21 @@ def contrast(standing: Standing, row: Row) -> Contrast:
     )
     alpha = level(manifest, manifest.family)
     if look := standing.look(row):
-        found = _judged(found, look.difference, look.interval, look.verdict)
-        seeds_agree = all(np.isclose(variance, 0) for variance, _ in look.difference.seed_groups)
+        estimate, (low, high) = look.difference, look.interval
+        precise = None if manifest.precision is None else look.is_within(manifest.precision)
+        found = replace(found, low=low, high=high, verdict=look.verdict)
+        found = replace(found, inconsistent=look.inconsistent, precise=precise)
+        seeds_agree = all(np.isclose(variance, 0) for variance, _ in estimate.seed_groups)
         more_seeds_are_useless = seeds_agree or found.stopped == StopReason.BEYOND_POWER
         if found.verdict == Verdict.CANNOT_TELL and more_seeds_are_useless:
-            found = replace(found, **_needs(look.difference, manifest.margin, alpha))
-        precise = None if manifest.precision is None else look.is_within(manifest.precision)
-        return replace(found, inconsistent=look.inconsistent, precise=precise)
-    if manifest.ladder:
-        return found
-
-    if min(*found.seeds, len(first.weights)) > 1:
-        estimate = difference(first, second, found.paired)
-        interval = estimate.interval(alpha)
-        found = _judged(found, estimate, interval, judge(*interval, manifest.margin))
-        if found.verdict == Verdict.CANNOT_TELL:
             found = replace(found, **_needs(estimate, manifest.margin, alpha))
-    return replace(found, stopped=_fixed_stop(standing, found))
+    elif not manifest.ladder and min(*found.seeds, len(first.weights)) > 1:
+        estimate = difference(first, second, found.paired)
+        found = replace(found, **_judged(estimate, manifest.margin, alpha))
+    else:
+        return found
+    alone_low, alone_high = estimate.interval(ALPHA)
+    return replace(found, alone_low=alone_low, alone_high=alone_high)
 
 
 def _fixed_stop(standing: Standing, found: Contrast) -> StopReason | None:
@@ -176,13 +187,6 @@ def _fixed_stop(standing: Standing, found: Contrast) -> StopReason | None:
     return StopReason.BEYOND_POWER if found.needs_more_test_data else StopReason.FIXED
 
 
-def _judged(found: Contrast, last: Difference, interval: Interval, verdict: Verdict) -> Contrast:
-    (low, high), (alone_low, alone_high) = interval, last.interval(ALPHA)
-    return replace(
-        found, low=low, high=high, verdict=verdict, alone_low=alone_low, alone_high=alone_high
-    )
-
-
 def secondary_comparisons(standing: Standing, row: Row) -> Iterator[Comparison]:
     """Judge a row on the other test sets and measures, and on learning speed."""
     study, manifest = standing.study, standing.study.manifest
@@ -190,14 +194,7 @@ def secondary_comparisons(standing: Standing, row: Row) -> Iterator[Comparison]:
     paired, seeds = standing.is_paired(row), min(len(ours), len(theirs))
     has_spread = bool(standing.look(row)) if manifest.ladder else seeds > 1
     names = row.variant, standing.reference(row).variant
-
-    def judged(found: Difference, blank: Comparison, family: int) -> Comparison:
-        alpha = level(manifest, family)
-        low, high = found.interval(alpha)
-        verdict = judge(low, high, manifest.margin)
-        if verdict == Verdict.CANNOT_TELL:
-            blank = replace(blank, **_needs(found, manifest.margin, alpha))
-        return replace(blank, difference=found.estimate, low=low, high=high, verdict=verdict)
+    family, margin = manifest.family, manifest.margin
 
     _primary, *cells = [
         (each.name, metric)
@@ -210,7 +207,8 @@ def secondary_comparisons(standing: Standing, row: Row) -> Iterator[Comparison]:
         if not (len(first.means) and len(second.means)):
             yield blank
         elif has_spread and len(first.weights) > 1:
-            yield judged(difference(first, second, paired), blank, manifest.family * len(cells))
+            found, alpha = difference(first, second, paired), level(manifest, family * len(cells))
+            yield replace(blank, **_judged(found, margin, alpha))
         else:
             yield replace(blank, difference=float(first.runs.mean() - second.runs.mean()))
 
@@ -221,7 +219,8 @@ def secondary_comparisons(standing: Standing, row: Row) -> Iterator[Comparison]:
             early = Comparison(*names, manifest.selection_set.name, metric, row.size)
             if has_spread and (lead := early_lead(ours, theirs, at, paired, SPEEDS[metric])):
                 early = replace(early, examples=lead.examples, covers_articles=lead.covers_articles)
-                early = judged(lead.difference, early, manifest.family * len(speeds))
+                alpha = level(manifest, family * len(speeds))
+                early = replace(early, **_judged(lead.difference, margin, alpha))
             yield early
 
 

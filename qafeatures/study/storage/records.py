@@ -65,6 +65,8 @@ class Slicing(Stored):
 
 
 class Slicings(Stored):
+    """The file of the verdict set's stored groupings."""
+
     slicings: list[Slicing]
 
 
@@ -209,6 +211,8 @@ class Timing(Stored):
 
 
 class Timings(Stored):
+    """The file of prediction times."""
+
     #: By variant.
     timings: dict[str, Timing]
 

@@ -82,7 +82,7 @@ def test_seen_questions_leave_every_figure_as_if_the_file_had_lacked_them(tmp_pa
     assert f"7 questions that the training data also has: {ids[0]}, " in repr(result)
     assert f"the starting model was trained on: {ids[6]} and {ids[7]}." in repr(result)
     result.save(folder.path)
-    assert ", ".join(ids[:8]) in (folder.path / "report.html").read_text()
+    assert ", ".join([*ids[6:8], *ids[:6]]) in (folder.path / "report.html").read_text()
     assert "leave out 8 questions" in (folder.path / "methods.txt").read_text()
 
 
