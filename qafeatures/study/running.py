@@ -2,9 +2,11 @@
 
 import hashlib
 import json
+import multiprocessing
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +17,6 @@ from qafeatures.corpus.checking import check_records
 from qafeatures.corpus.reading import read_records
 from qafeatures.corpus.writing import squad_layout
 from qafeatures.errors import UserError
-from qafeatures.features.finding import find_named
 from qafeatures.files import write_text
 from qafeatures.install.starter_files import STARTER
 from qafeatures.study.execution.conductor import Compute, conduct, plan_study
@@ -26,6 +27,18 @@ from qafeatures.study.storage.folder import StudyFolder
 _FEATURES_LIBRARY = STARTER / "training_config" / "lib" / "features.libsonnet"
 
 
+@contextmanager
+def _process_restored() -> Iterator[None]:
+    """Restore `sys.path`, and the default start method, which using `multiprocessing` fixes."""
+    path, method = sys.path[:], multiprocessing.get_start_method(allow_none=True)
+    try:
+        yield
+    finally:
+        sys.path[:] = path
+        multiprocessing.set_start_method(method, force=True)
+
+
+@_process_restored()
 def run_study(
     study: str | os.PathLike[str] | Mapping[str, Any],
     folder: str | os.PathLike[str],
@@ -129,13 +142,16 @@ class _Feature(str):
 
 
 def _feature_entries(feature: object) -> list[object]:
+    """The items of `features` for a function, a name in the library, or a file of functions."""
     if callable(feature):
-        references = [_reference(feature)]
-    elif isinstance(feature, str | os.PathLike):
-        references = find_named([os.fspath(feature)])
-    else:
+        return [{"name": _reference(feature).partition(":")[2], "change": feature}]
+    if not isinstance(feature, str | Path):
         return [feature]
-    return [{"name": each.rpartition(":")[2], "change": _Feature(each)} for each in references]
+    from qafeatures.features.function import make_features  # which loads spaCy
+
+    made = make_features(feature)
+    sys.path += {str(each.folder) for each in made if each.folder}  # each run inherits the path
+    return [{"name": each.name, "change": _Feature(each.require_file("A study"))} for each in made]
 
 
 def _expression(value: object) -> str:

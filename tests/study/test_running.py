@@ -86,6 +86,9 @@ def test_a_dict_with_functions_and_data_in_memory_and_an_edited_word_list(
     assert (tmp_path / "study/runs/.gitignore").read_text() == "*\n"
     runs, other = trained("figs")
     assert runs == {"listed-seed1"} and other != key
+
+    # The first list's runs are found again, also when the feature is named by its file.
+    study |= {"features": [tmp_path / "word_lists.py"]}
     assert trained("Ivo") == (set(), key)
 
 

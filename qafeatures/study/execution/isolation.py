@@ -58,7 +58,7 @@ def call(
         environment["CUDA_VISIBLE_DEVICES"] = ""
     receiver, sender = context.Pipe(duplex=False)
     process = context.Process(target=_serve, args=(function, arguments, environment, log, sender))
-    with _BOOKKEEPING, _caller_left_alone(), sender:
+    with _BOOKKEEPING, _main_module_hidden(), sender:
         process.start()
     reply = None
     try:
@@ -85,19 +85,13 @@ def call(
 
 
 @contextmanager
-def _caller_left_alone() -> Iterator[None]:
-    """Undo two side effects of starting a process with `multiprocessing`.
-
-    The child would import the caller's script, and so run it again unless it has a `__main__`
-    guard. The caller's default start method would also be fixed for good.
-    """
-    main, method = sys.modules["__main__"], multiprocessing.get_start_method(allow_none=True)
-    sys.modules["__main__"] = ModuleType("__main__")
+def _main_module_hidden() -> Iterator[None]:
+    """Keep a new process from importing the caller's script, which may have no `__main__` guard."""
+    main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
     try:
         yield
     finally:
         sys.modules["__main__"] = main
-        multiprocessing.set_start_method(method, force=True)
 
 
 def describe(error: Exception) -> str:

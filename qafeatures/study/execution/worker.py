@@ -33,12 +33,12 @@ from qafeatures.evaluation.scoring import score
 from qafeatures.evaluation.squad import DEFAULT_SCORER, Scorer
 from qafeatures.features.cache import keeping_values
 from qafeatures.files import content_hash, write_text
-from qafeatures.loading import load_reader
 from qafeatures.models.hardware import choose_device, describe_device, tune_process
 from qafeatures.models.span_model import NEVER_ABSTAIN
 from qafeatures.packages import import_packages
 from qafeatures.predictor import AnswerPredictor
 from qafeatures.runtime.manifest import is_export
+from qafeatures.runtime.reader import Reader
 from qafeatures.study.execution.isolation import describe
 from qafeatures.study.planning.jobs import CPU, TRAINED_FILE, Config, Job, Outcomes, Scoring
 from qafeatures.study.planning.own_code import code_hashes
@@ -106,11 +106,12 @@ def score_starting_model(
         threads: How many threads to compute with.
     """
     enter(job, threads)
-    place = find_starting_point(manifest.fine_tunes or "")
+    name, key = cast(str, manifest.fine_tunes), cast(str, manifest.starting_key)
+    place = find_starting_point(name)
     examples = {each.path: read_scored(each.path) for each in manifest.evaluation_sets}
     lines: dict[str, Lines]
     if is_export(place):
-        reader = load_reader(place, threads, job.packages)
+        reader = Reader(place, threads, job.packages)
         lines = {path: list(reader.answer(questions)) for path, questions in examples.items()}
     else:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
@@ -122,7 +123,7 @@ def score_starting_model(
         each.name: score_lines(examples[each.path], lines[each.path], Scorer(job.scoring))
         for each in manifest.evaluation_sets
     }
-    return StartingModel(name=manifest.fine_tunes, key=manifest.starting_key, answers=answers)
+    return StartingModel(name=name, key=key, answers=answers)
 
 
 def enter(job: Job, threads: int) -> None:

@@ -112,7 +112,7 @@ def _judged(found: Difference, margin: float, alpha: float) -> dict[str, Any]:
     low, high = found.interval(alpha)
     verdict = judge(low, high, margin)
     needs = _needs(found, margin, alpha) if verdict == Verdict.CANNOT_TELL else {}
-    return {"difference": found.estimate, "low": low, "high": high, "verdict": verdict, **needs}
+    return {"low": low, "high": high, "verdict": verdict, **needs}
 
 
 def _needs(found: Difference, margin: float, alpha: float) -> dict[str, Any]:
@@ -208,7 +208,7 @@ def secondary_comparisons(standing: Standing, row: Row) -> Iterator[Comparison]:
             yield blank
         elif has_spread and len(first.weights) > 1:
             found, alpha = difference(first, second, paired), level(manifest, family * len(cells))
-            yield replace(blank, **_judged(found, margin, alpha))
+            yield replace(blank, difference=found.estimate, **_judged(found, margin, alpha))
         else:
             yield replace(blank, difference=float(first.runs.mean() - second.runs.mean()))
 
@@ -219,8 +219,8 @@ def secondary_comparisons(standing: Standing, row: Row) -> Iterator[Comparison]:
             early = Comparison(*names, manifest.selection_set.name, metric, row.size)
             if has_spread and (lead := early_lead(ours, theirs, at, paired, SPEEDS[metric])):
                 early = replace(early, examples=lead.examples, covers_articles=lead.covers_articles)
-                alpha = level(manifest, family * len(speeds))
-                early = replace(early, **_judged(lead.difference, margin, alpha))
+                found, alpha = lead.difference, level(manifest, family * len(speeds))
+                early = replace(early, difference=found.estimate, **_judged(found, margin, alpha))
             yield early
 
 

@@ -67,8 +67,10 @@ def test_the_selection_set_chooses_for_every_set_and_for_the_export(tmp_path, mo
     # Each way of deciding the threshold reuses only its own records.
     folder, renamed = StudyFolder(tmp_path / "study"), {"other": str(tmp_path / "test.jsonl")}
     for source in (fixed, record):
-        jobs = plan(file, {"held_out": renamed, "choose_threshold": source is record}).jobs
-        (reused,) = conductor.reusable_records(jobs, stored(file), folder)
+        planned = plan(file, {"held_out": renamed, "choose_threshold": source is record})
+        questions = stored(file).questions
+        empty = folder.read_runs(planned.manifest, questions | {"other": questions["test"]})
+        (reused,) = conductor.reusable_records(planned.jobs, empty, folder)
         assert reused.chosen_threshold == source.chosen_threshold
 
 
