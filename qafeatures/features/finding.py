@@ -161,18 +161,3 @@ def module_at(file: Path) -> tuple[str, Path]:
     if is_installed(names[0]) and not is_library(path):
         raise FeatureError(f"Another module is already called {names[0]}. Rename {file}.")
     return ".".join(names), here
-
-
-def find_named(names: list[str]) -> list[str]:
-    found = []
-    for name in names:
-        stem, is_file, one = f"{name}:".partition(".py:")
-        if not is_file:
-            found.append(name)
-            continue
-        module, folder = module_at(Path(f"{stem}.py"))
-        if folder != Path.cwd():
-            sys.path.append(str(folder))
-        own = [one[:-1]] if one else functions_in(code_for(module).import_module(module))
-        found += (f"{module}:{each}" for each in own)
-    return found

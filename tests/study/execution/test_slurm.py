@@ -101,7 +101,7 @@ def test_ctrl_c_cancels_the_job_and_does_not_look_like_success(slurm, tmp_path):
             time.sleep(0.1)
         study.send_signal(signal.SIGINT)
         said = study.communicate()[1]
-    assert study.returncode == 130 and "The same command goes on" in said
+    assert study.returncode == 130 and "The same command goes on" in said, said
     assert cancelled.read_text().strip() == "41"
 
 
