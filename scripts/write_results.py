@@ -10,13 +10,15 @@ import shutil
 from functools import cache
 from pathlib import Path
 
+import qafeatures
 from qafeatures.pages import figures
-from qafeatures.study.report import phrases, plots, write_report
-from qafeatures.study.statistics.analysis import Results, VariantResult, analyse
+from qafeatures.study.report import phrases, plots
+from qafeatures.study.statistics.analysis import Results
 from qafeatures.study.statistics.comparisons import EARLY, EARLY_ANSWERABLE
 from qafeatures.study.statistics.scores import ANSWERABLE
-from qafeatures.study.storage.folder import StudyFolder
-from scripts import screened_and_trained
+from qafeatures.study.statistics.variants import VariantResult
+from scripts import published_scores, screened_and_trained
+from scripts.published_scores import SMITH, WU
 from scripts.smith_claims import claims
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -24,20 +26,12 @@ PAGE = ROOT / "docs/results.md"
 PAGES = (PAGE, ROOT / "docs/worked-study.md", ROOT / "docs/screening.md")
 BLOCK = re.compile(r"(?P<mark><!-- results/(?P<study>\w+) -->\n).*?(?=<!-- end -->)", re.DOTALL)
 SCREENED = re.compile(BLOCK.pattern.replace("results/", "screened/"), re.DOTALL)
+RECIPES_BLOCK = re.compile(r"(?P<mark><!-- recipes -->\n).*?(?=<!-- end -->)", re.DOTALL)
 CLAIMS = re.compile(r"(?P<mark><!-- claims -->\n).*?(?=<!-- end -->)", re.DOTALL)
 
-#: Dev EM and F1 after full training. Smith's are on SQuAD 2.0, and Wu et al.'s on 1.1.
-SMITH = {
-    "baseline": "57.64 / 61.26",
-    "exact_match": "60.41 / 63.70",
-    "lemma_match": "59.44 / 62.49",
-    "exact_lemma": "58.46 / 61.84",
-    "pos_onehot": "56.34 / 59.75",
-    "pos_embed_6": "58.36 / 61.67",
-    "pos_embed_10": "56.75 / 60.22",
-}
-WU = {"wu": "50.6 / 64.6", "weissenborn": "65.5 / 74.9"}
-PUBLISHED = {"smith_table": SMITH, "wu_long": WU}
+PUBLISHED = {"smith_table": SMITH.scores, "wu_long": WU.scores}
+#: The studies that follow a paper's own recipe.
+RECIPES = {"wu_full": WU}
 #: Each plot in the manual: its study, and its name there.
 DRAWN = {
     "smith-curves.svg": ("smith_table", "answerable-f1-by-examples"),
@@ -50,7 +44,7 @@ PICTURED = "wu"
 WORDED = (
     *("Variant", "Against", "Verdict", "Early F1"),
     *("Difference in answerable F1", "Difference in AvNA", "Early answerable F1"),
-    *("Smith's claim", "Judged by"),
+    *("Smith's claim", "Judged by", "Model", "Scored on"),
 )
 #: A column that has one value throughout becomes a sentence under its table.
 SAID_ONCE = {"Seeds": "Each row has {} seeds.", "Against": "Differences are from {}."}
@@ -60,7 +54,7 @@ PAGE_WIDTH = 1000
 
 @cache
 def read(study: str) -> Results:
-    return analyse(StudyFolder(ROOT / "results" / study).read())
+    return qafeatures.read_study(ROOT / "results" / study).analysis
 
 
 def table(study: str) -> str:
@@ -143,6 +137,11 @@ def claims_table() -> str:
     return markdown(rows)
 
 
+def recipes_table() -> str:
+    runs = (published_scores.rows(paper, read(study).study) for study, paper in RECIPES.items())
+    return markdown([row for rows in runs for row in rows])
+
+
 def screened(study: str) -> dict[str, screened_and_trained.Gains]:
     return screened_and_trained.gains(ROOT / "results" / study, read(study))
 
@@ -152,6 +151,7 @@ def with_current_tables(page: str) -> str:
         lambda block: f"{block['mark']}\n{screened_and_trained.table(screened(block['study']))}\n",
         page,
     )
+    page = RECIPES_BLOCK.sub(lambda block: f"{block['mark']}\n{recipes_table()}\n", page)
     page = CLAIMS.sub(lambda block: f"{block['mark']}\n{claims_table()}\n", page)
     return BLOCK.sub(lambda block: f"{block['mark']}\n{table(block['study'])}\n", page)
 
@@ -160,11 +160,12 @@ def photograph(study: str, target: Path, chromium: str) -> None:
     """The report's first screen."""
     from playwright.sync_api import sync_playwright
 
-    write_report(ROOT / "results" / study)
+    folder = ROOT / "results" / study
+    qafeatures.read_study(folder).save(folder)
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium).new_page()
         page.set_viewport_size({"width": PAGE_WIDTH, "height": 800})
-        page.goto((ROOT / "results" / study / "report.html").as_uri())
+        page.goto((folder / "report.html").as_uri())
         plot = page.locator("figure").first.bounding_box()
         part = {"x": 0, "y": 0, "width": PAGE_WIDTH, "height": plot["y"] + plot["height"] + 12}
         page.screenshot(path=target, clip=part, full_page=True)
