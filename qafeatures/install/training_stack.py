@@ -27,7 +27,7 @@ from qafeatures.install.installer import (
     is_reachable,
     planned_versions,
 )
-from qafeatures.install.packages import WheelPatch, build_patched_wheels, read_patches
+from qafeatures.install.packages import build_patched_wheels, read_patches
 
 EXTRA = "train"
 TORCH_INDEXES = "https://download.pytorch.org/whl"
@@ -41,7 +41,7 @@ Need = tuple[str, Requirement]
 
 
 def has_training_stack() -> bool:
-    return all(map(_is_met, _our_requirements())) and not _lacking_patches()
+    return all(map(_is_met, _our_requirements())) and all(p.is_installed() for p in read_patches())
 
 
 def install_training_stack(gpu: bool = False) -> None:
@@ -55,8 +55,9 @@ def install_training_stack(gpu: bool = False) -> None:
     """
     wanted = _our_requirements()
     needs = _needs_of_other_packages(wanted)
+    patches = [patch for patch in read_patches() if not patch.is_installed()]
     with tempfile.TemporaryDirectory() as scratch:
-        wheels = [str(wheel) for wheel in build_patched_wheels(_lacking_patches(), Path(scratch))]
+        wheels = [str(wheel) for wheel in build_patched_wheels(patches, Path(scratch))]
         (torch,) = (each for each in wanted if each.name == "torch")
         if not _is_met(torch):
             _install_from_torch_index(_constrained([torch], needs, Path(scratch)), gpu)
@@ -74,10 +75,6 @@ def install_training_stack(gpu: bool = False) -> None:
         f"could not install the extra `{EXTRA}`. Mend the cause given above, then run this "
         "command again. For a machine with no network, see docs/install.md."
     )
-
-
-def _lacking_patches() -> list[WheelPatch]:
-    return [patch for patch in read_patches() if not patch.is_installed()]
 
 
 def _our_requirements() -> list[Requirement]:

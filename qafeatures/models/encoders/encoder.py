@@ -83,7 +83,7 @@ class Encoder(torch.nn.Module, FromParams):
             )
         checkpoint = load_checkpoint(name, load_weights) if name else _stand_in()
         self.tokenizer = PieceTokenizer(checkpoint.tokenizer)
-        self.body = checkpoint.model.base_model.train()
+        self.body: Any = checkpoint.model.base_model.train()
         # The optimiser's groups go by name, and only a new head is to have the higher rate.
         self._head_name = "head" if checkpoint.has_head else "new_head"
         self.add_module(self._head_name, checkpoint.head)
@@ -205,12 +205,12 @@ class Checkpoint:
 
     @property
     def head(self) -> torch.nn.Linear:
-        return self.model.get_submodule(_head_name(self.model))
+        return getattr(self.model, _head_name(self.model))
 
     @property
     def before_head(self) -> torch.nn.Module:
-        is_modern = self.model.config.model_type == "modernbert"
-        return torch.nn.Sequential(*((self.model.head, self.model.drop) if is_modern else ()))
+        names = ("head", "drop") if self.model.config.model_type == "modernbert" else ()
+        return torch.nn.Sequential(*map(self.model.get_submodule, names))
 
     def store(self, folder: Path) -> None:
         """Write everything but the weights into `folder`."""
@@ -286,7 +286,7 @@ def _stand_in() -> Checkpoint:
     tokenizer = Tokenizer(WordLevel({"?": 0}, unk_token="?"))
     tokenizer.post_processor = BertProcessing(("?", 0), ("?", 0))
     sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 1}
-    config = transformers.BertConfig(vocab_size=1, num_hidden_layers=1, **sizes)
+    config = AutoConfig.for_model("bert", vocab_size=1, num_hidden_layers=1, **sizes)
     return Checkpoint(AutoModelForQuestionAnswering.from_config(config), tokenizer, has_head=False)
 
 

@@ -16,7 +16,6 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import LayerNorm, Linear, functional
-from transformers import PreTrainedModel
 
 from qafeatures.models.hardware import has_native_bf16
 
@@ -90,7 +89,7 @@ class _Rows:
             self.places[start : start + length] = np.arange(length)
 
 
-def can_pack(body: PreTrainedModel) -> bool:
+def can_pack(body: Any) -> bool:
     """Whether `PackedEncoder` knows the layers of `body`."""
     return body.config.model_type in ("bert", "distilbert", *_COUNT_FROM_PADDING)
 
@@ -98,7 +97,7 @@ def can_pack(body: PreTrainedModel) -> bool:
 class PackedEncoder:
     """Computes what `read_padded` does for `body`, but for dropout's draws and bf16's rounding."""
 
-    def __init__(self, body: PreTrainedModel) -> None:
+    def __init__(self, body: Any) -> None:
         self._body = body
         if body.config.model_type == "distilbert":
             self._layers = [_distilbert_layer(layer) for layer in body.transformer.layer]
