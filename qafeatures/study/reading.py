@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from qafeatures.files import write_text
-from qafeatures.pages.wording import one_line
+from qafeatures.pages.wording import listed, one_line
 from qafeatures.results import Result, Row
 from qafeatures.study import report
 from qafeatures.study.report import notes, samples, tables
@@ -39,7 +39,13 @@ class StudyResult(Result):
         new one is.
         """
         kept = report.write_report(self.analysis, Path(folder), self._data)
-        self.notes += [note for note in kept if note not in self.notes]
+        self.notes = notes.caveats(self.analysis)
+        if kept:
+            self.notes.append(
+                f"Files in {folder} that were edited, or written by another release or machine, "
+                f"were kept and may be out of date: {listed(path.name for path in kept)}. The "
+                'current ones have ".new" in their names. Delete a kept file to have it replaced.'
+            )
 
     def save_changes(self, file: str | os.PathLike[str]) -> int:
         """Write each question that a variant fixed or broke as a JSON line, and return how many."""

@@ -47,4 +47,4 @@ def test_an_edited_table_is_kept_with_the_current_one_beside_it(folder):
     result.save(folder)
     assert (folder / "table.tex").read_text() == "mine"
     assert r"\toprule" in (folder / "table.new.tex").read_text()
-    assert "The current one is table.new.tex" in result.notes[-1]
+    assert "may be out of date: table.tex." in result.notes[-1]

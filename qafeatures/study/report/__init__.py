@@ -23,7 +23,7 @@ _EDITABLE = ("table.md", "table.tex", "table.csv", "sets.tex", "methods.txt", "m
 FILES = ("report.html", "results.json", "plots", *_EDITABLE)
 
 
-def write_report(results: Results, folder: Path, data: Path | None = None) -> list[str]:
+def write_report(results: Results, folder: Path, data: Path | None = None) -> list[Path]:
     """Write the report's files.
 
     Args:
@@ -32,7 +32,7 @@ def write_report(results: Results, folder: Path, data: Path | None = None) -> li
         data: The verdict set's file, if it no longer lies where the manifest says.
 
     Returns:
-        A note for each edited file in the study's folder, which was kept as it is.
+        The edited files in the study's folder. Each was kept, with the current one beside it.
     """
     files = {folder / name: content for name, content in _contents(results, data).items()}
     every_plot = (f"{name}.{suffix}" for name in plots.TITLES for suffix in ("svg", "pdf"))
@@ -44,26 +44,18 @@ def write_report(results: Results, folder: Path, data: Path | None = None) -> li
         path.unlink(missing_ok=True)
     kept = []
     for path, content in files.items():
-        if path.name in _EDITABLE:
-            kept += _write_unless_edited(path, content.decode())
-        else:
+        if path.name not in _EDITABLE:
             with atomic_path(path) as partial:
                 partial.write_bytes(content)
+            continue
+        beside = path.with_suffix(f".new{path.suffix}")
+        try:
+            write_outputs({path: content}, "report")
+            beside.unlink(missing_ok=True)
+        except OutputInUse:
+            write_text(beside, content.decode())
+            kept.append(path)
     return kept
-
-
-def _write_unless_edited(path: Path, text: str) -> list[str]:
-    beside = path.with_suffix(f".new{path.suffix}")
-    try:
-        write_outputs({path: text}, "report")
-    except OutputInUse:
-        write_text(beside, text)
-        return [
-            f"{path} was edited or written elsewhere, so it was kept, and may be out of date. The "
-            f"current one is {beside.name}. Delete {path.name} to have it replaced from now on."
-        ]
-    beside.unlink(missing_ok=True)
-    return []
 
 
 def _contents(results: Results, data: Path | None) -> dict[str, bytes]:
