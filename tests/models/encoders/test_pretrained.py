@@ -68,7 +68,10 @@ def test_an_untrained_run_scores_as_transformers_does():
     assert ours == pytest.approx(theirs, abs=1)
 
 
-@pytest.mark.parametrize("name", ["FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base"])
+@pytest.mark.parametrize(
+    "name",
+    ["FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base", "answerdotai/ModernBERT-base"],
+)
 @torch.no_grad()
 def test_pieces_and_states_are_transformers_own(name):
     examples, built = dev_sample(300), BuiltEncoder(name, {"model.windows.size": 512})
