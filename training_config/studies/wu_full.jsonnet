@@ -11,6 +11,10 @@
     trainer+: { validation_metric: '-loss', patience: 2 },
   },
   baseline: 'wu',
+  variants: {
+    // The paper does not say whether its weighted match sees the dropped tokens. FastQA's does not.
+    match_before_dropout: { 'model.text_field_embedder.pair_features_before_dropout': true },
+  },
   held_out: { test: 'data/squad1/test.json' },
   seeds: 1,
 }

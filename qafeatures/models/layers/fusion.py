@@ -97,6 +97,8 @@ class FusedEmbedder(FeatureEmbedder):
         dropout: Its rate. It acts on the word vectors alone.
         dropout_kind: Drop single "elements", whole "tokens", or "dimensions", which have one mask
             for all the tokens of a question and its passage.
+        pair_features_before_dropout: Whether the pair features see the whole word vectors, as in
+            FastQA's code. Otherwise they see what dropout left, as in DrQA's.
         added: Features that are left out of the fusion, and added to its result through weights
             that start at zero. Fine-tuning sets this, and leaves it in the run's assets.
         serialization_dir: The run's folder, which AllenNLP supplies.
@@ -110,6 +112,7 @@ class FusedEmbedder(FeatureEmbedder):
         hidden_size: int = 100,
         dropout: float = 0.0,
         dropout_kind: str = "elements",
+        pair_features_before_dropout: bool = False,
         added: Optional[list[str]] = None,
         serialization_dir: Optional[str] = None,
     ) -> None:
@@ -122,6 +125,7 @@ class FusedEmbedder(FeatureEmbedder):
         word_dim = self.words.get_output_dim()
         self._take_features(token_embedders, pair_features, word_dim)
         self.dropout, self._dropout_kind = Dropout(dropout), dropout_kind
+        self._pair_features_before_dropout = pair_features_before_dropout
 
         if added is None:
             added = read_added(serialization_dir) if serialization_dir else []
@@ -156,21 +160,27 @@ class FusedEmbedder(FeatureEmbedder):
         """Embed one side alone, as AllenNLP's stock models ask."""
         if self.pair_features:
             raise SetupError("pair_features need one of qafeatures' models, not a stock one.")
-        (words,) = self._look_up(text_field_input)
+        (words,) = self._drop(self._look_up(text_field_input))
         return self._fuse(words, self._token_values(text_field_input))
 
     def embed_pair(
         self, passage: TextFieldTensors, question: TextFieldTensors
     ) -> tuple[Tensor, Tensor]:
         """The passage's and the question's inputs, each (batch, tokens, output width)."""
-        words = self._look_up(passage, question)
-        for_passage, for_question = self.values(passage, question, words)
-        return self._fuse(words[0], for_passage), self._fuse(words[1], for_question)
+        whole = [self._look_up(passage), self._look_up(question)]
+        dropped = self._drop(*whole)
+        compared = whole if self._pair_features_before_dropout else dropped
+        for_passage, for_question = self.values(passage, question, compared)
+        return self._fuse(dropped[0], for_passage), self._fuse(dropped[1], for_question)
 
-    def _look_up(self, *texts: TextFieldTensors) -> list[Words]:
-        sides, shared = [], None
-        for text in texts:
-            vectors = _embed(self.words, text[WORDS])  # (batch, tokens, word_dim)
+    def _look_up(self, text: TextFieldTensors) -> Words:
+        return Words(word_ids(text), _embed(self.words, text[WORDS]), text_mask(text))
+
+    def _drop(self, *sides: Words) -> list[Words]:
+        """Apply dropout to the word vectors of a passage and its question, or of one text."""
+        dropped, shared = [], None
+        for words in sides:
+            vectors = words.vectors
             batch, tokens, width = vectors.shape
             if not self.dropout.active or self._dropout_kind == "elements":
                 vectors = self.dropout(vectors)
@@ -179,8 +189,8 @@ class FusedEmbedder(FeatureEmbedder):
             else:
                 shared = self.dropout.mask((batch, 1, width), vectors) if shared is None else shared
                 vectors = vectors * shared
-            sides.append(Words(word_ids(text), vectors, text_mask(text)))
-        return sides
+            dropped.append(Words(words.ids, vectors, words.mask))
+        return dropped
 
     def _fuse(self, words: Words, values: Values) -> Tensor:
         fused = self.word_projection(words.vectors)
