@@ -10,7 +10,7 @@ from qafeatures.errors import UserError, check_probability
 from qafeatures.features.kept_code import OWN_CLASSES, records_of, remember_own
 from qafeatures.files import require_unused
 from qafeatures.packages import FRAMEWORK, is_inside
-from qafeatures.runtime.manifest import LinkedVectors, Manifest, is_export
+from qafeatures.runtime.manifest import ExportManifest, LinkedVectors, is_export
 from qafeatures.runtime.shipped import reader_path
 from qafeatures.study.best_run import study_row
 from qafeatures.training.export.places import is_checkpoint, is_study, locate
@@ -74,10 +74,10 @@ def export_model(
 
     # These import PyTorch, so a mistake above is refused without that wait.
     from qafeatures.training.export.sources import open_source
-    from qafeatures.training.export.writing import Options, write_reader
+    from qafeatures.training.export.writing import ExportOptions, write_reader
 
     with open_source(place, include_package, decoding, working_folder=True) as trained:
-        manifest = write_reader(trained, output, Options(int8, trainable, copy_vectors))
+        manifest = write_reader(trained, output, ExportOptions(int8, trainable, copy_vectors))
     remember_own(output)
     size = sum(path.stat().st_size for path in output.rglob("*") if path.is_file())
     listings = [record.listing for record in records_of(output) if record.listing]
@@ -85,7 +85,7 @@ def export_model(
     return WrittenExport(output, size, choice, carried, list(_needs(output, manifest)))
 
 
-def _needs(folder: Path, manifest: Manifest) -> Iterator[str]:
+def _needs(folder: Path, manifest: ExportManifest) -> Iterator[str]:
     text, own = manifest.text, manifest.own
     if isinstance(manifest.vectors, LinkedVectors):
         yield f"the word vectors of spaCy's {manifest.vectors.pipeline}"

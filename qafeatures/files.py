@@ -1,4 +1,4 @@
-"""Writing files whole or not at all, never over a user's work, and hashing their content."""
+"""Writing files whole and never over a user's work, hashing them, and finding the cache."""
 
 import errno
 import glob
@@ -13,7 +13,14 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from qafeatures.errors import UserError
-from qafeatures.locations import cache_directory
+
+
+def cache_directory() -> Path:
+    """`$QAFEATURES_CACHE`, or else `qafeatures` in the user's cache folder."""
+    if chosen := os.environ.get("QAFEATURES_CACHE"):
+        return Path(chosen)
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "qafeatures"
+
 
 #: Less free space than this is taken for a full disk.
 _LEAST_FREE_BYTES = 1 << 20

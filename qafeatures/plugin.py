@@ -15,11 +15,9 @@ import qafeatures.models.fastqa
 import qafeatures.models.layered
 import qafeatures.models.layers.embedders
 import qafeatures.models.layers.pair_features
-import qafeatures.models.layers.shuffled
-import qafeatures.models.vectors.embedder
+import qafeatures.models.word_vectors
 import qafeatures.predictor
 import qafeatures.training.checkpointer
-import qafeatures.training.moving_average
 import qafeatures.training.muon
 import qafeatures.training.optimizers
 import qafeatures.training.trainer  # noqa: F401

@@ -16,14 +16,19 @@ from numpy.typing import NDArray
 
 from qafeatures.corpus import Example
 from qafeatures.errors import UserError
-from qafeatures.features.base import Feature, checked_values, count_all
+from qafeatures.features.base import (
+    Counts,
+    Feature,
+    PlainVocabulary,
+    Vocabulary,
+    checked_values,
+    count_all,
+)
 from qafeatures.features.function import make_features
 from qafeatures.features.marks import is_flag, marked_answers, passage_values, shown
-from qafeatures.features.vocabulary import Counts, PlainVocabulary, Vocabulary
 from qafeatures.packages import import_packages
-from qafeatures.text.pair import Metadata
-from qafeatures.text.preparation import Normalization, Preparer
-from qafeatures.text.spacy_tagger import SpacyTagger
+from qafeatures.text.pair import Metadata, Normalization, Preparer
+from qafeatures.text.tagger import SpacyTagger
 from qafeatures.text.tokenizer import PipelineTokenizer
 
 #: Tagging is timed on this many questions.

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qafeatures.evaluation.intervals import mean_score
-from qafeatures.evaluation.verdicts import ALPHA
+from qafeatures.evaluation.intervals import ALPHA, mean_score
 from qafeatures.study.statistics.scores import question_scores
 from qafeatures.study.storage.folder import Study
 

@@ -10,7 +10,7 @@ from scipy.stats import spearmanr
 
 from qafeatures.pages import figures
 from qafeatures.pages.wording import signed
-from qafeatures.study.statistics.analysis import Results
+from qafeatures.study.statistics.analysis import StudyAnalysis
 
 #: Each study whose baseline was screened, and what the manual calls that model.
 MODELS = {"screen_slice": "BiDAF", "screen_wu": "Wu's network"}
@@ -24,7 +24,7 @@ class Gains(NamedTuple):
     trained: float
 
 
-def gains(folder: Path, results: Results) -> dict[str, Gains]:
+def gains(folder: Path, results: StudyAnalysis) -> dict[str, Gains]:
     screen = json.loads((folder / "screen.json").read_text("utf-8"))
     screened = {each["feature"]: each for each in screen["features"]}
     found = {}

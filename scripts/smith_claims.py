@@ -7,11 +7,11 @@ from math import inf
 
 from qafeatures.evaluation.intervals import Difference, independent_difference
 from qafeatures.pages.wording import interval, signed
-from qafeatures.study.statistics.analysis import Results
+from qafeatures.study.statistics.analysis import StudyAnalysis
 from qafeatures.study.statistics.comparisons import EARLY, EARLY_ANSWERABLE, level
 from qafeatures.study.statistics.learning import lead_between, point_at
 from qafeatures.study.statistics.scores import ANSWERABLE, article_scores
-from qafeatures.study.storage.manifest import Row
+from qafeatures.study.storage.manifest import StudyRow
 from qafeatures.study.storage.records import RunRecord
 
 #: Where the true difference in F1 lies if a claim is right. The studies' margin is 1.
@@ -44,12 +44,12 @@ class Claim:
         return f"{signed(estimate)} {interval(low, high)}"
 
 
-def claims(pair: Results, table: Results) -> list[Claim]:
+def claims(pair: StudyAnalysis, table: StudyAnalysis) -> list[Claim]:
     """Exact match is judged in the study of that one contrast, and the rest in the whole table."""
     return [*on_exact_match(pair), *on_other_rows(table)]
 
 
-def on_exact_match(results: Results) -> Iterator[Claim]:
+def on_exact_match(results: StudyAnalysis) -> Iterator[Claim]:
     claim = partial(Claim, results.study.manifest.name)
     final = planned(results, "exact_match")
     yield claim("Exact match raises the dev score", GAIN, "F1", final)
@@ -61,7 +61,7 @@ def on_exact_match(results: Results) -> Iterator[Claim]:
         yield claim(words, NO_LOSS, name, at_a_third(results, "exact_match", measure))
 
 
-def on_other_rows(results: Results) -> Iterator[Claim]:
+def on_other_rows(results: StudyAnalysis) -> Iterator[Claim]:
     claim = partial(Claim, results.study.manifest.name)
     yield claim("Lemma match raises the dev score", GAIN, "F1", planned(results, "lemma_match"))
     early = planned(results, "lemma_match", EARLY_ANSWERABLE)
@@ -73,13 +73,13 @@ def on_other_rows(results: Results) -> Iterator[Claim]:
         yield claim(f"Tags do not help, as `{tags}`", NO_GAIN, "F1", planned(results, tags))
 
 
-def planned(results: Results, variant: str, metric: str = "f1") -> Measured:
+def planned(results: StudyAnalysis, variant: str, metric: str = "f1") -> Measured:
     """The study's own interval."""
-    found = results.main_comparison(Row(variant), metric)
+    found = results.main_comparison(StudyRow(variant), metric)
     return found.difference, found.low, found.high
 
 
-def between(results: Results, variant: str, reference: str) -> Measured:
+def between(results: StudyAnalysis, variant: str, reference: str) -> Measured:
     judged = results.study.manifest.verdict_set.name
     ours, theirs = (
         article_scores(results.study, records(results, name), judged)
@@ -88,17 +88,17 @@ def between(results: Results, variant: str, reference: str) -> Measured:
     return unplanned(results, independent_difference(ours, theirs))
 
 
-def at_a_third(results: Results, variant: str, measure: str) -> Measured:
+def at_a_third(results: StudyAnalysis, variant: str, measure: str) -> Measured:
     """On the curves. The rate falls to zero, so a run's last point stands for its best."""
     ours = [point_at(record, record.examples // 3) for record in records(results, variant)]
     theirs = [record.curve[-1] for record in records(results, "baseline")]
     return unplanned(results, lead_between(ours, theirs, paired=False, measure=measure).difference)
 
 
-def records(results: Results, variant: str) -> Sequence[RunRecord]:
-    return results.standing.records(Row(variant))
+def records(results: StudyAnalysis, variant: str) -> Sequence[RunRecord]:
+    return results.standing.records(StudyRow(variant))
 
 
-def unplanned(results: Results, found: Difference) -> Measured:
+def unplanned(results: StudyAnalysis, found: Difference) -> Measured:
     manifest = results.study.manifest
     return found.estimate, *found.interval(level(manifest, manifest.family + UNPLANNED))

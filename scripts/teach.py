@@ -25,7 +25,7 @@ from qafeatures.runtime.manifest import is_export
 from qafeatures.runtime.reader import Reader
 from qafeatures.runtime.shipped import reader_path
 from qafeatures.training.export.places import locate
-from qafeatures.training.export.sources import Trained, open_source
+from qafeatures.training.export.sources import TrainedModel, open_source
 
 TEACHER = "distilbert/distilbert-base-cased-distilled-squad"
 #: The teacher reads about this much of a passage, around the answer, which halves its time.
@@ -46,7 +46,7 @@ def excerpt(example: Example) -> tuple[int, Example]:
 
 
 @torch.no_grad()
-def opinions(teacher: Trained, examples: Iterable[Example]) -> Iterator[dict]:
+def opinions(teacher: TrainedModel, examples: Iterable[Example]) -> Iterator[dict]:
     """Each example's precomputed features: the probability of a word to start or end the answer."""
     teacher.model.precision = "auto"
     for some in chunked(map(excerpt, examples), 8):

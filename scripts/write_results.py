@@ -13,7 +13,7 @@ from pathlib import Path
 import qafeatures
 from qafeatures.pages import figures
 from qafeatures.study.report import phrases, plots
-from qafeatures.study.statistics.analysis import Results
+from qafeatures.study.statistics.analysis import StudyAnalysis
 from qafeatures.study.statistics.comparisons import EARLY, EARLY_ANSWERABLE
 from qafeatures.study.statistics.scores import ANSWERABLE
 from qafeatures.study.statistics.variants import VariantResult
@@ -53,7 +53,7 @@ PAGE_WIDTH = 1000
 
 
 @cache
-def read(study: str) -> Results:
+def read(study: str) -> StudyAnalysis:
     return qafeatures.read_study(ROOT / "results" / study).analysis
 
 
@@ -81,7 +81,7 @@ def markdown(rows: list[dict[str, str]]) -> str:
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
-def cells(study: str, results: Results, variant: VariantResult) -> dict[str, str]:
+def cells(study: str, results: StudyAnalysis, variant: VariantResult) -> dict[str, str]:
     scores = variant.scores.get(results.study.manifest.verdict_set.name)
     contrast, published = results.contrast_of(*variant.row), PUBLISHED.get(study, {})
     return {
@@ -100,7 +100,7 @@ def cells(study: str, results: Results, variant: VariantResult) -> dict[str, str
     }
 
 
-def abstaining_cells(results: Results, variant: VariantResult) -> dict[str, str]:
+def abstaining_cells(results: StudyAnalysis, variant: VariantResult) -> dict[str, str]:
     """A second table, which tells a gain in answering from one in abstaining."""
     scores = variant.scores.get(results.study.manifest.verdict_set.name, {})
     return {
@@ -115,7 +115,7 @@ def abstaining_cells(results: Results, variant: VariantResult) -> dict[str, str]
     }
 
 
-def outcome(results: Results, variant: VariantResult, metric: str) -> str:
+def outcome(results: StudyAnalysis, variant: VariantResult, metric: str) -> str:
     found = results.main_comparison(variant.row, metric)
     return phrases.outcome(found) if found else ""
 

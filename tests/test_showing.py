@@ -6,8 +6,8 @@ from qafeatures.corpus import Example, ValueSpan
 from qafeatures.features.function import FunctionFeature
 from qafeatures.features.words import Precomputed, WordBytes
 from qafeatures.showing import FeatureSet, draw_sample, summarize_features
-from qafeatures.text.preparation import Preparer
-from qafeatures.text.spacy_tagger import SpacyTagger
+from qafeatures.text.pair import Preparer
+from qafeatures.text.tagger import SpacyTagger
 
 PASSAGE = "Long ago the old mill was sold to Ann Lee by the Town council of Harrow Beck for Ale ."
 START, END = PASSAGE.index("Ann"), PASSAGE.index(" by")

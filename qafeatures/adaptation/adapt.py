@@ -15,17 +15,17 @@ from pathlib import Path
 
 from qafeatures.adaptation.judging import HeldOutAnswers, Method, cross_validate, untouched_answers
 from qafeatures.corpus import Data, Example, LabelledData, read_labelled
+from qafeatures.corpus.example import quote
 from qafeatures.corpus.fingerprint import Fingerprint
 from qafeatures.corpus.precomputed import require_features
-from qafeatures.corpus.record import quote
 from qafeatures.errors import MissingPiece, UserError, check_choice, check_count
 from qafeatures.evaluation.folds import Folds
-from qafeatures.evaluation.verdicts import ALPHA
+from qafeatures.evaluation.intervals import ALPHA
 from qafeatures.features.kept_code import remember_own
 from qafeatures.files import require_unused, whole_folder
 from qafeatures.loading import load_reader
 from qafeatures.results import Result, Row, html_table
-from qafeatures.runtime.confidence.calibration import Calibration
+from qafeatures.runtime.calibration import Calibration
 from qafeatures.runtime.manifest import MANIFEST_FILE, copy_export
 from qafeatures.runtime.reader import Reader
 

@@ -20,12 +20,15 @@ from more_itertools import chunked
 from qafeatures.corpus import Example, ValueSpan
 from qafeatures.evaluation import logit
 from qafeatures.evaluation.squad import DEFAULT_SCORER
-from qafeatures.runtime.confidence.calibration import BIAS, CalibratedVerdict, Calibration, Weights
-from qafeatures.runtime.confidence.signals import (
+from qafeatures.runtime.calibration import (
     ANSWER_SIGNALS,
+    BIAS,
     CHOICE_SIGNALS,
     PASSAGE_SIGNALS,
+    CalibratedVerdict,
+    Calibration,
     Signals,
+    Weights,
 )
 from qafeatures.runtime.documents.index import LastIndex
 from qafeatures.runtime.documents.passages import cut, excerpt
@@ -33,7 +36,7 @@ from qafeatures.runtime.documents.search import UNCALIBRATED, Contender, contend
 from qafeatures.runtime.reader import LONG_PASSAGE, Reader
 from qafeatures.runtime.spans.decoding import Decoder
 from qafeatures.runtime.spans.lines import PassageVerdict
-from qafeatures.text.sentences import find_sentences
+from qafeatures.text.annotated import find_sentences
 from qafeatures.text.tokenizer import tokenize
 
 #: A regression is not fitted from nothing on fewer cases than this.

@@ -17,7 +17,7 @@ from qafeatures.corpus import Example
 from qafeatures.evaluation.confidence import Cut, calibration_error, cuts, least_precision
 from qafeatures.evaluation.folds import Folds
 from qafeatures.evaluation.squad import DEFAULT_SCORER, abstains
-from qafeatures.runtime.confidence.calibration import Calibration
+from qafeatures.runtime.calibration import Calibration
 from qafeatures.runtime.reader import Reader
 from qafeatures.runtime.spans.lines import Line
 

@@ -34,7 +34,7 @@ from qafeatures.training.checked import set_up
 from qafeatures.training.config_file import evaluate
 from qafeatures.training.export.places import locate
 from qafeatures.training.export.sources import Config, open_source
-from qafeatures.training.export.writing import Options, write_reader
+from qafeatures.training.export.writing import ExportOptions, write_reader
 from qafeatures.training.fine_tuning import linked_vectors
 
 #: Many questions get fewer epochs, down to one, so that a run reads about this many in all.
@@ -52,7 +52,7 @@ def load_trainable(
     if not is_export(folder):
         folder = scratch / "start"
         with _leaving_no_trace(threads), open_source(locate(os.fspath(model)), packages) as trained:
-            write_reader(trained, folder, Options(trainable=True))
+            write_reader(trained, folder, ExportOptions(trainable=True))
     return Reader(folder, threads, packages)
 
 
@@ -95,7 +95,7 @@ class FineTuning:
         ):
             set_up(self._config, Path(run), train_data_path=_Questions(examples)).run()
             with open_source(Path(run), start.packages) as trained:
-                write_reader(trained, target, Options(start.manifest.int8, trainable=True))
+                write_reader(trained, target, ExportOptions(start.manifest.int8, trainable=True))
         return Reader(target, self._threads or start.threads, start.packages)
 
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from qafeatures.commands.shared import add_reading_options, named_columns
 from qafeatures.corpus import Columns, Example, read_examples, summarize
-from qafeatures.corpus.record import quote
-from qafeatures.corpus.scripts import is_inside_unspaced_text
+from qafeatures.corpus.example import quote
+from qafeatures.corpus.folding import is_inside_unspaced_text
 from qafeatures.errors import UserError
 
 

@@ -7,8 +7,8 @@ import argparse
 import shlex
 from pathlib import Path
 
-from qafeatures.install.packages import has_allennlp
 from qafeatures.install.starter_files import copy_starter_files
+from qafeatures.install.wheels import has_allennlp
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

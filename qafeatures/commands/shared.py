@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from qafeatures.corpus.columns import ROLES
-from qafeatures.corpus.record import quote
+from qafeatures.corpus.example import quote
 from qafeatures.errors import UserError
 from qafeatures.evaluation.squad import SCORINGS
 

@@ -20,9 +20,8 @@ from functools import partial
 from itertools import islice
 from math import isqrt
 
-from qafeatures.corpus.folding import Span, find_exact, find_folded
-from qafeatures.corpus.record import Fault, quote
-from qafeatures.corpus.scripts import is_spaced_letter
+from qafeatures.corpus.example import Fault, quote
+from qafeatures.corpus.folding import Span, find_exact, find_folded, is_spaced_letter
 
 #: How long an annotation tool in a browser may take a text to be.
 _BROWSER_COUNTINGS: tuple[Callable[[str], int], ...] = (

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 from qafeatures.corpus.answers import UNFINISHED, Answer, cut_answer, parse_answers, tag_of
 from qafeatures.corpus.cells import is_blank, unpack
+from qafeatures.corpus.example import Fault, Record, quote
 from qafeatures.corpus.names import find_name, find_roles, plain_name
-from qafeatures.corpus.record import Fault, Record, quote
 
 _LABEL_STUDIO_KEYS = ("annotations", "completions")
 _ON_THE_QUESTION = Answer("", None, tag="words of the question")

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from qafeatures.corpus.alignment import recount_span
 from qafeatures.corpus.cells import is_blank, looks_like_marker, unpack
+from qafeatures.corpus.example import Fault, quote
 from qafeatures.corpus.names import Roles, find_name, find_roles, plain_name
-from qafeatures.corpus.record import Fault, quote
 
 # As a spreadsheet or pandas may print a whole number: 1204, 1,204, 1 204, 1204.0 or 1204,00.
 _WRITTEN_OFFSET = re.compile(r"([+-]?(?:\d{1,3}(?:[,.'\s]\d{3}){1,3}|\d{1,12}))(?:[.,]0{1,2})?")

@@ -4,7 +4,7 @@ import ast
 import re
 
 from qafeatures.corpus.alignment import has_words
-from qafeatures.corpus.record import Fault
+from qafeatures.corpus.example import Fault
 from qafeatures.corpus.source import RepeatedKey, decode_line
 
 #: Stands for a formula that no spreadsheet has worked out, as when a script wrote the workbook.

@@ -5,11 +5,18 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from qafeatures.corpus import limits
-from qafeatures.corpus.example import Example, QuestionId
-from qafeatures.corpus.ids import content_id, make_unique, parse_id
+from qafeatures.corpus.example import (
+    Example,
+    Fault,
+    QuestionId,
+    Record,
+    content_id,
+    make_unique,
+    parse_id,
+    quote,
+)
 from qafeatures.corpus.labels import Gold, find_gold
 from qafeatures.corpus.precomputed import Features, parse_features
-from qafeatures.corpus.record import Fault, Record, quote
 
 
 def check_passage(value: object) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
+from qafeatures.corpus.example import Record, quote
 from qafeatures.corpus.names import (
     Roles,
     find_given,
@@ -13,7 +14,6 @@ from qafeatures.corpus.names import (
     number_of,
     root_of,
 )
-from qafeatures.corpus.record import Record, quote
 from qafeatures.corpus.rows import DoubtfulColumns, Row, RowLayout
 from qafeatures.errors import UserError
 

@@ -17,9 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qafeatures.archive_format import asset_path
-from qafeatures.corpus.example import Example
+from qafeatures.corpus.example import Example, content_id
 from qafeatures.corpus.folding import fold
-from qafeatures.corpus.ids import content_id
 from qafeatures.errors import SetupError, refuse_newer
 from qafeatures.files import atomic_path
 

@@ -11,9 +11,8 @@ from typing import Any
 from qafeatures.corpus import limits
 from qafeatures.corpus.annotation_tools import flatten_label_studio_task
 from qafeatures.corpus.columns import Columns
-from qafeatures.corpus.ids import content_id
+from qafeatures.corpus.example import Fault, Record, content_id, quote
 from qafeatures.corpus.names import Roles, find_name, plain_name
-from qafeatures.corpus.record import Fault, Record, quote
 from qafeatures.corpus.rows import as_tokens
 from qafeatures.corpus.source import check_size
 from qafeatures.errors import UserError

@@ -5,8 +5,8 @@ from typing import NamedTuple
 from qafeatures.corpus.alignment import align, confirm_offset
 from qafeatures.corpus.answers import Answer, parse_answers, parse_flag
 from qafeatures.corpus.cells import is_appended, is_typed, looks_like_marker
+from qafeatures.corpus.example import Fault, Record
 from qafeatures.corpus.folding import Span
-from qafeatures.corpus.record import Fault, Record
 
 _UNLABELLED = 'no column or key is named "answers"; an unanswerable question has it empty'
 

@@ -9,7 +9,7 @@ from decimal import Decimal
 from typing import Any
 
 from qafeatures.corpus import limits
-from qafeatures.corpus.record import quote
+from qafeatures.corpus.example import quote
 from qafeatures.errors import UserError
 
 #: A path; or a list of dicts, a DataFrame, a `datasets.Dataset` or what `json.load` returned.

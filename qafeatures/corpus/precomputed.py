@@ -4,8 +4,7 @@ import os
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from qafeatures.corpus.example import Example, ValueSpan
-from qafeatures.corpus.record import Fault, quote
+from qafeatures.corpus.example import Example, Fault, ValueSpan, quote
 from qafeatures.corpus.source import decode_line
 from qafeatures.errors import UserError
 

@@ -11,11 +11,9 @@ from typing import Any, BinaryIO, TextIO
 
 from qafeatures.corpus import limits
 from qafeatures.corpus.checking import check_passage, check_question
-from qafeatures.corpus.example import Example, QuestionId
-from qafeatures.corpus.ids import parse_id
+from qafeatures.corpus.example import Example, Fault, QuestionId, parse_id, quote
 from qafeatures.corpus.names import find_roles
 from qafeatures.corpus.precomputed import parse_features
-from qafeatures.corpus.record import Fault, quote
 from qafeatures.corpus.source import decode_line, decode_text
 from qafeatures.errors import UserError
 

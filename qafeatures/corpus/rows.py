@@ -22,8 +22,8 @@ from qafeatures.corpus.answers import (
     parse_start,
 )
 from qafeatures.corpus.cells import is_blank, unpack
+from qafeatures.corpus.example import Fault, Record, quote
 from qafeatures.corpus.names import Roles, find_given, find_name, find_roles, number_of, plain_name
-from qafeatures.corpus.record import Fault, Record, quote
 from qafeatures.errors import UserError
 
 #: The roles of which a question has one value.

@@ -14,8 +14,8 @@ from qafeatures.corpus import limits
 from qafeatures.corpus.answers import Answer
 from qafeatures.corpus.cells import UNSAVED, is_blank, is_error_value
 from qafeatures.corpus.columns import Columns
+from qafeatures.corpus.example import Fault, Record, quote
 from qafeatures.corpus.names import Roles, plain_name
-from qafeatures.corpus.record import Fault, Record, quote
 from qafeatures.corpus.source import REMARK_PREFIXES
 from qafeatures.errors import UserError
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from qafeatures.corpus import limits
-from qafeatures.corpus.record import Fault, quote
+from qafeatures.corpus.example import Fault, quote
 from qafeatures.errors import UserError
 
 #: Comments and Markdown fences, which come along when rows are pasted into a file.

@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from qafeatures.corpus.example import Example
+from qafeatures.corpus.example import Example, content_id
 from qafeatures.corpus.folding import fold
-from qafeatures.corpus.ids import content_id
 from qafeatures.errors import UserError
 
 #: The articles of SQuAD's dev files that Smith selects models on.

@@ -20,7 +20,7 @@ from typing import Any
 
 from qafeatures.corpus import limits
 from qafeatures.corpus.cells import UNSAVED
-from qafeatures.corpus.record import quote
+from qafeatures.corpus.example import quote
 from qafeatures.corpus.sheets import FindRoles, NoHeader, read_table
 from qafeatures.corpus.source import check_size
 from qafeatures.errors import UserError

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from qafeatures.corpus.answers import Answer, parse_answers
-from qafeatures.corpus.example import Example
+from qafeatures.corpus.example import Example, Fault, Record
 from qafeatures.corpus.labels import means_no_answer, place
 from qafeatures.corpus.precomputed import parse_features
-from qafeatures.corpus.record import Fault, Record
 
 
 def squad_text(questions: Sequence[tuple[Record, Example]], mark: str, note: str) -> str:

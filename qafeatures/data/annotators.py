@@ -3,8 +3,7 @@
 from allennlp.common import Registrable
 
 from qafeatures.text.nltk_tagger import NltkTagger
-from qafeatures.text.spacy_tagger import SpacyTagger
-from qafeatures.text.tagger import Tagger
+from qafeatures.text.tagger import SpacyTagger, Tagger
 
 
 class Annotator(Tagger, Registrable):

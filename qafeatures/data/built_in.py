@@ -12,10 +12,10 @@ from torch import Tensor
 
 from qafeatures.data.indexer import FeatureIndexer
 from qafeatures.errors import SetupError
+from qafeatures.features.base import Shuffled
 from qafeatures.features.function import FunctionFeature, function_keys
 from qafeatures.features.gazetteer import Gazetteer
 from qafeatures.features.kept_code import build_function
-from qafeatures.features.shuffled import Shuffled
 from qafeatures.features.words import Precomputed, WordBytes, WordIds
 
 

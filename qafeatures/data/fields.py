@@ -9,8 +9,7 @@ from allennlp.data import Instance, Token, Vocabulary
 from allennlp.data.fields import IndexField, MetadataField, TextField
 
 from qafeatures.data.indexer import FeatureIndexer
-from qafeatures.features.base import checked_values
-from qafeatures.features.vocabulary import Counts
+from qafeatures.features.base import Counts, checked_values
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.pair import Metadata, Pair
 

@@ -11,8 +11,7 @@ from allennlp.data.token_indexers.token_indexer import IndexedTokenList
 from numpy.typing import NDArray
 
 from qafeatures.errors import SetupError
-from qafeatures.features.base import Category, Feature, FeatureError, model_type
-from qafeatures.features.vocabulary import Counts
+from qafeatures.features.base import Category, Counts, Feature, FeatureError, model_type
 from qafeatures.text.pair import Pair
 
 __all__ = ["CategoryIndexer", "FeatureIndexer", "Pair", "expect_widths"]

@@ -30,7 +30,7 @@ from qafeatures.features.source import is_users
 from qafeatures.features.trial import trial_texts
 from qafeatures.features.user_code import UserCode
 from qafeatures.packages import import_module, plugins
-from qafeatures.runtime.manifest import Manifest
+from qafeatures.runtime.manifest import ExportManifest
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.pair import Pair
 
@@ -145,7 +145,7 @@ class OwnParts:
     def __init__(
         self,
         folder: Path,
-        manifest: Manifest,
+        manifest: ExportManifest,
         namespaces: dict[str, list[str]],
         included: Sequence[str],
     ) -> None:

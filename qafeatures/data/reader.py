@@ -29,15 +29,13 @@ from qafeatures.data.indexer import FeatureIndexer, expect_widths
 from qafeatures.data.own_code import keep_or_check_classes
 from qafeatures.data.selection import PATIENCE, Filters, Sampler, Selection
 from qafeatures.errors import SetupError, UserError
-from qafeatures.features.base import check_annotator
+from qafeatures.features.base import check_annotator, unshuffled
 from qafeatures.features.cache import compute_or_recall
 from qafeatures.features.function import FunctionFeature
-from qafeatures.features.shuffled import unshuffled
-from qafeatures.locations import cache_directory
+from qafeatures.files import cache_directory
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.cache import AnnotationCache
-from qafeatures.text.pair import Pair
-from qafeatures.text.preparation import CHUNK, Normalization, Preparer
+from qafeatures.text.pair import CHUNK, Normalization, Pair, Preparer
 from qafeatures.text.tokenizer import PipelineTokenizer, Tokenizer
 
 #: The keys that decide what a model sees. A dataset reader for evaluation inherits them.

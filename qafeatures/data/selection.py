@@ -12,8 +12,7 @@ from more_itertools import chunked
 
 from qafeatures.corpus import Example
 from qafeatures.errors import SetupError
-from qafeatures.text.pair import Metadata
-from qafeatures.text.preparation import CHUNK, Preparer
+from qafeatures.text.pair import CHUNK, Metadata, Preparer
 
 #: The seconds that pass before a progress bar appears.
 PATIENCE = 5

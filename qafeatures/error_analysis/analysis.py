@@ -16,9 +16,9 @@ from qafeatures.corpus import Data, read_labelled
 from qafeatures.corpus.memory import name_of
 from qafeatures.error_analysis import breakdowns
 from qafeatures.error_analysis.kinds import MEANINGS, JudgedAnswer, Kind, judge
+from qafeatures.evaluation.intervals import few_articles_note
 from qafeatures.evaluation.scoring import Scores, score
-from qafeatures.evaluation.traits import matched_spans
-from qafeatures.evaluation.verdicts import few_articles_note
+from qafeatures.evaluation.slices import matched_spans
 from qafeatures.features.function import make_features
 from qafeatures.files import write_text
 from qafeatures.packages import FRAMEWORK, import_packages
@@ -118,7 +118,7 @@ class ErrorAnalysis(Result):
     answers: list[JudgedAnswer]
     overall: breakdowns.Group
     kinds: list[breakdowns.Cost]
-    slices: list[breakdowns.Slicing]
+    slices: list[breakdowns.Breakdown]
     #: The best first, or None if no feature was tried.
     features: list[breakdowns.Lead] | None
     notes: list[str]

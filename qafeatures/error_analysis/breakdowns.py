@@ -12,13 +12,11 @@ from more_itertools import map_reduce
 
 from qafeatures.error_analysis.kinds import JudgedAnswer, Kind
 from qafeatures.errors import UserError
-from qafeatures.evaluation import traits
 from qafeatures.evaluation.folds import Folds
-from qafeatures.evaluation.intervals import Estimate, mean_score
-from qafeatures.evaluation.slices import Slice, built_in, own_groups
-from qafeatures.evaluation.verdicts import ALPHA, corrected_alpha
+from qafeatures.evaluation.intervals import ALPHA, Estimate, corrected_alpha, mean_score
+from qafeatures.evaluation.slices import Slice, built_in, own_groups, question_traits
 from qafeatures.features.function import FunctionFeature
-from qafeatures.screening.candidates import NOWHERE, Candidates
+from qafeatures.screening.candidates import NOWHERE, CandidateTable
 from qafeatures.screening.columns import FeatureColumns
 from qafeatures.screening.reordering import Reordering
 from qafeatures.screening.texts import Texts, TextSettings, progress, usable_features
@@ -52,7 +50,7 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Slicing:
+class Breakdown:
     """One way to group the questions."""
 
     title: str
@@ -79,7 +77,7 @@ def costs_by_kind(answers: Sequence[JudgedAnswer]) -> list[Cost]:
     return sorted(found, key=lambda cost: -cost.f1_lost.value)
 
 
-def own_slicing(given: str | Callable, answers: Sequence[JudgedAnswer]) -> Slicing:
+def own_slicing(given: str | Callable, answers: Sequence[JudgedAnswer]) -> Breakdown:
     """Group by a slice's name, a `Slice` subclass, or a function of an example."""
     name = given if isinstance(given, str) else getattr(given, "__name__", "slice")
     try:
@@ -88,15 +86,15 @@ def own_slicing(given: str | Callable, answers: Sequence[JudgedAnswer]) -> Slici
         raise UserError(f"the slice {name} cannot be built without arguments: {error}.") from None
     names, members = own_groups(chosen, [each.example for each in answers])
     inside = map_reduce(zip(members, answers, strict=True), itemgetter(0), itemgetter(1))
-    return Slicing(chosen.title or name, [group(each, inside[n]) for n, each in enumerate(names)])
+    return Breakdown(chosen.title or name, [group(each, inside[n]) for n, each in enumerate(names)])
 
 
-def built_in_slicings(answers: Sequence[JudgedAnswer]) -> Iterator[Slicing]:
+def built_in_slicings(answers: Sequence[JudgedAnswer]) -> Iterator[Breakdown]:
     """The built-in slices that divide these questions into more than one group."""
-    for title, masks in built_in(*traits.describe([each.example for each in answers])).items():
+    for title, masks in built_in(*question_traits([each.example for each in answers])).items():
         filled = {name: [*compress(answers, mask)] for name, mask in masks.items() if mask.any()}
         if len(filled) > 1:
-            yield Slicing(title, [group(*each) for each in filled.items()])
+            yield Breakdown(title, [group(*each) for each in filled.items()])
 
 
 def group(name: str, answers: Sequence[JudgedAnswer]) -> Group:
@@ -147,7 +145,7 @@ def find_leads(
     offsets = np.array([((0, 0), each.span, each.gold_span) for each in errors], np.int32)
     f1 = np.tile(np.array([np.nan, 0, 1], np.float32), (len(errors), 1))
     nowhere, zeros = np.full(len(errors), NOWHERE), np.zeros(len(errors))
-    pairs = Candidates(offsets, np.zeros_like(f1), f1, nowhere, zeros, zeros.astype(bool))
+    pairs = CandidateTable(offsets, np.zeros_like(f1), f1, nowhere, zeros, zeros.astype(bool))
     reordering = Reordering(folds, texts.passages, pairs)
     for block in reordering.blocks:
         block.reference = block.reference[:0]  # length and position would count for every feature

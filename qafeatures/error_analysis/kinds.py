@@ -15,13 +15,12 @@ import numpy as np
 from qafeatures.corpus import Example
 from qafeatures.corpus.alignment import align, whole_words
 from qafeatures.corpus.answers import parse_answers
-from qafeatures.corpus.folding import Span, find_folded
+from qafeatures.corpus.example import Fault, Record
+from qafeatures.corpus.folding import Span, find_folded, is_unspaced
 from qafeatures.corpus.labels import place
-from qafeatures.corpus.record import Fault, Record
-from qafeatures.corpus.scripts import is_unspaced
 from qafeatures.evaluation.predictions import Prediction
 from qafeatures.evaluation.squad import Scorer
-from qafeatures.text.sentences import find_sentences
+from qafeatures.text.annotated import find_sentences
 from qafeatures.text.tokenizer import tokenize
 
 #: Scoring ignores an article, so one that a model has added does not take it out of the passage.

@@ -8,10 +8,9 @@ from pathlib import Path
 
 from qafeatures.corpus import Data, LabelledData, read_labelled
 from qafeatures.errors import UserError
-from qafeatures.evaluation.intervals import Estimate, mean_difference
+from qafeatures.evaluation.intervals import ALPHA, Estimate, few_articles_note, mean_difference
 from qafeatures.evaluation.predictions import AbsentColumn, PredictionTable
 from qafeatures.evaluation.scoring import Scores, html_with_notes, labelled_notes, score_table
-from qafeatures.evaluation.verdicts import ALPHA, few_articles_note
 from qafeatures.files import write_outputs
 from qafeatures.results import Result, Row
 

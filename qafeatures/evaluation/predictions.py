@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 
 from qafeatures.corpus import Data, Example, workbook
 from qafeatures.corpus.cells import is_blank, is_error_value, is_sentinel, unpack
-from qafeatures.corpus.ids import parse_id
+from qafeatures.corpus.example import Fault, parse_id, quote
 from qafeatures.corpus.memory import as_rows, name_of, plain_value
 from qafeatures.corpus.names import Roles, find_given, find_prediction_roles, lift, root_of
-from qafeatures.corpus.record import Fault, quote
 from qafeatures.corpus.sheets import NoHeader, read_table
 from qafeatures.corpus.source import (
     RepeatedKey,

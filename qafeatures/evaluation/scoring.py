@@ -11,7 +11,7 @@ from statistics import fmean
 from typing import Any
 
 from qafeatures.corpus import Data, Example, LabelledData, read_labelled
-from qafeatures.corpus.scripts import is_unspaced
+from qafeatures.corpus.folding import is_unspaced
 from qafeatures.errors import UserError, check_probability
 from qafeatures.evaluation.matching import match_predictions
 from qafeatures.evaluation.predictions import Prediction, PredictionTable

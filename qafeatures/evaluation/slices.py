@@ -1,16 +1,72 @@
 """Ways to group questions, built in or the user's own, for a study's report and for `errors`."""
 
 import inspect
+import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import ClassVar, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from typing import ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
 from qafeatures.corpus import Example
-from qafeatures.corpus.record import quote
+from qafeatures.corpus.example import quote
 from qafeatures.errors import UserError
 from qafeatures.packages import import_module
+
+_WORD = re.compile(r"\w+")
+_QUESTION_WORD = re.compile(r"\b(how many|how much|how|what|which|whom?|whose|when|where|why)\b")
+_SAME_KIND = {"whom": "who", "whose": "who", "how much": "how many"}
+_FUNCTION_WORD = re.compile(
+    r"an?|the|of|in|on|at|to|for|from|by|with|as|and|or|that|this|it|its|s|is|are|was|were|be|been"
+    r"|do|does|did|has|have|had|how|many|much|what|which|whom?|whose|when|where|why"
+)
+
+
+class Traits(NamedTuple):
+    """One entry for each question."""
+
+    question_words: list[str]
+    #: Words in the first gold answer, and 0 for an unanswerable question.
+    answer_lengths: list[int]
+    overlaps: list[int]
+
+
+def question_traits(examples: Sequence[Example]) -> Traits:
+    """Each question's question word, answer length, and word overlap with its passage."""
+    words = {passage: content_words(passage) for passage in {each.passage for each in examples}}
+    return Traits(
+        [question_word(example.question) for example in examples],
+        [
+            max(1, len(example.answer_texts[0].split())) if example.answer_texts else 0
+            for example in examples
+        ],
+        [overlap(example.question, words[example.passage]) for example in examples],
+    )
+
+
+def question_word(question: str) -> str:
+    """The first of what, which, who, when, where, why, how and "how many", or "other"."""
+    found = _QUESTION_WORD.search(question.lower())
+    return _SAME_KIND.get(found[1], found[1]) if found else "other"
+
+
+def content_words(text: str) -> set[str]:
+    """The text's distinct words in lower case, without function words."""
+    words = {word.casefold() for word in _WORD.findall(text)}
+    return {word for word in words if not _FUNCTION_WORD.fullmatch(word)}
+
+
+def overlap(question: str, passage_words: set[str]) -> int:
+    """The percentage of the question's content words that the passage has, rounded down."""
+    words = content_words(question)
+    return 100 * len(words & passage_words) // len(words) if words else 0
+
+
+def matched_spans(question: str, passage: str) -> Iterator[tuple[int, int]]:
+    """Where the passage repeats one of the question's content words."""
+    words = content_words(question)
+    return (found.span() for found in _WORD.finditer(passage) if found[0].casefold() in words)
+
 
 #: Each group's name, and the smallest value in it.
 _LENGTHS = {"1 word": 1, "2 words": 2, "3 to 4": 3, "5 to 8": 5, "9 or more": 9}
@@ -124,7 +180,7 @@ def as_masks(names: Sequence[str], members: Sequence[int]) -> Groups:
 def built_in(
     question_words: Sequence[str], answer_lengths: Sequence[int], overlaps: Sequence[int]
 ) -> dict[str, Groups]:
-    """The built-in slices by title, from the columns of `traits.describe`. Some may be empty."""
+    """The built-in slices by title, from the columns of `question_traits`. Some may be empty."""
     words, lengths = np.array(question_words), np.array(answer_lengths)
     return {
         "Question word": {word: words == word for word, _ in Counter(question_words).most_common()},

@@ -15,7 +15,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from qafeatures.corpus.example import Example
-from qafeatures.corpus.scripts import UNSPACED, is_unspaced
+from qafeatures.corpus.folding import UNSPACED, is_unspaced
 from qafeatures.errors import check_choice
 from qafeatures.evaluation.predictions import Prediction
 

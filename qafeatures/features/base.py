@@ -1,21 +1,87 @@
-"""What training and answering ask of a feature. Most are functions, which `function` adapts."""
+"""The base classes of features, their vocabulary, and the control that shuffles one.
+
+Most features are plain functions, which `features.function` adapts to these classes.
+"""
 
 import inspect
 import reprlib
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from itertools import repeat
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from qafeatures.errors import SetupError, check_choice
-from qafeatures.features.vocabulary import Counts, Vocabulary, add_counts, look_up
 from qafeatures.text.annotated import LAYERS, AnnotatedText
 from qafeatures.text.pair import Pair
 from qafeatures.text.tagger import Tagger
 from qafeatures.text.tokenizer import Tokenizer
+
+#: By namespace, how often each string was seen.
+Counts = dict[str, dict[str, int]]
+#: The id of a word or category outside the vocabulary. Padding is 0.
+UNKNOWN_ID = 1
+
+
+class Vocabulary(Protocol):
+    """The part of AllenNLP's `Vocabulary` that the built-in features use."""
+
+    _oov_token: str
+
+    def get_token_to_index_vocabulary(self, namespace: str) -> dict[str, int]: ...
+
+    def get_token_from_index(self, index: int, namespace: str) -> str: ...
+
+
+class PlainVocabulary:
+    """A `Vocabulary` that needs no AllenNLP.
+
+    Args:
+        namespaces: Each namespace's strings, in the order of their ids.
+    """
+
+    _oov_token = "@@UNKNOWN@@"
+
+    def __init__(self, namespaces: dict[str, list[str]]) -> None:
+        self._tokens = namespaces
+        self._ids = {
+            name: {token: number for number, token in enumerate(tokens)}
+            for name, tokens in namespaces.items()
+        }
+
+    @classmethod
+    def from_counts(cls, counts: Mapping[str, Mapping[str, int]]) -> "PlainVocabulary":
+        """Number each namespace's strings from the commonest down, after padding and unknown."""
+        ranked = {name: dict(Counter(each).most_common()) for name, each in counts.items()}
+        return cls({name: ["@@PADDING@@", cls._oov_token, *each] for name, each in ranked.items()})
+
+    def get_token_to_index_vocabulary(self, namespace: str) -> dict[str, int]:
+        return self._ids[namespace]
+
+    def get_token_from_index(self, index: int, namespace: str) -> str:
+        return self._tokens[namespace][index]
+
+
+def add_counts(counter: Counts, namespace: str, strings: Iterable[str]) -> None:
+    """Count each of the strings once more."""
+    counts = counter[namespace]
+    for string in strings:
+        counts[string] += 1
+
+
+def look_up(vocabulary: Vocabulary, namespace: str, strings: Iterable[str]) -> NDArray:
+    """Each string's id, or `UNKNOWN_ID`."""
+    ids = vocabulary.get_token_to_index_vocabulary(namespace)
+    if ids.get(vocabulary._oov_token) != UNKNOWN_ID:
+        raise SetupError(
+            f'The namespace "{namespace}" has no ids for padding and unknown values. '
+            'Choose a name that does not end in "tags" or "labels".'
+        )
+    return np.fromiter(map(ids.get, strings, repeat(UNKNOWN_ID)), np.int32)
 
 
 class FeatureError(SetupError, ValueError):
@@ -186,3 +252,45 @@ def as_array(feature: Feature, values: Any) -> NDArray:
         f"{feature} gave {reprlib.repr(values)}. It must give a sequence with a "
         "number for each token, or with rows of numbers that are all of one width."
     )
+
+
+class Shuffled(Feature):
+    """Another feature's values, moved to other words of the same text.
+
+    As a control, it has that feature's width and distribution but none of its information. Each
+    question has its own order, which is the same every time that the question is seen.
+
+    Args:
+        indexer: That feature.
+    """
+
+    def __init__(self, indexer: Feature) -> None:
+        super().__init__()
+        self.indexer = indexer
+        self.layers, self.needs = indexer.layers, indexer.needs
+        self.gives_ids = indexer.gives_ids
+
+    def count(self, text: AnnotatedText, counter: Counts) -> None:
+        self.indexer.count(text, counter)
+
+    def count_pair(self, pair: Pair, counter: Counts) -> None:
+        self.indexer.count_pair(pair, counter)
+
+    def pair_values(self, text: AnnotatedText, pair: Pair, vocabulary: Vocabulary) -> NDArray:
+        values = checked_values(self.indexer, text, pair, vocabulary)
+        seed = zlib.crc32(f"{pair.question.text}\0{text.text}".encode())
+        return values[np.random.default_rng(seed).permutation(len(values))]
+
+    def check_annotator(self, annotator: Tagger) -> None:
+        self.indexer.check_annotator(annotator)
+
+    def expect_width(self, width: int) -> None:
+        self.indexer.expect_width(width)
+
+    def display(self, values: NDArray, vocabulary: Vocabulary) -> list[str]:
+        return self.indexer.display(values, vocabulary)
+
+
+def unshuffled(feature: Feature) -> Feature:
+    """The feature inside a shuffled one, or else the feature itself."""
+    return unshuffled(feature.indexer) if isinstance(feature, Shuffled) else feature

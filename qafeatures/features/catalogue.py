@@ -4,11 +4,10 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from qafeatures.features.base import Feature
+from qafeatures.features.base import Feature, Shuffled
 from qafeatures.features.function import SHORTHANDS, FunctionFeature, function_keys
 from qafeatures.features.gazetteer import Gazetteer
 from qafeatures.features.kept_code import build_function
-from qafeatures.features.shuffled import Shuffled
 from qafeatures.features.words import Precomputed, WordBytes, WordIds
 
 #: The class behind each `type` that `data.built_in` registers.

@@ -27,8 +27,7 @@ from qafeatures.archive_format import asset_path
 from qafeatures.errors import SetupError
 from qafeatures.features.base import FeatureError
 from qafeatures.features.user_code import RUNNING, UserCode, location_of, path_hash, usual_spec
-from qafeatures.files import atomic_path
-from qafeatures.locations import cache_directory
+from qafeatures.files import atomic_path, cache_directory
 
 #: A data file of more bytes than this is checked by its hash, but is not copied into each model.
 LARGEST_COPIED = 50_000_000

@@ -23,11 +23,20 @@ from numpy.typing import NDArray
 
 from qafeatures.errors import MissingPiece
 from qafeatures.features import finding, words
-from qafeatures.features.base import Feature, FeatureError, as_array, first_paragraph
+from qafeatures.features.base import (
+    UNKNOWN_ID,
+    Counts,
+    Feature,
+    FeatureError,
+    Vocabulary,
+    add_counts,
+    as_array,
+    first_paragraph,
+    look_up,
+)
 from qafeatures.features.declaration import declaration_of
 from qafeatures.features.trial import RARITY, spaced_text, trial_texts
 from qafeatures.features.user_code import UserCode
-from qafeatures.features.vocabulary import UNKNOWN_ID, Counts, Vocabulary, add_counts, look_up
 from qafeatures.text.annotated import LAYERS, AnnotatedText, MissingLayer
 from qafeatures.text.pair import Pair
 from qafeatures.text.tagger import Tagger

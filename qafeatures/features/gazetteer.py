@@ -14,8 +14,7 @@ from qafeatures.archive_format import gazetteer_path
 from qafeatures.corpus import fold
 from qafeatures.corpus.source import decode_text, read_bytes
 from qafeatures.errors import MissingPiece, SetupError, UserError
-from qafeatures.features.base import Feature
-from qafeatures.features.vocabulary import Vocabulary
+from qafeatures.features.base import Feature, Vocabulary
 from qafeatures.files import write_text
 from qafeatures.text.annotated import AnnotatedText
 

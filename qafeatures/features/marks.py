@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from qafeatures.features.base import Feature, checked_values
-from qafeatures.features.vocabulary import Vocabulary
+from qafeatures.features.base import Feature, Vocabulary, checked_values
 from qafeatures.text.pair import Metadata, Pair
 
 

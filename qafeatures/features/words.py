@@ -5,11 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from qafeatures.features.base import Category, Feature
-from qafeatures.features.vocabulary import UNKNOWN_ID, Vocabulary
+from qafeatures.features.base import UNKNOWN_ID, Category, Feature, Vocabulary
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.pair import Pair
-from qafeatures.text.vectors import spellings
+from qafeatures.text.pipelines import spellings
 
 #: A word is cut or padded to this many bytes, so that its vector never depends on its batch.
 WORD_BYTES = 16

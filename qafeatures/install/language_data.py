@@ -18,7 +18,7 @@ from pathlib import Path
 from qafeatures.errors import UserError
 from qafeatures.files import write_text
 from qafeatures.install.installer import install, installed_version, is_reachable
-from qafeatures.install.packages import pack_wheel
+from qafeatures.install.wheels import pack_wheel
 
 SOURCES = ("auto", "makers", "conda-forge")
 SMALL_PIPELINE = "en_core_web_sm"

@@ -27,7 +27,7 @@ from qafeatures.install.installer import (
     is_reachable,
     planned_versions,
 )
-from qafeatures.install.packages import build_patched_wheels, read_patches
+from qafeatures.install.wheels import build_patched_wheels, read_patches
 
 EXTRA = "train"
 TORCH_INDEXES = "https://download.pytorch.org/whl"

@@ -5,27 +5,41 @@ from functools import partial
 from typing import Any, Optional
 
 import torch
+from allennlp.common import FromParams
 from allennlp.data import TextFieldTensors, Vocabulary
 from allennlp.models import Model
 from allennlp.modules import TextFieldEmbedder
 from allennlp.nn import RegularizerApplicator
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 from torch.utils._pytree import tree_map
 
 from qafeatures.data.fields import NO_SPAN
-from qafeatures.data.windows import Windows
 from qafeatures.errors import SetupError, check_choice
 from qafeatures.evaluation.squad import Scorer
-from qafeatures.models.decoding import SpanDecoder, on_host
 from qafeatures.models.hardware import PRECISIONS, send, uses_bf16
 from qafeatures.models.layers.fusion import text_mask
 from qafeatures.models.metric import AnswerScores
-from qafeatures.models.reading import Reading, read_windows
+from qafeatures.models.reading import Reading, Windows, read_windows
 from qafeatures.models.teacher import Teacher
-from qafeatures.runtime.spans.decoding import IMPOSSIBLE
+from qafeatures.runtime.spans.decoding import IMPOSSIBLE, Decoder, EndLogits
 from qafeatures.runtime.spans.lines import find_candidates, write_lines
 from qafeatures.text.pair import Metadata
+
+
+class SpanDecoder(Decoder, FromParams):
+    """A `Decoder` that a config can build."""
+
+
+def on_host(
+    start_logits: Tensor, end_logits: Tensor | Callable[[NDArray], Tensor]
+) -> tuple[NDArray, EndLogits]:
+    starts = start_logits.numpy(force=True)
+    if isinstance(end_logits, Tensor):
+        return starts, end_logits.numpy(force=True)
+    return starts, lambda given: end_logits(given).numpy(force=True)
+
 
 #: oneDNN compiles and keeps kernels for each shape, so lengths are rounded up to fewer shapes.
 LENGTH_STEP = 8

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from qafeatures.corpus.checking import check_question
-from qafeatures.corpus.record import Fault
+from qafeatures.corpus.example import Fault
 from qafeatures.errors import SetupError, UserError
 from qafeatures.runtime.spans.lines import Line
 

@@ -10,12 +10,12 @@ from more_itertools import flatten, sliced
 from numpy.typing import NDArray
 
 from qafeatures.corpus import Example
-from qafeatures.runtime.encoders.network import PieceNetwork
-from qafeatures.runtime.inputs import Inputs
-from qafeatures.runtime.manifest import Manifest
+from qafeatures.runtime.encoder_network import PieceNetwork
+from qafeatures.runtime.inputs import TextInputs
+from qafeatures.runtime.manifest import ExportManifest
 from qafeatures.runtime.spans.decoding import Decoder, EndLogits
 from qafeatures.runtime.spans.lines import Answers, find_candidates
-from qafeatures.runtime.words import Each, WordNetwork
+from qafeatures.runtime.word_network import Each, WordNetwork
 from qafeatures.text.pair import Metadata
 
 T = TypeVar("T")
@@ -36,7 +36,9 @@ class Engine:
         threads: How many threads to use.
     """
 
-    def __init__(self, folder: Path, manifest: Manifest, inputs: Inputs, threads: int) -> None:
+    def __init__(
+        self, folder: Path, manifest: ExportManifest, inputs: TextInputs, threads: int
+    ) -> None:
         self.manifest, self.inputs, self._threads = manifest, inputs, threads
         self.network = (
             WordNetwork(folder, manifest, inputs)

@@ -6,24 +6,68 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
+import numpy as np
+import regex
 from numpy.typing import NDArray
 
 from qafeatures.corpus import Example
 from qafeatures.errors import MissingPiece
-from qafeatures.features.base import Feature, checked_values, model_type
+from qafeatures.features.base import (
+    Feature,
+    PlainVocabulary,
+    Vocabulary,
+    checked_values,
+    model_type,
+    unshuffled,
+)
 from qafeatures.features.catalogue import build_feature
 from qafeatures.features.function import FunctionFeature
-from qafeatures.features.shuffled import unshuffled
-from qafeatures.features.vocabulary import PlainVocabulary, Vocabulary
-from qafeatures.runtime.glue import Unglued
-from qafeatures.runtime.manifest import Manifest, read_namespaces
+from qafeatures.runtime.manifest import ExportManifest, read_namespaces
 from qafeatures.runtime.trust import check_export
 from qafeatures.text.annotated import AnnotatedText
-from qafeatures.text.pair import Metadata, Pair
-from qafeatures.text.preparation import Normalization, Preparer
-from qafeatures.text.spacy_tagger import SpacyTagger
-from qafeatures.text.tagger import Tagger
+from qafeatures.text.pair import Metadata, Normalization, Pair, Preparer
+from qafeatures.text.tagger import SpacyTagger, Tagger
 from qafeatures.text.tokenizer import PipelineTokenizer, Tokenizer
+
+_GLUE = regex.compile(
+    r"""
+      ://\S++ (*SKIP)(*FAIL)                                 # an address stays whole
+    | \x1b\[[\d;]*m                                          # a log's colour codes
+    | (?<=[^\s:]) \.?[,;:] (?=\p{L})                         # no.:AB and 77120,shipped
+    | (?<=[^\s\d:]) [,;:] (?=\d)                             # total:12, but not 1,000 or 3:30
+    | (?<=[\d)"”]|\p{Lu}{2}) \. (?=\p{Lu}\p{Ll})             # 2019.Wren
+    | (?<=[\p{L}\d]) [!?()] (?=[\p{L}\d]{2})                 # Halloway(2019)
+    | (?<=\S) \| | \| (?=\S)                                 # a table's cells
+    """,
+    regex.VERBOSE,
+)
+#: A footnote's mark that stands apart from the word before it, as extraction writes it.
+_NOTE_MARK = regex.compile(r"(?<=\S )[⁰¹²³⁴-⁹ᵃ-ᶻ][⁰¹²³⁴-⁹ᵃ-ᶻⁱ⁻˒]*+(?![\w/⁄])")
+
+
+class Unglued(Tokenizer):
+    """The tokens of `tokenizer`, cut at gluing punctuation, and without the marks of footnotes.
+
+    This cuts apart words as in "no.:AB-77120,shipped", so that an answer may end there. Only an
+    exported reader does so. Training keeps its tokens, so that stored runs stay comparable.
+    """
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._tokenizer, self.language = tokenizer, tokenizer.language
+        self.signature = f"{tokenizer.signature} unglued"
+
+    def __call__(self, text: str) -> NDArray[np.int32]:
+        parts, start = [], 0
+        for mark in _GLUE.finditer(text):
+            if start < mark.start():
+                parts.append(self._tokenizer(text[start : mark.start()]) + start)
+            parts.append(np.array([mark.span()], np.int32))
+            start = mark.end()
+        offsets = np.concatenate([*parts, self._tokenizer(text[start:]) + start])
+        edges = [edge for mark in _NOTE_MARK.finditer(text) for edge in mark.span()]
+        in_mark = np.searchsorted(edges, offsets[:, 0], side="right") % 2 == 1
+        return offsets[~in_mark]
+
 
 #: The name of the words' own indexer, and of the one array that each of our features gives.
 WORDS = "tokens"
@@ -33,7 +77,7 @@ VECTORS = "tokens.vectors"
 _ONE_TAGGING_AT_A_TIME = threading.Lock()
 
 
-class Inputs:
+class TextInputs:
     """An export's tokenizer, annotator and features, built once its code has passed the checks.
 
     Args:
@@ -42,7 +86,9 @@ class Inputs:
         packages: The packages and files whose code the user has allowed it to run.
     """
 
-    def __init__(self, folder: Path, manifest: Manifest, packages: Sequence[str] = ()) -> None:
+    def __init__(
+        self, folder: Path, manifest: ExportManifest, packages: Sequence[str] = ()
+    ) -> None:
         check_export(folder, manifest, packages)
         self._loaded = sorted(
             (p.name, p.stat().st_mtime_ns) for p in folder.iterdir() if p.is_file()

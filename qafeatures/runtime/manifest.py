@@ -50,7 +50,7 @@ class OwnCode(BaseModel):
     annotator: bool = False
 
 
-class Manifest(BaseModel):
+class ExportManifest(BaseModel):
     """The contents of an export's reader.json."""
 
     format_version: int = FORMAT_VERSION
@@ -80,12 +80,12 @@ def is_export(folder: Path) -> bool:
     return (folder / MANIFEST_FILE).is_file()
 
 
-def read_manifest(folder: Path) -> Manifest:
+def read_manifest(folder: Path) -> ExportManifest:
     """An export's manifest. Raises SetupError if it is damaged, or of a newer format."""
     try:
         stored = json.loads((folder / MANIFEST_FILE).read_bytes())
         refuse_newer(f"The reader in {folder}", stored, FORMAT_VERSION)
-        return Manifest.model_validate(stored)
+        return ExportManifest.model_validate(stored)
     except (ValueError, KeyError, TypeError) as error:
         raise damaged(folder / MANIFEST_FILE, error) from None
 

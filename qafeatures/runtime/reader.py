@@ -17,13 +17,14 @@ from qafeatures.corpus import Example, parse_request
 from qafeatures.errors import check_count
 from qafeatures.features.marks import Marks, find_marks
 from qafeatures.runtime import calls
-from qafeatures.runtime.confidence.calibration import (
+from qafeatures.runtime.calibration import (
+    NOT_ENGLISH,
     CalibratedVerdict,
     Calibration,
     export_fingerprint,
+    is_foreign,
     read_calibration,
 )
-from qafeatures.runtime.confidence.signals import NOT_ENGLISH, is_foreign
 from qafeatures.runtime.documents.index import Index, LastIndex
 from qafeatures.runtime.documents.search import (
     UNCALIBRATED,
@@ -33,7 +34,7 @@ from qafeatures.runtime.documents.search import (
 )
 from qafeatures.runtime.documents.sources import Source, indexed, with_unread_files
 from qafeatures.runtime.engine import Engine, Logits
-from qafeatures.runtime.inputs import Inputs
+from qafeatures.runtime.inputs import TextInputs
 from qafeatures.runtime.manifest import LinkedVectors, read_manifest
 from qafeatures.runtime.spans.decoding import Decoder, Likeliest, likeliest
 from qafeatures.runtime.spans.lines import (
@@ -84,7 +85,7 @@ class Reader:
         self.packages = tuple(packages)
         self.calibration = read_calibration(self.folder)
         self.fingerprint = export_fingerprint(self.folder)
-        self._inputs = Inputs(self.folder, manifest, self.packages)
+        self._inputs = TextInputs(self.folder, manifest, self.packages)
         self.engine = Engine(self.folder, manifest, self._inputs, self.threads)
 
     def __reduce__(self) -> tuple[type, tuple]:

@@ -17,7 +17,7 @@ def reader_path(name: str | Path) -> Path:
 
 def check_vectors() -> None:
     """Raise MissingPiece unless the readers' word vectors are installed, and are the right ones."""
-    from qafeatures.runtime.vectors import check_link
+    from qafeatures.runtime.word_network import check_link
 
     for name in NAMES:
         if isinstance(vectors := read_manifest(reader_path(name)).vectors, LinkedVectors):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import Stemmer
 
-from qafeatures.corpus.scripts import UNSPACED
+from qafeatures.corpus.folding import UNSPACED
 from qafeatures.text.spelling import respell
 
 FUNCTION_WORDS = frozenset(

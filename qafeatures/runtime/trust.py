@@ -23,7 +23,7 @@ from qafeatures.packages import (
     plugins,
     require_named,
 )
-from qafeatures.runtime.manifest import Manifest
+from qafeatures.runtime.manifest import ExportManifest
 from qafeatures.text.pipelines import pipeline_directory
 
 #: With these, AllenNLP would open another archive, or a class would keep its files elsewhere.
@@ -32,7 +32,7 @@ _NEVER = ("_pretrained", "serialization_dir")
 _NETWORK_PARTS = {"@architectures", "@layers", "@misc", "@scorers", "@tokenizers", "@vectors"}
 
 
-def check_export(folder: Path, manifest: Manifest, included: Sequence[str] = ()) -> None:
+def check_export(folder: Path, manifest: ExportManifest, included: Sequence[str] = ()) -> None:
     """Raise SetupError unless an export may run, and import the named packages that it may need.
 
     Args:

@@ -23,9 +23,8 @@ from qafeatures.corpus.memory import as_json_value, name_of
 from qafeatures.corpus.precomputed import require_features
 from qafeatures.evaluation.predictions import Prediction
 from qafeatures.evaluation.scoring import Scores, score
-from qafeatures.files import atomic_path, file_hash
+from qafeatures.files import atomic_path, cache_directory, file_hash
 from qafeatures.loading import reader_key
-from qafeatures.locations import cache_directory
 from qafeatures.runtime.reader import Reader
 from qafeatures.runtime.spans.decoding import Likeliest
 from qafeatures.screening.ranked_files import read_ranked
@@ -44,7 +43,7 @@ _CACHE_VERSION = 2
 
 
 @dataclass(frozen=True)
-class Candidates:
+class CandidateTable:
     """What a model could answer to each of some questions, and what it did answer."""
 
     #: (questions, candidates, 2): the characters `passage[start:end]`.
@@ -61,7 +60,7 @@ class Candidates:
     trained_on: NDArray[np.bool_]
 
     @classmethod
-    def of(cls, scores: Scores, found: Iterable[Likeliest]) -> "Candidates":
+    def of(cls, scores: Scores, found: Iterable[Likeliest]) -> "CandidateTable":
         """Join a model's scored answers with its likeliest spans for the same questions.
 
         Abstaining is a candidate only if some of the questions have no answer.
@@ -100,9 +99,9 @@ class Candidates:
             np.array([prediction.trained_on for prediction in scores.predictions]),
         )
 
-    def take(self, places: Sequence[int]) -> "Candidates":
+    def take(self, places: Sequence[int]) -> "CandidateTable":
         """The candidates of the questions at these places."""
-        return Candidates(*(array[list(places)] for array in vars(self).values()))
+        return CandidateTable(*(array[list(places)] for array in vars(self).values()))
 
 
 def _span_of_answer(
@@ -130,19 +129,19 @@ def _log_of_abstaining(prediction: Prediction, likeliest: Likeliest) -> float:
     return likeliest.log_probabilities[0] + math.log(max(share, least) / max(1 - share, least))
 
 
-def candidates_of_reader(reader: Reader, data: LabelledData, name: str) -> Candidates:
+def candidates_of_reader(reader: Reader, data: LabelledData, name: str) -> CandidateTable:
     """Ask a reader, whose `name` the progress bar shows, about each labelled question."""
 
-    def ask() -> Candidates:
+    def ask() -> CandidateTable:
         examples = require_features(data.examples, reader.precomputed, data.name)
         results = reader.answers_with_candidates(examples, COUNT)
         lines, found = zip(*progress(results, f"asking {name}", len(examples)), strict=True)
-        return Candidates.of(score(data, list(lines)), found)
+        return CandidateTable.of(score(data, list(lines)), found)
 
     return _cached(reader_key(reader), data.all_examples, ask)
 
 
-def candidates_of_predictions(predictions: Data, data: LabelledData) -> Candidates:
+def candidates_of_predictions(predictions: Data, data: LabelledData) -> CandidateTable:
     """Take each labelled question's candidates from ranked predictions, in a file or in memory."""
     if isinstance(predictions, str | os.PathLike):
         key = file_hash(Path(predictions))
@@ -151,20 +150,20 @@ def candidates_of_predictions(predictions: Data, data: LabelledData) -> Candidat
             predictions = as_json_value(predictions, name_of(predictions, "the predictions"))
         key = digest(pickle.dumps(predictions))
 
-    def read() -> Candidates:
+    def read() -> CandidateTable:
         found = read_ranked(predictions, data)
-        return Candidates.of(score(data, predictions), found)
+        return CandidateTable.of(score(data, predictions), found)
 
     return _cached(key, data.all_examples, read)
 
 
 def _cached(
-    model_key: str, examples: Sequence[Example], find: Callable[[], Candidates]
-) -> Candidates:
+    model_key: str, examples: Sequence[Example], find: Callable[[], CandidateTable]
+) -> CandidateTable:
     key = digest(ascii((__version__, _CACHE_VERSION, model_key, examples)).encode())
     path = cache_directory() / "candidates" / f"{key}.npz"
     with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), np.load(path) as kept:
-        return Candidates(**kept)
+        return CandidateTable(**kept)
     candidates = find()
     # A cache that cannot be written only makes the next screen slower.
     with suppress(OSError), atomic_path(path) as partial, partial.open("wb") as file:

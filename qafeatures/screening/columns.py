@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from qafeatures.evaluation import logit
-from qafeatures.screening.candidates import ABSTAIN, Candidates
+from qafeatures.screening.candidates import ABSTAIN, CandidateTable
 from qafeatures.text.annotated import AnnotatedText
 
 #: A candidate is good if it has its question's best F1, and that is at least this.
@@ -65,7 +65,7 @@ class Block:
         fold: int,
         places: Sequence[int],
         passages: Sequence[AnnotatedText],
-        candidates: Candidates,
+        candidates: CandidateTable,
     ) -> None:
         self.fold, self.places = fold, list(places)
         candidates = candidates.take(places)

@@ -13,14 +13,12 @@ from numpy.typing import NDArray
 from qafeatures.corpus import Example
 from qafeatures.corpus.folding import Span
 from qafeatures.evaluation.folds import FOLDS, Folds
-from qafeatures.evaluation.intervals import Estimate
-from qafeatures.evaluation.verdicts import FEW_ARTICLES
-from qafeatures.features.base import Feature
+from qafeatures.evaluation.intervals import FEW_ARTICLES, Estimate
+from qafeatures.features.base import Feature, Shuffled
 from qafeatures.features.function import FunctionFeature
 from qafeatures.features.marks import is_flag
-from qafeatures.features.shuffled import Shuffled
 from qafeatures.pages.wording import interval, signed
-from qafeatures.screening.candidates import ABSTAIN, NOWHERE, Candidates, digest
+from qafeatures.screening.candidates import ABSTAIN, NOWHERE, CandidateTable, digest
 from qafeatures.screening.columns import FeatureColumns
 from qafeatures.screening.reordering import JUDGING, Outcome, Reordering, SetChooser
 from qafeatures.screening.texts import Texts, progress
@@ -81,7 +79,7 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Changes:
+class FixesAndBreaks:
     """How many of the model's real answers a reordering fixes, or breaks, and the clearest few."""
 
     count: int
@@ -97,8 +95,8 @@ class Finding:
     feature: FunctionFeature | None
     description: str
     gains: Gains
-    fixes: Changes
-    breaks: Changes
+    fixes: FixesAndBreaks
+    breaks: FixesAndBreaks
     is_constant: bool
 
     @property
@@ -136,8 +134,8 @@ class _Trial:
     """The slow part of a finding, which depends only on the feature's values."""
 
     outcome: Outcome
-    fixes: Changes
-    breaks: Changes
+    fixes: FixesAndBreaks
+    breaks: FixesAndBreaks
     is_constant: bool
 
 
@@ -153,7 +151,7 @@ class Screener:
         candidates: The model's candidates for them.
     """
 
-    def __init__(self, texts: Texts, folds: Folds, candidates: Candidates) -> None:
+    def __init__(self, texts: Texts, folds: Folds, candidates: CandidateTable) -> None:
         self.texts, self.folds, self._candidates = texts, folds, candidates
         self._reordering = Reordering(folds, texts.passages, candidates)
         self._refit = self._reordering.outcome(self._reordering.without_features)
@@ -234,7 +232,7 @@ class Screener:
 
     def _changes(
         self, feature: Feature, values: Sequence[NDArray], outcome: Outcome, sign: int
-    ) -> Changes:
+    ) -> FixesAndBreaks:
         """The fixes if `sign` is 1, or the breaks. The clearest are those that the feature itself
         moved most, where others may be the refit's work."""
         candidates, passages = self._candidates, self.texts.passages
@@ -249,7 +247,7 @@ class Screener:
             before = None if answer == NOWHERE else spans[answer]
             example = self.texts.examples[place]
             clearest.append(Change(example, before, spans[outcome.top[place]], marked))
-        return Changes(len(changed), clearest)
+        return FixesAndBreaks(len(changed), clearest)
 
     def _choose(self, keys: Sequence[str], findings: Sequence[Finding], alpha: float) -> ChosenSet:
         chosen = self._chooser.choose(keys)

@@ -11,9 +11,9 @@ import numpy as np
 
 from qafeatures.corpus import Data, LabelledData
 from qafeatures.corpus.alignment import whole_words
+from qafeatures.corpus.example import Fault, quote
 from qafeatures.corpus.folding import Span, find_exact, find_folded
 from qafeatures.corpus.memory import as_json_value, name_of
-from qafeatures.corpus.record import Fault, quote
 from qafeatures.corpus.source import decode_text, json_values, read_bytes
 from qafeatures.errors import UserError
 from qafeatures.runtime.spans.decoding import Likeliest

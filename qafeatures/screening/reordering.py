@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from qafeatures.evaluation import logit
 from qafeatures.evaluation.folds import FOLDS, Folds
-from qafeatures.screening.candidates import Candidates
+from qafeatures.screening.candidates import CandidateTable
 from qafeatures.screening.columns import Block
 from qafeatures.text.annotated import AnnotatedText
 
@@ -49,7 +49,7 @@ class Reordering:
     """
 
     def __init__(
-        self, folds: Folds, passages: Sequence[AnnotatedText], candidates: Candidates
+        self, folds: Folds, passages: Sequence[AnnotatedText], candidates: CandidateTable
     ) -> None:
         self.folds = folds
         self.blocks = [

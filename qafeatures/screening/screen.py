@@ -15,12 +15,12 @@ from qafeatures.corpus import Data, LabelledData, fold, read_labelled
 from qafeatures.corpus.splitting import seeded_split
 from qafeatures.errors import UserError
 from qafeatures.evaluation.folds import FOLDS, Folds
-from qafeatures.evaluation.verdicts import corrected_alpha
+from qafeatures.evaluation.intervals import corrected_alpha
 from qafeatures.features.function import FunctionFeature, make_features, named_files
 from qafeatures.loading import load_reader
 from qafeatures.runtime.reader import Reader
 from qafeatures.screening.candidates import (
-    Candidates,
+    CandidateTable,
     candidates_of_predictions,
     candidates_of_reader,
     digest,
@@ -42,7 +42,7 @@ _recent_screeners: dict[tuple[str, TextSettings, str], Screener] = {}
 class _Model:
     name: str
     #: For every labelled question.
-    candidates: Candidates
+    candidates: CandidateTable
     origin: Origin
 
 

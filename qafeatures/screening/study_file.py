@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from qafeatures.corpus import Example
-from qafeatures.corpus.record import Record
+from qafeatures.corpus.example import Record
 from qafeatures.corpus.splitting import seeded_split
 from qafeatures.corpus.writing import squad_text
 from qafeatures.features.function import FunctionFeature

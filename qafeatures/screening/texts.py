@@ -10,18 +10,22 @@ from tqdm import tqdm
 
 from qafeatures.corpus import Example
 from qafeatures.errors import SetupError
-from qafeatures.features.base import Feature, FeatureError, check_annotator, count_all
+from qafeatures.features.base import (
+    Feature,
+    FeatureError,
+    PlainVocabulary,
+    check_annotator,
+    count_all,
+)
 from qafeatures.features.finding import library_functions
 from qafeatures.features.function import FunctionFeature
 from qafeatures.features.marks import passage_values
-from qafeatures.features.vocabulary import PlainVocabulary
-from qafeatures.locations import cache_directory
+from qafeatures.files import cache_directory
 from qafeatures.runtime.manifest import TextKeys
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.cache import AnnotationCache
-from qafeatures.text.pair import Metadata
-from qafeatures.text.preparation import Normalization, Preparer
-from qafeatures.text.spacy_tagger import SpacyTagger
+from qafeatures.text.pair import Metadata, Normalization, Preparer
+from qafeatures.text.tagger import SpacyTagger
 from qafeatures.text.tokenizer import PipelineTokenizer, Tokenizer
 
 T = TypeVar("T")

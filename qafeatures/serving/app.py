@@ -21,11 +21,11 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from qafeatures.corpus.checking import check_passage
-from qafeatures.corpus.record import Fault
+from qafeatures.corpus.example import Fault
 from qafeatures.corpus.requests import WHOLE_FILE_ADVICE, decode_request, parse_request
 from qafeatures.errors import UserError, check_choice
-from qafeatures.runtime.documents.formats import read_document
 from qafeatures.runtime.extraction.document import Document, Unreadable
+from qafeatures.runtime.extraction.formats import read_document
 from qafeatures.runtime.reader import Reader
 from qafeatures.runtime.spans.lines import Line, check_options
 from qafeatures.serving.collection import Collection, Collections, Upload

@@ -8,7 +8,7 @@ from qafeatures.errors import MissingPiece, SetupError
 from qafeatures.study.planning.jobs import DECODING_DEFAULTS, model_key
 from qafeatures.study.statistics.standing import Standing
 from qafeatures.study.storage.folder import StudyFolder
-from qafeatures.study.storage.manifest import Row
+from qafeatures.study.storage.manifest import StudyRow
 from qafeatures.study.storage.records import RunRecord
 
 
@@ -29,7 +29,7 @@ def study_row(path: Path, variant: str | None) -> tuple[Path, dict[str, Any], st
     names = [each.name for each in manifest.variants]
     if variant is None or variant not in names:
         raise SetupError(f"{path} is a study. Give --variant, as one of: {', '.join(names)}.")
-    row = Row(variant, manifest.largest_size)
+    row = StudyRow(variant, manifest.largest_size)
     runs = {
         record.run.seed: run
         for record in standing.records(standing.side(row))

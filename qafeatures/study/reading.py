@@ -9,7 +9,7 @@ from qafeatures.pages.wording import listed, one_line
 from qafeatures.results import Result, Row
 from qafeatures.study import report
 from qafeatures.study.report import notes, samples, tables
-from qafeatures.study.statistics.analysis import Results, analyse
+from qafeatures.study.statistics.analysis import StudyAnalysis, analyse
 from qafeatures.study.storage.folder import StudyFolder
 
 
@@ -22,7 +22,7 @@ class StudyResult(Result):
         failures: The error of each run that failed, by its variant and seed, as in "pos, seed 2".
     """
 
-    def __init__(self, analysis: Results, data: Path | None = None) -> None:
+    def __init__(self, analysis: StudyAnalysis, data: Path | None = None) -> None:
         self.analysis, self._data = analysis, data
         self.notes = notes.caveats(analysis)
         self.failures = {str(run): error for run, error in analysis.standing.failures().items()}

@@ -85,7 +85,7 @@ def _built(config: Config, scoring: bool) -> list[tuple[Any, type]]:
     return parts
 
 
-def open_run(place: Path, scratch: Path, weights: str | None = None) -> StoredModel:
+def open_model(place: Path, scratch: Path, weights: str | None = None) -> StoredModel:
     """Check that a stored model is whole, and holds no pickled code and no link to outside it.
 
     Args:

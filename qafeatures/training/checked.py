@@ -27,7 +27,7 @@ from qafeatures.text.pair import Metadata
 from qafeatures.training.checks import check_config
 from qafeatures.training.evaluator import QuestionEvaluator, check_gold
 from qafeatures.training.fine_tuning import FINE_TUNE_KEY, fitted_weights, starting_point
-from qafeatures.training.recovery import check_inputs, record_inputs
+from qafeatures.training.inputs import check_inputs, record_inputs
 from qafeatures.training.trainer import CurveTrainer
 
 #: How a config names this class.

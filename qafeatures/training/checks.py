@@ -22,7 +22,7 @@ from allennlp.training import Trainer
 from qafeatures.data.reader import inherit_keys
 from qafeatures.errors import MissingPiece, SetupError, check_probability
 from qafeatures.models.span_model import SpanModel
-from qafeatures.models.vectors.files import vector_width
+from qafeatures.models.vector_files import vector_width
 from qafeatures.training.checkpointer import check_weights
 from qafeatures.training.fine_tuning import (
     FINE_TUNE_KEY,

@@ -38,8 +38,8 @@ from qafeatures.models.layers.fusion import (
     feature_names,
     read_added,
 )
-from qafeatures.models.vectors.files import SPACY_PREFIX
-from qafeatures.runtime.confidence.calibration import export_fingerprint
+from qafeatures.models.vector_files import SPACY_PREFIX
+from qafeatures.runtime.calibration import export_fingerprint
 from qafeatures.runtime.manifest import (
     MANIFEST_FILE,
     TRAINING_CONFIG,
@@ -53,8 +53,8 @@ from qafeatures.runtime.manifest import (
 )
 from qafeatures.runtime.shipped import reader_path
 from qafeatures.runtime.vector_tables import DAMAGE, carry_over
-from qafeatures.runtime.vectors import check_link
-from qafeatures.training.archives import open_run
+from qafeatures.runtime.word_network import check_link
+from qafeatures.training.archives import open_model
 
 FINE_TUNE_KEY = "fine_tune_from"
 _EMBEDDER = "text_field_embedder"
@@ -97,7 +97,7 @@ def find_starting_point(name: str) -> Path:
 def as_run_folder(name: str, scratch: Path) -> Path:
     """The run folder that `fine_tune_from` names, unpacked into `scratch` if it is not one."""
     path = find_starting_point(name)
-    return open_run(_unpack_export(path, scratch) if is_export(path) else path, scratch).folder
+    return open_model(_unpack_export(path, scratch) if is_export(path) else path, scratch).folder
 
 
 def linked_vectors(name: str) -> str | None:

@@ -1,13 +1,14 @@
-"""Optimisers and schedules that AllenNLP lacks or that current torch broke."""
+"""Optimisers, schedules and a moving average that AllenNLP lacks, or has in a broken form."""
 
 import math
-from typing import Optional
+from typing import Any, Optional
 
 import torch
 from allennlp.training.learning_rate_schedulers import LearningRateScheduler, LinearWithWarmup
 from allennlp.training.learning_rate_schedulers.learning_rate_scheduler import (
     _PyTorchLearningRateSchedulerWithMetricsWrapper,
 )
+from allennlp.training.moving_average import ExponentialMovingAverage, MovingAverage
 from allennlp.training.optimizers import Optimizer, ParameterGroupsType, make_parameter_groups
 
 from qafeatures.errors import SetupError
@@ -119,3 +120,28 @@ class WarmUpAndDecay(LinearWithWarmup):
         # The trainer counts steps from one, so the stock schedule would spend the last at zero.
         steps = num_epochs * num_steps_per_epoch
         super().__init__(optimizer, 1, steps + 1, math.ceil(warmup_share * steps))
+
+
+@MovingAverage.register("fused_exponential")
+class FusedMovingAverage(ExponentialMovingAverage):
+    """An exponential moving average of the weights, which validation and the archive use.
+
+    It takes the stock keys `decay`, `numerator` and `denominator`. The decay after n updates is
+    min(decay, (numerator + n) / (denominator + n)).
+    """
+
+    @torch.no_grad()
+    def apply(self, num_updates: int | None = None) -> None:
+        decay = self._decay
+        if num_updates is not None:
+            decay = min(decay, (self._numerator + num_updates) / (self._denominator + num_updates))
+        parameters = [parameter for _, parameter in self._parameters]
+        torch._foreach_lerp_(list(self._shadows.values()), parameters, 1 - decay)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"shadows": self._shadows}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        # The stock class swaps in copies of the parameters here, and so averages nothing.
+        for name, shadow in self._shadows.items():
+            shadow.copy_(state_dict["shadows"][name])

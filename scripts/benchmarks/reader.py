@@ -12,8 +12,7 @@ from pathlib import Path
 import onnxruntime
 
 from qafeatures.corpus import Example, read_examples
-from qafeatures.files import file_hash
-from qafeatures.locations import cache_directory
+from qafeatures.files import cache_directory, file_hash
 from qafeatures.models.encoders.source import encoder_folder
 from qafeatures.runtime.manifest import read_manifest
 from qafeatures.runtime.shipped import NAMES, reader_path

@@ -23,7 +23,7 @@ from qafeatures.corpus.fingerprint import Fingerprint
 from qafeatures.errors import UserError
 from qafeatures.evaluation.confidence import Cut, least_precision
 from qafeatures.evaluation.squad import score_answer
-from qafeatures.runtime.confidence.calibration import Calibration
+from qafeatures.runtime.calibration import Calibration
 from qafeatures.runtime.manifest import copy_export
 from tests.tiny import write_questions
 

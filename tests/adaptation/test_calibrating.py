@@ -16,7 +16,7 @@ from qafeatures.adaptation.calibrating import (
 )
 from qafeatures.corpus import Example, ValueSpan, read_examples
 from qafeatures.evaluation.squad import score_answer
-from qafeatures.runtime.confidence.calibration import chances
+from qafeatures.runtime.calibration import chances
 
 ROOT = Path(__file__).parents[2]
 TINY = ROOT / "fixtures" / "export-v1" / "reader"

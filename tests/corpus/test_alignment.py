@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from qafeatures.corpus import folding
 from qafeatures.corpus.alignment import _COUNTINGS, _counted_at, align
+from qafeatures.corpus.example import Fault
 from qafeatures.corpus.folding import find_exact
-from qafeatures.corpus.record import Fault
 
 seeded = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 texts = st.text(max_size=30) | st.text("ab é\u0301\u0323ß’'\r\n\xa0😀中1.", max_size=30)

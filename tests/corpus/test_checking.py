@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from qafeatures.corpus import ValueSpan, limits, summarize
 from qafeatures.corpus.checking import check_records
-from qafeatures.corpus.record import Record
+from qafeatures.corpus.example import Record
 from qafeatures.corpus.writing import squad_layout
 
 PASSAGE = "Mara lit the lamp in 1907."

@@ -1,7 +1,7 @@
 import pytest
 
 from qafeatures.corpus import fold, scorable
-from qafeatures.corpus.scripts import is_unspaced
+from qafeatures.corpus.folding import is_unspaced
 from qafeatures.errors import UserError
 
 ROW = {"context": "Ann rowed home.", "question": "Who rowed?"}

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qafeatures.data.windows import Windows
 from qafeatures.errors import SetupError
+from qafeatures.models.reading import Windows
 
 seeded = settings(derandomize=True, max_examples=200, deadline=None)
 

@@ -7,9 +7,10 @@ from qafeatures.evaluation.intervals import (
     by_article,
     fixed_difference,
     independent_difference,
+    judge,
     paired_difference,
+    seeds_needed,
 )
-from qafeatures.evaluation.verdicts import judge, seeds_needed
 
 DOCUMENTS = [0, 0, 0, 1, 2, 2]
 EASE = np.array([10, 30, 50, 0, 20, 5])

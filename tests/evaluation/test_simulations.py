@@ -6,13 +6,16 @@ import numpy as np
 import pytest
 
 from qafeatures.evaluation.intervals import (
+    ALPHA,
     ArticleScores,
+    Verdict,
     by_article,
+    corrected_alpha,
     fixed_difference,
     independent_difference,
+    judge,
     paired_difference,
 )
-from qafeatures.evaluation.verdicts import ALPHA, Verdict, corrected_alpha, judge
 
 
 class Regime(NamedTuple):

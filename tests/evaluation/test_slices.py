@@ -3,8 +3,7 @@ import pytest
 
 from qafeatures.corpus import Example
 from qafeatures.errors import UserError
-from qafeatures.evaluation import traits
-from qafeatures.evaluation.slices import Slice, built_in, number_groups
+from qafeatures.evaluation.slices import Slice, built_in, number_groups, question_traits
 
 
 def test_the_built_in_slices():
@@ -12,7 +11,7 @@ def test_the_built_in_slices():
         Example(1, "Ann Lee rowed.", "Who rowed?", answer_texts=("Ann Lee",)),
         Example(2, "Ann Lee rowed.", "When did Ann cook?"),
     ]
-    found = built_in(*traits.describe(examples))
+    found = built_in(*question_traits(examples))
     groups = [[name for each in found.values() for name in each if each[name][n]] for n in (0, 1)]
     assert groups == [
         ["who", "2 words", "answerable", "100%"],

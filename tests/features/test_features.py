@@ -9,8 +9,11 @@ from qafeatures.corpus import ValueSpan
 from qafeatures.errors import SetupError
 from qafeatures.features.library.tags import PENN_TAGS
 from qafeatures.features.pair import Words
-from qafeatures.models.layers.pair_features import AlignedQuestion, WeightedMatch
-from qafeatures.models.layers.shuffled import ShuffledPairFeature
+from qafeatures.models.layers.pair_features import (
+    AlignedQuestion,
+    ShuffledPairFeature,
+    WeightedMatch,
+)
 from qafeatures.text.nltk_tagger import _load
 from tests.tiny import DATA, Built, require_nltk
 

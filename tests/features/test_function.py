@@ -8,15 +8,14 @@ import pytest
 
 from qafeatures.corpus import Example
 from qafeatures.errors import SetupError
-from qafeatures.features.base import checked_values, count_all, model_type
+from qafeatures.features.base import PlainVocabulary, checked_values, count_all, model_type
 from qafeatures.features.cache import compute_or_recall, keeping_values
 from qafeatures.features.declaration import feature
 from qafeatures.features.finding import find_function
 from qafeatures.features.function import FunctionFeature, make_features, named_files
 from qafeatures.features.library.matching import bigram_match
-from qafeatures.features.vocabulary import PlainVocabulary
-from qafeatures.text.preparation import Normalization, Preparer
-from qafeatures.text.spacy_tagger import SpacyTagger
+from qafeatures.text.pair import Normalization, Preparer
+from qafeatures.text.tagger import SpacyTagger
 
 
 def pair_for(made, passage="Dogs ran far", question="Who runs?", **normalization):

@@ -6,15 +6,14 @@ import numpy as np
 import pytest
 
 from qafeatures.corpus import Example
-from qafeatures.features.base import checked_values, count_all
+from qafeatures.features.base import PlainVocabulary, checked_values, count_all
 from qafeatures.features.finding import library_functions
 from qafeatures.features.function import FunctionFeature
-from qafeatures.features.vocabulary import PlainVocabulary
 from qafeatures.text import annotated
 from qafeatures.text.annotated import LAYERS
-from qafeatures.text.preparation import Preparer
-from qafeatures.text.spacy_tagger import SpacyTagger
-from qafeatures.text.vectors import PipelineVectors
+from qafeatures.text.pair import Preparer
+from qafeatures.text.pipelines import PipelineVectors
+from qafeatures.text.tagger import SpacyTagger
 from qafeatures.text.wordnet import synonyms
 from scripts import write_library
 from tests.tiny import require_nltk

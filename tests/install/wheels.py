@@ -2,7 +2,7 @@
 
 import hashlib
 
-from qafeatures.install.packages import pack_wheel
+from qafeatures.install.wheels import pack_wheel
 
 
 def write_package(folder, name, version, *requirements):

@@ -9,10 +9,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from qafeatures.corpus import Example
-from qafeatures.data.windows import Windows
 from qafeatures.models import hardware, reading
-from qafeatures.models.decoding import SpanDecoder
-from qafeatures.models.reading import Reading
+from qafeatures.models.reading import Reading, Windows
+from qafeatures.models.span_model import SpanDecoder
 from qafeatures.runtime.spans.decoding import Candidates
 from tests.tiny import Built
 

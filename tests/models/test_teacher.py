@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from qafeatures.corpus import Example, ValueSpan
-from qafeatures.data.windows import Windows
 from qafeatures.errors import SetupError
+from qafeatures.models.reading import Windows
 from qafeatures.models.teacher import Teacher
 from tests.tiny import Built
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from qafeatures.corpus import Example
-from qafeatures.runtime.glue import Unglued
+from qafeatures.runtime.inputs import Unglued
 from qafeatures.runtime.spans.cleaning import clean
 from qafeatures.runtime.spans.decoding import Decoder
 from qafeatures.runtime.spans.lines import Answers, find_candidates

@@ -2,7 +2,7 @@
 
 import pytest
 
-from qafeatures.runtime.glue import Unglued
+from qafeatures.runtime.inputs import Unglued
 from qafeatures.runtime.spans.cleaning import clean
 from qafeatures.text.tokenizer import Tokenizer
 

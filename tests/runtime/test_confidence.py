@@ -7,8 +7,8 @@ import pytest
 
 import qafeatures
 from qafeatures.errors import UserError
-from qafeatures.runtime.confidence import calibration
-from qafeatures.runtime.confidence.signals import is_foreign
+from qafeatures.runtime import calibration
+from qafeatures.runtime.calibration import is_foreign
 from qafeatures.runtime.terms import words
 
 ROOT = Path(__file__).parents[2]

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from qafeatures.models.decoding import on_host
+from qafeatures.models.span_model import on_host
 from qafeatures.runtime.spans.decoding import IMPOSSIBLE, Decoder
 
 

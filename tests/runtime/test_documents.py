@@ -14,8 +14,9 @@ from filelock import FileLock
 import qafeatures
 from qafeatures.errors import SetupError
 from qafeatures.runtime.calls import ReaderWarning
-from qafeatures.runtime.documents import folders, formats, index
+from qafeatures.runtime.documents import folders, index
 from qafeatures.runtime.documents.sources import indexed, with_unread_files
+from qafeatures.runtime.extraction import formats
 from qafeatures.runtime.extraction.document import Document
 
 TINY = Path(__file__).parents[2] / "fixtures" / "export-v1" / "reader"

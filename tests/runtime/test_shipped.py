@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import qafeatures
-from qafeatures.runtime import words
+from qafeatures.runtime import word_network
 from qafeatures.runtime.manifest import LinkedVectors, read_manifest
 from qafeatures.runtime.shipped import NAMES, check_vectors, reader_path
-from qafeatures.runtime.vectors import WordTable
+from qafeatures.runtime.word_network import WordTable
 from scripts import score_readers
 
 ROOT = Path(__file__).parents[2]
@@ -35,8 +35,8 @@ def test_it_is_small_links_its_vectors_and_runs(name, monkeypatch):
     assert (manifest.kind, manifest.text.layers, manifest.own.modules) == ("words", [], [])
     assert (manifest.no_answer_threshold == 1) == (name == "squad1")
 
-    monkeypatch.setattr(words, "check_link", lambda link: None)
-    monkeypatch.setattr(words, "PipelineTable", InventedTable)
+    monkeypatch.setattr(word_network, "check_link", lambda link: None)
+    monkeypatch.setattr(word_network, "PipelineTable", InventedTable)
     found = qafeatures.load(name)("When was the ferry started?", PASSAGE, threshold=1)
     assert found["answer"] == PASSAGE[found["start"] : found["end"]] != ""
     assert 0 <= found["confidence"] <= 1

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from qafeatures.screening.candidates import Candidates
+from qafeatures.screening.candidates import CandidateTable
 from qafeatures.screening.columns import MEANS, Block
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.tokenizer import tokenize
@@ -27,7 +27,7 @@ def block(spans):
     ]
     f1 = rng.choice([0, 0.4, 1, np.nan], (len(TEXTS), 8), p=[0.5, 0.2, 0.2, 0.1])
     logs, zeros = rng.normal(size=f1.shape).astype("f"), np.zeros(len(TEXTS))
-    candidates = Candidates(np.array(offsets), logs, f1, zeros, zeros, zeros)
+    candidates = CandidateTable(np.array(offsets), logs, f1, zeros, zeros, zeros)
     return Block(0, range(len(TEXTS)), TEXTS, candidates)
 
 

@@ -8,7 +8,7 @@ import pytest
 import qafeatures
 from qafeatures.corpus import read_examples
 from qafeatures.corpus.fingerprint import Fingerprint
-from qafeatures.runtime.confidence.calibration import read_calibration
+from qafeatures.runtime.calibration import read_calibration
 
 ROOT = Path(__file__).parents[2]
 FIXTURES = ROOT / "fixtures"

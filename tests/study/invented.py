@@ -16,7 +16,7 @@ from qafeatures.study.storage.manifest import (
     StudyRun,
     Variant,
 )
-from qafeatures.study.storage.records import Answers, CurvePoint, Questions, RunRecord
+from qafeatures.study.storage.records import CurvePoint, Questions, RunRecord, StoredAnswers
 
 #: Each is one question here, which gives the article term 24 degrees of freedom.
 ARTICLES = 25
@@ -103,7 +103,7 @@ class Invented:
                 + self._normal(ARTICLES, run.variant, run.size, name)
             )
             flags, zeros = "1" * ARTICLES, [0] * ARTICLES
-            answers[name] = Answers.model_construct(
+            answers[name] = StoredAnswers.model_construct(
                 em=flags, f1=f1.tolist(), avna=flags, starts=zeros, lengths=zeros, errors=[]
             )
         curve = [CurvePoint(examples=100, minutes=1, em=40, f1=f1.mean(), avna=100)]

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qafeatures.text.annotated import AnnotatedText
-from qafeatures.text.preparation import Normalization
+from qafeatures.text.pair import Normalization
 from qafeatures.text.tokenizer import PipelineTokenizer, tokenize
 
 

@@ -29,7 +29,7 @@ from qafeatures.features.function import make_features, named_files
 from qafeatures.features.user_code import UserCode
 from qafeatures.loading import reader_key
 from qafeatures.packages import import_module
-from qafeatures.training.archives import open_run
+from qafeatures.training.archives import open_model
 from qafeatures.training.export.sources import open_source
 from qafeatures.training.fine_tuning import as_run_folder
 from tests.tiny import ROOT, config
@@ -137,7 +137,7 @@ def test_a_named_package_does_not_lend_what_it_imports():
 def test_no_shipped_config_needs_a_flag(name, tmp_path):
     keys = config(name, {"trainer.callbacks": ["theirs.Zeros"]}).as_dict(quiet=True)
     keys["model"]["regularizer"] = {"regexes": [["embedder.weight", {"type": "l2"}]]}
-    run = open_run(run_with({}), tmp_path)
+    run = open_model(run_with({}), tmp_path)
     run.check_code(keys, [], scoring=True)
     with pytest.raises(SetupError, match="theirs"):
         run.check_code(keys | {"evaluation": {"batch_serializer": "theirs.Zeros"}}, [], True)
@@ -176,7 +176,7 @@ def test_an_archive_unpacks_only_its_own_files(name, kind, tmp_path):
         packed.addfile(member, io.BytesIO())
     (scratch := tmp_path / "scratch").mkdir()
     with pytest.raises(SetupError, match="model archive"):
-        open_run(Path("model.tar.gz"), scratch)
+        open_model(Path("model.tar.gz"), scratch)
     assert not Path("ran").exists() and not list(scratch.iterdir())
 
 

@@ -12,8 +12,7 @@ from allennlp.training.moving_average import ExponentialMovingAverage
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from qafeatures.training import checkpointer
-from qafeatures.training.moving_average import FusedMovingAverage
-from qafeatures.training.optimizers import FusedAdam, Plateau
+from qafeatures.training.optimizers import FusedAdam, FusedMovingAverage, Plateau
 from qafeatures.training.trainer import CurveTrainer
 from tests.tiny import ALLENNLP, PRETRAINED, config, read_lines, train
 

@@ -5,7 +5,7 @@ subcommand. The published one would run its own commands, with none of our check
 """
 
 from qafeatures.errors import SetupError
-from qafeatures.install.packages import has_allennlp
+from qafeatures.install.wheels import has_allennlp
 
 if not has_allennlp():
     raise SetupError("AllenNLP is not installed as this qafeatures needs. Run `qafeatures setup`.")

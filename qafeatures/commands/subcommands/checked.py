@@ -37,7 +37,7 @@ from torch.multiprocessing import ProcessRaisedException
 from qafeatures.errors import SetupError, UserError, check_probability
 from qafeatures.files import atomic_path, require_room
 from qafeatures.models.hardware import choose_device, tune_process
-from qafeatures.training.archives import open_run
+from qafeatures.training.archives import open_model
 from qafeatures.training.checked import NAMES
 from qafeatures.training.checks import check_config, check_top_level, configuration_fault, doubts
 from qafeatures.training.config_file import overridden, read_config
@@ -162,7 +162,7 @@ def _checked_model(args: argparse.Namespace, scoring: bool = False) -> Iterator[
     """Unpack and check the model. Yield a copy of `args` that names the unpacked folder."""
     choose_device(args.cuda_device, "Leave out --cuda-device")
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        run = open_run(Path(cached_path(args.archive_file)), Path(scratch), args.weights_file)
+        run = open_model(Path(cached_path(args.archive_file)), Path(scratch), args.weights_file)
         changed = overridden(deepcopy(run.config), args.overrides)
         if run.config.get("type") in NAMES:
             check_top_level(changed.keys() - run.config.keys())

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Optional, Self
 
+import numpy as np
 import torch
 import transformers
 from allennlp.common import FromParams
@@ -32,10 +33,43 @@ from qafeatures.archive_format import asset_path
 from qafeatures.errors import MissingPiece, SetupError
 from qafeatures.files import write_text
 from qafeatures.models.encoders.packed import PackedEncoder, can_pack
-from qafeatures.models.encoders.padded import read_padded
 from qafeatures.models.encoders.source import CONFIG_FILE, encoder_folder
-from qafeatures.models.layers.zero_start import zero_linear
-from qafeatures.runtime.encoders.pieces import DEPTHS, PieceTokenizer
+from qafeatures.models.layers.fusion import zero_linear
+from qafeatures.runtime.pieces import DEPTHS, PieceTokenizer
+
+
+def read_padded(
+    body: PreTrainedModel, vectors: Tensor, types: Tensor, lengths: Sequence[int]
+) -> Tensor:
+    """The final states of `body`. The other arguments are those of `Encoder.forward`."""
+    sizes = np.array(lengths)[:, None]
+    steps = np.arange(max(lengths))
+    inside = steps < sizes  # (windows, longest)
+    sources = send_array(((sizes.cumsum(0) - sizes + steps) * inside).ravel(), vectors.device)
+    rows = vectors.index_select(0, sources).unflatten(0, inside.shape)
+    mask = send_array(inside.astype(np.int64), vectors.device)
+    states = read_rows(body, rows, types[sources].view(inside.shape), mask).flatten(0, 1)
+    return states.index_select(0, send_array(np.flatnonzero(inside), vectors.device))
+
+
+def read_rows(body: PreTrainedModel, vectors: Tensor, types: Tensor, mask: Tensor | None) -> Tensor:
+    """The final states of `body`, as (windows, longest, width), for one window in each row.
+
+    Args:
+        body: The encoder without its head.
+        vectors: The pieces' embeddings, as (windows, longest, the table's width).
+        types: Each position's token type.
+        mask: 1 for a piece and 0 for padding, or None if there is no padding.
+    """
+    typed = getattr(body.config, "type_vocab_size", 0) > 1
+    more = {"token_type_ids": types} if typed else {}
+    return body(inputs_embeds=vectors, attention_mask=mask, **more)[0]
+
+
+def send_array(values: np.ndarray, device: torch.device) -> Tensor:
+    """Copy `values` to `device`, without waiting for the device."""
+    return torch.from_numpy(values).to(device, non_blocking=True)
+
 
 #: Not "tokenizer.json": from that file alone, transformers would guess the other settings.
 PIECES_FILE = "pieces.json"

@@ -20,16 +20,20 @@ from more_itertools import constrained_batches
 from torch import Tensor
 from torch.nn import functional
 
-from qafeatures.data.windows import Windows
 from qafeatures.errors import SetupError, check_choice
 from qafeatures.features.pair import PairFeature, Words
-from qafeatures.models.encoders.encoder import Encoder, stored_keys
-from qafeatures.models.encoders.padded import send_array
-from qafeatures.models.layers.fusion import WORDS, FeatureEmbedder, Values, text_mask, word_ids
-from qafeatures.models.layers.zero_start import ZeroStart
-from qafeatures.models.reading import CHUNK_TOKENS, Reading
+from qafeatures.models.encoders.encoder import Encoder, send_array, stored_keys
+from qafeatures.models.layers.fusion import (
+    WORDS,
+    FeatureEmbedder,
+    Values,
+    ZeroStart,
+    text_mask,
+    word_ids,
+)
+from qafeatures.models.reading import CHUNK_TOKENS, Reading, Windows
 from qafeatures.models.span_model import SpanModel
-from qafeatures.runtime.encoders.pieces import (
+from qafeatures.runtime.pieces import (
     POOLED,
     Layout,
     lay_out,
@@ -85,7 +89,7 @@ class EncoderFeatures(FeatureEmbedder):
 
 
 @Model.register("encoder_reader")
-class EncoderReader(SpanModel):
+class EncoderModel(SpanModel):
     """A span model on a pretrained encoder. docs/encoders.md shows how to train one.
 
     Args:

@@ -29,10 +29,10 @@ from filelock import FileLock
 from more_itertools import chunked
 from tqdm import tqdm
 
-from qafeatures.locations import cache_directory
-from qafeatures.runtime.documents import formats
+from qafeatures.files import cache_directory
 from qafeatures.runtime.documents.index import Index, passages_of_file
 from qafeatures.runtime.documents.passages import Passage
+from qafeatures.runtime.extraction import formats
 from qafeatures.runtime.extraction.document import Unreadable
 from qafeatures.runtime.terms import FUNCTION_WORDS, stems, words
 

@@ -14,9 +14,9 @@ from itertools import pairwise
 from more_itertools import unique_everseen
 
 from qafeatures.errors import SetupError
-from qafeatures.runtime.documents.formats import title_of
 from qafeatures.runtime.documents.passages import Passage, cut
 from qafeatures.runtime.extraction.document import Document
+from qafeatures.runtime.extraction.formats import title_of
 from qafeatures.runtime.terms import terms
 
 #: How many passages BM25 shortlists from each index, and how many of them all are read.

@@ -13,9 +13,8 @@ import numpy as np
 from more_itertools import unique_everseen
 
 from qafeatures.corpus import Example
+from qafeatures.runtime.calibration import Signals, Weights, chances
 from qafeatures.runtime.calls import QuestionError
-from qafeatures.runtime.confidence.calibration import Weights, chances
-from qafeatures.runtime.confidence.signals import Signals
 from qafeatures.runtime.documents.index import Index, best_hits
 from qafeatures.runtime.documents.passages import Passage, excerpt
 from qafeatures.runtime.engine import Engine

@@ -7,13 +7,13 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from qafeatures.corpus.checking import check_passage
-from qafeatures.corpus.record import Fault
+from qafeatures.corpus.example import Fault
 from qafeatures.runtime.calls import QuestionError
 from qafeatures.runtime.documents.folders import delete_abandoned_indexes, folder_index
-from qafeatures.runtime.documents.formats import read_file
 from qafeatures.runtime.documents.index import Index
 from qafeatures.runtime.documents.passages import cut
 from qafeatures.runtime.extraction.document import Unreadable
+from qafeatures.runtime.extraction.formats import read_file
 from qafeatures.runtime.spans.lines import Line
 
 #: A text, the path of a file or folder, or an index that the caller keeps between questions.

@@ -15,7 +15,7 @@ from qafeatures.study.statistics.comparisons import contrast
 from qafeatures.study.statistics.ladder import RUNGS
 from qafeatures.study.statistics.standing import Standing
 from qafeatures.study.storage.folder import Study
-from qafeatures.study.storage.manifest import Row, StudyRun
+from qafeatures.study.storage.manifest import StudyRow, StudyRun
 from qafeatures.study.storage.records import RunRecord
 
 
@@ -41,7 +41,7 @@ class Agenda:
         self._running: set[Path] = set()
         self._guessed: set[Path] = set()
         self._workers = 1
-        self._shown: dict[Row, str] = {}
+        self._shown: dict[StudyRow, str] = {}
 
         asked, first = self.standing.asked(), self._jobs_of(self.standing.wanted())
         self._expected = {job.folder for job, _ in first}

@@ -34,7 +34,7 @@ from qafeatures.study.report.notes import left_out
 from qafeatures.study.statistics.standing import Standing
 from qafeatures.study.statistics.variants import timing_key
 from qafeatures.study.storage.folder import Study, StudyFolder
-from qafeatures.study.storage.manifest import Row, StudyManifest
+from qafeatures.study.storage.manifest import StudyManifest, StudyRow
 from qafeatures.study.storage.records import RunRecord, Slicing, read_scored
 
 #: Takes each line of progress.
@@ -220,7 +220,7 @@ def _time_predictions(plan: Plan, standing: Standing, folder: StudyFolder, log: 
     trained = {s.run: (job, s) for job in plan.jobs if job.is_trained for s in job.scorings}
     function = "qafeatures.study.execution.timing:time_row"
     log_file = folder.path / "runs" / "timing.log"
-    for row in (Row(variant.name, manifest.largest_size) for variant in manifest.variants):
+    for row in (StudyRow(variant.name, manifest.largest_size) for variant in manifest.variants):
         key, known = timing_key(standing, row), timings.get(row.variant)
         models = [
             next((trained[run] for run in standing.runs(each) if run in trained), None)

@@ -20,11 +20,11 @@ from qafeatures.study.statistics.comparisons import level
 from qafeatures.study.statistics.ladder import RUNGS
 from qafeatures.study.statistics.standing import Standing
 from qafeatures.study.storage.folder import Study, StudyFolder
-from qafeatures.study.storage.manifest import Design, Row
+from qafeatures.study.storage.manifest import Design, StudyRow
 from qafeatures.study.storage.records import describe_questions, read_scored
 
 #: A row, its seed, its place in the grid if it is a tuning run, and its state.
-_Line = tuple[Row, int, int | None, str]
+_Line = tuple[StudyRow, int, int | None, str]
 
 _TIMER = "qafeatures.study.execution.timing:measure_pace"
 
@@ -113,7 +113,7 @@ def _unknown(design: Design) -> Iterator[_Line]:
     for seed in design.seeds[: RUNGS[0] if design.ladder else None]:
         for size in design.every_size:
             for variant in design.variants:
-                yield Row(variant.name, size), seed, None, "unknown"
+                yield StudyRow(variant.name, size), seed, None, "unknown"
 
 
 def _trainings(design: Design, standing: Standing | None) -> tuple[int, int, int]:
@@ -151,7 +151,7 @@ def usual_seconds(plan: Plan, study: Study, shares: MachineShares) -> float | No
 
     It is None if a dataset reader of the user's own leaves the questions uncounted.
     """
-    jobs: dict[Row, Job] = {}
+    jobs: dict[StudyRow, Job] = {}
     for job in plan.jobs:
         if (run := job.scorings[0].run).seed == study.manifest.seeds[0]:
             jobs.setdefault(run.row, job)

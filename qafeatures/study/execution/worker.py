@@ -44,14 +44,14 @@ from qafeatures.study.planning.jobs import CPU, TRAINED_FILE, Config, Job, Outco
 from qafeatures.study.planning.own_code import code_hashes
 from qafeatures.study.storage.manifest import StudyManifest
 from qafeatures.study.storage.records import (
-    Answers,
     CurvePoint,
     RunRecord,
     StartingModel,
+    StoredAnswers,
     read_scored,
     score_lines,
 )
-from qafeatures.training.archives import open_run
+from qafeatures.training.archives import open_model
 from qafeatures.training.checked import set_up
 from qafeatures.training.checkpointer import is_whole
 from qafeatures.training.fine_tuning import find_starting_point
@@ -115,7 +115,7 @@ def score_starting_model(
         lines = {path: list(reader.answer(questions)) for path, questions in examples.items()}
     else:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-            run = open_run(place, Path(scratch))
+            run = open_model(place, Path(scratch))
             run.check_code(run.config, job.packages)
             predictor = _predictor(load_archive(run.folder, choose_device(device)))
             lines = {path: _predict(predictor, path) for path in examples}
@@ -227,7 +227,7 @@ def _record(job: Job, scoring: Scoring, device: int) -> RunRecord:
 
 def _answer(
     job: Job, predictor: Predictor, scorer: Scorer
-) -> tuple[dict[str, Answers], float | None]:
+) -> tuple[dict[str, StoredAnswers], float | None]:
     """Score each set, and return the threshold used. A user's own predictor has none."""
     model: Any = predictor._model
     threshold = None
@@ -277,7 +277,7 @@ def best_threshold(examples: Sequence[Example], lines: Lines, scorer: Scorer) ->
 
 def score_at(
     threshold: float, examples: Sequence[Example], lines: Lines, scorer: Scorer
-) -> Answers:
+) -> StoredAnswers:
     """Score lines that never abstain, both as they are and at a no-answer threshold."""
     answers = score_lines(examples, lines, scorer, threshold)
     if all(example.answer_texts for example in examples):

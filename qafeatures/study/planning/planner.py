@@ -14,7 +14,7 @@ from allennlp.common import Params
 from qafeatures.errors import UserError
 from qafeatures.files import content_hash
 from qafeatures.models.hardware import usable_gpus
-from qafeatures.models.vectors.files import private_bytes, shared_bytes
+from qafeatures.models.vector_files import private_bytes, shared_bytes
 from qafeatures.packages import import_packages
 from qafeatures.study.planning.configs import (
     check_tuned_keys,
@@ -58,7 +58,7 @@ from qafeatures.study.storage.manifest import (
 )
 from qafeatures.training.checks import check_config
 from qafeatures.training.fine_tuning import FINE_TUNE_KEY, find_starting_point
-from qafeatures.training.inputs import Inputs, find_inputs
+from qafeatures.training.inputs import ConfigFiles, find_inputs
 
 #: A run's least memory: the libraries, a tagger, a small model and a batch's activations.
 _PROCESS = 3 << 29
@@ -75,7 +75,7 @@ class _Recipe:
     """A variant at one setting of the grid."""
 
     config: Config
-    inputs: Inputs
+    inputs: ConfigFiles
     code: dict[str, str]
 
 
@@ -115,7 +115,7 @@ def make_plan(
     held_out = {name: Path(file) for name, file in study.held_out.items() if file is not None}
     if SELECTION_SET in held_out:
         raise UserError(f"{SELECTION_SET!r} names the selection set. Rename the held-out set.")
-    judged = Inputs(paths={f"{HELD_OUT}{name}": file for name, file in held_out.items()})
+    judged = ConfigFiles(paths={f"{HELD_OUT}{name}": file for name, file in held_out.items()})
     missing = list(dict.fromkeys([*_not_installed(found), *judged.missing()]))
     device = _device(base)
     gpus = [] if device == CPU else usable_gpus()
@@ -211,7 +211,7 @@ def _not_installed(found: _Recipes) -> Iterator[str]:
 def _jobs(
     manifest: StudyManifest,
     found: _Recipes,
-    judged: Inputs,
+    judged: ConfigFiles,
     hash_of: Callable[[Path], str],
     folder: StudyFolder,
     packages: Sequence[str],
@@ -289,7 +289,7 @@ def _device(base: Config) -> int | None:
     return chosen
 
 
-def _estimate_memory(recipes: Sequence[tuple[Config, Inputs]]) -> Memory:
+def _estimate_memory(recipes: Sequence[tuple[Config, ConfigFiles]]) -> Memory:
     """Estimate the largest run's memory. Word vectors are mapped, so runs share most of them."""
     sources = {source for config, _ in recipes for source in _vector_sources(config)}
     vectors = max(map(private_bytes, sources), default=0)

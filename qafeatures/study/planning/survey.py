@@ -22,8 +22,8 @@ from allennlp.data import DatasetReader, Vocabulary
 from more_itertools import flatten
 
 from qafeatures.corpus import Example, fold, read_examples, scorable
+from qafeatures.corpus.example import quote
 from qafeatures.corpus.fingerprint import Fingerprint, read_fingerprint
-from qafeatures.corpus.record import quote
 from qafeatures.data.fields import metadata_of
 from qafeatures.data.reader import QuestionReader, inherit_keys
 from qafeatures.errors import UserError

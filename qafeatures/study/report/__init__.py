@@ -9,7 +9,7 @@ from qafeatures.files import OutputInUse, atomic_path, write_outputs, write_text
 from qafeatures.pages import figures, latex
 from qafeatures.pages.forest import Effect
 from qafeatures.study.report import notes, paper, phrases, plots, samples, tables
-from qafeatures.study.statistics.analysis import Results
+from qafeatures.study.statistics.analysis import StudyAnalysis
 from qafeatures.study.statistics.breakdowns import Breakdown, break_down
 from qafeatures.study.statistics.comparisons import Contrast
 from qafeatures.study.statistics.ladder import RUNGS
@@ -23,7 +23,7 @@ _EDITABLE = ("table.md", "table.tex", "table.csv", "sets.tex", "methods.txt", "m
 FILES = ("report.html", "results.json", "plots", *_EDITABLE)
 
 
-def write_report(results: Results, folder: Path, data: Path | None = None) -> list[Path]:
+def write_report(results: StudyAnalysis, folder: Path, data: Path | None = None) -> list[Path]:
     """Write the report's files.
 
     Args:
@@ -58,7 +58,7 @@ def write_report(results: Results, folder: Path, data: Path | None = None) -> li
     return kept
 
 
-def _contents(results: Results, data: Path | None) -> dict[str, bytes]:
+def _contents(results: StudyAnalysis, data: Path | None) -> dict[str, bytes]:
     """The content of each file, by its path within the report's folder."""
     changes, breakdowns = samples.find_changes(results, data), break_down(results.standing)
     drawings, methods = plots.drawings(results), paper.methods(results)
@@ -81,10 +81,10 @@ def _contents(results: Results, data: Path | None) -> dict[str, bytes]:
 
 
 def page(
-    results: Results,
+    results: StudyAnalysis,
     breakdowns: Sequence[Breakdown],
     shown_plots: Mapping[str, figures.Plot],
-    changes: samples.Changes,
+    changes: samples.ChangesSection,
 ) -> str:
     """Render `report.html`."""
     ranked = _ranked(results.all_contrasts)
@@ -109,7 +109,7 @@ def page(
     )
 
 
-def notebook_html(results: Results, caveats: Sequence[str]) -> str:
+def notebook_html(results: StudyAnalysis, caveats: Sequence[str]) -> str:
     """Render what Jupyter shows: the table of scores, the most telling plot, and the notes."""
     drawings = plots.drawings(results)
     name = next((each for each in ("sizes", "forest", "f1-by-examples") if each in drawings), None)

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 from more_itertools import map_reduce
 
-from qafeatures.evaluation.verdicts import few_articles_note
+from qafeatures.evaluation.intervals import few_articles_note
 from qafeatures.pages.wording import counted, listed
 from qafeatures.study.report import phrases
-from qafeatures.study.statistics.analysis import Results
+from qafeatures.study.statistics.analysis import StudyAnalysis
 from qafeatures.study.statistics.comparisons import EARLY, SPEEDS
 from qafeatures.study.statistics.scores import ANSWERABLE
 from qafeatures.study.statistics.standing import describe_setting, edge_keys
@@ -25,7 +25,7 @@ _SEEN_IN = {
 }
 
 
-def caveats(results: Results) -> list[str]:
+def caveats(results: StudyAnalysis) -> list[str]:
     """List every note on a study's results, the weightiest first."""
     return [
         *_primary(results.study.manifest),
@@ -76,7 +76,7 @@ def _seen(found: EvaluationSet) -> Iterator[str]:
         )
 
 
-def _fine_tuning(results: Results) -> Iterator[str]:
+def _fine_tuning(results: StudyAnalysis) -> Iterator[str]:
     manifest, start = results.study.manifest, results.starting_model
     if manifest.fine_tunes and not start:
         yield (
@@ -103,7 +103,7 @@ def _primary(manifest: StudyManifest) -> Iterator[str]:
         )
 
 
-def _rows(results: Results) -> Iterator[str]:
+def _rows(results: StudyAnalysis) -> Iterator[str]:
     judged = results.study.manifest.verdict_set.name
     for contrast in results.all_contrasts:
         if opposition := phrases.opposition(results, contrast):
@@ -122,7 +122,7 @@ def _rows(results: Results) -> Iterator[str]:
             )
 
 
-def _runs(results: Results) -> Iterator[str]:
+def _runs(results: StudyAnalysis) -> Iterator[str]:
     study, asked = results.study, results.standing.asked()
     if (finished := sum(run in study.records for run in asked)) < len(asked):
         yield (
@@ -152,7 +152,7 @@ def _runs(results: Results) -> Iterator[str]:
         )
 
 
-def _test_data(results: Results) -> Iterator[str]:
+def _test_data(results: StudyAnalysis) -> Iterator[str]:
     chosen = results.study.manifest.verdict_set
     if chosen.role == "selection":
         also = " and the no-answer thresholds" * results.study.manifest.choose_threshold
@@ -165,7 +165,7 @@ def _test_data(results: Results) -> Iterator[str]:
         yield few.capitalize()
 
 
-def _abstaining(results: Results) -> Iterator[str]:
+def _abstaining(results: StudyAnalysis) -> Iterator[str]:
     judged = results.study.manifest.verdict_set.name
     if rows := [str(v.row) for v in results.all_variants if v.clear_of_abstaining is False]:
         yield (
@@ -182,7 +182,7 @@ def _abstaining(results: Results) -> Iterator[str]:
         )
 
 
-def _learning(results: Results) -> Iterator[str]:
+def _learning(results: StudyAnalysis) -> Iterator[str]:
     early = [found for found in results.comparisons if found.metric == EARLY]
     if not all(found.covers_articles for found in results.comparisons if found.metric in SPEEDS):
         yield (
@@ -197,7 +197,7 @@ def _learning(results: Results) -> Iterator[str]:
         )
 
 
-def _tuning(results: Results) -> Iterator[str]:
+def _tuning(results: StudyAnalysis) -> Iterator[str]:
     tune = results.study.manifest.tune
     # Where every setting scored the same, the choice says nothing of what lies beyond the grid.
     tuned = [row for row, each in results.standing.tunings.items() if len(set(each.scores)) > 1]

@@ -12,12 +12,12 @@ from typing import NamedTuple
 from more_itertools import chunked, flatten, map_reduce, padded
 
 from qafeatures import __version__
-from qafeatures.evaluation.verdicts import Verdict
+from qafeatures.evaluation.intervals import Verdict
 from qafeatures.pages import latex
 from qafeatures.pages.latex import escape
 from qafeatures.pages.wording import counted, listed, one_line
 from qafeatures.study.report import phrases
-from qafeatures.study.statistics.analysis import Results
+from qafeatures.study.statistics.analysis import StudyAnalysis
 from qafeatures.study.statistics.comparisons import (
     EARLY,
     EARLY_ANSWERABLE,
@@ -45,7 +45,7 @@ class _Heading(NamedTuple):
 Line = latex.Line | _Heading
 
 
-def scores(results: Results) -> str:
+def scores(results: StudyAnalysis) -> str:
     """The content of `table.tex`: the scores and verdicts on the verdict set, in one column."""
     manifest = results.study.manifest
     judged = manifest.verdict_set.name
@@ -85,7 +85,7 @@ def scores(results: Results) -> str:
     return _table(headings, [_difference_heading(results, "f1")] * compared, body, caption)
 
 
-def by_set(results: Results) -> str:
+def by_set(results: StudyAnalysis) -> str:
     """The content of `sets.tex`: the differences in F1 and EM, with two test sets side by side."""
     manifest = results.study.manifest
     if not results.all_contrasts:
@@ -114,11 +114,11 @@ def by_set(results: Results) -> str:
     return _table([], headings * abreast, body, caption, wide=True)
 
 
-def _difference_heading(results: Results, metric: str) -> str:
+def _difference_heading(results: StudyAnalysis, metric: str) -> str:
     return rf"$\Delta${MEASURES[metric]}" + r" [95\% CI]" * results.has_verdicts
 
 
-def _method(results: Results, family: int | None) -> str:
+def _method(results: StudyAnalysis, family: int | None) -> str:
     """The part of a caption that explains the differences. `family` is their number, if known."""
     manifest = results.study.manifest
     references = {variant.reference for variant in manifest.variants if variant.reference}
@@ -140,7 +140,7 @@ def _method(results: Results, family: int | None) -> str:
     )
 
 
-def _body(results: Results, cells: Cells, references: bool = True) -> Iterator[Line]:
+def _body(results: StudyAnalysis, cells: Cells, references: bool = True) -> Iterator[Line]:
     """The rows by size, and then by reference. `references` keeps the baselines in."""
     manifest = results.study.manifest
     several = len({variant.reference for variant in manifest.variants} - {None}) > 1
@@ -200,7 +200,7 @@ def _width(cell: str) -> float:
     return scale * sum(_EMS.get(character, _DIGIT) for character in plain)
 
 
-def methods(results: Results) -> str:
+def methods(results: StudyAnalysis) -> str:
     """A paragraph for a paper's methods section, as plain text."""
     parts = [_shortfall(results)]
     if any(variant.seeds for variant in results.all_variants):
@@ -215,7 +215,7 @@ def methods(results: Results) -> str:
     return one_line(" ".join(sentence for part in parts for sentence in part))
 
 
-def _describe_set(results: Results, name: str) -> str:
+def _describe_set(results: StudyAnalysis, name: str) -> str:
     questions = results.study.questions[name]
     return (
         f"{phrases.label(results.study.manifest, name)} ({counted(len(questions.ids), 'question')} "
@@ -223,7 +223,7 @@ def _describe_set(results: Results, name: str) -> str:
     )
 
 
-def _training(results: Results) -> Iterator[str]:
+def _training(results: StudyAnalysis) -> Iterator[str]:
     manifest = results.study.manifest
     done = [each for each in results.all_variants if each.seeds]
     names = {each.name for each in done}
@@ -254,7 +254,7 @@ def _training(results: Results) -> Iterator[str]:
         yield f"A run saw {_range([examples for _, examples in known])} training examples{source}."
 
 
-def _selection(results: Results) -> Iterator[str]:
+def _selection(results: StudyAnalysis) -> Iterator[str]:
     manifest = results.study.manifest
     selection = _describe_set(results, manifest.selection_set.name)
     keys = (r.config.get("validation_dataset_reader", {}) for r in results.study.records.values())
@@ -279,7 +279,7 @@ def _selection(results: Results) -> Iterator[str]:
         )
 
 
-def _seeds(results: Results) -> Iterator[str]:
+def _seeds(results: StudyAnalysis) -> Iterator[str]:
     manifest = results.study.manifest
     used = _range([len(variant.seeds) for variant in results.all_variants if variant.seeds])
     if manifest.ladder:
@@ -292,7 +292,7 @@ def _seeds(results: Results) -> Iterator[str]:
     yield "Each score is from one seed." if used == "1" else f"Scores are means over {used} seeds."
 
 
-def _shortfall(results: Results) -> Iterator[str]:
+def _shortfall(results: StudyAnalysis) -> Iterator[str]:
     study, standing = results.study, results.standing
     failed = standing.failures()
     if tuning := sum(run.seed == study.manifest.tuning_seed for run in failed):
@@ -310,7 +310,7 @@ def _shortfall(results: Results) -> Iterator[str]:
         yield f"The study is unfinished: {finished} of its {len(asked)} runs so far have finished."
 
 
-def _seen(results: Results) -> Iterator[str]:
+def _seen(results: StudyAnalysis) -> Iterator[str]:
     manifest = results.study.manifest
     for each in manifest.evaluation_sets:
         if ids := set(flatten(each.seen.values())):
@@ -320,7 +320,7 @@ def _seen(results: Results) -> Iterator[str]:
             )
 
 
-def _intervals(results: Results) -> Iterator[str]:
+def _intervals(results: StudyAnalysis) -> Iterator[str]:
     manifest = results.study.manifest
     if not results.has_verdicts:
         yield f"Scores are on {_describe_set(results, manifest.verdict_set.name)}."

@@ -1,9 +1,9 @@
 """Results in words and figures, the same on the page, in the tables and at the terminal."""
 
-from qafeatures.evaluation.verdicts import MOST_SEEDS, Verdict
+from qafeatures.evaluation.intervals import MOST_SEEDS, Verdict
 from qafeatures.pages import wording
 from qafeatures.pages.wording import counted, one_line, signed
-from qafeatures.study.statistics.analysis import GainOverStart, Results
+from qafeatures.study.statistics.analysis import GainOverStart, StudyAnalysis
 from qafeatures.study.statistics.comparisons import SPEEDS, Comparison, Contrast
 from qafeatures.study.statistics.ladder import RUNGS, StopReason
 from qafeatures.study.statistics.scores import MEASURES, NAMES
@@ -71,7 +71,7 @@ def measure(found: Comparison) -> str:
     return f"{NAMES[SPEEDS[found.metric]]}{when} on the selection set"
 
 
-def measures(results: Results, set_name: str) -> list[str]:
+def measures(results: StudyAnalysis, set_name: str) -> list[str]:
     """The measures to show for a set. AvNA is left out if every question has an answer."""
     return [each for each in MEASURES if each != "avna" or set_name in results.always_abstaining]
 
@@ -91,7 +91,7 @@ def need(found: Comparison) -> str:
     return f"needs over {MOST_SEEDS:,} seeds" if unsettled else ""
 
 
-def opposition(results: Results, contrast: Contrast) -> str:
+def opposition(results: StudyAnalysis, contrast: Contrast) -> str:
     """Where a row helps and where it hurts, or nothing unless it does both."""
     both = results.opposed(contrast.row)
     return f"helps {measure(both[0])}, but hurts {measure(both[1])}" if both else ""
@@ -111,7 +111,7 @@ def thresholds(*variants: VariantResult) -> str:
     return " to ".join(dict.fromkeys(f"{each:.3g}" for each in chosen[:1] + chosen[-1:]))
 
 
-def cost(results: Results, variant: VariantResult) -> str:
+def cost(results: StudyAnalysis, variant: VariantResult) -> str:
     """A variant's time at prediction, beside its reference's from the same process."""
     ours, theirs = variant.prediction_ms, variant.reference_prediction_ms
     if ours and theirs:
@@ -120,7 +120,7 @@ def cost(results: Results, variant: VariantResult) -> str:
     return f"{ours:.2f} ms" if ours and variant.name not in beside else ""
 
 
-def caption(results: Results) -> str:
+def caption(results: StudyAnalysis) -> str:
     """The caption of the table of scores."""
     trained = set(map(trained_on, results.all_variants)) - {""}
     budget = f", after training on {trained.pop()}" if len(trained) == 1 else ""
@@ -140,7 +140,7 @@ def caption(results: Results) -> str:
     return one_line(text)
 
 
-def _finished(results: Results, contrast: Contrast) -> list[int]:
+def _finished(results: StudyAnalysis, contrast: Contrast) -> list[int]:
     rows = contrast.row, results.standing.reference(contrast.row)
     return [len(each.seeds) for each in results.all_variants if each.row in rows]
 

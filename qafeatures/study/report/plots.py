@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from qafeatures.evaluation.verdicts import Verdict
+from qafeatures.evaluation.intervals import Verdict
 from qafeatures.pages.figures import (
     BLUE,
     COLUMN,
@@ -29,7 +29,7 @@ from qafeatures.pages.figures import (
     wrap,
 )
 from qafeatures.study.report import phrases
-from qafeatures.study.statistics.analysis import Results
+from qafeatures.study.statistics.analysis import StudyAnalysis
 from qafeatures.study.statistics.comparisons import Comparison, Contrast
 from qafeatures.study.statistics.learning import CurveBand, band
 from qafeatures.study.statistics.scores import ANSWERABLE, NAMES
@@ -64,7 +64,7 @@ _COLOURS = {
 _Point = tuple[int | None, float | None, float | None, float | None]
 
 
-def drawings(results: Results) -> dict[str, Drawing]:
+def drawings(results: StudyAnalysis) -> dict[str, Drawing]:
     """The plots that have something to show, by the name of their files."""
     manifest = results.study.manifest
     found: dict[str, Drawing] = {}
@@ -83,7 +83,7 @@ def drawings(results: Results) -> dict[str, Drawing]:
     return found
 
 
-def _forest(results: Results, width: float) -> Figure:
+def _forest(results: StudyAnalysis, width: float) -> Figure:
     labels = _labels(results, width)
     figure = Figure(figsize=(width, 0.7 + _height(labels, width)), layout="constrained")
     axes = figure.subplots()
@@ -94,7 +94,7 @@ def _forest(results: Results, width: float) -> Figure:
     return figure
 
 
-def _forest_by_set(results: Results, width: float) -> Figure:
+def _forest_by_set(results: StudyAnalysis, width: float) -> Figure:
     manifest, labels = results.study.manifest, _labels(results, width)
     sets = [each.name for each in manifest.test_sets]
     columns = 1 if width != WIDE else 2 if len(sets) == 4 else min(3, len(sets))
@@ -121,7 +121,7 @@ def _forest_by_set(results: Results, width: float) -> Figure:
     return figure
 
 
-def _labels(results: Results, width: float) -> list[str]:
+def _labels(results: StudyAnalysis, width: float) -> list[str]:
     manifest, contrasts = results.study.manifest, results.contrasts
     letters = 40 if width == WIDE else 22 if width == COLUMN else 18
     labels = [wrap(_display(manifest, each.variant, width), letters) for each in contrasts]
@@ -174,7 +174,7 @@ class _Panel:
     target: float | None
 
 
-def _curves(results: Results, measure: str, cost: str, width: float) -> Figure:
+def _curves(results: StudyAnalysis, measure: str, cost: str, width: float) -> Figure:
     if width == COLUMN:
         figure = _together(results, measure, cost)
     else:
@@ -185,12 +185,12 @@ def _curves(results: Results, measure: str, cost: str, width: float) -> Figure:
     return figure
 
 
-def _bands(results: Results, measure: str) -> dict[str, CurveBand]:
+def _bands(results: StudyAnalysis, measure: str) -> dict[str, CurveBand]:
     found = {v.name: band(results.standing.records(v.row), measure) for v in results.variants}
     return {name: curve for name, curve in found.items() if curve}
 
 
-def _panels(results: Results, measure: str) -> list[_Panel]:
+def _panels(results: StudyAnalysis, measure: str) -> list[_Panel]:
     """A panel for each variant with a curve, unless it already shows as another's reference."""
     bands = _bands(results, measure)
     references = {found.reference for found in results.contrasts if found.variant in bands}
@@ -236,7 +236,7 @@ def _side_by_side(panels: Sequence[_Panel], measure: str, cost: str, width: floa
     return figure
 
 
-def _together(results: Results, measure: str, cost: str) -> Figure:
+def _together(results: StudyAnalysis, measure: str, cost: str) -> Figure:
     bands = _bands(results, measure)
     names = [wrap(_display(results.study.manifest, name, COLUMN), 20) for name in bands]
     figure = Figure(figsize=(COLUMN, 2.1 + legend_height(names, 2)), layout="constrained")
@@ -259,7 +259,7 @@ def _dress(axes: Axes, measure: str, cost: str) -> None:
     axes.grid(axis="y")
 
 
-def _by_size(results: Results, width: float) -> Figure:
+def _by_size(results: StudyAnalysis, width: float) -> Figure:
     manifest = results.study.manifest
     columns = 4 if width == WIDE else 2
     names = [_name(manifest, variant, width) for variant in manifest.variants]

@@ -13,7 +13,7 @@ from qafeatures.errors import UserError
 from qafeatures.evaluation.traits import matched_spans
 from qafeatures.files import file_hash
 from qafeatures.pages.passages import Piece, Span, mark_up
-from qafeatures.study.statistics.analysis import Results
+from qafeatures.study.statistics.analysis import StudyAnalysis
 from qafeatures.study.statistics.comparisons import Contrast
 from qafeatures.study.statistics.scores import question_scores
 from qafeatures.study.storage.folder import Study
@@ -58,7 +58,7 @@ class ChangedQuestions:
 
 
 @dataclass(frozen=True)
-class Changes:
+class ChangesSection:
     """What the page shows of the fixed and broken questions."""
 
     by_contrast: list[ChangedQuestions]
@@ -66,14 +66,14 @@ class Changes:
     absence: str | None
 
 
-def find_changes(results: Results, data: Path | None) -> Changes:
+def find_changes(results: StudyAnalysis, data: Path | None) -> ChangesSection:
     """Count each contrast's fixed and broken questions, and pick the clearest to show."""
     examples, absence = _questions_if_any(results.study, data)
     contrasts = [found for found in results.contrasts if found.difference is not None]
-    return Changes([_change(results, found, examples) for found in contrasts], absence)
+    return ChangesSection([_change(results, found, examples) for found in contrasts], absence)
 
 
-def every_change(results: Results, data: Path | None) -> Iterator[dict[str, object]]:
+def every_change(results: StudyAnalysis, data: Path | None) -> Iterator[dict[str, object]]:
     """Yield each fixed or broken question. Without the data file, it has spans but no text."""
     examples, _ = _questions_if_any(results.study, data)
     name = results.study.manifest.verdict_set.name
@@ -134,7 +134,9 @@ def _changed(sides: Sequence[Sequence[RunRecord]], set_name: str) -> dict[str, n
     }
 
 
-def _change(results: Results, contrast: Contrast, examples: Sequence[Example]) -> ChangedQuestions:
+def _change(
+    results: StudyAnalysis, contrast: Contrast, examples: Sequence[Example]
+) -> ChangedQuestions:
     name = results.study.manifest.verdict_set.name
     sides = results.standing.compared(contrast.row)
     ours_f1, theirs_f1 = (question_scores(side, name).mean(axis=0) for side in sides)

@@ -14,10 +14,10 @@ from itertools import product
 from statistics import fmean
 from typing import Any
 
-from qafeatures.evaluation.verdicts import ALPHA
+from qafeatures.evaluation.intervals import ALPHA
 from qafeatures.pages.wording import one_line, signed
 from qafeatures.study.report import notes, phrases
-from qafeatures.study.statistics.analysis import Results
+from qafeatures.study.statistics.analysis import StudyAnalysis
 from qafeatures.study.statistics.breakdowns import Breakdown
 from qafeatures.study.statistics.scores import ANSWERABLE, MEASURES
 from qafeatures.study.statistics.standing import Standing, describe_setting
@@ -31,7 +31,7 @@ _PROSE = {mark: escaped for mark, escaped in _MARKDOWN.items() if chr(mark) not 
 _COSTS = ("size", "training_questions", "training_examples", "prediction_ms", "prediction_ratio")
 
 
-def terminal_summary(results: Results) -> str:
+def terminal_summary(results: StudyAnalysis) -> str:
     """The scores and verdicts that end `qafeatures study` and `qafeatures report`."""
     manifest = results.study.manifest
     lines = [one_line(f"{manifest.name}: F1 on {manifest.verdict_set.name}")]
@@ -45,7 +45,7 @@ def terminal_summary(results: Results) -> str:
     return "\n".join(lines)
 
 
-def _describe(results: Results, variant: VariantResult) -> Iterator[str]:
+def _describe(results: StudyAnalysis, variant: VariantResult) -> Iterator[str]:
     manifest, contrast = results.study.manifest, results.contrast_of(*variant.row)
     scores = variant.scores.get(manifest.verdict_set.name)
     line = f"{variant.row}: {phrases.spread(scores['f1']) if scores else 'no finished run'}"
@@ -73,7 +73,7 @@ def _describe(results: Results, variant: VariantResult) -> Iterator[str]:
         yield f"prediction: {cost}"
 
 
-def shown_rows(results: Results) -> list[dict[str, str]]:
+def shown_rows(results: StudyAnalysis) -> list[dict[str, str]]:
     """The table of scores as text, without the columns that say nothing in this study."""
     table = [_cells(results, variant) for variant in results.all_variants]
     headings = [heading for heading in table[0] if any(row[heading] for row in table)]
@@ -82,7 +82,7 @@ def shown_rows(results: Results) -> list[dict[str, str]]:
     return [{heading: row[heading] for heading in headings} for row in table]
 
 
-def markdown(results: Results) -> str:
+def markdown(results: StudyAnalysis) -> str:
     """The content of `table.md`."""
     table = shown_rows(results)
     for row in table:
@@ -93,7 +93,7 @@ def markdown(results: Results) -> str:
     return f"{text}\n{phrases.caption(results).translate(_PROSE)}\n"
 
 
-def _cells(results: Results, variant: VariantResult) -> dict[str, str]:
+def _cells(results: StudyAnalysis, variant: VariantResult) -> dict[str, str]:
     judged = results.study.manifest.verdict_set.name
     scores = variant.scores.get(judged)
     contrast, done = results.contrast_of(*variant.row), len(variant.seeds)
@@ -115,7 +115,7 @@ def _cells(results: Results, variant: VariantResult) -> dict[str, str]:
     }
 
 
-def rows(results: Results) -> list[dict[str, Any]]:
+def rows(results: StudyAnalysis) -> list[dict[str, Any]]:
     """One dict of plain values for each variant at each size. A missing figure is None."""
     judged = results.study.manifest.verdict_set.name
     table = []
@@ -133,7 +133,7 @@ def rows(results: Results) -> list[dict[str, Any]]:
     return table
 
 
-def comma_separated(results: Results) -> str:
+def comma_separated(results: StudyAnalysis) -> str:
     """The content of `table.csv`, which is `rows`."""
     table, output = rows(results), io.StringIO()
     writer = csv.writer(output, lineterminator="\n")
@@ -149,7 +149,7 @@ def _csv_cell(value: object) -> object:
     return round(value, 4) if isinstance(value, float) else value
 
 
-def as_json(results: Results, breakdowns: Sequence[Breakdown]) -> dict[str, Any]:
+def as_json(results: StudyAnalysis, breakdowns: Sequence[Breakdown]) -> dict[str, Any]:
     """The content of `results.json`, which docs/studies.md describes."""
     manifest = results.study.manifest
     return {

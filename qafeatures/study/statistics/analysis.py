@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from qafeatures.evaluation.intervals import lead_over
-from qafeatures.evaluation.verdicts import ALPHA, Verdict
+from qafeatures.evaluation.intervals import ALPHA, Verdict, lead_over
 from qafeatures.study.statistics.comparisons import (
     SPEEDS,
     Comparison,
@@ -23,7 +22,7 @@ from qafeatures.study.statistics.variants import (
     summarize_variant,
 )
 from qafeatures.study.storage.folder import Study
-from qafeatures.study.storage.manifest import Row
+from qafeatures.study.storage.manifest import StudyRow
 
 
 @dataclass(frozen=True)
@@ -37,8 +36,8 @@ class GainOverStart:
     high: float | None
 
     @property
-    def row(self) -> Row:
-        return Row(self.variant, self.size)
+    def row(self) -> StudyRow:
+        return StudyRow(self.variant, self.size)
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ class StartingScores:
 
 
 @dataclass(frozen=True)
-class Results:
+class StudyAnalysis:
     """Everything that the statistics say of a study. The report only presents it."""
 
     study: Study
@@ -88,23 +87,23 @@ class Results:
 
     def contrast_of(self, variant: str, size: int | None = None) -> Contrast | None:
         """A variant's contrast at one size, by default the largest. A baseline has none."""
-        row = Row(variant, size or self.study.manifest.largest_size)
+        row = StudyRow(variant, size or self.study.manifest.largest_size)
         return next((found for found in self.all_contrasts if found.row == row), None)
 
-    def comparisons_of(self, row: Row) -> list[Comparison]:
+    def comparisons_of(self, row: StudyRow) -> list[Comparison]:
         return [found for found in self.comparisons if (found.variant, found.size) == row]
 
-    def comparison(self, row: Row, set_name: str, metric: str) -> Comparison | None:
+    def comparison(self, row: StudyRow, set_name: str, metric: str) -> Comparison | None:
         found = (c for c in self.comparisons_of(row) if (c.set, c.metric) == (set_name, metric))
         return next(found, None)
 
-    def main_comparison(self, row: Row, metric: str = "f1") -> Comparison | None:
+    def main_comparison(self, row: StudyRow, metric: str = "f1") -> Comparison | None:
         """A row's comparison on the verdict set or, for learning speed, on the selection set."""
         manifest = self.study.manifest
         judged = manifest.selection_set if metric in SPEEDS else manifest.verdict_set
         return self.comparison(row, judged.name, metric)
 
-    def opposed(self, row: Row) -> list[Comparison]:
+    def opposed(self, row: StudyRow) -> list[Comparison]:
         """A final score on which the row helps and one on which it hurts, or an empty list."""
         final = [c for c in reversed(self.comparisons_of(row)) if c.metric not in SPEEDS]
         firsts = {found.verdict: found for found in final}
@@ -112,7 +111,7 @@ class Results:
         return both if len(both) == 2 else []
 
 
-def analyse(study: Study) -> Results:
+def analyse(study: Study) -> StudyAnalysis:
     """Compute a study's results from the runs that have finished and count."""
     manifest, standing = study.manifest, Standing(study)
     variants = [summarize_variant(standing, row) for row in standing.rows]
@@ -124,7 +123,7 @@ def analyse(study: Study) -> Results:
         needs = {key: getattr(each, key) for key in ("seeds_needed", "needs_more_test_data")}
         comparisons.append(Comparison(*cell, *outcome, primary=True, **needs))
         comparisons += secondary_comparisons(standing, each.row)
-    return Results(
+    return StudyAnalysis(
         study,
         variants=[each for each in variants if each.size == manifest.largest_size],
         contrasts=[each for each in contrasts if each.size == manifest.largest_size],

@@ -5,13 +5,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from qafeatures.evaluation.intervals import Floats, by_article, difference
+from qafeatures.evaluation.intervals import ALPHA, Floats, by_article, difference
 from qafeatures.evaluation.slices import Groups, as_masks, built_in
-from qafeatures.evaluation.verdicts import ALPHA
 from qafeatures.study.statistics.scores import question_scores
 from qafeatures.study.statistics.standing import Standing
 from qafeatures.study.storage.folder import Study
-from qafeatures.study.storage.manifest import Row
+from qafeatures.study.storage.manifest import StudyRow
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ def break_down(standing: Standing) -> list[Breakdown]:
     study, manifest = standing.study, standing.study.manifest
     set_name = manifest.verdict_set.name
     documents = np.array(study.questions[set_name].documents)
-    rows = [Row(variant.name, manifest.largest_size) for variant in manifest.variants]
+    rows = [StudyRow(variant.name, manifest.largest_size) for variant in manifest.variants]
     means = {
         row: question_scores(records, set_name).mean(axis=0)
         for row in rows
@@ -53,7 +52,7 @@ def break_down(standing: Standing) -> list[Breakdown]:
         if row in standing.contrasts and all(sides := standing.compared(row))
     }
 
-    def gap(row: Row, mask: np.ndarray) -> GroupDifference:
+    def gap(row: StudyRow, mask: np.ndarray) -> GroupDifference:
         ours, theirs = (scores[:, mask] for scores in compared[row])
         return _gap(ours, theirs, documents[mask], standing.is_paired(row))
 

@@ -12,11 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from qafeatures.evaluation.intervals import Difference, difference
-from qafeatures.evaluation.verdicts import (
+from qafeatures.evaluation.intervals import (
     ALPHA,
+    Difference,
     Verdict,
     corrected_alpha,
+    difference,
     judge,
     seeds_needed,
 )
@@ -30,7 +31,7 @@ from qafeatures.study.statistics.scores import (
 )
 from qafeatures.study.statistics.standing import Standing
 from qafeatures.study.storage.folder import Study
-from qafeatures.study.storage.manifest import Design, Row
+from qafeatures.study.storage.manifest import Design, StudyRow
 
 METRICS = ("f1", "em")
 EARLY, EARLY_ANSWERABLE = "early_f1", "early_answerable_f1"
@@ -73,8 +74,8 @@ class Contrast:
     varies_by_article: bool = True
 
     @property
-    def row(self) -> Row:
-        return Row(self.variant, self.size)
+    def row(self) -> StudyRow:
+        return StudyRow(self.variant, self.size)
 
 
 @dataclass(frozen=True)
@@ -124,13 +125,13 @@ def _needs(found: Difference, margin: float, alpha: float) -> dict[str, Any]:
     }
 
 
-def contrast(standing: Standing, row: Row) -> Contrast:
+def contrast(standing: Standing, row: StudyRow) -> Contrast:
     """Judge a row against its reference, by F1 on the verdict set."""
     found = _measured_contrast(standing, row)
     return found if standing.ladder else replace(found, stopped=_fixed_stop(standing, found))
 
 
-def _measured_contrast(standing: Standing, row: Row) -> Contrast:
+def _measured_contrast(standing: Standing, row: StudyRow) -> Contrast:
     study, manifest = standing.study, standing.study.manifest
     ours, theirs = standing.compared(row)
     found = Contrast(
@@ -187,7 +188,7 @@ def _fixed_stop(standing: Standing, found: Contrast) -> StopReason | None:
     return StopReason.BEYOND_POWER if found.needs_more_test_data else StopReason.FIXED
 
 
-def secondary_comparisons(standing: Standing, row: Row) -> Iterator[Comparison]:
+def secondary_comparisons(standing: Standing, row: StudyRow) -> Iterator[Comparison]:
     """Judge a row on the other test sets and measures, and on learning speed."""
     study, manifest = standing.study, standing.study.manifest
     ours, theirs = standing.compared(row)

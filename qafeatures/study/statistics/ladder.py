@@ -18,8 +18,14 @@ from math import sqrt
 from operator import le
 from typing import Generic, TypeVar
 
-from qafeatures.evaluation.intervals import ArticleScores, Difference, difference
-from qafeatures.evaluation.verdicts import Verdict, corrected_alpha, judge
+from qafeatures.evaluation.intervals import (
+    ArticleScores,
+    Difference,
+    Verdict,
+    corrected_alpha,
+    difference,
+    judge,
+)
 
 RUNGS = (3, 5, 9, 16)
 #: What looking again costs, as a factor on the level. It is calibrated by simulation, not proved.

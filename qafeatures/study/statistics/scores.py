@@ -8,8 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from qafeatures.evaluation.intervals import ArticleScores, Floats, by_article, lead_over
-from qafeatures.evaluation.verdicts import ALPHA
+from qafeatures.evaluation.intervals import ALPHA, ArticleScores, Floats, by_article, lead_over
 from qafeatures.study.storage.folder import Study
 from qafeatures.study.storage.records import RunRecord, StartingModel
 

@@ -20,7 +20,7 @@ from qafeatures.evaluation.intervals import ArticleScores
 from qafeatures.study.statistics.ladder import ContrastScores, Ladder, LadderStep, Look, StopReason
 from qafeatures.study.statistics.scores import article_scores
 from qafeatures.study.storage.folder import Study
-from qafeatures.study.storage.manifest import Row, StudyRun
+from qafeatures.study.storage.manifest import StudyRow, StudyRun
 from qafeatures.study.storage.records import RunRecord
 
 Records = list[RunRecord]
@@ -30,7 +30,7 @@ Records = list[RunRecord]
 class Tuning:
     """One row's tuning runs, and the setting that they chose."""
 
-    row: Row
+    row: StudyRow
     #: One run for each setting, in the grid's order.
     runs: list[StudyRun]
     #: F1 on the selection set, or None for a run that has not finished.
@@ -40,7 +40,7 @@ class Tuning:
     ended: bool
 
 
-def _tune(study: Study) -> dict[Row, Tuning]:
+def _tune(study: Study) -> dict[StudyRow, Tuning]:
     manifest = study.manifest
     trials = [run for run in manifest.runs if run.seed == manifest.tuning_seed]
     tunings = {}
@@ -85,7 +85,7 @@ class Standing:
         self.tunings = _tune(study)
         #: Every variant at every size, from the smallest size.
         self.rows = [
-            Row(variant.name, size)
+            StudyRow(variant.name, size)
             for size in self._manifest.every_size
             for variant in self._manifest.variants
         ]
@@ -94,15 +94,15 @@ class Standing:
         self._runs = self._chosen_runs()
         self.ladder = self._climb() if self._manifest.ladder else None
 
-    def side(self, row: Row) -> Row:
+    def side(self, row: StudyRow) -> StudyRow:
         """The row that trains this row's models, which is itself unless it only rescores."""
-        return Row(self._manifest.variant(row.variant).trained, row.size)
+        return StudyRow(self._manifest.variant(row.variant).trained, row.size)
 
-    def reference(self, row: Row) -> Row:
+    def reference(self, row: StudyRow) -> StudyRow:
         """The row that this row is compared with. A baseline is its own reference."""
-        return Row(self._manifest.variant(row.variant).reference or row.variant, row.size)
+        return StudyRow(self._manifest.variant(row.variant).reference or row.variant, row.size)
 
-    def is_paired(self, row: Row) -> bool:
+    def is_paired(self, row: StudyRow) -> bool:
         """Whether the row's runs are paired by seed with its reference's.
 
         They are if both sides share each seed's model, training sample or starting weights.
@@ -111,11 +111,11 @@ class Standing:
         start, other = (self._manifest.variant(side.variant).starts_from for side in (ours, theirs))
         return row.size is not None or ours == theirs or (start is not None and start == other)
 
-    def runs(self, row: Row) -> list[StudyRun]:
+    def runs(self, row: StudyRow) -> list[StudyRun]:
         """The row's runs that count, whether or not they have finished."""
         return self._runs[row][: self.ladder.rungs[self.side(row)] if self.ladder else None]
 
-    def records(self, row: Row) -> Records:
+    def records(self, row: StudyRow) -> Records:
         """The records of the row's runs that count and have finished.
 
         A variant with the same config as an earlier one gets that one's curves, which are stored
@@ -132,7 +132,7 @@ class Standing:
             for record in found
         ]
 
-    def compared(self, row: Row) -> tuple[Records, Records]:
+    def compared(self, row: StudyRow) -> tuple[Records, Records]:
         """The row's records and its reference's, as far as its contrast uses them."""
         ours, theirs = self.records(row), self.records(self.reference(row))
         if look := self.look(row):
@@ -142,11 +142,11 @@ class Standing:
             ours, theirs = ([r for r in side if r.run.seed in shared] for side in (ours, theirs))
         return ours, theirs
 
-    def look(self, row: Row) -> Look | None:
+    def look(self, row: StudyRow) -> Look | None:
         """The ladder's latest interval for the row, if it has one."""
         return self.ladder.looks.get(self.contrasts.index(row)) if self.ladder else None
 
-    def stop(self, row: Row) -> StopReason | None:
+    def stop(self, row: StudyRow) -> StopReason | None:
         """Why the ladder has stopped adding seeds for the row, if it has."""
         return self.ladder.stops.get(self.contrasts.index(row)) if self.ladder else None
 
@@ -191,7 +191,7 @@ class Standing:
     def _finished(self, runs: list[StudyRun]) -> Records:
         return [self.study.records[run] for run in runs if run in self.study.records]
 
-    def _chosen_runs(self) -> dict[Row, list[StudyRun]]:
+    def _chosen_runs(self) -> dict[StudyRow, list[StudyRun]]:
         """Each row's runs at its tuned setting, by seed. It has none until tuning has ended."""
         runs = defaultdict(list)
         for run in sorted(self._manifest.runs, key=lambda run: run.seed):
@@ -200,31 +200,31 @@ class Standing:
                 runs[run.row].append(run)
         return runs
 
-    def _runs_of(self, step: LadderStep[Row]) -> Iterator[tuple[StudyRun, str]]:
+    def _runs_of(self, step: LadderStep[StudyRow]) -> Iterator[tuple[StudyRun, str]]:
         narrows = ", ".join(str(self.contrasts[place]) for place in step.narrows)
         for side, seeds in step.rungs.items():
             for row in self._rows_of(side):
                 for run in self._runs[row][:seeds]:
                     yield run, f"up to {seeds} seeds, to narrow {narrows}"
 
-    def _rows_of(self, side: Row) -> list[Row]:
+    def _rows_of(self, side: StudyRow) -> list[StudyRow]:
         sharing = (each for each in self._manifest.variants if each.trained == side.variant)
-        return [Row(variant.name, side.size) for variant in sharing]
+        return [StudyRow(variant.name, side.size) for variant in sharing]
 
-    def _climb(self) -> Ladder[Row]:
+    def _climb(self) -> Ladder[StudyRow]:
         study, manifest = self.study, self._manifest
 
-        def scores(row: Row) -> ArticleScores:
+        def scores(row: StudyRow) -> ArticleScores:
             unbroken = takewhile(study.records.__contains__, self._runs[row])
             return article_scores(study, self._finished([*unbroken]), manifest.verdict_set.name)
 
-        def seeds_before_failure(row: Row) -> int:
+        def seeds_before_failure(row: StudyRow) -> int:
             tuning = self.tunings.get(self.side(row))
             if tuning and not tuning.ended:
                 return len(manifest.seeds)
             return ilen(takewhile(lambda run: run not in study.failures, self._runs[row]))
 
-        def scores_of(row: Row) -> ContrastScores[Row]:
+        def scores_of(row: StudyRow) -> ContrastScores[StudyRow]:
             other = self.reference(row)
             sides, both = (self.side(row), self.side(other)), (scores(row), scores(other))
             return ContrastScores(

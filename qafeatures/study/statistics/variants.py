@@ -15,7 +15,7 @@ from qafeatures.study.statistics.scores import (
     question_scores,
 )
 from qafeatures.study.statistics.standing import Standing
-from qafeatures.study.storage.manifest import Row, run_key
+from qafeatures.study.storage.manifest import StudyRow, run_key
 from qafeatures.study.storage.records import RunRecord
 
 #: Runs that lie within this much F1 of each other are never called far from normal.
@@ -72,17 +72,17 @@ class VariantResult:
     clear_of_abstaining: bool | None = None
 
     @property
-    def row(self) -> Row:
-        return Row(self.name, self.size)
+    def row(self) -> StudyRow:
+        return StudyRow(self.name, self.size)
 
 
-def timing_key(standing: Standing, row: Row) -> str:
+def timing_key(standing: Standing, row: StudyRow) -> str:
     """A hash that changes with the config or the code of the row or of its reference."""
     runs = (run for each in (row, standing.reference(row)) for run in standing.runs(each)[:1])
     return run_key({}, {run.variant: run.key for run in runs})
 
 
-def summarize_variant(standing: Standing, row: Row) -> VariantResult:
+def summarize_variant(standing: Standing, row: StudyRow) -> VariantResult:
     """Summarise the runs of one row that have finished and count."""
     study, manifest = standing.study, standing.study.manifest
     variant, records = manifest.variant(row.variant), standing.records(row)

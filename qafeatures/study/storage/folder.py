@@ -29,7 +29,7 @@ from more_itertools import flatten
 from pydantic import ValidationError
 
 from qafeatures.corpus import Example
-from qafeatures.corpus.record import Fault
+from qafeatures.corpus.example import Fault
 from qafeatures.corpus.source import decode_json, decode_text, read_bytes
 from qafeatures.errors import UserError, refuse_newer
 from qafeatures.files import write_text
@@ -43,19 +43,19 @@ from qafeatures.study.storage.manifest import (
     StudyRun,
 )
 from qafeatures.study.storage.records import (
-    Answers,
     Failure,
     Questions,
     RunRecord,
     Slicing,
     Slicings,
     StartingModel,
+    StoredAnswers,
     Timing,
     Timings,
     describe_questions,
 )
 
-ByQuestion = TypeVar("ByQuestion", Questions, Answers, Slicing)
+ByQuestion = TypeVar("ByQuestion", Questions, StoredAnswers, Slicing)
 
 
 class DamagedFile(UserError):
@@ -94,7 +94,9 @@ class Study:
         answers = self.without_seen(record.answers)
         self.records[record.run] = record.model_copy(update={"answers": answers})
 
-    def is_answered_by(self, answers: Mapping[str, Answers], sets: Sequence[EvaluationSet]) -> bool:
+    def is_answered_by(
+        self, answers: Mapping[str, StoredAnswers], sets: Sequence[EvaluationSet]
+    ) -> bool:
         """Whether there is one answer for each stored question of these sets."""
         sizes = {name: len(each.f1) for name, each in answers.items()}
         return all(sizes.get(s.name) == len(self.stored_questions[s.name].ids) for s in sets)

@@ -93,7 +93,7 @@ class EvaluationSet(Stored):
     seen: dict[Literal["training", "selection", "starting_model"], list[str]] = {}
 
 
-class Row(NamedTuple):
+class StudyRow(NamedTuple):
     """A variant at one training size, which is None in a study without `sizes`."""
 
     variant: str
@@ -114,8 +114,8 @@ class StudyRun(Stored):
     setting: NonNegativeInt | None = None
 
     @property
-    def row(self) -> Row:
-        return Row(self.variant, self.size)
+    def row(self) -> StudyRow:
+        return StudyRow(self.variant, self.size)
 
     def __str__(self) -> str:
         setting = "" if self.setting is None else f", setting {self.setting + 1}"
@@ -172,10 +172,10 @@ class Design(Stored):
         return self.every_size[-1]
 
     @property
-    def trained_rows(self) -> list[Row]:
+    def trained_rows(self) -> list[StudyRow]:
         """The rows that train models, as opposed to rescoring another row's."""
         trained = [variant.name for variant in self.variants if not variant.rescores]
-        return [Row(name, size) for size in self.every_size for name in trained]
+        return [StudyRow(name, size) for size in self.every_size for name in trained]
 
     @property
     def family(self) -> int:

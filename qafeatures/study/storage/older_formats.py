@@ -16,7 +16,7 @@ from typing import Any
 from more_itertools import flatten
 
 from qafeatures.corpus import Example
-from qafeatures.corpus.scripts import is_unspaced
+from qafeatures.corpus.folding import is_unspaced
 from qafeatures.study.storage.manifest import StoredFile, run_key
 from qafeatures.study.storage.records import RunRecord, StartingModel
 

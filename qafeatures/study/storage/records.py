@@ -10,8 +10,8 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 
 from qafeatures.corpus import Example, read_examples, scorable
 from qafeatures.errors import UserError
-from qafeatures.evaluation import traits
 from qafeatures.evaluation.scoring import score
+from qafeatures.evaluation.slices import question_traits
 from qafeatures.evaluation.squad import DEFAULT_SCORER, Scorer
 from qafeatures.study.storage.manifest import (
     Flags,
@@ -81,11 +81,11 @@ def describe_questions(examples: Sequence[Example]) -> Questions:
     return Questions(
         ids=[str(example.id) for example in examples],
         documents=[numbers.setdefault(example.document, len(numbers)) for example in examples],
-        **traits.describe(examples)._asdict(),
+        **question_traits(examples)._asdict(),
     )
 
 
-class Answers(Stored):
+class StoredAnswers(Stored):
     """One run's results on one evaluation set, in the order of its `Questions`."""
 
     em: Flags
@@ -107,11 +107,13 @@ class Answers(Stored):
             _require_same_length(self.f1, self.forced_f1)
         return self
 
-    def only(self, positions: Sequence[int]) -> "Answers":
+    def only(self, positions: Sequence[int]) -> "StoredAnswers":
         """Keep only the answers to the questions at these positions."""
         columns = {name: _pick(column, positions) for name, column in self if name != "errors"}
         errors = set(self.errors)
-        return Answers(**columns, errors=[n for n, old in enumerate(positions) if old in errors])
+        return StoredAnswers(
+            **columns, errors=[n for n, old in enumerate(positions) if old in errors]
+        )
 
 
 class ArticleSums(Stored):
@@ -162,7 +164,7 @@ class RunRecord(Stored):
     minutes: Minutes
     curve: list[CurvePoint]
     #: By the name of the evaluation set.
-    answers: dict[str, Answers]
+    answers: dict[str, StoredAnswers]
     #: The distinct questions trained on, where `examples` counts every pass over them.
     training_questions: NonNegativeInt | None = None
     #: The most memory that the run's process held, in bytes.
@@ -188,7 +190,7 @@ class StartingModel(Stored):
     name: str
     key: Hash
     #: By the name of the evaluation set.
-    answers: dict[str, Answers]
+    answers: dict[str, StoredAnswers]
     #: A sentence that the report must show beside these scores.
     caveat: str | None = None
 
@@ -222,7 +224,7 @@ def score_lines(
     lines: Iterable[Mapping[str, Any]],
     scorer: Scorer = DEFAULT_SCORER,
     threshold: float | None = None,
-) -> Answers:
+) -> StoredAnswers:
     """Score a model's output lines as `qafeatures.score` does, and keep the answers' spans.
 
     Args:
@@ -249,7 +251,7 @@ def score_lines(
             )
         spans.append((start, end))
     f1s = [round(float(f1), 4) for f1 in scores.f1s]
-    return Answers(
+    return StoredAnswers(
         em="".join(str(int(each.exact)) for each in scores.answer_scores),
         f1=[int(f1) if f1.is_integer() else f1 for f1 in f1s],
         avna="".join(str(int(each.avna)) for each in scores.answer_scores),

@@ -12,8 +12,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from qafeatures import __version__
-from qafeatures.files import content_hash, require_room
-from qafeatures.locations import cache_directory
+from qafeatures.files import cache_directory, content_hash, require_room
 from qafeatures.runtime.manifest import FORMAT_VERSION
 from qafeatures.training.export.places import is_checkpoint, locate
 

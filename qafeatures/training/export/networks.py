@@ -18,8 +18,8 @@ from torch.export import Dim
 
 from qafeatures.archive_format import asset_path
 from qafeatures.errors import SetupError
-from qafeatures.models.encoders.model import EncoderReader, feature_tables, mean_pieces_as_words
-from qafeatures.models.encoders.padded import read_rows
+from qafeatures.models.encoders.encoder import read_rows
+from qafeatures.models.encoders.model import EncoderModel, feature_tables, mean_pieces_as_words
 from qafeatures.models.layers.bilstm import BiLstm
 from qafeatures.models.layers.fusion import WORDS, text_mask
 from qafeatures.models.span_model import SpanModel
@@ -70,7 +70,7 @@ def write_word_graphs(model: SpanModel, batch: dict, outside: bool, folder: Path
     return _trace(model, read, inputs, ["start_logits", "end_states"], folder / READ_GRAPH)
 
 
-def write_piece_graphs(model: EncoderReader, batch: dict, int8: bool, folder: Path) -> list[str]:
+def write_piece_graphs(model: EncoderModel, batch: dict, int8: bool, folder: Path) -> list[str]:
     """Write an encoder's graphs, and its table of pieces' vectors, in half precision with `int8`.
 
     The other arguments are those of `write_word_graphs`. Returns the names of the inputs that the
@@ -81,13 +81,13 @@ def write_piece_graphs(model: EncoderReader, batch: dict, int8: bool, folder: Pa
     model.encoder.table.weight = torch.nn.Parameter(table[:2].clone())
     widths = model.embedder.widths()
 
-    def features(model: EncoderReader, inputs: Tensors) -> tuple[Tensor]:
+    def features(model: EncoderModel, inputs: Tensors) -> tuple[Tensor]:
         texts = _texts(inputs)
         words = [mean_pieces_as_words(text, text[WORDS]["vectors"]) for text in texts]
         tables = feature_tables(*model.embedder.values(texts[0], texts[1], words))
         return (torch.cat([tables[name].float() for name in widths], dim=2),)
 
-    def read(model: EncoderReader, inputs: Tensors) -> tuple[Tensor]:
+    def read(model: EncoderModel, inputs: Tensors) -> tuple[Tensor]:
         columns = inputs["features"][0].split(list(widths.values()), dim=1) if widths else ()
         body: Any = model.encoder.body
 

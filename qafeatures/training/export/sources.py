@@ -16,11 +16,10 @@ from allennlp.models import Model, load_archive
 import qafeatures.plugin  # noqa: F401
 from qafeatures.data.reader import QuestionReader, inherit_keys
 from qafeatures.errors import SetupError
-from qafeatures.models.decoding import SpanDecoder
-from qafeatures.models.span_model import SpanModel
+from qafeatures.models.span_model import SpanDecoder, SpanModel
 from qafeatures.packages import FRAMEWORK, is_inside
 from qafeatures.runtime.trust import import_named
-from qafeatures.training.archives import StoredModel, open_run
+from qafeatures.training.archives import StoredModel, open_model
 from qafeatures.training.checks import configuration_fault
 from qafeatures.training.export.places import is_checkpoint
 
@@ -28,7 +27,7 @@ Config = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Trained:
+class TrainedModel:
     """A trained model that has been loaded for exporting, with the keys that it was built from."""
 
     model: SpanModel
@@ -54,7 +53,7 @@ def open_source(
     packages: Sequence[str] = (),
     decoding: Mapping[str, Any] | None = None,
     working_folder: bool = False,
-) -> Iterator[Trained]:
+) -> Iterator[TrainedModel]:
     """Load a model for exporting, once its code has passed the checks.
 
     Args:
@@ -68,7 +67,7 @@ def open_source(
         if is_checkpoint(place):
             trained = _from_checkpoint(place, Path(scratch), decoding or {})
         else:
-            stored = open_run(place, Path(scratch))
+            stored = open_model(place, Path(scratch))
             trained = _from_run(stored, place, packages, decoding or {}, working_folder)
         trained.model.eval().requires_grad_(False)
         trained.model.precision = "fp32"
@@ -81,7 +80,7 @@ def _from_run(
     packages: Sequence[str],
     decoding: Mapping[str, Any],
     working_folder: bool,
-) -> Trained:
+) -> TrainedModel:
     import_named(run.folder, packages, working_folder)
     config = run.config
     model_keys = config["model"] = config["model"] | dict(decoding)
@@ -100,7 +99,7 @@ def _from_run(
     text = Params(config.get("validation_dataset_reader") or {})
     inherit_keys(text, config["dataset_reader"])
     text_keys = text.as_dict(quiet=True)
-    return Trained(archive.model, dataset_reader, model_keys, text_keys, run.folder, packages)
+    return TrainedModel(archive.model, dataset_reader, model_keys, text_keys, run.folder, packages)
 
 
 def _refuse_own_steps(model: SpanModel, dataset_reader: QuestionReader, shown: Path) -> None:
@@ -117,7 +116,7 @@ def _refuse_own_steps(model: SpanModel, dataset_reader: QuestionReader, shown: P
         )
 
 
-def _from_checkpoint(place: Path, scratch: Path, decoding: Mapping[str, Any]) -> Trained:
+def _from_checkpoint(place: Path, scratch: Path, decoding: Mapping[str, Any]) -> TrainedModel:
     """Wrap a Hugging Face checkpoint in the model of encoder.jsonnet. Like transformers' pipeline,
     it abstains only when asked to."""
     text: Config = {"tokenizer": "blank:en", "token_indexers": {"tokens": {"type": "words"}}}
@@ -143,4 +142,4 @@ def _from_checkpoint(place: Path, scratch: Path, decoding: Mapping[str, Any]) ->
     dataset_reader: Any = DatasetReader.from_params(
         Params(text | {"type": "questions"}).duplicate()
     )
-    return Trained(model, dataset_reader, keys, text, scratch)
+    return TrainedModel(model, dataset_reader, keys, text, scratch)

@@ -21,37 +21,36 @@ from qafeatures.data.built_in import FunctionIndexer, ShuffledIndexer
 from qafeatures.data.fields import collate
 from qafeatures.data.own_code import code_of_text_classes
 from qafeatures.errors import MissingPiece, SetupError
+from qafeatures.features.base import UNKNOWN_ID, unshuffled
 from qafeatures.features.catalogue import CLASSES
 from qafeatures.features.function import FunctionFeature
 from qafeatures.features.kept_code import OWN_CLASSES, keep_code, keep_function, read_record
 from qafeatures.features.marks import shown
-from qafeatures.features.shuffled import unshuffled
 from qafeatures.features.user_code import UserCode
-from qafeatures.features.vocabulary import UNKNOWN_ID
 from qafeatures.files import whole_folder, write_text
-from qafeatures.models.encoders.model import EncoderReader
+from qafeatures.models.encoders.model import EncoderModel
 from qafeatures.models.layers.fusion import WORDS
 from qafeatures.models.span_model import SpanModel
-from qafeatures.models.vectors.embedder import WordVectors
-from qafeatures.models.vectors.files import SPACY_PREFIX
+from qafeatures.models.vector_files import SPACY_PREFIX
+from qafeatures.models.word_vectors import WordVectors
 from qafeatures.runtime.manifest import (
     MANIFEST_FILE,
     READ_GRAPH,
     TRAINING_CONFIG,
     TRAINING_WEIGHTS,
     VOCABULARY_FILE,
+    ExportManifest,
     LinkedVectors,
-    Manifest,
     OwnCode,
     TextKeys,
 )
 from qafeatures.runtime.reader import Reader
 from qafeatures.runtime.spans.lines import Line
 from qafeatures.runtime.vector_tables import in_blocks
-from qafeatures.runtime.vectors import PipelineTable, vectors_hash
-from qafeatures.text.vectors import NO_ROW
+from qafeatures.runtime.word_network import PipelineTable, vectors_hash
+from qafeatures.text.pipelines import NO_ROW
 from qafeatures.training.export.networks import quantize, write_piece_graphs, write_word_graphs
-from qafeatures.training.export.sources import Config, Trained
+from qafeatures.training.export.sources import Config, TrainedModel
 
 _ANNOTATORS: dict[type, str] = {SpacyAnnotator: "spacy", NltkAnnotator: "nltk"}
 #: The first is traced. The second has other lengths, and must score as it does in the model.
@@ -62,7 +61,7 @@ _PROBE = Example(
 
 
 @dataclass(frozen=True)
-class Options:
+class ExportOptions:
     """How an export stores its weights and vectors. `export_model` describes each."""
 
     int8: bool = False
@@ -70,7 +69,9 @@ class Options:
     copy_vectors: bool = False
 
 
-def write_reader(trained: Trained, target: Path, options: Options | None = None) -> Manifest:
+def write_reader(
+    trained: TrainedModel, target: Path, options: ExportOptions | None = None
+) -> ExportManifest:
     """Export a trained model, and check that the export answers as the model does.
 
     Args:
@@ -82,14 +83,14 @@ def write_reader(trained: Trained, target: Path, options: Options | None = None)
         The export's manifest.
     """
     with whole_folder(target, MANIFEST_FILE) as folder, torch.no_grad():
-        return _write(trained, folder, options or Options())
+        return _write(trained, folder, options or ExportOptions())
 
 
-def _write(trained: Trained, folder: Path, options: Options) -> Manifest:
+def _write(trained: TrainedModel, folder: Path, options: ExportOptions) -> ExportManifest:
     model = trained.model
 
     def announce(step: str) -> None:
-        if isinstance(model, EncoderReader):  # each of whose steps may take a minute
+        if isinstance(model, EncoderModel):  # each of whose steps may take a minute
             print(f"{step} ...", file=sys.stderr, flush=True)
 
     announce("Tracing the network")
@@ -99,7 +100,7 @@ def _write(trained: Trained, folder: Path, options: Options) -> Manifest:
     expected = model(**_batch(trained, _PROBE), no_answer_threshold=1)["prediction"][0]
     text, own = _describe_text(trained)
     table = _pretrained_table(model)
-    if isinstance(model, EncoderReader):
+    if isinstance(model, EncoderModel):
         inputs = write_piece_graphs(model, _batch(trained, _TRACED), options.int8, folder)
     else:
         inputs = write_word_graphs(model, _batch(trained, _TRACED), table is not None, folder)
@@ -113,8 +114,8 @@ def _write(trained: Trained, folder: Path, options: Options) -> Manifest:
     _write_vocabulary(trained, text.token_indexers, folder)
     _copy_assets(trained.folder, folder, f"vectors-{table.namespace}.*" if table and link else "")
     _carry_code(trained, text, folder)
-    manifest = Manifest(
-        kind="pieces" if isinstance(model, EncoderReader) else "words",
+    manifest = ExportManifest(
+        kind="pieces" if isinstance(model, EncoderModel) else "words",
         int8=options.int8,
         text=text,
         own=own,
@@ -135,7 +136,7 @@ def _write(trained: Trained, folder: Path, options: Options) -> Manifest:
     return manifest
 
 
-def _describe_text(trained: Trained) -> tuple[TextKeys, OwnCode]:
+def _describe_text(trained: TrainedModel) -> tuple[TextKeys, OwnCode]:
     """The keys for tokens, annotations and features, and which of those need AllenNLP."""
     keys, built, own = trained.text_keys, trained.dataset_reader, OwnCode()
     modules: set[str] = set()
@@ -183,7 +184,7 @@ def _as_object(keys: Config | str) -> Config:
     return {"type": keys} if isinstance(keys, str) else dict(keys)
 
 
-def _link_vectors(trained: Trained, words: Any) -> LinkedVectors | None:
+def _link_vectors(trained: TrainedModel, words: Any) -> LinkedVectors | None:
     """The installed package that gives every known word the vector that `words` does, if any."""
     source = trained.model_keys["text_field_embedder"]["token_embedders"][WORDS]
     pipeline = (source.get("pretrained_file") or "").removeprefix(SPACY_PREFIX)
@@ -206,7 +207,7 @@ def _link_vectors(trained: Trained, words: Any) -> LinkedVectors | None:
     return LinkedVectors(pipeline=pipeline, sha256=vectors_hash(pipeline))
 
 
-def _carry_code(trained: Trained, text: TextKeys, folder: Path) -> None:
+def _carry_code(trained: TrainedModel, text: TextKeys, folder: Path) -> None:
     """The run's copies of the user's code have come with its assets. Where the model did not use
     a copy, as one from an earlier release does not, copy the code that it did use."""
     for indexer in map(unshuffled, shown(trained.dataset_reader.token_indexers).values()):
@@ -223,20 +224,20 @@ def _pretrained_table(model: SpanModel) -> WordVectors | None:
     return words if type(words) is WordVectors and words.embedding is None else None
 
 
-def _probe(trained: Trained, example: Example) -> Example:
+def _probe(trained: TrainedModel, example: Example) -> Example:
     """With each precomputed feature that the model reads, marking nothing."""
     indexers = trained.dataset_reader.token_indexers.values()
     return replace(example, features={n: () for i in indexers for n in getattr(i, "needs", ())})
 
 
-def _batch(trained: Trained, example: Example) -> dict[str, Any]:
+def _batch(trained: TrainedModel, example: Example) -> dict[str, Any]:
     (instance,) = trained.dataset_reader.examples_to_instances([_probe(trained, example)])
     instance.index_fields(trained.model.vocab)
     batch = collate([instance])
     return {key: batch[key] for key in ("question", "passage", "metadata")}
 
 
-def _write_vocabulary(trained: Trained, kept: Collection[str], folder: Path) -> None:
+def _write_vocabulary(trained: TrainedModel, kept: Collection[str], folder: Path) -> None:
     """Without the namespaces that only the indexers outside `kept` read."""
     vocabulary, indexers = trained.model.vocab, trained.dataset_reader.token_indexers
     read = {name: _namespace(indexer) for name, indexer in indexers.items()}
@@ -258,7 +259,7 @@ def _copy_assets(run: Path, folder: Path, but: str) -> None:
         shutil.copytree(run / ASSETS, folder / ASSETS, ignore=skipped, dirs_exist_ok=True)
 
 
-def _write_weights(trained: Trained, folder: Path) -> None:
+def _write_weights(trained: TrainedModel, folder: Path) -> None:
     keys = Params(trained.model_keys).duplicate()
     remove_keys_from_params(keys, ["pretrained_file"])
     config = {"model": keys.as_dict(quiet=True)}
@@ -270,7 +271,7 @@ def _write_weights(trained: Trained, folder: Path) -> None:
     np.savez_compressed(folder / TRAINING_WEIGHTS, allow_pickle=False, **weights)
 
 
-def _check(trained: Trained, folder: Path, expected: Line) -> None:
+def _check(trained: TrainedModel, folder: Path, expected: Line) -> None:
     """Compare the export with the model on a second question, since tracing follows only one path
     through each module."""
     (found,) = Reader(folder, 1, trained.packages).answer([_probe(trained, _PROBE)], threshold=1)

@@ -19,7 +19,7 @@ from allennlp.common import Params
 
 from qafeatures.commands import subcommands
 from qafeatures.errors import SetupError, UserError
-from qafeatures.install import packages
+from qafeatures.install import wheels
 from qafeatures.training import checkpointer
 from tests.tiny import ALLENNLP, CONFIGS, DATA, ROOT, config, contained, read_lines
 
@@ -202,7 +202,7 @@ def test_the_other_subcommands_end_on_one_line_too(tmp_path, monkeypatch, capsys
 
 
 def test_an_allennlp_without_the_patch_is_refused(monkeypatch):
-    monkeypatch.setattr(packages, "installed_version", lambda _: "2.10.1")
+    monkeypatch.setattr(wheels, "installed_version", lambda _: "2.10.1")
     with pytest.raises(SetupError, match="Run `qafeatures setup`"):
         importlib.reload(subcommands)
 

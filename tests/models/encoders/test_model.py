@@ -6,9 +6,9 @@ from torch.utils._pytree import tree_map_only
 from transformers import AutoModelForQuestionAnswering, AutoTokenizer
 
 from qafeatures.corpus import Example
-from qafeatures.data.windows import Windows
 from qafeatures.errors import SetupError
 from qafeatures.models import hardware, reading
+from qafeatures.models.reading import Windows
 from tests.models.encoders.tiny_encoders import KINDS, BuiltEncoder
 from tests.models.test_span_model import EVERY_FEATURE, OneDevice, answers
 

@@ -4,8 +4,7 @@ import pytest
 import torch
 
 from qafeatures.models.encoders import packed
-from qafeatures.models.encoders.encoder import Encoder
-from qafeatures.models.encoders.padded import read_padded
+from qafeatures.models.encoders.encoder import Encoder, read_padded
 from qafeatures.models.hardware import has_native_bf16
 
 LENGTHS = [5, 33, 16, 9, 70, 1]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tokenizers import processors
 
 from qafeatures.errors import SetupError
-from qafeatures.runtime.encoders.pieces import (
+from qafeatures.runtime.pieces import (
     NO_WORD,
     PieceTokenizer,
     align,
@@ -112,7 +112,7 @@ def test_a_tokenizer_that_does_not_join_pairs_is_refused():
 
 def test_pieces_and_windows_need_no_torch():
     code = (
-        "import sys, qafeatures.runtime.encoders.pieces, qafeatures.models.encoders.source;"
+        "import sys, qafeatures.runtime.pieces, qafeatures.models.encoders.source;"
         "assert not {'torch', 'allennlp', 'transformers'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

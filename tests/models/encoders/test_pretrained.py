@@ -10,7 +10,7 @@ from allennlp.predictors import Predictor
 
 from qafeatures.corpus import read_examples
 from qafeatures.evaluation.squad import score_answer
-from qafeatures.models.encoders.padded import read_padded
+from qafeatures.models.encoders.encoder import read_padded
 from qafeatures.models.encoders.source import encoder_folder
 from scripts.benchmarks.distilbert import InTransformers
 from tests.models.encoders.test_training import metrics

@@ -43,3 +43,14 @@ def test_the_stock_embedding_can_stand_for_the_words():
     built = Built("bidaf/exact_match", {EMBEDDER + "token_embedders.tokens": stock})
     built.model(**built.batch())["loss"].backward()
     assert built.model.embedder.words.weight.grad.any()
+
+
+@pytest.mark.parametrize("before", [True, False])
+def test_a_pair_feature_can_see_the_vectors_before_dropout(before):
+    overrides = {EMBEDDER + "pair_features_before_dropout": before, PRETRAINED: None}
+    built = Built("fastqa/wu", overrides)
+    batch, embedder = built.batch(), built.model.embedder
+    whole, _ = embedder.eval().embed_pair(batch["passage"], batch["question"])
+    dropped, _ = embedder.train().embed_pair(batch["passage"], batch["question"])
+    assert not torch.equal(whole[..., :300], dropped[..., :300])
+    assert torch.equal(whole[..., 301], dropped[..., 301]) == before

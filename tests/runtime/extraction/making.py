@@ -3,7 +3,7 @@
 import io
 import zipfile
 
-from qafeatures.runtime.documents.formats import read_document
+from qafeatures.runtime.extraction.formats import read_document
 
 _WORD = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
 _RELATIONSHIPS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from qafeatures.runtime.documents.formats import read_file
+from qafeatures.runtime.extraction.formats import read_file
 from tests.runtime.extraction.making import place_of
 
 pytestmark = pytest.mark.slow

@@ -2,7 +2,7 @@
 
 import pytest
 
-from qafeatures.runtime.documents import formats
+from qafeatures.runtime.extraction import formats
 from qafeatures.runtime.extraction.document import Unreadable
 from tests.runtime.extraction.making import paragraph, place_of, read, run, table, word
 

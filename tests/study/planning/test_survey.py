@@ -10,7 +10,7 @@ from qafeatures.corpus.fingerprint import Fingerprint
 from qafeatures.errors import UserError
 from qafeatures.study.planning.survey import with_overlaps
 from qafeatures.study.storage.manifest import EvaluationSet
-from qafeatures.study.storage.records import Answers, Slicing
+from qafeatures.study.storage.records import Slicing, StoredAnswers
 from tests.study.synthetic import make_study
 
 SETS = [
@@ -88,5 +88,5 @@ def test_seen_questions_leave_every_figure_as_if_the_file_had_lacked_them(tmp_pa
 
 def test_an_error_keeps_to_its_question_when_others_are_dropped():
     columns = {"f1": [0, 100, 0], "starts": [0, 1, 0], "lengths": [0, 2, 0]}
-    kept = Answers(em="010", avna="011", errors=[0, 2], **columns).only([1, 2])
+    kept = StoredAnswers(em="010", avna="011", errors=[0, 2], **columns).only([1, 2])
     assert (kept.em, kept.f1, kept.starts, kept.errors) == ("10", [100, 0], [1, 0], [1])

@@ -4,13 +4,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from qafeatures.evaluation.intervals import ArticleScores
-from qafeatures.evaluation.verdicts import judge
+from qafeatures.evaluation.intervals import ArticleScores, judge
 from qafeatures.study.statistics.analysis import analyse
 from qafeatures.study.statistics.ladder import ContrastScores, Ladder, StopReason
 from qafeatures.study.statistics.standing import Standing
 from qafeatures.study.storage.folder import StudyFolder
-from qafeatures.study.storage.manifest import Row, Variant
+from qafeatures.study.storage.manifest import StudyRow, Variant
 from tests.study.invented import LADDER, Invented
 
 ROOT = Path(__file__).parents[3]
@@ -139,7 +138,7 @@ def test_a_failed_rescoring_stops_no_other_row():
     study.failures[run] = "it broke"
     results = analyse(study)
     assert [each.stopped for each in results.contrasts] == [StopReason.DECIDED, StopReason.FAILED]
-    assert {each.verdict for each in results.comparisons_of(Row("v2"))} == {None}
+    assert {each.verdict for each in results.comparisons_of(StudyRow("v2"))} == {None}
 
 
 def test_a_row_that_is_given_up_says_whether_seeds_or_data_would_settle_it():
@@ -165,7 +164,7 @@ def test_a_rescored_variant_shares_its_sources_rung_and_tuning():
     results = analyse(world.finished())
     assert [variant.setting for variant in results.variants] == [{"lr": 2}] * 2
     assert results.contrasts[0].paired
-    assert results.standing.ladder.rungs.keys() == {Row("v0")}
+    assert results.standing.ladder.rungs.keys() == {StudyRow("v0")}
 
 
 def test_tuning_comes_first_counts_against_the_budget_and_passes_over_a_failed_setting():

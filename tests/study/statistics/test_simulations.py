@@ -6,8 +6,13 @@ import numpy as np
 import pytest
 from scipy.special import stdtrit
 
-from qafeatures.evaluation.intervals import ArticleScores, independent_difference
-from qafeatures.evaluation.verdicts import Verdict, corrected_alpha, judge
+from qafeatures.evaluation.intervals import (
+    ArticleScores,
+    Verdict,
+    corrected_alpha,
+    independent_difference,
+    judge,
+)
 from qafeatures.study.statistics.comparisons import contrast
 from qafeatures.study.statistics.ladder import LOOKS, RUNGS, ContrastScores, Ladder
 from qafeatures.study.statistics.standing import Standing

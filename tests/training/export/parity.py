@@ -10,7 +10,7 @@ from allennlp.models import Model
 from qafeatures.corpus import Example, read_examples
 from qafeatures.predictor import AnswerPredictor
 from qafeatures.runtime.reader import Reader
-from qafeatures.training.export.sources import Trained
+from qafeatures.training.export.sources import TrainedModel
 from qafeatures.training.export.writing import write_reader
 from tests.tiny import DATA
 
@@ -49,7 +49,9 @@ def assert_export_equals_model(params, folder, packages=()):
 
     predictor = AnswerPredictor(model, dataset_reader, top_k=3)
     expected = predictor.predict_batch_instance(dataset_reader.examples_to_instances(examples))
-    trained = Trained(model, dataset_reader, keys["model"], keys["dataset_reader"], folder / "run")
+    trained = TrainedModel(
+        model, dataset_reader, keys["model"], keys["dataset_reader"], folder / "run"
+    )
     write_reader(replace(trained, packages=packages), folder / "reader")
     reader = Reader(folder / "reader", 2, packages)
     assert_same_lines(list(reader.answer(examples, top_k=3)), expected)

@@ -20,7 +20,7 @@ from qafeatures.study.best_run import study_row
 from qafeatures.study.storage.folder import StudyFolder
 from qafeatures.training.export.networks import quantize
 from qafeatures.training.fine_tuning import find_starting_point
-from qafeatures.training.recovery import check_inputs
+from qafeatures.training.inputs import check_inputs
 from tests.study.running import study, write_study
 from tests.tiny import DATA, PRETRAINED, ROOT, read_lines, train
 

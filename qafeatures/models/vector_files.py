@@ -25,7 +25,7 @@ from more_itertools import chunked, peekable
 from numpy.typing import NDArray
 
 from qafeatures.errors import MissingPiece, SetupError
-from qafeatures.locations import cache_directory
+from qafeatures.files import cache_directory
 from qafeatures.runtime.vector_tables import (
     DAMAGE,
     Table,
@@ -34,7 +34,7 @@ from qafeatures.runtime.vector_tables import (
     save_table,
     stream_table,
 )
-from qafeatures.text.vectors import is_listed
+from qafeatures.text.pipelines import is_listed
 
 logger = logging.getLogger(__name__)
 

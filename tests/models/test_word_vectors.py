@@ -13,11 +13,11 @@ from allennlp.data import Vocabulary
 from allennlp.models import load_archive
 
 from qafeatures.errors import SetupError
-from qafeatures.locations import cache_directory
-from qafeatures.models.vectors import files as vector_files
-from qafeatures.models.vectors.embedder import WordVectors
-from qafeatures.models.vectors.files import _text_blocks as text_blocks
-from qafeatures.models.vectors.files import private_bytes, read_vectors, shared_bytes, vector_width
+from qafeatures.files import cache_directory
+from qafeatures.models import vector_files
+from qafeatures.models.vector_files import _text_blocks as text_blocks
+from qafeatures.models.vector_files import private_bytes, read_vectors, shared_bytes, vector_width
+from qafeatures.models.word_vectors import WordVectors
 from tests.tiny import PRETRAINED, VECTORS, Built, train
 
 GLOVE = "cat 1 2\nat a time 3 4\n\u00a0 5 6\n7 7 8\ncat 9 9\n"

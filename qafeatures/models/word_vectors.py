@@ -23,11 +23,11 @@ from torch import Tensor
 
 from qafeatures.archive_format import ASSETS, asset_path
 from qafeatures.errors import SetupError
-from qafeatures.features.vocabulary import UNKNOWN_ID
-from qafeatures.locations import cache_directory
-from qafeatures.models.vectors.files import Vectors, read_vectors
+from qafeatures.features.base import UNKNOWN_ID
+from qafeatures.files import cache_directory
+from qafeatures.models.vector_files import Vectors, read_vectors
 from qafeatures.runtime.vector_tables import DAMAGE, Table, load_table, save_table
-from qafeatures.text.vectors import NO_ROW, spellings
+from qafeatures.text.pipelines import NO_ROW, spellings
 
 #: Vectors are refused if they cover a smaller share of the training text's running words.
 LEAST_COVERAGE = 0.02

@@ -8,9 +8,9 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from qafeatures.errors import UserError
-from qafeatures.install import packages
+from qafeatures.install import wheels
 from qafeatures.install.installer import install
-from qafeatures.install.packages import WheelPatch, build_patched_wheels
+from qafeatures.install.wheels import WheelPatch, build_patched_wheels
 from tests.install.wheels import write_wheel
 
 
@@ -48,7 +48,7 @@ def test_the_real_patched_wheels_need_only_what_is_installed_and_what_the_extra_
     config = configparser.ConfigParser()
     config.read(Path(__file__).parents[2] / "setup.cfg")
     lines = config["options"]["install_requires"] + config["options.extras_require"]["train"]
-    patches = packages.read_patches()
+    patches = wheels.read_patches()
     collected = [Requirement(line).name for line in lines.split()] + [p.name for p in patches]
     for patch in patches:
         assert patch.is_installed()

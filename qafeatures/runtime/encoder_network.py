@@ -8,19 +8,19 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from qafeatures.archive_format import asset_path
-from qafeatures.runtime.encoders.pieces import PieceTokenizer, Pooling, lay_out
 from qafeatures.runtime.graphs import Graph, named
-from qafeatures.runtime.inputs import VECTORS, Inputs
+from qafeatures.runtime.inputs import VECTORS, TextInputs
 from qafeatures.runtime.manifest import (
     FEATURES_GRAPH,
     PIECE_TABLE,
     PIECE_TOKENIZER,
     READ_GRAPH,
-    Manifest,
+    ExportManifest,
     damaged,
 )
+from qafeatures.runtime.pieces import PieceTokenizer, Pooling, lay_out
 from qafeatures.runtime.spans.decoding import IMPOSSIBLE, EndLogits, log_total
-from qafeatures.runtime.words import Each, Reading
+from qafeatures.runtime.word_network import Each, Reading
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.pair import Pair
 
@@ -38,7 +38,9 @@ class PieceNetwork:
     #: One window is work enough for all the threads.
     shares_threads = True
 
-    def __init__(self, folder: Path, manifest: Manifest, inputs: Inputs, threads: int) -> None:
+    def __init__(
+        self, folder: Path, manifest: ExportManifest, inputs: TextInputs, threads: int
+    ) -> None:
         self._manifest, self._inputs = manifest, inputs
         try:
             self._table = np.asarray(np.load(path := asset_path(folder, PIECE_TABLE), "r"))

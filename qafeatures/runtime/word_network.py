@@ -1,20 +1,102 @@
-"""An exported network that reads word vectors: BiDAF, FastQA or the layered one."""
+"""An exported network that reads word vectors: BiDAF, FastQA or the layered one.
 
+The vectors are looked up outside the graph, in a table that is memory-mapped.
+"""
+
+import hashlib
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from qafeatures.archive_format import asset_path
+from qafeatures.errors import MissingPiece
+from qafeatures.files import cache_directory, file_hash, write_text
 from qafeatures.runtime.graphs import Arrays, Graph, named
-from qafeatures.runtime.inputs import VECTORS, Inputs
-from qafeatures.runtime.manifest import END_GRAPH, READ_GRAPH, LinkedVectors, Manifest
+from qafeatures.runtime.inputs import VECTORS, WORDS, TextInputs
+from qafeatures.runtime.manifest import (
+    END_GRAPH,
+    READ_GRAPH,
+    ExportManifest,
+    LinkedVectors,
+    damaged,
+)
 from qafeatures.runtime.spans.decoding import EndLogits, log_total
 from qafeatures.runtime.spans.windows import Window, cover
-from qafeatures.runtime.vectors import PipelineTable, SavedTable, WordTable, check_link
+from qafeatures.runtime.vector_tables import DAMAGE, load_table
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.pair import Pair
+from qafeatures.text.pipelines import NO_ROW, PipelineVectors, install_command, vector_files
+
+
+class WordTable:
+    """A table of word vectors, and a way to find each word's row in it."""
+
+    table: NDArray
+
+    def rows(self, text: AnnotatedText, arrays: Arrays) -> NDArray:
+        """Each word's row, or `NO_ROW`. `arrays` are the text's features."""
+        raise NotImplementedError
+
+    def vectors(self, rows: NDArray) -> NDArray:
+        """The vectors in `rows`, rounded to half precision as in training. `NO_ROW` gives zeros."""
+        found = self.table[rows].astype(np.float16, copy=False).astype(np.float32)
+        found[rows == NO_ROW] = 0
+        return found
+
+
+class SavedTable(WordTable):
+    """The archive's own table, whose rows go by the words' ids."""
+
+    def __init__(self, folder: Path, namespace: str) -> None:
+        path = asset_path(folder, f"vectors-{namespace}.npz")
+        try:
+            arrays = load_table(path)
+        except DAMAGE as error:
+            raise damaged(path, error) from None
+        self._rows, self.table = arrays["rows"], np.asarray(arrays["table"])
+
+    def rows(self, text: AnnotatedText, arrays: Arrays) -> NDArray:
+        return self._rows[arrays[f"{WORDS}.{WORDS}"]]
+
+
+class PipelineTable(PipelineVectors, WordTable):
+    """An installed spaCy pipeline's table, whose rows go by the words themselves."""
+
+    def rows(self, text: AnnotatedText, arrays: Arrays) -> NDArray:
+        return text.once(self, None, lambda: self.find(text.words))
+
+
+def check_link(link: LinkedVectors) -> None:
+    """Raise MissingPiece unless the installed pipeline has the vectors that a reader needs."""
+    if vectors_hash(link.pipeline) != link.sha256:
+        raise MissingPiece(
+            f"The word vectors in {link.pipeline} are not those that this reader was trained on: "
+            "they are damaged, or from another version. Uninstall that package, and run "
+            f"`{install_command(link.pipeline)}`."
+        )
+
+
+def vectors_hash(pipeline: str) -> str:
+    """The hash of a pipeline's vectors. That takes a second, so it is cached until they change."""
+    files = vector_files(pipeline)
+    stamps = [(file.resolve(), file.stat().st_size, file.stat().st_ctime_ns) for file in files]
+    kept = cache_directory() / f"vectors-{_digest(repr(stamps))[:24]}.sha256"
+    with suppress(OSError, ValueError):
+        if len(digest := kept.read_text(encoding="ascii")) == 64:
+            return digest
+    digest = _digest(" ".join(map(file_hash, files)))
+    with suppress(OSError):
+        write_text(kept, digest)
+    return digest
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
 
 #: `map`, perhaps over several threads.
 Each = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
@@ -28,7 +110,7 @@ class WordNetwork:
     #: An LSTM's steps are too small to share, so threads take whole questions or windows.
     shares_threads = False
 
-    def __init__(self, folder: Path, manifest: Manifest, inputs: Inputs) -> None:
+    def __init__(self, folder: Path, manifest: ExportManifest, inputs: TextInputs) -> None:
         self._manifest, self._inputs = manifest, inputs
         self._words: WordTable | None = None
         self._linked = isinstance(manifest.vectors, LinkedVectors)

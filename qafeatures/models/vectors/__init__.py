@@ -1,1 +1,0 @@
-"""Word vectors: their files, and the embedder that reads them."""

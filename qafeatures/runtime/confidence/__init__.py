@@ -1,1 +1,0 @@
-"""The chance that an answer is right, from a few small regressions. See docs/readers.md."""
