@@ -10,7 +10,7 @@ import numpy as np
 
 from qafeatures.corpus import Example, read_examples
 from qafeatures.errors import UserError
-from qafeatures.evaluation.traits import matched_spans
+from qafeatures.evaluation.slices import matched_spans
 from qafeatures.files import file_hash
 from qafeatures.pages.passages import Piece, Span, mark_up
 from qafeatures.study.statistics.analysis import StudyAnalysis
