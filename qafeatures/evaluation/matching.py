@@ -16,11 +16,14 @@ from qafeatures.errors import UserError
 from qafeatures.evaluation.predictions import PREDICT_FROM_GOLD, Prediction, PredictionTable
 from qafeatures.evaluation.squad import DEFAULT_SCORER
 
-#: A column may be a copy of the gold answers if it equals them on this share of the questions.
-#: That is less than all, since some labels may have been corrected after the copy was made.
-_COPY_SHARE = 0.95
+#: A column that equals the gold answer on the first share of the questions may be a copy of it,
+#: made before some labels were corrected. From the second share on, it very likely is one.
+_STALE_COPY_SHARE, _COPY_SHARE = 0.5, 0.95
 #: Another column may hold the model's answers if this share of its values could be answers.
 _ANSWER_SHARE = 0.2
+#: About this many lines are enough to tell.
+_SAMPLE = 1000
+_GOLD_NAME = re.compile(r"gold|target|reference|label|truth|true|expected|correct|^(refs?|answers)")
 _LETTERS = re.compile(r"[^\W\d]{2}")
 _TWO_WORDS = re.compile(r"[^\W\d]{2} [^\W\d]{2}")
 
@@ -84,47 +87,58 @@ def _as_gold_reads(prediction: Prediction, example: Example) -> Prediction:
 def _check_for_copied_gold(table: PredictionTable, labelled: Mapping[str, Example]) -> list[str]:
     """Refuse a results file whose `answer` repeats the gold answer beside the model's own.
 
-    The model's column may have any name, so it is known by its values. If no column looks like it,
-    this gives a note, as long as there is any other text that it could be.
+    The model's column may have any name, so it is known by its values. Where `answer` is likely a
+    copy, any column of phrases is a rival to it. Where it may as well be a good model's, a rival
+    must draw on the passage, vary more than a category does, and sometimes disagree with `answer`,
+    which the raw output that `answer` was cut from never does.
     """
     rows = [
-        (labelled[key], table.by_id[key].answer, column, line)
+        (labelled[key], table.by_id[key].answer or "", column, line)
         for key, (column, line) in table.lines.items()
         if key in labelled and labelled[key].answer_texts
         if plain_name(column) in PREDICTION_OR_GOLD
     ]
     if all(_is_output_line(line, column) for _, _, column, line in rows):
         return []
-    copies = len(rows)
-    for example, answer, _, _ in rows:
-        copies -= not DEFAULT_SCORER(answer, example).exact
-        if copies < _COPY_SHARE * len(rows):
-            return []
-    # For each other column: how many of its values could be answers, and how many are right.
-    plausible: Counter[str] = Counter()
-    right: Counter[str] = Counter()
-    for example, _, column, line in rows:
+    rows = rows[:: 1 + len(rows) // _SAMPLE]
+    total, column = len(rows), rows[0][2]
+    copies = sum(DEFAULT_SCORER(answer, example).exact for example, answer, _, _ in rows)
+    if copies < _STALE_COPY_SHARE * total:
+        return []
+    is_likely = copies >= _COPY_SHARE * total
+    # For each other column: its values that could be answers, and how many are right or agree.
+    plausible: dict[str, list[str]] = {}
+    right, agreeing = Counter[str](), Counter[str]()
+    for example, answer, _, line in rows:
         for other, text in _other_texts(line, column):
             scores = DEFAULT_SCORER(text, example)
             if scores.f1 or _LETTERS.search(text):  # not an offset, a time or a probability
-                plausible[other] += _could_be_answer(text, example)
+                texts = plausible.setdefault(other, [])
+                is_new = text != example.id and text not in texts
+                if (is_likely or is_new) and _could_be_answer(text, example, is_likely):
+                    texts.append(text)
                 right[other] += bool(scores.exact)
-    # A column that is right as often gives the same score, or is itself the copy.
-    others = [other for other in plausible if right[other] < copies]
-    if not others:
+                agreeing[other] += fold(answer).casefold() in fold(text).casefold()
+    if any(right[other] > copies and _GOLD_NAME.search(other.lower()) for other in right):
         return []
-    column = rows[0][2]
+    if is_likely:  # a column that is right as often gives the same score
+        others = [other for other in plausible if right[other] != copies]
+    else:
+        others = [other for other in plausible if agreeing[other] < _COPY_SHARE * total]
+    rivals = [other for other in others if len(plausible[other]) >= _ANSWER_SHARE * total]
     copied = (
-        f"{quote(column)} in {table.name} equals the gold answer on {copies:,} of "
-        f"{len(rows):,} questions, so it may be a copy of it"
+        f"{quote(column)} in {table.name} equals the gold answer on {copies / total:.0%} of the "
+        "questions, so it may be a copy of it"
     )
-    if not (rivals := [other for other in others if plausible[other] >= _ANSWER_SHARE * len(rows)]):
+    if rivals:
+        rival = max(rivals, key=lambda other: (right[other], len(plausible[other])))
+        raise UserError(
+            f"{copied}, and {quote(rival)} may hold the model's answers. Say which to score, with "
+            f"{table.naming(answer=rival)} or {table.naming(answer=column)}."
+        )
+    if is_likely and others:
         return [f"{copied}. If so, name the model's column with {table.naming(answer='NAME')}."]
-    rival = max(rivals, key=lambda other: (right[other], plausible[other]))
-    raise UserError(
-        f"{copied}, and {quote(rival)} may hold the model's answers. Say which to score, with "
-        f"{table.naming(answer=rival)} or {table.naming(answer=column)}."
-    )
+    return []
 
 
 def _is_output_line(line: Mapping[str, object], column: str) -> bool:
@@ -155,14 +169,15 @@ def _texts_in(name: str, value: object) -> Iterator[tuple[str, str]]:
         yield name, str(value)
 
 
-def _could_be_answer(text: str, example: Example) -> bool:
-    """Whether this shares a word with the gold answer, stands in the passage, or is a phrase.
+def _could_be_answer(text: str, example: Example, any_phrase: bool) -> bool:
+    """Whether this shares a word with the gold answer, or stands in the passage.
 
-    Of a prompt, or of a reply that repeats its prompt, only the rest is compared.
+    Of a prompt, or of a reply that repeats its prompt, only the rest is compared. With
+    `any_phrase`, two words of any kind are enough.
     """
     rest = text.replace(example.passage, "").replace(example.question, "")
     if DEFAULT_SCORER(rest, example).f1:
         return True
     if rest != text or text == example.document:
         return False
-    return has_words(example.passage, text) or bool(_TWO_WORDS.search(text))
+    return has_words(example.passage, text) or bool(any_phrase and _TWO_WORDS.search(text))

@@ -111,6 +111,20 @@ def test_a_copy_of_the_gold_answer_is_not_scored(tmp_path, name, reply, layout):
     assert qafeatures.score(GOLD, results, prediction_columns={"answer": "answer"}).f1 == 100
 
 
+@pytest.mark.parametrize("replies", [HALF_RIGHT, BUILDERS, {key: f"{key} was" for key in BUILDERS}])
+def test_a_copy_made_before_some_labels_were_corrected_is_not_scored(replies):
+    stale = BUILDERS | {"pier": "Mrs Voss", "mill": "Ivo"}
+    lines = [{"id": key, "answer": stale[key], "reply": replies[key]} for key in BUILDERS]
+    with pytest.raises(UserError, match=r"on 50% of the questions.*'reply' may hold"):
+        qafeatures.score(GOLD, lines)
+
+
+def test_a_models_answer_may_stand_beside_its_raw_output_and_other_columns():
+    lines = [line | {"raw": f"It was {line['answer']}.", "model": "big one"} for line in LINES]
+    scores = qafeatures.score(GOLD, lines)
+    assert (scores.f1, scores.notes) == (50, [])
+
+
 def test_the_models_answer_is_found_inside_a_nested_reply():
     lines = [row | {"choices": [{"content": HALF_RIGHT[row["id"]]}]} for row in GOLD]
     with pytest.raises(UserError, match=r"choices\.0\.content"):
