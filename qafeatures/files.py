@@ -75,17 +75,22 @@ class OutputInUse(UserError):
 
 
 def write_outputs(
-    files: Mapping[Path, str | bytes], command: str, remove: Iterable[Path] = ()
+    files: Mapping[Path, str | bytes],
+    command: str,
+    remove: Iterable[Path] = (),
+    checksums: bool = True,
 ) -> None:
     """Write a command's output files, without losing a user's work or mixing two runs' files.
 
-    The cache keeps the hash of each file that is written here. A file is replaced or removed only
-    if the cache shows that the same command wrote it, or if it already has the new content.
+    The hash of each file is recorded. A file is replaced or removed only if that record shows that
+    the same command wrote it, or if it already has the new content.
 
     Args:
         files: The content of each path. Text is written as UTF-8.
         command: Who is writing, such as "split".
         remove: Files of an earlier run that the new ones outdate.
+        checksums: Keep the hashes beside the files, in `.COMMAND.sha256`, as well as in the cache.
+            The folder can then be rebuilt on another machine, or after the cache is cleared.
 
     Raises:
         OutputInUse: Another file is in the way. Then nothing has been written.
@@ -111,6 +116,10 @@ def write_outputs(
         for path in outdated:
             if len(files) > 1 or path not in files:
                 path.unlink(missing_ok=True)
+    for path, digest in hashes.items() if checksums else ():
+        listed = _listed_hashes(path, command) | {path.name: digest}
+        lines = (f"{listed[n]}  {n}\n" for n in sorted(listed) if (path.parent / n).exists())
+        write_text(path.parent / f".{command}.sha256", "".join(lines))
 
 
 def require_replaceable(paths: Iterable[Path], command: str) -> None:
@@ -118,19 +127,28 @@ def require_replaceable(paths: Iterable[Path], command: str) -> None:
     for path in paths:
         if blocker := next((parent for parent in path.parents if parent.is_file()), None):
             raise OutputInUse(f"{blocker} is a file. Give a folder for the output.")
-        if path.exists() and not is_own_output(path, command):
+        if path.exists() and not _is_own_output(path, command):
             raise OutputInUse(
                 f"this would overwrite {path}, which has been edited or was not written here by "
                 f"`{command}`. Move or delete it, or give another place for the output."
             )
 
 
-def is_own_output(path: Path, command: str) -> bool:
+def _is_own_output(path: Path, command: str) -> bool:
     """Whether `write_outputs` wrote this file for `command`, and nobody has edited it since."""
-    try:
-        return path.is_file() and _receipt(file_hash(path)).read_text("utf-8") in (command, "")
-    except OSError:
-        return False
+    with suppress(OSError):
+        digest = file_hash(path)
+        is_listed = _listed_hashes(path, command).get(path.name) == digest
+        return is_listed or _receipt(digest).read_text("utf-8") in (command, "")
+    return False
+
+
+def _listed_hashes(path: Path, command: str) -> dict[str, str]:
+    """The checksums beside `path`, by file name. They are in the format of `sha256sum`."""
+    with suppress(OSError, ValueError):
+        lines = (path.parent / f".{command}.sha256").read_text("utf-8").splitlines()
+        return {name: digest for digest, _, name in (line.partition("  ") for line in lines)}
+    return {}
 
 
 def _receipt(digest: str) -> Path:

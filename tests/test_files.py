@@ -9,7 +9,20 @@ def test_an_unedited_output_is_replaced_whatever_it_starts_with(tmp_path):
     study, table = tmp_path / "study.jsonnet", tmp_path / "table.tex"
     write_outputs({study: "// The first run", table: b"1 & 2"}, "screen")
     write_outputs({study: "// The second run"}, "screen", remove=[table])
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["// The second run"]
+    assert (study.read_text(), table.exists()) == ("// The second run", False)
+
+
+def test_a_folder_is_rebuilt_on_another_machine(tmp_path, monkeypatch):
+    study, table = tmp_path / "study.jsonnet", tmp_path / "table.tex"
+    write_outputs({study: "first"}, "screen")
+    write_outputs({table: "1 & 2"}, "screen")
+    monkeypatch.setenv("QAFEATURES_CACHE", str(tmp_path / "another cache"))
+    write_outputs({study: "second"}, "screen")
+    assert study.read_text() == "second"
+    require_replaceable([table], "screen")
+    table.write_text("1 & 2 % checked")
+    with pytest.raises(OutputInUse):
+        write_outputs({table: "3 & 4"}, "screen")
 
 
 def test_an_edit_stops_the_whole_set(tmp_path):

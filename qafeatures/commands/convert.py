@@ -38,5 +38,6 @@ def run(args: argparse.Namespace) -> None:
     if all(example.error for example in examples):
         raise UserError(f"no question in {args.file} could be read, so nothing was written.")
     questions = list(zip(records, examples, strict=True))
-    write_outputs({target: squad_text(questions, _MARK, args.file.name)}, "convert")
+    text = squad_text(questions, _MARK, args.file.name)
+    write_outputs({target: text}, "convert", checksums=False)
     print(f"Wrote {target}")

@@ -61,7 +61,7 @@ def run(args: argparse.Namespace) -> None:
         for name, indices in parts.items()
     }
     stale = [path for path in paths.values() if path not in texts and _is_part(path)]
-    write_outputs(texts, "split", remove=stale)
+    write_outputs(texts, "split", remove=stale, checksums=False)
     print(method)
     for name, indices in parts.items():
         documents = len({examples[index].document for index in indices})

@@ -268,7 +268,11 @@ def test_a_notebook_gets_a_table_and_a_plot_and_no_study_of_its_functions(tmp_pa
         UserWarning, match="leaves out asked, since .* a .py file|no feature is left"
     ):
         result.save(tmp_path)
-    assert {path.name for path in tmp_path.iterdir()} == {"report.html", "screen.json", "table.tex"}
+    assert {path.name for path in tmp_path.glob("[!.]*")} == {
+        "report.html",
+        "screen.json",
+        "table.tex",
+    }
 
 
 def promising_placebos(screens, count, articles):
