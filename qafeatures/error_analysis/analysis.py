@@ -70,7 +70,7 @@ def find_errors(
         found = qafeatures.find_errors("dev.json", "predictions.json", features=[])
         too_long = [row for row in found.rows if row["kind"] == "too long"]
     """
-    tried = make_features(features) if features else None
+    tried = None if features is None else make_features(features)
     slices = list(always_iterable(slices))
     if any(isinstance(each, str) for each in slices):
         import_packages(list(always_iterable(include_package)), but=FRAMEWORK)
@@ -97,7 +97,7 @@ def find_errors(
         overall=breakdowns.group("all", answers),
         kinds=breakdowns.costs_by_kind(answers),
         slices=[*slicings, *breakdowns.built_in_slicings(answers)],
-        features=breakdowns.find_leads(answers, tried) if features or features is None else None,
+        features=None if tried == [] else breakdowns.find_leads(answers, tried),
         notes=[*scores.notes, *filter(None, [few_articles])],
     )
 
