@@ -1,12 +1,13 @@
-"""The user's own indexer and annotator classes: what they depend on, and running them in an export.
+"""The user's own indexer and annotator classes: what they depend on, and running a model's copy.
 
 Unlike functions, these need AllenNLP. An archive builds them from the user's modules, as AllenNLP
-does, and checks them against its copy. An export runs the copy.
+does, for as long as those equal its copy. After an edit it runs the copy, as an export always does.
 """
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
+from itertools import product
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
@@ -17,7 +18,7 @@ from allennlp.data.vocabulary import DEFAULT_PADDING_TOKEN
 from numpy.typing import NDArray
 
 import qafeatures.data.built_in  # noqa: F401
-from qafeatures.archive_format import asset_path
+from qafeatures.archive_format import ASSETS
 from qafeatures.data.annotators import Annotator
 from qafeatures.data.fields import PairTextField
 from qafeatures.data.trust import check_classes
@@ -25,11 +26,11 @@ from qafeatures.errors import SetupError
 from qafeatures.features.base import Feature
 from qafeatures.features.copied_code import CopiedCode
 from qafeatures.features.finding import folder_of
-from qafeatures.features.kept_code import OWN_CLASSES, keep_code, read_record
-from qafeatures.features.source import is_users
+from qafeatures.features.kept_code import OWN_CLASSES, CodeRecord, keep_code, open_copy, read_record
+from qafeatures.features.source import LIBRARIES
 from qafeatures.features.trial import trial_texts
 from qafeatures.features.user_code import UserCode
-from qafeatures.packages import import_module, plugins
+from qafeatures.packages import import_module, is_inside, plugins
 from qafeatures.runtime.manifest import ExportManifest
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.pair import Pair
@@ -58,7 +59,8 @@ def _classes_called(name: str, key: object) -> list[type]:
     if key == "type" and "." in name:
         with suppress(ImportError, AttributeError, ValueError):
             found.append(resolve_name(name))
-    return [each for each in found if isinstance(each, type) and is_users(each)]
+    classes = (each for each in found if isinstance(each, type))
+    return [each for each in classes if not is_inside(each.__module__, LIBRARIES)]
 
 
 def code_of(classes: Sequence[NamedClass], model: Path | None = None) -> UserCode | None:
@@ -106,30 +108,76 @@ def code_of_text_classes(keys: Mapping[str, Any], model: Path) -> UserCode | Non
     return code_of([c for c in classes if issubclass(c.kind, TokenIndexer | Annotator)], model)
 
 
-def keep_or_check_classes(keys: Mapping[str, Any], model: Path) -> None:
-    """Give a new run a copy of a dataset reader's own classes, or compare them with a model's copy.
-
-    A changed data file is refused. A module holds other things too, so its edit is only named.
-    """
-    if not (code := code_of_text_classes(keys, model)):
-        return
-    record = read_record(model, OWN_CLASSES)
-    if not (record and record.listing):
+def keep_classes(keys: Mapping[str, Any], model: Path) -> None:
+    """Give a new run a copy of the user's classes among a dataset reader's keys."""
+    if not read_record(model, OWN_CLASSES) and (code := code_of_text_classes(keys, model)):
         keep_code(code, OWN_CLASSES, model)
-    elif code.digest() != record.source:
-        edited = (
-            f"since this model was trained. Its copy of them is in assets/{record.listing.name}"
+
+
+def unedited_parts(keys: Mapping[str, Any], model: Path) -> dict[str, Any]:
+    """Build a dataset reader's parts from a model's copy, if the user's classes have been edited.
+
+    Args:
+        keys: The dataset reader's keys.
+        model: The model's folder.
+
+    Returns:
+        The dataset reader's `token_indexers` and `annotator`, or nothing if there was no edit.
+    """
+    if not (record := _record_if_edited(keys, model)):
+        return {}
+    code = open_copy(record, model)
+    configs = {**keys["token_indexers"], None: keys.get("annotator")}
+    own = {name: each for name, each in configs.items() if any(own_classes(each))}
+    modules = {each.kind.__module__ for each in own_classes(own)}
+    built = _build_own(own, modules, code, model)
+    for name, config in configs.items():
+        if config is not None and name not in own:
+            built[name] = _build(_base_of(name), config, model)
+    annotator = built.pop(None, None)
+    indexers = {name: built[name] for name in keys["token_indexers"]}
+    return {"token_indexers": indexers, "annotator": annotator}
+
+
+def _record_if_edited(keys: Mapping[str, Any], model: Path) -> CodeRecord | None:
+    """Raises SetupError if the classes differ from the model's copy, and that may not run."""
+    record = read_record(model, OWN_CLASSES)
+    code = record and code_of_text_classes(keys, model)
+    if not (record and record.listing and code) or code.digest() == record.source:
+        return None
+    if not record.may_run:
+        raise SetupError(
+            "Your own indexer or annotator differs from the one that this model was trained with, "
+            f"in its code or its files. The model has its own copy, in {ASSETS}/"
+            f"{record.listing.name}. If you trust that, put it in place of yours."
         )
-        if code.file_hashes() != record.data:
-            raise SetupError(
-                f"The files that your own indexer or annotator reads have changed {edited}. "
-                "Restore them, or train again."
-            )
-        print(
-            f"warning: The modules of your own indexer or annotator have been edited {edited}. "
-            "If any of its values changed, train again.",
-            file=sys.stderr,
-        )
+    return record
+
+
+def _base_of(name: str | None) -> type:
+    """An indexer goes by its name, and the annotator by None."""
+    return TokenIndexer if name else Annotator
+
+
+def _build_own(
+    configs: Mapping[str | None, Any],
+    modules: Iterable[str],
+    code: CopiedCode | None,
+    model: Path,
+    named: Sequence[str] = (),
+) -> dict[str | None, Any]:
+    """Import the modules, and build each part. With `code`, both they and their calls use it."""
+    named = [*named, *(code.listing.modules if code else ())]
+    with code.isolated() if code else nullcontext():
+        for module in modules:
+            import_module(module)
+        for name, config in configs.items():
+            check_classes(config, _base_of(name), named)
+        built = {name: _build(_base_of(name), config, model) for name, config in configs.items()}
+    for part, method in product(built.values(), ("pair_values", "tokens_to_indices", "annotate")):
+        if code and hasattr(part, method):
+            setattr(part, method, code.running()(getattr(part, method)))
+    return built
 
 
 class OwnParts:
@@ -150,46 +198,29 @@ class OwnParts:
         included: Sequence[str],
     ) -> None:
         self.vocabulary = restore_vocabulary(namespaces)
-        record, code = read_record(folder, OWN_CLASSES), None
-        named = [*plugins(working_folder=False), *included]
-        if record and record.listing and record.may_run:
-            code = CopiedCode(record.listing, asset_path(folder, record.listing.name), folder)
-            named += record.listing.modules
+        record, keys, own = read_record(folder, OWN_CLASSES), manifest.text, manifest.own
+        code = open_copy(record, folder) if record and record.may_run else None
         #: Whether the export's own files hold all the code that these run.
         self.is_copy = code is not None
-        self._running = code.running if code else nullcontext
-
-        keys, own = manifest.text, manifest.own
-        parts: dict[str | None, tuple[type, Any]] = {
-            name: (TokenIndexer, keys.token_indexers.get(name)) for name in own.features
-        }
+        configs: dict[str | None, Any] = {n: keys.token_indexers.get(n) for n in own.features}
         if own.annotator:
-            parts[None] = Annotator, keys.annotator
-        with code.isolated() if code else nullcontext():
-            for module in own.modules:
-                import_module(module)
-            for base, config in parts.values():
-                check_classes(config, base, named)
-            built = {name: _build(base, config, folder) for name, (base, config) in parts.items()}
-        if record and not code:
-            keep_or_check_classes(keys.model_dump(), folder)
+            configs[None] = keys.annotator
+        named = [*plugins(working_folder=False), *included]
+        built = _build_own(configs, own.modules, code, folder, named)
+        if not code:
+            _record_if_edited(keys.model_dump(), folder)
 
         self.annotator: Annotator | None = built.pop(None, None)
         self.features: dict[str, Feature] = {}
         self._stock: dict[str, TokenIndexer] = {}
         for name, indexer in built.items():
             (self.features if isinstance(indexer, Feature) else self._stock)[str(name)] = indexer
-        if code:
-            calls = [(each, "pair_values") for each in self.features.values()]
-            for part, method in [*calls, *([(self.annotator, "annotate")] * own.annotator)]:
-                setattr(part, method, code.running()(getattr(part, method)))
 
     def stock_arrays(self, text: AnnotatedText, pair: Pair) -> dict[str, NDArray]:
         """What the indexers that work on AllenNLP's `Token`s give, by name and key."""
         field = PairTextField(text, pair)
         field.token_indexers = self._stock
-        with self._running():
-            field.index(self.vocabulary)
+        field.index(self.vocabulary)
         return {
             f"{name}.{key}": tensor.numpy()
             for name, tensors in field.as_tensor(field.get_padding_lengths()).items()

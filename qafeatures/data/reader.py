@@ -26,7 +26,7 @@ from qafeatures.corpus.precomputed import require_features
 from qafeatures.data.annotators import Annotator, SpacyAnnotator
 from qafeatures.data.fields import PairTextField, make_instance, metadata_of
 from qafeatures.data.indexer import FeatureIndexer, expect_widths
-from qafeatures.data.own_code import keep_or_check_classes
+from qafeatures.data.own_code import keep_classes, unedited_parts
 from qafeatures.data.selection import PATIENCE, Filters, Sampler, Selection
 from qafeatures.errors import SetupError, UserError
 from qafeatures.features.base import check_annotator, unshuffled
@@ -140,9 +140,14 @@ class QuestionReader(DatasetReader):
             inherit_keys(params, config["dataset_reader"])
             _forget_training_limit(params)
         keys = params.duplicate().as_dict(quiet=True)
-        reader = super().from_params(params, *args, **extras)
+        stored, built = config.get("dataset_reader", keys), {}
+        if run and all(keys.get(k) == stored.get(k) for k in ("token_indexers", "annotator")):
+            built = unedited_parts(keys, Path(run))
+        for key in built:
+            params.pop(key, None)
+        reader = super().from_params(params, *args, **extras, **built)
         if run and not reader.evaluation:
-            keep_or_check_classes(keys, Path(run))
+            keep_classes(keys, Path(run))
         expect_widths(reader.token_indexers, config)
         return reader
 

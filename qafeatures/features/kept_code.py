@@ -45,8 +45,6 @@ class CodeRecord(BaseModel):
     sample: list | None = None
     #: Format 1 has no copy.
     listing: Listing | None = None
-    #: `UserCode.file_hashes`, which tells an edit of the data from one of the code.
-    data: list[str] = []
 
     @property
     def may_run(self) -> bool:
@@ -84,8 +82,9 @@ def build_function(
     places = [run, *_lenders] if run else _lenders
     place = next((each for each in places if _path(each, label).exists()), None)
     record = read_record(place, label) if place else None
-    if place and record and record.may_run:
-        feature = kind(**keys, code=_open_copy(record, place))
+    if place and record and record.listing and record.may_run:
+        code = open_copy(record, place)
+        feature = kind(**keys, code=_opened.setdefault(code.home, code))
         if not _is_same(record.sample, feature.sample):
             raise FeatureError(
                 f"{feature} gives other values here than in training, with the same code and "
@@ -93,9 +92,7 @@ def build_function(
                 "on the environment or on Python's hash(), which differs between processes."
             )
         if run and run != place:
-            assert record.listing
-            name = record.listing.name
-            copy_files(record.listing, asset_path(place, name), asset_path(run, name))
+            copy_files(record.listing, code.home, asset_path(run, record.listing.name))
             write_text(_path(run, label), record.model_dump_json() + "\n")
         return feature
     feature = kind(**keys)
@@ -120,9 +117,7 @@ def keep_function(feature: FunctionFeature, model: Path) -> None:
 def keep_code(code: UserCode, label: str, model: Path, sample: list | None = None) -> None:
     """Copy and record code that the user has given, and remember that they did."""
     listing = copy_code(code, model)
-    record = CodeRecord(
-        label=label, source=code.digest(), sample=sample, listing=listing, data=code.file_hashes()
-    )
+    record = CodeRecord(label=label, source=code.digest(), sample=sample, listing=listing)
     write_text(_path(model, label), record.model_dump_json() + "\n")
     packages.remember(record.model_dump())
 
@@ -160,6 +155,13 @@ def code_from(model: str | os.PathLike[str]) -> Iterator[None]:
         _lenders.pop()
 
 
+def open_copy(record: CodeRecord, model: Path) -> CopiedCode:
+    """The model's copy of the code in this record, which is checked against it."""
+    assert record.listing
+    readable = model if record.label == OWN_CLASSES else None  # as their `serialization_dir`
+    return CopiedCode(record.listing, asset_path(model, record.listing.name), readable)
+
+
 def _path(model: Path, label: str) -> Path:
     name = f"function-{hashlib.sha256(label.encode()).hexdigest()[:16]}"
     return asset_path(model, f"{OWN_CLASSES if label == OWN_CLASSES else name}.json")
@@ -172,12 +174,6 @@ def _read(path: Path) -> CodeRecord:
         return CodeRecord.model_validate({"label": ""} | stored)
     except (ValueError, KeyError, TypeError):
         raise SetupError(f"{path} is damaged. Copy the model again.") from None
-
-
-def _open_copy(record: CodeRecord, model: Path) -> CopiedCode:
-    assert record.listing
-    opened = CopiedCode(record.listing, asset_path(model, record.listing.name))  # which checks it
-    return _opened.setdefault(opened.home, opened)
 
 
 def _require_unchanged(feature: FunctionFeature, record: CodeRecord) -> None:

@@ -9,21 +9,16 @@ exactly as it was, since it is part of stored studies' keys and of models in fun
 import ast
 import hashlib
 import sysconfig
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, resolve_name, spec_from_file_location
 from pathlib import Path
 
-#: Their versions are recorded instead.
-_LIBRARIES = ("qafeatures", "allennlp", "allennlp_models", "torch")
+#: Their code is never hashed, since a study records their versions.
+LIBRARIES = ("qafeatures", "allennlp", "allennlp_models", "torch")
 _INSTALLED = tuple(map(sysconfig.get_path, ("stdlib", "platstdlib", "purelib", "platlib")))
 _DEFINITIONS = ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef
-
-
-def is_users(own: Callable) -> bool:
-    """Whether a class or function is the user's, and not one of the libraries'."""
-    return _package(own.__module__) not in _LIBRARIES
 
 
 def older_hash(reference: str, effects: bool = True) -> str:
@@ -147,7 +142,7 @@ def imported_names(tree: ast.AST, package: str | None) -> Iterator[tuple[str, se
 
 def _is_own(other: ModuleSpec, module: ModuleSpec) -> bool:
     package, installed = _package(other.name), (other.origin or "").startswith(_INSTALLED)
-    return package not in _LIBRARIES and (package == _package(module.name) or not installed)
+    return package not in LIBRARIES and (package == _package(module.name) or not installed)
 
 
 def _package(module: str) -> str:

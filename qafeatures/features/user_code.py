@@ -146,11 +146,8 @@ class UserCode:
         No folder's name goes into it, so it is the same on any machine.
         """
         modules = [(name, _code_hash(file)) for name, file in sorted(self.sources.items())]
-        return hashlib.sha256(repr((modules, self.file_hashes())).encode()).hexdigest()
-
-    def file_hashes(self) -> list[str]:
-        """The name and the hash of each data file, as it was when the code read it."""
-        return sorted(f"{file.name} {self._seen[file]}" for file in self.files)
+        files = sorted(f"{file.name} {self._seen[file]}" for file in self.files)
+        return hashlib.sha256(repr((modules, files)).encode()).hexdigest()
 
     def is_stale(self) -> bool:
         """Whether a new import would differ: something that the code has read, listed or looked for

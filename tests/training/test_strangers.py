@@ -18,11 +18,12 @@ import torch
 from allennlp.common import Registrable
 from allennlp.common.params import with_overrides
 from allennlp.data import TokenIndexer
+from allennlp.models.archival import load_archive
 from allennlp_models.rc.models import bidaf_ensemble  # noqa: F401
 
 import qafeatures
 from qafeatures.corpus import Example
-from qafeatures.data.own_code import keep_or_check_classes
+from qafeatures.data.own_code import keep_classes
 from qafeatures.errors import SetupError
 from qafeatures.features import kept_code
 from qafeatures.features.function import make_features, named_files
@@ -338,7 +339,35 @@ class Listed(FeatureIndexer):
 """
 
 
-def test_own_classes_are_checked_in_an_archive_and_copied_into_an_export(capsys):
+@pytest.mark.parametrize("file", ["listing.py", "words.txt"])
+def test_an_archive_runs_its_copy_of_a_class_that_has_been_edited(file):
+    def load():
+        import_module("listing")
+        try:
+            return load_archive(run)
+        finally:
+            del sys.modules["listing"], Registrable._registry[TokenIndexer]["listed"]
+
+    def values(archive):
+        found = []
+        for reader in archive.dataset_reader, archive.validation_dataset_reader:
+            instance = reader.text_to_instance("Who?", "Ann rowed.")
+            instance.index_fields(archive.model.vocab)
+            found.append(instance.as_tensor_dict()["passage"]["term_frequency"]["tokens"].tolist())
+        return found
+
+    Path("listing.py").write_text(LISTED)
+    Path("words.txt").write_text("Ann")
+    run = run_with({FEATURE: {"type": "listed"}})
+    assert values(load()) == 2 * [[1, 0, 0]]
+    Path(file).write_text(LISTED.replace("word ==", "word is not") if ".py" in file else "rowed")
+    assert values(load()) == 2 * [[1, 0, 0]]
+    shutil.rmtree("home")
+    with pytest.raises(SetupError, match="differs from the one that this model was trained with"):
+        load()
+
+
+def test_an_export_runs_its_copy_of_a_class():
     keys, exports = {"token_indexers": {"a": {"type": "listed"}}}, []
     Path("listing.py").write_text(LISTED)
     import_module("listing")
@@ -346,12 +375,7 @@ def test_own_classes_are_checked_in_an_archive_and_copied_into_an_export(capsys)
         for word in "Ann", "rowed":
             Path("words.txt").write_text(word)
             exports.append(export_with(own({"type": "listed"}, ["listing"])).rename(word))
-            keep_or_check_classes(keys, exports[-1])
-        with pytest.raises(SetupError, match="reads have changed since"):
-            keep_or_check_classes(keys, exports[0])
-        Path("listing.py").write_text(LISTED + "MORE = 1")
-        keep_or_check_classes(keys, exports[1])
-        assert "have been edited since" in capsys.readouterr().err
+            keep_classes(keys, exports[-1])
     finally:
         del sys.modules["listing"], Registrable._registry[TokenIndexer]["listed"]
     for name in "listing.py", "words.txt":
