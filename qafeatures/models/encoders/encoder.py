@@ -20,19 +20,17 @@ from tokenizers import Tokenizer
 from tokenizers.models import WordLevel
 from tokenizers.processors import BertProcessing
 from torch import Tensor
-from transformers import (
-    AutoConfig,
-    AutoModelForQuestionAnswering,
-    AutoTokenizer,
-    PreTrainedConfig,
-    PreTrainedModel,
-)
+from transformers import AutoConfig, AutoTokenizer, PreTrainedConfig, PreTrainedModel
 from transformers.initialization import no_init_weights
 
 from qafeatures.archive_format import asset_path
 from qafeatures.errors import MissingPiece, SetupError
 from qafeatures.files import write_text
 from qafeatures.models.encoders.packed import PackedEncoder, can_pack
+from qafeatures.models.encoders.relative_positions import (
+    has_relative_positions,
+    with_relative_positions,
+)
 from qafeatures.models.encoders.source import CONFIG_FILE, encoder_folder
 from qafeatures.models.layers.fusion import zero_linear
 from qafeatures.runtime.pieces import DEPTHS, PieceTokenizer
@@ -273,7 +271,7 @@ def load_checkpoint(name: str, with_weights: bool) -> Checkpoint:
             model, has_head = _load_weights(name, folder, config)
         else:
             with no_init_weights():
-                model = AutoModelForQuestionAnswering.from_config(config, dtype=torch.float32)
+                model = _model_class(config)._from_config(config, dtype=torch.float32)
             has_head = getattr(config, _KEPT_HEAD, False)
         tokenizer = Tokenizer.from_file(str(folder / PIECES_FILE)) if stored else _tokenizer(folder)
     if not hasattr(model, _head_name(model)):
@@ -289,13 +287,18 @@ def load_checkpoint(name: str, with_weights: bool) -> Checkpoint:
     return checkpoint
 
 
+def _model_class(config: PreTrainedConfig) -> Any:
+    kind = transformers.MODEL_FOR_QUESTION_ANSWERING_MAPPING[type(config)]
+    return with_relative_positions(kind) if has_relative_positions(config) else kind
+
+
 def _load_weights(
     name: str, folder: Path, config: PreTrainedConfig
 ) -> tuple[PreTrainedModel, bool]:
     """The model with its pretrained weights, and whether they include a span head."""
     # ModernBERT's span head has the same name as the head of its classifiers.
     classifies = any("QuestionAnswering" not in each for each in config.architectures or ())
-    model, report = AutoModelForQuestionAnswering.from_pretrained(
+    model, report = _model_class(config).from_pretrained(
         folder,
         config=config,
         dtype=torch.float32,
@@ -321,7 +324,7 @@ def _stand_in() -> Checkpoint:
     tokenizer.post_processor = BertProcessing(("?", 0), ("?", 0))
     sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 1}
     config = AutoConfig.for_model("bert", vocab_size=1, num_hidden_layers=1, **sizes)
-    return Checkpoint(AutoModelForQuestionAnswering.from_config(config), tokenizer, has_head=False)
+    return Checkpoint(_model_class(config)(config), tokenizer, has_head=False)
 
 
 def _is_plain_encoder(config: PreTrainedConfig) -> bool:
@@ -329,8 +332,6 @@ def _is_plain_encoder(config: PreTrainedConfig) -> bool:
     return (
         not (config.is_encoder_decoder or getattr(config, "is_decoder", False))
         and config.model_type != "longformer"  # it needs a mask of global attention
-        # transformers 5 has dropped BERT's relative positions, and would ignore their weights.
-        and not str(getattr(config, "position_embedding_type", "")).startswith("relative_key")
         and type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING
         and type(config) in transformers.MODEL_FOR_QUESTION_ANSWERING_MAPPING
     )

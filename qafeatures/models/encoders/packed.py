@@ -17,6 +17,7 @@ import torch
 from torch import Tensor
 from torch.nn import LayerNorm, Linear, functional
 
+from qafeatures.models.encoders.relative_positions import has_relative_positions
 from qafeatures.models.hardware import has_native_bf16
 
 #: A linear layer with its weights bound, from (rows, width) to (rows, outputs).
@@ -91,7 +92,8 @@ class _Rows:
 
 def can_pack(body: Any) -> bool:
     """Whether `PackedEncoder` knows the layers of `body`."""
-    return body.config.model_type in ("bert", "distilbert", *_COUNT_FROM_PADDING)
+    known = body.config.model_type in ("bert", "distilbert", *_COUNT_FROM_PADDING)
+    return known and not has_relative_positions(body.config)
 
 
 class PackedEncoder:

@@ -152,7 +152,7 @@ def edit_config(folder, **changes):
         (lambda folder: (folder / "tokenizer.json").write_text('{"a":1}'), "cannot be loaded"),
         (lambda folder: (folder / "model-00001-of-00002.safetensors").touch(), "set of shards"),
         (lambda folder: edit_config(folder, is_decoder=True), "cannot be read as an encoder"),
-        (lambda folder: edit_config(folder, position_embedding_type="relative_key"), "cannot be"),
+        (lambda folder: edit_config(folder, position_embedding_type="relative_key"), "not fit"),
         (lambda folder: edit_config(folder, model_type="gpt2"), 'type "gpt2"'),
         (lambda folder: edit_config(folder, model_type="vit"), 'type "vit"'),
     ],
