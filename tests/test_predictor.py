@@ -123,6 +123,9 @@ def test_the_trainer_the_evaluator_and_score_agree(archive, tmp_path, capsys):
     predictor = load(archive)
     lines = map(predictor.predict_instance, predictor._dataset_reader.read(DATA))
     (tmp_path / "out.jsonl").write_text("".join(map(predictor.dump_line, lines)))
+    written = [line for batch in read_lines(batches) for line in batch["prediction"]]
+    marked = {line["id"] for line in read_lines(tmp_path / "out.jsonl") if "trained_on" in line}
+    assert marked and marked == {line["id"] for line in written if line.get("trained_on")}
     capsys.readouterr()
     assert main(["score", str(DATA), str(tmp_path / "out.jsonl")]) == 0
     scored = json.loads(capsys.readouterr().out)

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from allennlp.common.util import dump_metrics
@@ -13,6 +14,7 @@ from allennlp.training.metric_tracker import MetricTracker
 from torch import Tensor
 
 from qafeatures.corpus import Example, require_gold, scorable
+from qafeatures.corpus.fingerprint import Fingerprint
 from qafeatures.data.fields import metadata_of
 from qafeatures.data.reader import QuestionReader
 from qafeatures.errors import SetupError, check_choice, check_probability
@@ -66,21 +68,28 @@ class QuestionEvaluator(SimpleEvaluator):
         metrics_output_file: Path | None = None,
         predictions_output_file: Path | None = None,
     ) -> dict[str, Any]:
-        if isinstance(getattr(data_loader, "reader", None), QuestionReader):
+        stock: Any = partial(
+            super().__call__, model, data_loader, predictions_output_file=predictions_output_file
+        )
+        dataset_reader, fingerprint = getattr(data_loader, "reader", None), Fingerprint()
+        if isinstance(dataset_reader, QuestionReader):
             examples = [metadata_of(each).example for each in data_loader.iter_instances()]
             check_gold(examples, getattr(data_loader, "data_path", "The file"))
-        stock: Any = super().__call__
-        if batch_weight_key or not isinstance(model, SpanModel):
-            return stock(
-                model, data_loader, batch_weight_key, metrics_output_file, predictions_output_file
-            )
+            fingerprint = dataset_reader.fingerprint
+        if not isinstance(model, SpanModel):
+            return stock(batch_weight_key, metrics_output_file)
         check_probability("model.no_answer_threshold", model.no_answer_threshold)
         loss = MeanLoss()
-        with model.register_forward_hook(
-            lambda _, __, batch, outputs: loss.add(batch, outputs), with_kwargs=True
-        ):
-            metrics = stock(model, data_loader, predictions_output_file=predictions_output_file)
-        metrics["loss"] = float(loss.total) / max(1, float(loss.questions))
+
+        def after_batch(_: Model, __: object, batch: dict, outputs: dict) -> None:
+            loss.add(batch, outputs)
+            for line, each in zip(outputs["prediction"], batch["metadata"], strict=True):
+                line.update(fingerprint.mark(each.example))
+
+        with model.register_forward_hook(after_batch, with_kwargs=True):
+            metrics = stock(batch_weight_key)
+        if not batch_weight_key:
+            metrics["loss"] = float(loss.total) / max(1, float(loss.questions))
         if metrics_output_file is not None:
             dump_metrics(os.fspath(metrics_output_file), metrics, log=True)
         return metrics
