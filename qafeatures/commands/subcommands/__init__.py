@@ -11,3 +11,5 @@ if not has_allennlp():
     raise SetupError("AllenNLP is not installed as this qafeatures needs. Run `qafeatures setup`.")
 
 from qafeatures.commands.subcommands import checked, study  # noqa: F401
+
+checked.explain_faults_in_plugins()

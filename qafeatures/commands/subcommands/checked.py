@@ -82,6 +82,16 @@ def _print_uncaught(
         sys.__excepthook__(kind, error, trace)
 
 
+def explain_faults_in_plugins() -> None:
+    """Under the `allennlp` program, end on one line if importing a user's plugin raises a fault.
+
+    Those are imported after ours, and before any subcommand is set up.
+    """
+    program = Path(sys.argv[0])
+    if program.stem == "allennlp" or program.match("allennlp/__main__.py"):
+        sys.excepthook = _print_uncaught
+
+
 def _explain(error: BaseException) -> str | None:
     """The line to end on, or None to keep the traceback: for a bug, or in debug mode."""
     if os.environ.get("ALLENNLP_DEBUG"):

@@ -219,6 +219,17 @@ def test_with_no_plugin_file_a_fault_is_still_one_line(archive, tmp_path):
     assert (tmp_path / "out").read_text() == "kept"
 
 
+def test_a_fault_in_a_users_plugin_is_one_line(tmp_path):
+    (tmp_path / ".allennlp_plugins").write_text("mine")
+    (tmp_path / "mine.py").write_text(
+        "from qafeatures.errors import UserError\nraise UserError('No list of towns.')"
+    )
+    command = [*ALLENNLP, "train", "config.json", "-s", "run"]
+    ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert ended.returncode == 1 and "Traceback" not in ended.stderr
+    assert ended.stderr.splitlines()[-1] == "error: No list of towns."
+
+
 def test_a_bug_keeps_its_traceback(allennlp, archive, monkeypatch):
     monkeypatch.setattr(
         "qafeatures.commands.subcommands.checked.evaluate_from_args", lambda _: 1 / 0
