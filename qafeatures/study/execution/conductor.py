@@ -8,7 +8,7 @@ import importlib.util
 import os
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from filelock import FileLock, Timeout
@@ -128,7 +128,9 @@ def conduct(plan: Plan, folder: StudyFolder, compute: Compute, verbose: bool) ->
             folder.write_record(record)
             study.add(record)
         study.failures.clear()  # each start tries them again
-        agenda = Agenda(plan.jobs, study, log)
+        # Only the survey's evaluation sets say which questions are seen.
+        jobs = [replace(j, evaluation_sets=manifest.sets_of(j.scorings[0].run)) for j in plan.jobs]
+        agenda = Agenda(jobs, study, log)
         if not agenda.is_done:  # otherwise the summary gives these notes at once
             for note in (*study.problems, *left_out(manifest)):
                 log(f"note: {one_line(note)}")

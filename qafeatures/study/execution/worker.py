@@ -12,7 +12,7 @@ import resource
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, cast
@@ -237,7 +237,7 @@ def _answer(
     for each in sorted(job.evaluation_sets, key=lambda each: each.role != "selection"):
         examples, lines = read_scored(each.path), _predict(predictor, each.path)
         if job.choose_threshold and each.role == "selection":
-            threshold = best_threshold(examples, lines, scorer)
+            threshold = best_threshold(examples, lines, scorer, each.seen_ids)
         answers[each.name] = (
             score_lines(examples, lines, scorer)
             if threshold is None
@@ -269,8 +269,15 @@ def _versions() -> dict[str, str]:
     return own | {name: version(name) for name in _LIBRARIES}
 
 
-def best_threshold(examples: Sequence[Example], lines: Lines, scorer: Scorer) -> float:
-    """The no-answer threshold with the best F1, which `qafeatures score` calls `best_f1_thresh`."""
+def best_threshold(
+    examples: Sequence[Example], lines: Lines, scorer: Scorer, seen: Collection[str] = ()
+) -> float:
+    """The no-answer threshold with the best F1, which `qafeatures score` calls `best_f1_thresh`.
+
+    The questions whose ids are in `seen` have no say, since the model has learnt their answers.
+    """
+    examples = [example for example in examples if str(example.id) not in seen]
+    lines = [line for line in lines if str(line.get("id")) not in seen]
     measures = score(examples, lines, scoring=scorer.name).measures
     return measures.get("best_f1_thresh", 0.0)  # there is none if every line is an error
 

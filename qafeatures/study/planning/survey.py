@@ -64,7 +64,6 @@ def survey(
         check_gold(whole := read_examples(each.path), each.path)
         examples[each.name] = scorable(whole)[0]
         sets.append(each.model_copy(update={"unlabelled": len(whole) - len(examples[each.name])}))
-    _check_sets_suit_design(manifest, examples)
     training_files = sorted({str(job.paths["train"]) for job in plan.jobs})
     starting_models = {name for job in plan.jobs if (name := job.config.get(FINE_TUNE_KEY))}
     sets = with_overlaps(
@@ -73,6 +72,8 @@ def survey(
         training={path: read_examples(path) for path in training_files},
         fingerprints={name: _fingerprint(name) for name in sorted(starting_models)},
     )
+    manifest = manifest.model_copy(update={"evaluation_sets": sets})
+    _check_sets_suit_design(manifest, examples)
 
     counter = _Counter()
     training: dict[str, TrainingData] = {}
@@ -84,7 +85,7 @@ def survey(
             counter.count(dataset_readers[name], each.path)  # which refuses an unusable file
         if counted := _count_training(job, counter):
             training.setdefault(name, counted)
-    manifest = manifest.model_copy(update={"training": training, "evaluation_sets": sets})
+    manifest = manifest.model_copy(update={"training": training})
     if not sliced:
         return manifest, []
     own = _own_slicings(plan.slices, examples[manifest.verdict_set.name])
@@ -97,10 +98,11 @@ def _check_sets_suit_design(
     judged, selection = manifest.verdict_set, manifest.selection_set
     if manifest.ladder and len(examples[judged.name]) < 2:
         raise UserError(f"{judged.path} has one question, and an interval needs more.")
-    if manifest.choose_threshold and all(one.answer_texts for one in examples[selection.name]):
+    unanswerable = {str(one.id) for one in examples[selection.name] if not one.answer_texts}
+    if manifest.choose_threshold and not unanswerable - selection.seen_ids:
         raise UserError(
             f"`choose_threshold` needs unanswerable questions in the selection set, and "
-            f"{selection.path} has none."
+            f"{selection.path} has none{' that is new to the models' * bool(unanswerable)}."
         )
 
 

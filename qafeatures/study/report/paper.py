@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from itertools import product
 from typing import NamedTuple
 
-from more_itertools import chunked, flatten, map_reduce, padded
+from more_itertools import chunked, map_reduce, padded
 
 from qafeatures import __version__
 from qafeatures.evaluation.intervals import Verdict
@@ -313,7 +313,7 @@ def _shortfall(results: StudyAnalysis) -> Iterator[str]:
 def _seen(results: StudyAnalysis) -> Iterator[str]:
     manifest = results.study.manifest
     for each in manifest.evaluation_sets:
-        if ids := set(flatten(each.seen.values())):
+        if ids := each.seen_ids:
             yield (
                 f"Scores on {phrases.label(manifest, each.name)} leave out "
                 f"{counted(len(ids), 'question')} that the models had already seen."

@@ -25,7 +25,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-from more_itertools import flatten
 from pydantic import ValidationError
 
 from qafeatures.corpus import Example
@@ -113,7 +112,7 @@ class Study:
         """The positions of the other questions, in each set that has seen ones."""
         positions = {}
         for each in self.manifest.evaluation_sets:
-            if seen := set(flatten(each.seen.values())):
+            if seen := each.seen_ids:
                 ids = self.stored_questions[each.name].ids
                 positions[each.name] = [n for n, key in enumerate(ids) if key not in seen]
         return positions

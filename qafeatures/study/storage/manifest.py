@@ -92,6 +92,10 @@ class EvaluationSet(Stored):
     #: answer these too, and `Study` leaves them out of every score.
     seen: dict[Literal["training", "selection", "starting_model"], list[str]] = {}
 
+    @property
+    def seen_ids(self) -> set[str]:
+        return {key for ids in self.seen.values() for key in ids}
+
 
 class StudyRow(NamedTuple):
     """A variant at one training size, which is None in a study without `sizes`."""

@@ -32,6 +32,25 @@ def test_a_threshold_moves_every_score_but_the_forced_one():
     assert score_at(0.1, EXAMPLES[:2], LINES, Scorer()).forced_f1 is None
 
 
+def test_a_seen_question_has_no_say_in_the_threshold():
+    assert best_threshold(EXAMPLES, LINES, Scorer(), seen={"2", "3"}) == 0.9
+
+
+def test_each_job_is_told_which_questions_are_seen(tmp_path, monkeypatch):
+    def survey_with_one_seen(planned):
+        sets = planned.manifest.evaluation_sets
+        sets = [each.model_copy(update={"seen": {"training": ["7"]}}) for each in sets]
+        return planned.manifest.model_copy(update={"evaluation_sets": sets}), []
+
+    def stop(jobs, shares):
+        assert [each.seen_ids for each in jobs[0].evaluation_sets] == [{"7"}, {"7"}]
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(conductor, "survey_data", survey_with_one_seen)
+    monkeypatch.setattr(conductor, "run_here", stop)
+    assert study(write_study(tmp_path, "choose_threshold: true")) == 130
+
+
 def test_the_selection_set_chooses_for_every_set_and_for_the_export(tmp_path, monkeypatch):
     monkeypatch.setenv("QAFEATURES_CACHE", str(tmp_path / "cache"))
     skip_report(monkeypatch)
