@@ -34,7 +34,7 @@ from qafeatures.training.checked import set_up
 from qafeatures.training.config_file import evaluate
 from qafeatures.training.export.places import locate
 from qafeatures.training.export.sources import Config, open_source
-from qafeatures.training.export.writing import ExportOptions, write_reader
+from qafeatures.training.export.writing import ExportOptions, SharedWork, write_reader
 from qafeatures.training.fine_tuning import linked_vectors
 
 #: Many questions get fewer epochs, down to one, so that a run reads about this many in all.
@@ -77,6 +77,7 @@ class FineTuning:
             )
         self._start, self._scratch, self._threads = start, scratch, threads
         self._config, self._runs = _recipe(start, questions), 0
+        self._shared = SharedWork()
         for keys in objects_in(self._config["dataset_reader"]):
             if "entries_file" in keys:  # a gazetteer's, which may be on another machine
                 keys["entries_file"] = str(
@@ -95,7 +96,8 @@ class FineTuning:
         ):
             set_up(self._config, Path(run), train_data_path=_Questions(examples)).run()
             with open_source(Path(run), start.packages) as trained:
-                write_reader(trained, target, ExportOptions(start.manifest.int8, trainable=True))
+                options = ExportOptions(start.manifest.int8, trainable=True)
+                write_reader(trained, target, options, self._shared)
         return Reader(target, self._threads or start.threads, start.packages)
 
 

@@ -135,13 +135,15 @@ def _align(
     """Extend the vocabulary, and give each of its ids a row of the table."""
     ids = vocab.get_token_to_index_vocabulary(namespace)
     limit = len(vectors.table) if max_words is None else max_words
-    for word, row in vectors.rows.items():
-        # No token holds white space, and the vocabulary's file could not hold all kinds of it.
-        if row < limit and word not in ids and word.split() == [word]:
-            vocab.add_token_to_namespace(word, namespace)
-    rows = np.full(len(ids), NO_ROW)
-    for word, number in ids.items():
-        rows[number] = _row(word, vectors)
+    # No token holds white space, and the vocabulary's file could not hold all kinds of it.
+    new = {
+        word: row
+        for word, row in vectors.rows.items()
+        if row < limit and word not in ids and word.split() == [word]
+    }
+    words = vocab.get_index_to_token_vocabulary(namespace)
+    rows = np.array([*(_row(words[n], vectors) for n in range(len(words))), *new.values()])
+    vocab.add_tokens_to_namespace(list(new), namespace)
     rows[: UNKNOWN_ID + 1] = NO_ROW
     if limit >= len(vectors.table):
         return rows, vectors.table

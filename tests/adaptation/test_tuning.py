@@ -76,3 +76,17 @@ def test_a_model_is_tuned_from_its_own_weights_into_a_reader_like_it(
     assert all(tuned.marks(example) == start.marks(example) for example in examples)
     before, after = (np.load(each.folder / TRAINING_WEIGHTS) for each in (start, tuned))
     assert 0 < max(np.abs(after[name] - before[name]).max() for name in before) < 0.05
+
+
+def test_a_later_run_is_not_traced_and_gives_the_graphs_that_tracing_would(tmp_path, monkeypatch):
+    examples = read_examples(DATA)
+    start = load_trainable(ROOT / "fixtures/export-v1/reader", None, (), tmp_path)
+    method = FineTuning(start, len(examples), tmp_path, threads=1)
+    first = method.fit(examples[:4])
+    with monkeypatch.context() as patch:
+        patch.delattr(torch.onnx, "export")
+        untraced = method.fit(examples[4:])
+    method._shared.traces.clear()
+    traced = method.fit(examples[4:])
+    graphs = [(each.folder / "read.onnx").read_bytes() for each in (first, untraced, traced)]
+    assert graphs[0] != graphs[1] == graphs[2]

@@ -1,5 +1,6 @@
 """Tracing each kind of model into the ONNX graphs that `qafeatures.runtime` runs."""
 
+import copy
 import logging
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -27,6 +28,8 @@ from qafeatures.runtime.inputs import VECTORS
 from qafeatures.runtime.manifest import END_GRAPH, FEATURES_GRAPH, PIECE_TABLE, READ_GRAPH
 
 Tensors = Mapping[str, Tensor]
+#: The graphs of one network as they were traced, before any optimisation, by their files' names.
+Traces = dict[str, torch.onnx.ONNXProgram]
 _OPSET = 20
 _SIDES = ("passage", "question")
 
@@ -38,7 +41,9 @@ class _GivenVectors(torch.nn.Module):
         return vectors
 
 
-def write_word_graphs(model: SpanModel, batch: dict, outside: bool, folder: Path) -> list[str]:
+def write_word_graphs(
+    model: SpanModel, batch: dict, outside: bool, folder: Path, traces: Traces
+) -> list[str]:
     """Write a word-level model's graphs.
 
     Args:
@@ -46,6 +51,7 @@ def write_word_graphs(model: SpanModel, batch: dict, outside: bool, folder: Path
         batch: One question, to trace it on.
         outside: Whether the graph is given the words' vectors, and so holds no table of them.
         folder: The export's folder.
+        traces: The graphs that need no tracing. The others are added to it.
 
     Returns:
         The names of the inputs that the main graph reads.
@@ -66,11 +72,17 @@ def write_word_graphs(model: SpanModel, batch: dict, outside: bool, folder: Path
         return (model.end_logits(inputs["end_states"], inputs.get("starts")),)
 
     starts = {"starts": torch.ones(1, dtype=torch.long)} if model.conditional_end else {}
-    _trace(model, end, {"end_states": states, **starts}, ["end_logits"], folder / END_GRAPH)
-    return _trace(model, read, inputs, ["start_logits", "end_states"], folder / READ_GRAPH)
+    _write_graph(
+        model, end, {"end_states": states, **starts}, ["end_logits"], folder / END_GRAPH, traces
+    )
+    return _write_graph(
+        model, read, inputs, ["start_logits", "end_states"], folder / READ_GRAPH, traces
+    )
 
 
-def write_piece_graphs(model: EncoderModel, batch: dict, int8: bool, folder: Path) -> list[str]:
+def write_piece_graphs(
+    model: EncoderModel, batch: dict, int8: bool, folder: Path, traces: Traces
+) -> list[str]:
     """Write an encoder's graphs, and its table of pieces' vectors, in half precision with `int8`.
 
     The other arguments are those of `write_word_graphs`. Returns the names of the inputs that the
@@ -104,8 +116,8 @@ def write_piece_graphs(model: EncoderModel, batch: dict, int8: bool, folder: Pat
         inputs = _flat(batch)
         for side in _SIDES:
             inputs[f"{side}.{VECTORS}"] = torch.zeros(*text_mask(batch[side]).shape, table.size(1))
-        used = _trace(model, features, inputs, ["features"], folder / FEATURES_GRAPH)
-    _trace(model, read, window, ["logits"], folder / READ_GRAPH)
+        used = _write_graph(model, features, inputs, ["features"], folder / FEATURES_GRAPH, traces)
+    _write_graph(model, read, window, ["logits"], folder / READ_GRAPH, traces)
     return used
 
 
@@ -143,13 +155,35 @@ class _Call(torch.nn.Module):
         return self._function(self.model, dict(zip(self._names, tensors, strict=True)))
 
 
-def _trace(
-    model: torch.nn.Module, function: Callable, inputs: Tensors, outputs: Sequence[str], path: Path
+def _write_graph(
+    model: torch.nn.Module,
+    function: Callable,
+    inputs: Tensors,
+    outputs: Sequence[str],
+    path: Path,
+    traces: Traces,
 ) -> list[str]:
-    """Write the graph of `function(model, inputs)`, and give the inputs that it turns out to read.
+    """Write the graph of `function(model, inputs)`, and give the inputs that it really reads."""
+    call = _Call(model, function, list(inputs)).eval()
+    if path.name not in traces:
+        traces[path.name] = _trace(call, inputs, outputs)
+    # Optimising folds weights into one another, so it is done on a copy that has this model's.
+    program = copy.copy(traces[path.name])
+    program.model = program.model.clone()
+    with _quiet():  # about the weights that this graph does not read
+        program.apply_weights(call.state_dict())
+        program.optimize()
+    graph = program.model.graph
+    for unused in [value for value in graph.inputs if not value.uses()]:
+        graph.inputs.remove(unused)
+    proto = program.model_proto
+    _drop_notes(proto.graph)
+    onnx.save(proto, path)
+    return [value.name for value in proto.graph.input]
 
-    Axis 0 of each input is a batch of one, and axis 1 counts tokens.
-    """
+
+def _trace(call: _Call, inputs: Tensors, outputs: Sequence[str]) -> torch.onnx.ONNXProgram:
+    """Axis 0 of each input is a batch of one, and axis 1 counts tokens."""
     shapes = [
         {axis: Dim.DYNAMIC if axis == 1 else Dim.AUTO for axis in _free_axes(tensor)}
         for tensor in inputs.values()
@@ -157,12 +191,13 @@ def _trace(
     try:
         with _quiet(), torch.no_grad():
             program = torch.onnx.export(
-                _Call(model, function, list(inputs)).eval(),
+                call,
                 ([tensor.clone() for tensor in inputs.values()],),
                 input_names=list(inputs),
                 output_names=list(outputs),
                 dynamic_shapes=(shapes,),
                 opset_version=_OPSET,
+                optimize=False,
                 verbose=False,
             )
     except torch.onnx.OnnxExporterError as error:
@@ -175,13 +210,7 @@ def _trace(
             "a tensor's values, nor loop over its tokens, and its LSTMs must be dense_bilstm."
         ) from error
     assert program is not None
-    graph = program.model.graph
-    for unused in [value for value in graph.inputs if not value.uses()]:
-        graph.inputs.remove(unused)
-    proto = program.model_proto
-    _drop_notes(proto.graph)
-    onnx.save(proto, path)
-    return [value.name for value in proto.graph.input]
+    return program
 
 
 def _free_axes(tensor: Tensor) -> range:
@@ -215,9 +244,9 @@ def _unshare_lstms(graph: onnx.GraphProto) -> None:
     for number, node in enumerate(graph.node):
         for place in (1, 2) if node.op_type == "LSTM" else ():
             if (name := node.input[place]) in seen:
-                copy = graph.initializer.add()
-                copy.CopyFrom(weights[name])
-                copy.name = node.input[place] = f"{name}.{number}"
+                twin = graph.initializer.add()
+                twin.CopyFrom(weights[name])
+                twin.name = node.input[place] = f"{name}.{number}"
             seen.add(name)
 
 

@@ -5,7 +5,7 @@ import math
 import shutil
 import sys
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +49,12 @@ from qafeatures.runtime.spans.lines import Line
 from qafeatures.runtime.vector_tables import in_blocks
 from qafeatures.runtime.word_network import PipelineTable, vectors_hash
 from qafeatures.text.pipelines import NO_ROW
-from qafeatures.training.export.networks import quantize, write_piece_graphs, write_word_graphs
+from qafeatures.training.export.networks import (
+    Traces,
+    quantize,
+    write_piece_graphs,
+    write_word_graphs,
+)
 from qafeatures.training.export.sources import Config, TrainedModel
 
 _ANNOTATORS: dict[type, str] = {SpacyAnnotator: "spacy", NltkAnnotator: "nltk"}
@@ -69,8 +74,22 @@ class ExportOptions:
     copy_vectors: bool = False
 
 
+@dataclass
+class SharedWork:
+    """What the exports of one network have in common, however its trainable weights differ.
+
+    Tracing and comparing the word vectors take most of an export's time, so they are done once.
+    """
+
+    traces: Traces = field(default_factory=dict)
+    link: LinkedVectors | None = None
+
+
 def write_reader(
-    trained: TrainedModel, target: Path, options: ExportOptions | None = None
+    trained: TrainedModel,
+    target: Path,
+    options: ExportOptions | None = None,
+    shared: SharedWork | None = None,
 ) -> ExportManifest:
     """Export a trained model, and check that the export answers as the model does.
 
@@ -78,15 +97,18 @@ def write_reader(
         trained: The model, which is changed in place and cannot be used afterwards.
         target: A folder that is absent or empty.
         options: How to store the weights and the vectors.
+        shared: To export several trainings of one config quickly, give each the same object.
 
     Returns:
         The export's manifest.
     """
     with whole_folder(target, MANIFEST_FILE) as folder, torch.no_grad():
-        return _write(trained, folder, options or ExportOptions())
+        return _write(trained, folder, options or ExportOptions(), shared or SharedWork())
 
 
-def _write(trained: TrainedModel, folder: Path, options: ExportOptions) -> ExportManifest:
+def _write(
+    trained: TrainedModel, folder: Path, options: ExportOptions, shared: SharedWork
+) -> ExportManifest:
     model = trained.model
 
     def announce(step: str) -> None:
@@ -99,16 +121,16 @@ def _write(trained: TrainedModel, folder: Path, options: ExportOptions) -> Expor
         _write_weights(trained, folder)
     expected = model(**_batch(trained, _PROBE), no_answer_threshold=1)["prediction"][0]
     text, own = _describe_text(trained)
-    table = _pretrained_table(model)
+    table, batch = _pretrained_table(model), _batch(trained, _TRACED)
     if isinstance(model, EncoderModel):
-        inputs = write_piece_graphs(model, _batch(trained, _TRACED), options.int8, folder)
+        inputs = write_piece_graphs(model, batch, options.int8, folder, shared.traces)
     else:
-        inputs = write_word_graphs(model, _batch(trained, _TRACED), table is not None, folder)
+        inputs = write_word_graphs(model, batch, table is not None, folder, shared.traces)
 
     # The words' vocabulary is large, and is kept only for whatever reads their ids.
     reads_ids = own.modules or any(name.endswith(f".{WORDS}.tokens") for name in inputs)
     may_link = table and not (reads_ids or options.copy_vectors)
-    link = _link_vectors(trained, table) if may_link else None
+    link = shared.link = (shared.link or _link_vectors(trained, table)) if may_link else None
     if not reads_ids and (link or not table):
         del text.token_indexers[WORDS]
     _write_vocabulary(trained, text.token_indexers, folder)
