@@ -4,6 +4,7 @@ import hashlib
 import importlib.util
 import os
 import sys
+import uuid
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -73,8 +74,9 @@ def load_reader(
 
 def reader_key(reader: "Reader") -> str:
     """A hash that changes whenever the reader's answers may: of its folder, and of any code and
-    data files that it takes from elsewhere."""
-    parts = __version__, content_hash(reader.folder), reader._inputs.provenance
+    data files that it takes from elsewhere. If the folder has gone, no key is given twice."""
+    files = content_hash(reader.folder) if reader.folder.exists() else uuid.uuid4().hex
+    parts = __version__, files, reader._inputs.provenance
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 

@@ -38,11 +38,11 @@ class StudyResult(Result):
         A table or methods paragraph that has been edited is kept, and `notes` then says where the
         new one is.
         """
-        kept = report.write_report(self.analysis, Path(folder), self._data)
+        kept = report.write_report(self.analysis, Path(folder).expanduser(), self._data)
         self.notes = notes.caveats(self.analysis)
         if kept:
             self.notes.append(
-                f"Files in {folder} that were edited, or written by another release or machine, "
+                f"Files in {folder} that were edited, or written by an earlier release, "
                 f"were kept and may be out of date: {listed(path.name for path in kept)}. The "
                 'current ones have ".new" in their names. Delete a kept file to have it replaced.'
             )
@@ -50,7 +50,7 @@ class StudyResult(Result):
     def save_changes(self, file: str | os.PathLike[str]) -> int:
         """Write each question that a variant fixed or broke as a JSON line, and return how many."""
         lines = [json.dumps(each) for each in samples.every_change(self.analysis, self._data)]
-        write_text(file, "".join(f"{line}\n" for line in lines))
+        write_text(Path(file).expanduser(), "".join(f"{line}\n" for line in lines))
         return len(lines)
 
     def __repr__(self) -> str:
@@ -81,4 +81,6 @@ def read_study(
         pandas.DataFrame(result.rows)[["variant", "f1_mean", "difference", "verdict"]]
         result.save("paper/ablation")
     """
-    return StudyResult(analyse(StudyFolder(folder).read()), None if data is None else Path(data))
+    return StudyResult(
+        analyse(StudyFolder(folder).read()), None if data is None else Path(data).expanduser()
+    )

@@ -102,7 +102,7 @@ def run_study(
             raise UserError('held_out takes each test set with its name, as in {"test": rows}.')
         data["held_out"] = {name: _as_file(each, stored) for name, each in held_out.items()}
     source = StudySource(
-        file=None if isinstance(study, Mapping) else Path(study),
+        file=None if isinstance(study, Mapping) else Path(study).expanduser(),
         jsonnet=jsonnet,
         overrides=overrides if isinstance(overrides, str) else _expression(overrides),
         data=data,
@@ -117,7 +117,7 @@ def run_study(
 def _as_file(data: Data, folder: StudyFolder) -> str:
     """The data's path. Data from memory is saved first, since other processes must read it."""
     if isinstance(data, str | os.PathLike):
-        return os.fspath(data)
+        return os.path.expanduser(data)
     records = read_records(data)
     layout = squad_layout(list(zip(records, check_records(records), strict=True)))
     text = json.dumps(layout, default=str)

@@ -48,3 +48,9 @@ def test_an_edited_table_is_kept_with_the_current_one_beside_it(folder):
     assert (folder / "table.tex").read_text() == "mine"
     assert r"\toprule" in (folder / "table.new.tex").read_text()
     assert "may be out of date: table.tex." in result.notes[-1]
+
+
+def test_a_path_may_start_at_the_home_folder(folder, monkeypatch):
+    monkeypatch.setenv("HOME", str(folder))
+    assert qafeatures.read_study("~").save_changes("~/changes.jsonl")
+    assert (folder / "changes.jsonl").exists()

@@ -122,7 +122,7 @@ class StudyFolder:
     """The files of the study at `path`, which need not exist yet."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path)
+        self.path = Path(path).expanduser()
         self.manifest_path = self.path / "manifest.json"
         self.timings_path = self.path / "records" / "timings.json"
 
