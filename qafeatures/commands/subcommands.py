@@ -1,8 +1,16 @@
-"""`allennlp train`, `predict` and `evaluate`, registered again with checks around them.
+"""The subcommands of `allennlp` itself. Importing this module registers them.
 
-Each takes the stock command's options. It checks its config or its model before it touches a file,
-and ends on one line if the fault is one that the user can mend.
+`train`, `predict` and `evaluate` are registered again, with the stock options. Each checks its
+config or its model before it touches a file, and ends on one line if the fault is one that the user
+can mend. The patched AllenNLP imports `qafeatures.plugin`, and so this module, before it chooses a
+subcommand. The published one would run its own commands, with none of these checks.
 """
+
+from qafeatures.errors import SetupError, UserError, check_probability
+from qafeatures.install.wheels import has_allennlp
+
+if not has_allennlp():  # before the imports below, which would fail obscurely
+    raise SetupError("AllenNLP is not installed as this qafeatures needs. Run `qafeatures setup`.")
 
 import argparse
 import errno
@@ -34,7 +42,7 @@ from allennlp.common.file_utils import cached_path, open_compressed
 from allennlp.models.archival import load_archive
 from torch.multiprocessing import ProcessRaisedException
 
-from qafeatures.errors import SetupError, UserError, check_probability
+from qafeatures.commands import study
 from qafeatures.files import atomic_path, require_room
 from qafeatures.models.hardware import choose_device, tune_process
 from qafeatures.training.archives import open_model
@@ -82,14 +90,9 @@ def _print_uncaught(
         sys.__excepthook__(kind, error, trace)
 
 
-def explain_faults_in_plugins() -> None:
-    """Under the `allennlp` program, end on one line if importing a user's plugin raises a fault.
-
-    Those are imported after ours, and before any subcommand is set up.
-    """
-    program = Path(sys.argv[0])
-    if program.stem == "allennlp" or program.match("allennlp/__main__.py"):
-        sys.excepthook = _print_uncaught
+# The user's plugins are imported after this one, and before any subcommand is set up.
+if Path(sys.argv[0]).stem == "allennlp" or Path(sys.argv[0]).match("allennlp/__main__.py"):
+    sys.excepthook = _print_uncaught
 
 
 def _explain(error: BaseException) -> str | None:
@@ -237,3 +240,26 @@ def _output(args: argparse.Namespace) -> Iterator[str | None]:
     else:
         with atomic_path(target) as partial:
             yield str(partial)
+
+
+@Subcommand.register("study")
+class StudyCommand(Subcommand):
+    """`allennlp study`, which is `qafeatures study` under AllenNLP's own command."""
+
+    requires_plugins = False  # which would add --include-package a second time
+
+    def add_subparser(self, parser: argparse._SubParsersAction) -> argparse.ArgumentParser:
+        summary = "Train variants over several seeds, and report which differences are real."
+        subparser = parser.add_parser(self.name, help=summary, description=summary)
+        study.add_arguments(subparser)
+        subparser.set_defaults(func=_run_study)
+        return subparser
+
+
+def _run_study(args: argparse.Namespace) -> None:
+    try:
+        status = study.run(args)
+    except (UserError, OSError) as error:
+        raise SetupError(str(error)) from None
+    if status:
+        raise SystemExit(status)

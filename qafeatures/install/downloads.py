@@ -13,6 +13,8 @@ _CHUNK_BYTES = 1 << 16
 
 @dataclass(frozen=True)
 class RemoteFile:
+    """A published file, with the hash that a download of it must have."""
+
     url: str
     sha256: str
     #: A Hugging Face repository that has the same file, and is tried before `url`.

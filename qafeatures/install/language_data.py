@@ -29,6 +29,7 @@ NLTK_TAGGER = "averaged_perceptron_tagger_eng"
 
 
 def has_pipeline(name: str) -> bool:
+    """Whether the spaCy pipeline `name` is installed at `PIPELINE_VERSION`."""
     return installed_version(name) == PIPELINE_VERSION
 
 
@@ -74,6 +75,7 @@ def make_private(folder: Path) -> None:
 
 
 def has_tagger_and_wordnet() -> bool:
+    """Whether NLTK finds both, in any of its folders."""
     return _is_found(f"taggers/{NLTK_TAGGER}/") and _is_found("corpora/wordnet/")
 
 

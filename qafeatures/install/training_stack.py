@@ -41,6 +41,7 @@ Need = tuple[str, Requirement]
 
 
 def has_training_stack() -> bool:
+    """Whether the extra's requirements are met, and the patched wheels are installed."""
     return all(map(_is_met, _our_requirements())) and all(p.is_installed() for p in read_patches())
 
 

@@ -49,6 +49,7 @@ class WheelPatch:
 
 
 def read_patches() -> list[WheelPatch]:
+    """The tables of `allennlp_patch.toml`, one for each wheel."""
     tables = tomllib.loads(PATCH_FILE.read_text(encoding="utf-8"))
     return [WheelPatch(name, **table) for name, table in tables.items()]
 

@@ -14,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import torch
+from numpy.typing import NDArray
 
 from qafeatures.errors import SetupError
 
@@ -91,9 +92,9 @@ def seed_device(device: torch.device, seed: int) -> None:
         torch.cuda.default_generators[device.index].manual_seed(seed)
 
 
-def send(values: list, device: torch.device) -> torch.Tensor:
-    """Python numbers as a tensor on the device, without waiting for the device."""
-    return torch.tensor(values, device="cpu").to(device, non_blocking=True)
+def send(values: list | NDArray, device: torch.device) -> torch.Tensor:
+    """Python numbers or an array as a tensor on the device, without waiting for the device."""
+    return torch.as_tensor(values, device="cpu").to(device, non_blocking=True)
 
 
 def uses_bf16(precision: str, device: torch.device, training: bool) -> bool:

@@ -2,30 +2,101 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from operator import itemgetter
 from typing import Any, Optional
 
+import numpy as np
 import torch
 from allennlp.common import FromParams
+from allennlp.common.util import is_distributed
 from allennlp.data import TextFieldTensors, Vocabulary
 from allennlp.models import Model
 from allennlp.modules import TextFieldEmbedder
 from allennlp.nn import RegularizerApplicator
+from allennlp.training.metrics import Metric
+from more_itertools import flatten, map_reduce
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 from torch.utils._pytree import tree_map
 
+from qafeatures.corpus import Example
 from qafeatures.data.fields import NO_SPAN
 from qafeatures.errors import SetupError, check_choice
-from qafeatures.evaluation.squad import Scorer
+from qafeatures.evaluation.squad import DEFAULT_SCORER, Scorer
 from qafeatures.models.hardware import PRECISIONS, send, uses_bf16
 from qafeatures.models.layers.fusion import text_mask
-from qafeatures.models.metric import AnswerScores
 from qafeatures.models.reading import Reading, Windows, read_windows
 from qafeatures.models.teacher import Teacher
 from qafeatures.runtime.spans.decoding import IMPOSSIBLE, Decoder, EndLogits
 from qafeatures.runtime.spans.lines import find_candidates, write_lines
 from qafeatures.text.pair import Metadata
+
+
+@Metric.register("answer_scores")
+class AnswerScores(Metric):
+    """Accumulates exact match, F1 and answer-versus-no-answer accuracy (AvNA), from 0 to 100.
+
+    In distributed training the processes pool their sums once, on reset, so they may see
+    different numbers of batches.
+
+    Args:
+        scorer: Compares one answer with an example's gold answers.
+    """
+
+    def __init__(self, scorer: Scorer = DEFAULT_SCORER) -> None:
+        self._scorer = scorer
+        self._sums = [0.0] * 4  # exact match, F1, AvNA and the count of questions
+        self._articles: list[tuple[str, float]] = []
+        self._answerable: list[tuple[str, float]] = []
+        #: As of the last reset: each article's sum of F1 and its questions, in order of name. If
+        #: only some had answers, "answerable" holds the same for those, with abstaining turned off.
+        self.by_article: dict[str, Any] = {}
+
+    def __call__(  # type: ignore[override]
+        self, answer: str | None, example: Example, forced: str | None = None
+    ) -> None:
+        """Count one `answer`. `forced` is what the model answers when it may not abstain."""
+        if example.unlabelled:
+            return
+        score = self._scorer(answer, example)
+        self._sums = [total + part for total, part in zip(self._sums, (*score, 1), strict=True)]
+        self._articles.append((example.document, 100 * score.f1))
+        if example.answer_texts:
+            read = score if answer else self._scorer(forced, example)
+            self._answerable.append((example.document, 100 * read.f1))
+
+    def get_metric(self, reset: bool = False) -> dict[str, float]:
+        sums = self._sums
+        if reset:
+            everyone: list = [(sums, self._articles, self._answerable)]
+            if is_distributed():
+                everyone *= torch.distributed.get_world_size()
+                torch.distributed.all_gather_object(everyone, everyone[0])
+            each_sums, *scores = zip(*everyone, strict=True)
+            sums = np.sum(each_sums, axis=0).tolist()
+            articles, answerable = (list(flatten(each)) for each in scores)
+            self.by_article = _by_article(articles)
+            if 0 < len(answerable) < len(articles):
+                self.by_article["answerable"] = _by_article(answerable)
+            self.reset()
+        *totals, questions = sums
+        if not questions:
+            return {}
+        means = (100 * total / questions for total in totals)
+        # The underscore keeps the count out of progress bars.
+        return {**dict(zip(("em", "f1", "avna"), means, strict=True)), "_questions": questions}
+
+    def reset(self) -> None:
+        self._sums, self._articles, self._answerable = [0.0] * 4, [], []
+
+
+def _by_article(scores: list[tuple[str, float]]) -> dict[str, Any]:
+    groups = map_reduce(sorted(scores), itemgetter(0), itemgetter(1))
+    return {
+        "f1_sums": [round(sum(group), 2) for group in groups.values()],
+        "questions": [len(group) for group in groups.values()],
+    }
 
 
 class SpanDecoder(Decoder, FromParams):
@@ -35,6 +106,7 @@ class SpanDecoder(Decoder, FromParams):
 def on_host(
     start_logits: Tensor, end_logits: Tensor | Callable[[NDArray], Tensor]
 ) -> tuple[NDArray, EndLogits]:
+    """The logits as numpy arrays, for the decoder. A function of the start stays one."""
     starts = start_logits.numpy(force=True)
     if isinstance(end_logits, Tensor):
         return starts, end_logits.numpy(force=True)

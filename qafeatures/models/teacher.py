@@ -9,12 +9,12 @@ They say nothing of abstaining, so the null token takes no part in the second te
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 from allennlp.common import FromParams
 from numpy.typing import NDArray
 from torch import Tensor
 
 from qafeatures.errors import SetupError
+from qafeatures.models.hardware import send
 from qafeatures.text.pair import Metadata
 
 NAMES = ("teacher_start", "teacher_end")
@@ -60,8 +60,7 @@ class Teacher(FromParams):
                 tokens, shares = self._shares(question, name, first, last)
                 np.add.at(targets[row, side], tokens - stretch[0], shares)
         log_probabilities = (logits / self.temperature).log_softmax(dim=2)
-        sent = torch.from_numpy(targets).to(logits.device, non_blocking=True)
-        taught = -(sent * log_probabilities).sum(dim=(1, 2))
+        taught = -(send(targets, logits.device) * log_probabilities).sum(dim=(1, 2))
         return (1 - self.weight) * losses + self.weight * self.temperature**2 * taught
 
     def _shares(self, question: Metadata, name: str, first: int, last: int) -> tuple[NDArray, ...]:

@@ -45,6 +45,8 @@ _BYTES_PER_WORD = 250
 
 @dataclass(frozen=True)
 class Vectors:
+    """A table of pretrained word vectors, with the row of each word."""
+
     #: Each word's row of the table. Several words may share one.
     rows: dict[str, int]
     #: Half precision halves an archive, and holds about as many digits as these files do.

@@ -65,6 +65,7 @@ def carry_over(source: Path, run: str | os.PathLike[str]) -> None:
 
 
 def in_blocks(table: NDArray) -> list[NDArray]:
+    """Views of the table's rows, each of about a million values, to keep memory small."""
     return np.array_split(table, 1 + table.size // _CHUNK)
 
 

@@ -6,7 +6,7 @@ import logging
 import re
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -62,24 +62,25 @@ def check_config(params: Params, require_files: bool = True) -> None:
     indexers = _members(config, "dataset_reader.token_indexers")
     _check_stock_transformers(indexers, embedders)
     _check_features(indexers, embedders)
-    with _as_setup_error(), _quiet():
+    allow_missing = nullcontext() if require_files else suppress(MissingPiece)
+    with _as_setup_error(), logs_hidden(logging.WARNING):  # the real run logs the same again
         validation = Params(config["validation_dataset_reader"]).duplicate()
         inherit_keys(validation, config["dataset_reader"])
         for reader in Params(config["dataset_reader"], "dataset_reader."), validation:
-            with _allow_missing(not require_files):
+            with allow_missing:
                 DatasetReader.from_params(reader.duplicate())
         for path in filter(None, map(config.get, DATA_KEYS)):
-            with _allow_missing(not require_files):
+            with allow_missing:
                 _check_file(path)
         if start := config.get(FINE_TUNE_KEY):
-            with _allow_missing(not require_files):
+            with allow_missing:
                 _check_file(str(find_starting_point(start)))
                 linked_vectors(start)
             check_weights(get_weights_path(start))
         for embedder in embedders.values():
             source = embedder.pop("pretrained_file", None)
             if source and embedder.get("type") == "word_vectors" and not config.get(FINE_TUNE_KEY):
-                with _allow_missing(not require_files):
+                with allow_missing:
                     embedder["embedding_dim"] = vector_width(source)
         _build(config | {"model": model_outline(config, require_files)})
 
@@ -239,16 +240,6 @@ def _check_model(model: Model, config: dict[str, Any]) -> None:
 
 
 @contextmanager
-def _allow_missing(allowed: bool) -> Iterator[None]:
-    """If `allowed`, ignore a file or language data that has yet to be fetched."""
-    try:
-        yield
-    except MissingPiece:
-        if not allowed:
-            raise
-
-
-@contextmanager
 def _as_setup_error() -> Iterator[None]:
     try:
         yield
@@ -257,10 +248,10 @@ def _as_setup_error() -> Iterator[None]:
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
-    """Log nothing but errors, since the real run will log the same again."""
+def logs_hidden(level: int) -> Iterator[None]:
+    """Drop every log message of this level or below, for as long as the block lasts."""
     before = logging.root.manager.disable
-    logging.disable(logging.WARNING)
+    logging.disable(level)
     try:
         yield
     finally:

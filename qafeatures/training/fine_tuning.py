@@ -55,11 +55,10 @@ from qafeatures.runtime.shipped import reader_path
 from qafeatures.runtime.vector_tables import DAMAGE, carry_over
 from qafeatures.runtime.word_network import check_link
 from qafeatures.training.archives import open_model
+from qafeatures.training.checkpointer import Weights
 
 FINE_TUNE_KEY = "fine_tune_from"
 _EMBEDDER = "text_field_embedder"
-
-Weights = dict[str, torch.Tensor]
 
 
 @Vocabulary.register("with_new_namespaces", constructor="from_files_and_new_features")
@@ -160,17 +159,10 @@ def fitted_weights(model: Model, weights: Weights, archive: str) -> Weights:
                     fresh += (f"{place}.{path}." for path in module.paths_of(name))
     ours = model.state_dict()
     weights = weights | {key: ours[key] for key in ours if key.startswith(tuple(fresh))}
-    _check_fit(model, weights, archive)
-    return weights
-
-
-def _check_fit(model: Model, weights: Weights, archive: str) -> None:
-    """Raise SetupError unless the archive's `weights` have the names and shapes of the model's."""
-    ours, theirs = (
-        {(k, v.shape) for k, v in each.items()} for each in (model.state_dict(), weights)
-    )
-    if different := sorted({name for name, _ in ours ^ theirs}):
+    shapes, stored = ({(k, v.shape) for k, v in each.items()} for each in (ours, weights))
+    if different := sorted({name for name, _ in shapes ^ stored}):
         raise _different(archive, different)
+    return weights
 
 
 def model_outline(config: Mapping[str, Any], require_files: bool) -> dict[str, Any]:

@@ -231,9 +231,7 @@ def test_a_fault_in_a_users_plugin_is_one_line(tmp_path):
 
 
 def test_a_bug_keeps_its_traceback(allennlp, archive, monkeypatch):
-    monkeypatch.setattr(
-        "qafeatures.commands.subcommands.checked.evaluate_from_args", lambda _: 1 / 0
-    )
+    monkeypatch.setattr("qafeatures.commands.subcommands.evaluate_from_args", lambda _: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         allennlp("evaluate", archive, DATA)
 

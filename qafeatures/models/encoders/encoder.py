@@ -32,6 +32,7 @@ from qafeatures.models.encoders.relative_positions import (
     with_relative_positions,
 )
 from qafeatures.models.encoders.source import CONFIG_FILE, encoder_folder
+from qafeatures.models.hardware import send
 from qafeatures.models.layers.fusion import zero_linear
 from qafeatures.runtime.pieces import DEPTHS, PieceTokenizer
 
@@ -43,11 +44,11 @@ def read_padded(
     sizes = np.array(lengths)[:, None]
     steps = np.arange(max(lengths))
     inside = steps < sizes  # (windows, longest)
-    sources = send_array(((sizes.cumsum(0) - sizes + steps) * inside).ravel(), vectors.device)
+    sources = send(((sizes.cumsum(0) - sizes + steps) * inside).ravel(), vectors.device)
     rows = vectors.index_select(0, sources).unflatten(0, inside.shape)
-    mask = send_array(inside.astype(np.int64), vectors.device)
+    mask = send(inside.astype(np.int64), vectors.device)
     states = read_rows(body, rows, types[sources].view(inside.shape), mask).flatten(0, 1)
-    return states.index_select(0, send_array(np.flatnonzero(inside), vectors.device))
+    return states.index_select(0, send(np.flatnonzero(inside), vectors.device))
 
 
 def read_rows(body: PreTrainedModel, vectors: Tensor, types: Tensor, mask: Tensor | None) -> Tensor:
@@ -62,11 +63,6 @@ def read_rows(body: PreTrainedModel, vectors: Tensor, types: Tensor, mask: Tenso
     typed = getattr(body.config, "type_vocab_size", 0) > 1
     more = {"token_type_ids": types} if typed else {}
     return body(inputs_embeds=vectors, attention_mask=mask, **more)[0]
-
-
-def send_array(values: np.ndarray, device: torch.device) -> Tensor:
-    """Copy `values` to `device`, without waiting for the device."""
-    return torch.from_numpy(values).to(device, non_blocking=True)
 
 
 #: Not "tokenizer.json": from that file alone, transformers would guess the other settings.

@@ -22,7 +22,8 @@ from torch.nn import functional
 
 from qafeatures.errors import SetupError, check_choice
 from qafeatures.features.pair import PairFeature, Words
-from qafeatures.models.encoders.encoder import Encoder, send_array, stored_keys
+from qafeatures.models import hardware
+from qafeatures.models.encoders.encoder import Encoder, stored_keys
 from qafeatures.models.layers.fusion import (
     WORDS,
     FeatureEmbedder,
@@ -136,7 +137,7 @@ class EncoderModel(SpanModel):
     def read_passages(
         self, passage: TextFieldTensors, question: TextFieldTensors, metadata: Sequence[Metadata]
     ) -> tuple[Reading, list[tuple[int, int]]]:
-        send = partial(send_array, device=text_mask(passage).device)
+        send = partial(hardware.send, device=text_mask(passage).device)
         layouts = self._layouts(metadata)
         features = self._features(passage, question, metadata, layouts, send)
         logits = self._read_pieces(layouts, features, send)  # (positions, 2, depths)

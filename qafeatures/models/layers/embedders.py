@@ -65,6 +65,8 @@ class CategoryEmbedder(TokenEmbedder):
 
 @TokenEmbedder.register("function", constructor="for_function")
 class FunctionEmbedder(TokenEmbedder):
+    """Embeds a feature function's values. A config's keys are the arguments of `for_function`."""
+
     @classmethod
     def for_function(
         cls,

@@ -39,6 +39,7 @@ class ZeroStart(torch.nn.ModuleDict):
 
 
 def zero_linear(width: int, output_dim: int) -> torch.nn.Linear:
+    """A linear layer with no bias, whose weights start at zero."""
     projection = torch.nn.Linear(width, output_dim, bias=False)
     torch.nn.init.zeros_(projection.weight)
     return projection

@@ -71,7 +71,7 @@ class Agenda:
                 job, why = chosen
                 self._running.add(job.folder)
                 self._expect(job)
-                self._log(one_line(f"Starting {job.scorings[0].run}: {why}."))
+                self._log(one_line(f"Starting {job.run}: {why}."))
             yield chosen[0] if chosen else None
 
     def note(self, finished: FinishedJob) -> None:
@@ -94,13 +94,12 @@ class Agenda:
     def _jobs_of(self, runs: dict[StudyRun, str]) -> list[tuple[Job, str]]:
         """The jobs of these runs that are not running, each cut down to its unfinished runs."""
         jobs = {self._jobs[run].folder: (self._jobs[run], why) for run, why in runs.items()}
+        has_ended = self.standing.has_ended
         waiting = (each for folder, each in jobs.items() if folder not in self._running)
-        return [(self._remainder(job), why) for job, why in waiting]
-
-    def _remainder(self, job: Job) -> Job:
-        return replace(
-            job, scorings=[s for s in job.scorings if not self.standing.has_ended(s.run)]
-        )
+        return [
+            (replace(job, scorings=[s for s in job.scorings if not has_ended(s.run)]), why)
+            for job, why in waiting
+        ]
 
     def _guess(self) -> tuple[Job, str] | None:
         unused = self._guessed - {self._jobs[run].folder for run in self.standing.asked()}

@@ -129,7 +129,7 @@ def conduct(plan: Plan, folder: StudyFolder, compute: Compute, verbose: bool) ->
             study.add(record)
         study.failures.clear()  # each start tries them again
         # Only the survey's evaluation sets say which questions are seen.
-        jobs = [replace(j, evaluation_sets=manifest.sets_of(j.scorings[0].run)) for j in plan.jobs]
+        jobs = [replace(j, evaluation_sets=manifest.sets_of(j.run)) for j in plan.jobs]
         agenda = Agenda(jobs, study, log)
         if not agenda.is_done:  # otherwise the summary gives these notes at once
             for note in (*study.problems, *left_out(manifest)):

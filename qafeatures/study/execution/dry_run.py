@@ -80,10 +80,8 @@ def dry_run(
 
 def _standing(plan: Plan, folder: StudyFolder) -> Standing:
     manifest, _ = survey_data(plan, sliced=False)
-    sets = manifest.evaluation_sets
-    study = folder.read_runs(
-        manifest, {s.name: describe_questions(read_scored(s.path)) for s in sets}
-    )
+    questions = {s.name: describe_questions(read_scored(s.path)) for s in manifest.evaluation_sets}
+    study = folder.read_runs(manifest, questions)
     for record in reusable_records(plan.jobs, study, folder):
         study.add(record)
     study.failures.clear()
@@ -153,8 +151,8 @@ def usual_seconds(plan: Plan, study: Study, shares: MachineShares) -> float | No
     """
     jobs: dict[StudyRow, Job] = {}
     for job in plan.jobs:
-        if (run := job.scorings[0].run).seed == study.manifest.seeds[0]:
-            jobs.setdefault(run.row, job)
+        if job.run.seed == study.manifest.seeds[0]:
+            jobs.setdefault(job.run.row, job)
     if any(row.variant not in study.manifest.training for row in jobs):
         return None
     paces: dict[str, tuple[float, float]] = {}
@@ -173,7 +171,7 @@ def _network(config: Config) -> str:
 
 
 def _seconds(job: Job, pace: tuple[float, float], study: Study) -> float:
-    run, trainer, loader = job.scorings[0].run, job.config["trainer"], job.config["data_loader"]
+    run, trainer, loader = job.run, job.config["trainer"], job.config["data_loader"]
     questions = run.size or study.manifest.training[run.variant].used
     batches = ceil(questions / (loader.get("batch_size") or 64))
     passes = max(1, ceil(loader.get("min_batches", 0) / batches))

@@ -13,7 +13,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from types import ModuleType
@@ -65,10 +65,8 @@ def call(
         while not wait([receiver, process.sentinel], _POLL_SECONDS):
             if abandoned():
                 raise Crash("the study was stopped")
-        try:
+        with suppress(EOFError, OSError):  # it died before or while replying
             reply = receiver.recv() if receiver.poll() else None
-        except (EOFError, OSError):  # it died before or while replying
-            reply = None
         wait([process.sentinel], _EXIT_SECONDS)
     finally:
         receiver.close()

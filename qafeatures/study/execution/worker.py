@@ -40,8 +40,8 @@ from qafeatures.predictor import AnswerPredictor
 from qafeatures.runtime.manifest import is_export
 from qafeatures.runtime.reader import Reader
 from qafeatures.study.execution.isolation import describe
+from qafeatures.study.planning.configs import code_hashes
 from qafeatures.study.planning.jobs import CPU, TRAINED_FILE, Config, Job, Outcomes, Scoring
-from qafeatures.study.planning.own_code import code_hashes
 from qafeatures.study.storage.manifest import StudyManifest
 from qafeatures.study.storage.records import (
     CurvePoint,

@@ -1,13 +1,16 @@
 """Each run's config: the variant's, at one tuned setting, training size and seed.
 
-A config that would fail in every run is refused here, before anything is trained.
+A config that would fail in every run is refused here, before anything is trained. The user's own
+functions and classes that a config names are hashed here too, for the run's key.
 """
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from functools import reduce
 from math import ceil
+from pathlib import Path
 from typing import Any
 
 from allennlp.common import Params
@@ -15,15 +18,20 @@ from allennlp.common.params import remove_keys_from_params
 from allennlp.data import DatasetReader, Vocabulary
 from allennlp.models import Model
 from allennlp.predictors import Predictor
-from allennlp.training import Trainer
+from allennlp.training import Trainer, TrainerCallback
 from more_itertools import flatten
 
 from qafeatures.corpus import Example
+from qafeatures.data.own_code import code_of, own_classes
 from qafeatures.data.reader import QuestionReader
 from qafeatures.errors import UserError
+from qafeatures.features.function import FunctionFeature
+from qafeatures.features.source import older_hash
+from qafeatures.files import content_hash
 from qafeatures.models.span_model import SpanModel
 from qafeatures.predictor import AnswerPredictor
-from qafeatures.study.planning.jobs import DECODING_DEFAULTS, Config
+from qafeatures.runtime.trust import objects_in
+from qafeatures.study.planning.jobs import CODE, DECODING_DEFAULTS, Config
 from qafeatures.study.planning.study_file import VariantEntry
 from qafeatures.study.storage.manifest import Design, Variant
 from qafeatures.study.storage.records import score_lines
@@ -51,11 +59,13 @@ def checked_config(config: Config) -> Config:
         raise UserError("each run of a study has one device. Remove `distributed`.")
     config["trainer"].pop("cuda_device", None)
     config = {key: value for key, value in config.items() if key not in SEED_KEYS}
-    if not issubclass(_class_of(Trainer, config["trainer"]) or CurveTrainer, CurveTrainer):
+    trainer = config["trainer"].get("type", Trainer.default_implementation)
+    known = trainer in Trainer.list_available()  # `check_config` reports any other
+    if known and not issubclass(Trainer.resolve_class_name(trainer)[0], CurveTrainer):
         raise UserError('a study needs learning curves. Set trainer.type to "curves".')
     check_config(Params(deepcopy(config)), require_files=False)
     model = Model.resolve_class_name(config["model"]["type"])[0]
-    if not issubclass(model, SpanModel) and not _own_predictor(model):
+    if not issubclass(model, SpanModel) and not _own_predictor(config):
         raise UserError(
             f"the model {config['model']['type']!r} has no predictor that gives character offsets, "
             "which a study needs. Use one of qafeatures' models, or a subclass of SpanModel."
@@ -65,7 +75,7 @@ def checked_config(config: Config) -> Config:
 
 def require_our_predictor(config: Config) -> None:
     """Refuse a user's own predictor, which may abstain by any rule and has no threshold."""
-    if predictor := _own_predictor(Model.resolve_class_name(config["model"]["type"])[0]):
+    if predictor := _own_predictor(config):
         raise UserError(
             f'`choose_threshold` needs the predictor "answers", and not {predictor.__name__}.'
         )
@@ -73,7 +83,7 @@ def require_our_predictor(config: Config) -> None:
 
 def probe_predictor(config: Config) -> None:
     """Check a user's own predictor by having an untrained model answer one question."""
-    predictor = _own_predictor(Model.resolve_class_name(config["model"]["type"])[0])
+    predictor = _own_predictor(config)
     if not predictor:
         return
     reader = DatasetReader.from_params(Params(deepcopy(config["dataset_reader"])))
@@ -114,15 +124,9 @@ def describe_variants(
     return variants
 
 
-def _class_of(base: type[Trainer], part: Config) -> type | None:
-    """The class that a part names, or None for an unknown name, which `check_config` reports."""
-    name = part.get("type", base.default_implementation)
-    return base.resolve_class_name(name)[0] if name in base.list_available() else None
-
-
-def _own_predictor(model: type[Model]) -> type[Predictor] | None:
+def _own_predictor(config: Config) -> type[Predictor] | None:
     """The model's predictor, if that is neither ours nor a stock one."""
-    name = model.default_predictor
+    name = Model.resolve_class_name(config["model"]["type"])[0].default_predictor
     if not name or (name not in Predictor.list_available() and "." not in name):
         return None
     predictor = Predictor.resolve_class_name(name)[0]
@@ -185,3 +189,36 @@ def _value(config: Config, key: str) -> Any:
         return part.get(name) if isinstance(part, dict) else None
 
     return reduce(step, key.split("."), config)
+
+
+#: How the role starts of the hash of all that a function or a class depends on.
+READS = "reads."
+
+
+def code_hashes(config: Config) -> dict[str, str]:
+    """Two hashes for each function and class of the user's, from the files as they are now.
+
+    "reads.NAME" covers the user's modules that it imports and the data files that it opens.
+    "code.NAME" is the narrower hash that the keys of stored runs hold. Callbacks are left out,
+    since they watch a run and do not make it.
+    """
+    hashes: dict[str, str] = {}
+
+    def add(role: str, *parts: str) -> None:
+        """A config may name one function several times, with different options."""
+        hashes[role] = hashlib.sha256(" ".join([hashes.get(role, ""), *parts]).encode()).hexdigest()
+
+    for keys in objects_in(config):
+        if keys.get("type") == "function" and ":" in (name := keys.get("function", "")):
+            feature = FunctionFeature(name, keys.get("options"))
+            files = (content_hash(Path(path)) for path in feature.named_paths().values())
+            add(CODE + name, older_hash(name), *files)
+            if feature.code:
+                add(READS + name, feature.code.digest())
+    for each in own_classes(config):
+        if not issubclass(each.kind, TrainerCallback):
+            reference = f"{each.kind.__module__}:{each.kind.__qualname__}"
+            hashes[CODE + each.name] = older_hash(reference, effects=False)
+            if code := code_of([each, *own_classes(each.keys)]):
+                add(READS + each.name, code.digest())
+    return hashes

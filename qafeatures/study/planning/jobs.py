@@ -75,6 +75,11 @@ class Job:
     code: dict[str, str] = field(default_factory=dict)
 
     @property
+    def run(self) -> StudyRun:
+        """Its first run. All of them have the same seed, size and setting."""
+        return self.scorings[0].run
+
+    @property
     def log(self) -> Path:
         return self.folder / "console.log"
 

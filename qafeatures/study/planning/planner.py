@@ -20,6 +20,7 @@ from qafeatures.study.planning.configs import (
     check_tuned_keys,
     check_variant,
     checked_config,
+    code_hashes,
     describe_variants,
     for_run,
     probe_predictor,
@@ -38,7 +39,6 @@ from qafeatures.study.planning.jobs import (
     model_key,
     scoring_key,
 )
-from qafeatures.study.planning.own_code import code_hashes
 from qafeatures.study.planning.study_file import (
     MAX_SEEDS,
     SELECTION_SET,
@@ -130,7 +130,7 @@ def make_plan(
     jobs = list(_jobs(manifest, found, judged, hash_of, folder, packages))
     runs = [scoring.run for job in jobs for scoring in job.scorings]
     manifest = manifest.model_copy(update={"runs": runs, "variants": _with_starts(design, jobs)})
-    first = next(job for job in jobs if job.scorings[0].run.seed == design.seeds[0])
+    first = next(job for job in jobs if job.run.seed == design.seeds[0])
     if name := first.config.get(FINE_TUNE_KEY):
         # Unlike a run's key, this covers the whole model, with its threshold and calibration.
         hashes = {each.name: each.sha256 for each in sets} | first.code

@@ -75,15 +75,15 @@ def survey(
     manifest = manifest.model_copy(update={"evaluation_sets": sets})
     _check_sets_suit_design(manifest, examples)
 
-    counter = _Counter()
+    counts: dict[str, TrainingData] = {}
     training: dict[str, TrainingData] = {}
     dataset_readers: dict[str, Config] = {}
-    for job in (job for job in plan.jobs if job.scorings[0].run.seed == manifest.seeds[0]):
-        name = job.scorings[0].run.variant
+    for job in (job for job in plan.jobs if job.run.seed == manifest.seeds[0]):
+        name = job.run.variant
         dataset_readers.setdefault(name, _evaluation_reader(job.config))
         for each in sets:
-            counter.count(dataset_readers[name], each.path)  # which refuses an unusable file
-        if counted := _count_training(job, counter):
+            _count(dataset_readers[name], each.path, counts)  # which refuses an unusable file
+        if counted := _count_training(job, counts):
             training.setdefault(name, counted)
     manifest = manifest.model_copy(update={"training": training})
     if not sliced:
@@ -175,37 +175,25 @@ def _fingerprint(starting_model: str) -> Fingerprint:
         return read_fingerprint(as_run_folder(starting_model, Path(scratch)))
 
 
-class _Counter:
-    """Counts the questions that a dataset reader uses, once for each way of choosing them."""
-
-    def __init__(self) -> None:
-        self._known: dict[str, TrainingData] = {}
-
-    def count(self, config: Config, path: str) -> TrainingData | None:
-        dataset_reader = DatasetReader.from_params(Params(deepcopy(config)))
-        if not isinstance(dataset_reader, QuestionReader):
-            return None
-        needs = [
-            sorted(getattr(each, "needs", ())) for each in dataset_reader.token_indexers.values()
-        ]
-        choosing = [config | {"token_indexers": sorted(filter(None, needs))}, path]
-        if (key := json.dumps(choosing, sort_keys=True)) not in self._known:
-            found = dataset_reader.selection(path)
-            self._known[key] = TrainingData(
-                questions=found.questions, used=found.used, left_out=dict(found.left_out)
-            )
-        return self._known[key]
+def _count(config: Config, path: str, known: dict[str, TrainingData]) -> TrainingData | None:
+    """Count the questions that a dataset reader uses. `known` keeps each way of choosing them."""
+    dataset_reader = DatasetReader.from_params(Params(deepcopy(config)))
+    if not isinstance(dataset_reader, QuestionReader):
+        return None
+    needs = [sorted(getattr(each, "needs", ())) for each in dataset_reader.token_indexers.values()]
+    choosing = [config | {"token_indexers": sorted(filter(None, needs))}, path]
+    if (key := json.dumps(choosing, sort_keys=True)) not in known:
+        found = dataset_reader.selection(path)
+        known[key] = TrainingData(
+            questions=found.questions, used=found.used, left_out=dict(found.left_out)
+        )
+    return known[key]
 
 
-def _count_training(job: Job, counter: _Counter) -> TrainingData | None:
-    run, path, dataset_reader = (
-        job.scorings[0].run,
-        job.config["train_data_path"],
-        job.config["dataset_reader"],
-    )
-    counted = counter.count(
-        dataset_reader | {"max_instances": None} if run.size else dataset_reader, path
-    )
+def _count_training(job: Job, known: dict[str, TrainingData]) -> TrainingData | None:
+    run, path = job.run, job.config["train_data_path"]
+    unlimited = {"max_instances": None} if run.size else {}
+    counted = _count(job.config["dataset_reader"] | unlimited, path, known)
     if counted and run.size and run.size > counted.used:
         raise UserError(
             f"sizes has {run.size:,}, and {path} has only {counted.used:,} questions that "
@@ -241,13 +229,13 @@ def _own_slicings(
     entries: Sequence[str | Config], examples: Sequence[Example]
 ) -> Iterator[Slicing]:
     for title, each in build_slices(entries).items():
-        slicing = _slicing(title, [], *own_groups(each, examples))
-        if len(slicing.groups) > MAX_GROUPS:
+        groups, members = own_groups(each, examples)
+        if len(groups) > MAX_GROUPS:
             raise UserError(
-                f"{type(each).__name__} makes {len(slicing.groups):,} groups, and a slice may make "
+                f"{type(each).__name__} makes {len(groups):,} groups, and a slice may make "
                 f"{MAX_GROUPS}. Merge the small ones."
             )
-        yield slicing
+        yield Slicing(title=title, groups=groups, members=members)
 
 
 def _feature_slicings(
@@ -286,9 +274,6 @@ def _feature_slicings(
         vocabulary = Vocabulary(count_all([marker], (each.pair for each in questions)))
         rows = passage_values(marker, questions, vocabulary)
         if is_flag(marker, values := np.concatenate(rows)) and 0 < values.mean() < 1:
-            groups = marked_answers(rows, questions)
-            yield _slicing(f"{name} marks the gold answer", variants, *number_groups(groups))
-
-
-def _slicing(title: str, variants: list[str], groups: list[str], members: list[int]) -> Slicing:
-    return Slicing(title=title, variants=variants, groups=groups, members=members)
+            groups, members = number_groups(marked_answers(rows, questions))
+            title = f"{name} marks the gold answer"
+            yield Slicing(title=title, variants=variants, groups=groups, members=members)

@@ -10,8 +10,7 @@ from qafeatures.pages import figures, latex
 from qafeatures.pages.forest import Effect
 from qafeatures.study.report import notes, paper, phrases, plots, samples, tables
 from qafeatures.study.statistics.analysis import StudyAnalysis
-from qafeatures.study.statistics.breakdowns import Breakdown, break_down
-from qafeatures.study.statistics.comparisons import Contrast
+from qafeatures.study.statistics.comparisons import Breakdown, Contrast, break_down
 from qafeatures.study.statistics.ladder import RUNGS
 from qafeatures.study.statistics.scores import NAMES
 from qafeatures.study.statistics.standing import describe_setting

@@ -18,12 +18,7 @@ from qafeatures.pages.latex import escape
 from qafeatures.pages.wording import counted, listed, one_line
 from qafeatures.study.report import phrases
 from qafeatures.study.statistics.analysis import StudyAnalysis
-from qafeatures.study.statistics.comparisons import (
-    EARLY,
-    EARLY_ANSWERABLE,
-    METRICS,
-    Comparison,
-)
+from qafeatures.study.statistics.comparisons import EARLY, EARLY_ANSWERABLE, METRICS, Comparison
 from qafeatures.study.statistics.ladder import LOOKS, RUNGS
 from qafeatures.study.statistics.scores import ANSWERABLE, MEASURES
 from qafeatures.study.statistics.variants import VariantResult

@@ -6,19 +6,21 @@ A variant's name may look like markup or a formula, and stays plain text in each
 import csv
 import io
 import string
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from enum import Enum
 from itertools import product
+from operator import itemgetter
 from statistics import fmean
 from typing import Any
+
+from more_itertools import flatten, map_reduce
 
 from qafeatures.evaluation.intervals import ALPHA
 from qafeatures.pages.wording import one_line, signed
 from qafeatures.study.report import notes, phrases
 from qafeatures.study.statistics.analysis import StudyAnalysis
-from qafeatures.study.statistics.breakdowns import Breakdown
+from qafeatures.study.statistics.comparisons import Breakdown
 from qafeatures.study.statistics.scores import ANSWERABLE, MEASURES
 from qafeatures.study.statistics.standing import Standing, describe_setting
 from qafeatures.study.statistics.variants import VariantResult
@@ -218,10 +220,9 @@ def provenance(standing: Standing) -> dict[str, Any]:
 
 def _distinct(mappings: Iterable[Mapping[str, str]]) -> dict[str, list[str]]:
     """Every value that a key has, since runs may come from different machines."""
-    values = defaultdict(set)
-    for mapping in mappings:
-        for key, value in mapping.items():
-            values[key].add(value)
+    values = map_reduce(
+        flatten(each.items() for each in mappings), itemgetter(0), itemgetter(1), set
+    )
     return {key: sorted(values[key]) for key in sorted(values)}
 
 

@@ -17,10 +17,7 @@ from qafeatures.study.statistics.scores import (
     question_scores,
 )
 from qafeatures.study.statistics.standing import Standing
-from qafeatures.study.statistics.variants import (
-    VariantResult,
-    summarize_variant,
-)
+from qafeatures.study.statistics.variants import VariantResult, summarize_variant
 from qafeatures.study.storage.folder import Study
 from qafeatures.study.storage.manifest import StudyRow
 
@@ -58,9 +55,6 @@ class StudyAnalysis:
     """Everything that the statistics say of a study. The report only presents it."""
 
     study: Study
-    #: These two lists hold the rows at the largest training size.
-    variants: list[VariantResult]
-    contrasts: list[Contrast]
     #: These two hold the rows at every size, from the smallest.
     all_variants: list[VariantResult]
     all_contrasts: list[Contrast]
@@ -68,6 +62,17 @@ class StudyAnalysis:
     comparisons: list[Comparison]
     standing: Standing
     starting_model: StartingScores | None
+
+    @property
+    def variants(self) -> list[VariantResult]:
+        """The rows at the largest training size."""
+        return [each for each in self.all_variants if each.size == self.study.manifest.largest_size]
+
+    @property
+    def contrasts(self) -> list[Contrast]:
+        """The contrasts at the largest training size."""
+        largest = self.study.manifest.largest_size
+        return [each for each in self.all_contrasts if each.size == largest]
 
     @property
     def has_verdicts(self) -> bool:
@@ -124,14 +129,7 @@ def analyse(study: Study) -> StudyAnalysis:
         comparisons.append(Comparison(*cell, *outcome, primary=True, **needs))
         comparisons += secondary_comparisons(standing, each.row)
     return StudyAnalysis(
-        study,
-        variants=[each for each in variants if each.size == manifest.largest_size],
-        contrasts=[each for each in contrasts if each.size == manifest.largest_size],
-        all_variants=variants,
-        all_contrasts=contrasts,
-        comparisons=comparisons,
-        standing=standing,
-        starting_model=_starting_scores(standing),
+        study, variants, contrasts, comparisons, standing, _starting_scores(standing)
     )
 
 

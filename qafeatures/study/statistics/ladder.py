@@ -120,12 +120,8 @@ class Ladder(Generic[Side]):
         budget: int | None = None,
         precision: float | None = None,
     ) -> None:
-        self._contrasts, self._margin, self._budget, self._precision = (
-            contrasts,
-            margin,
-            budget,
-            precision,
-        )
+        self._contrasts, self._margin = contrasts, margin
+        self._budget, self._precision = budget, precision
         self._alpha = corrected_alpha(family * LOOKS)
         self.rungs = dict.fromkeys(sides, RUNGS[0])
         #: Both are by the contrast's index.

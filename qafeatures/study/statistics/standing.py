@@ -203,13 +203,9 @@ class Standing:
     def _runs_of(self, step: LadderStep[StudyRow]) -> Iterator[tuple[StudyRun, str]]:
         narrows = ", ".join(str(self.contrasts[place]) for place in step.narrows)
         for side, seeds in step.rungs.items():
-            for row in self._rows_of(side):
+            for row in (row for row in self.rows if self.side(row) == side):
                 for run in self._runs[row][:seeds]:
                     yield run, f"up to {seeds} seeds, to narrow {narrows}"
-
-    def _rows_of(self, side: StudyRow) -> list[StudyRow]:
-        sharing = (each for each in self._manifest.variants if each.trained == side.variant)
-        return [StudyRow(variant.name, side.size) for variant in sharing]
 
     def _climb(self) -> Ladder[StudyRow]:
         study, manifest = self.study, self._manifest
@@ -227,12 +223,8 @@ class Standing:
         def scores_of(row: StudyRow) -> ContrastScores[StudyRow]:
             other = self.reference(row)
             sides, both = (self.side(row), self.side(other)), (scores(row), scores(other))
-            return ContrastScores(
-                sides,
-                both,
-                self.is_paired(row),
-                (seeds_before_failure(row), seeds_before_failure(other)),
-            )
+            unfailed = seeds_before_failure(row), seeds_before_failure(other)
+            return ContrastScores(sides, both, self.is_paired(row), unfailed)
 
         budget = manifest.max_runs and manifest.max_runs - manifest.tuning_runs
         contrasts = list(map(scores_of, self.contrasts))

@@ -26,6 +26,7 @@ from qafeatures.models.layers.fusion import WORDS, text_mask
 from qafeatures.models.span_model import SpanModel
 from qafeatures.runtime.inputs import VECTORS
 from qafeatures.runtime.manifest import END_GRAPH, FEATURES_GRAPH, PIECE_TABLE, READ_GRAPH
+from qafeatures.training.checks import logs_hidden
 
 Tensors = Mapping[str, Tensor]
 #: The graphs of one network as they were traced, before any optimisation, by their files' names.
@@ -292,11 +293,10 @@ def _replace_lstms(model: torch.nn.Module) -> None:
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    before = logging.root.manager.disable
-    logging.disable(logging.ERROR)
-    try:
-        # On a failure, torch prints its graphs.
-        with warnings.catch_warnings(action="ignore"), redirect_stderr(StringIO()):
-            yield
-    finally:
-        logging.disable(before)
+    # On a failure, torch prints its graphs.
+    with (
+        logs_hidden(logging.ERROR),
+        warnings.catch_warnings(action="ignore"),
+        redirect_stderr(StringIO()),
+    ):
+        yield

@@ -7,7 +7,7 @@ from allennlp.data import TokenIndexer
 
 from qafeatures.features.source import older_hash
 from qafeatures.packages import import_module
-from qafeatures.study.planning.own_code import code_hashes
+from qafeatures.study.planning.configs import code_hashes
 
 FEATURE = '''
 import re

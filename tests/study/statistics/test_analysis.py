@@ -5,7 +5,7 @@ from qafeatures.evaluation.scoring import score
 from qafeatures.study.report.notes import caveats
 from qafeatures.study.report.phrases import explanation
 from qafeatures.study.statistics.analysis import analyse
-from qafeatures.study.statistics.breakdowns import break_down
+from qafeatures.study.statistics.comparisons import break_down
 from qafeatures.study.statistics.learning import band, costs_to_target, early_lead, point_at
 from qafeatures.study.statistics.standing import Standing
 from qafeatures.study.statistics.variants import describe_changes, looks_far_from_normal
