@@ -116,10 +116,11 @@ def write_outputs(
         for path in outdated:
             if len(files) > 1 or path not in files:
                 path.unlink(missing_ok=True)
-    for path, digest in hashes.items() if checksums else ():
-        listed = _listed_hashes(path, command) | {path.name: digest}
-        lines = (f"{listed[n]}  {n}\n" for n in sorted(listed) if (path.parent / n).exists())
-        write_text(path.parent / f".{command}.sha256", "".join(lines))
+    for folder in {path.parent for path in (*remove, *files)} if checksums else ():
+        new = {path.name: digest for path, digest in hashes.items() if path.parent == folder}
+        if listed := _listed_hashes(folder, command) | new:
+            lines = (f"{listed[n]}  {n}\n" for n in sorted(listed) if (folder / n).exists())
+            write_text(folder / f".{command}.sha256", "".join(lines))
 
 
 def require_replaceable(paths: Iterable[Path], command: str) -> None:
@@ -138,15 +139,15 @@ def _is_own_output(path: Path, command: str) -> bool:
     """Whether `write_outputs` wrote this file for `command`, and nobody has edited it since."""
     with suppress(OSError):
         digest = file_hash(path)
-        is_listed = _listed_hashes(path, command).get(path.name) == digest
+        is_listed = _listed_hashes(path.parent, command).get(path.name) == digest
         return is_listed or _receipt(digest).read_text("utf-8") in (command, "")
     return False
 
 
-def _listed_hashes(path: Path, command: str) -> dict[str, str]:
-    """The checksums beside `path`, by file name. They are in the format of `sha256sum`."""
+def _listed_hashes(folder: Path, command: str) -> dict[str, str]:
+    """The checksums in a folder, by file name. They are in the format of `sha256sum`."""
     with suppress(OSError, ValueError):
-        lines = (path.parent / f".{command}.sha256").read_text("utf-8").splitlines()
+        lines = (folder / f".{command}.sha256").read_text("utf-8").splitlines()
         return {name: digest for digest, _, name in (line.partition("  ") for line in lines)}
     return {}
 

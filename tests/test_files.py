@@ -2,7 +2,7 @@
 
 import pytest
 
-from qafeatures.files import OutputInUse, require_replaceable, write_outputs
+from qafeatures.files import OutputInUse, file_hash, require_replaceable, write_outputs
 
 
 def test_an_unedited_output_is_replaced_whatever_it_starts_with(tmp_path):
@@ -10,6 +10,7 @@ def test_an_unedited_output_is_replaced_whatever_it_starts_with(tmp_path):
     write_outputs({study: "// The first run", table: b"1 & 2"}, "screen")
     write_outputs({study: "// The second run"}, "screen", remove=[table])
     assert (study.read_text(), table.exists()) == ("// The second run", False)
+    assert (tmp_path / ".screen.sha256").read_text() == f"{file_hash(study)}  study.jsonnet\n"
 
 
 def test_a_folder_is_rebuilt_on_another_machine(tmp_path, monkeypatch):
