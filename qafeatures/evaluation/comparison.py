@@ -65,7 +65,7 @@ def compare(
             "article. Give the data that the predictions were made from."
         )
     tables, notes = _read_both(gold, {"A": a, "B": b}, prediction_columns)
-    first, second = (score_table(gold, table, None, scoring) for table in tables)
+    first, second = (score_table(gold, table, scoring=scoring) for table in tables)
     all_notes = [*first.notes, *second.notes, *notes, few_articles_note(documents)]
     return ScoreComparison(first, second, [note for note in dict.fromkeys(all_notes) if note])
 
@@ -129,7 +129,8 @@ class ScoreComparison(Result):
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write `comparison.json`, which holds what `qafeatures compare` prints."""
-        write_outputs({Path(folder, "comparison.json"): self.to_json() + "\n"}, "compare")
+        path = Path(folder, "comparison.json").expanduser()
+        write_outputs({path: self.to_json() + "\n"}, "compare")
 
     def __repr__(self) -> str:
         lines = [

@@ -81,6 +81,8 @@ class PredictionTable:
         self.by_id: dict[str, Prediction] = {}
         #: By `str(id)`, for each answer that came in a line: its column, and the whole line.
         self.lines: dict[str, tuple[str, Line]] = {}
+        #: By `str(id)`, the ranked candidates as they were given, where there are any.
+        self.ranked: dict[str, object] = {}
         #: The column of each role, for each set of keys that a line had.
         self._layouts: dict[tuple[str, ...], dict[str, str]] = {}
         if self._is_file:
@@ -247,7 +249,9 @@ class PredictionTable:
             if isinstance(value, Mapping):
                 self._add_line(value, self._plain(key))
             else:
-                self._add(self._plain(key), Prediction(_answer_text(key, self._plain(value))))
+                value = self._plain(value)
+                ranked = value if isinstance(value, list) else None
+                self._add(self._plain(key), Prediction(_answer_text(key, value)), ranked)
 
     def _add_line(self, line: object, question_id: object = None) -> None:
         if not isinstance(line, Mapping):
@@ -273,16 +277,18 @@ class PredictionTable:
             start if type(start := fields.get("start")) is int else None,
             str(fields.get("trained_on")).strip().lower() in ("true", "1"),
         )
-        self._add(question_id, prediction)
+        self._add(question_id, prediction, line.get("top_answers"))
         self.lines[str(question_id).strip()] = column, line
 
-    def _add(self, question_id: object, prediction: Prediction) -> None:
+    def _add(self, question_id: object, prediction: Prediction, ranked: object = None) -> None:
         if is_blank(question_id):
             return
         key = str(question_id).strip()
         if (first := self.by_id.setdefault(key, prediction)) != prediction:
             shown = f"{_shown(first)} and {_shown(prediction)}"
             raise _RepeatedId(f"the id {quote(key)} has two predictions, {shown}")
+        if not is_blank(ranked):
+            self.ranked.setdefault(key, ranked)
 
 
 def _shown(prediction: Prediction) -> str:

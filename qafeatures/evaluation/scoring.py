@@ -65,7 +65,10 @@ def score(
 
 
 def score_table(
-    gold: LabelledData, table: PredictionTable, threshold: float | None, scoring: str
+    gold: LabelledData,
+    table: PredictionTable,
+    threshold: float | None = None,
+    scoring: str = "auto",
 ) -> "Scores":
     """`score`, once both inputs have been read."""
     given, notes = match_predictions(gold, table)
@@ -216,7 +219,7 @@ class Scores(Result):
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write `scores.json`, which holds what `qafeatures score` prints."""
-        write_outputs({Path(folder, "scores.json"): self.to_json() + "\n"}, "score")
+        write_outputs({Path(folder, "scores.json").expanduser(): self.to_json() + "\n"}, "score")
 
     def __repr__(self) -> str:
         lines = [

@@ -21,9 +21,10 @@ from qafeatures import __version__
 from qafeatures.corpus import Data, Example, LabelledData, fold
 from qafeatures.corpus.memory import as_json_value, name_of
 from qafeatures.corpus.precomputed import require_features
-from qafeatures.evaluation.predictions import Prediction
-from qafeatures.evaluation.scoring import Scores, score
-from qafeatures.files import atomic_path, cache_directory, file_hash
+from qafeatures.corpus.source import read_bytes
+from qafeatures.evaluation.predictions import Prediction, PredictionTable
+from qafeatures.evaluation.scoring import Scores, score, score_table
+from qafeatures.files import atomic_path, cache_directory
 from qafeatures.loading import reader_key
 from qafeatures.runtime.reader import Reader
 from qafeatures.runtime.spans.decoding import Likeliest
@@ -144,15 +145,16 @@ def candidates_of_reader(reader: Reader, data: LabelledData, name: str) -> Candi
 def candidates_of_predictions(predictions: Data, data: LabelledData) -> CandidateTable:
     """Take each labelled question's candidates from ranked predictions, in a file or in memory."""
     if isinstance(predictions, str | os.PathLike):
-        key = file_hash(Path(predictions))
+        key = digest(read_bytes(Path(predictions)))
     else:
         if not isinstance(predictions, list | dict):
             predictions = as_json_value(predictions, name_of(predictions, "the predictions"))
         key = digest(pickle.dumps(predictions))
 
     def read() -> CandidateTable:
-        found = read_ranked(predictions, data)
-        return CandidateTable.of(score(data, predictions), found)
+        table = PredictionTable(predictions, questions=data.all_examples)
+        found = read_ranked(table, data)
+        return CandidateTable.of(score_table(data, table), found)
 
     return _cached(key, data.all_examples, read)
 

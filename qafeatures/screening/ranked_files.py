@@ -1,21 +1,18 @@
 """Ranked candidates from elsewhere: our lines with `top_answers`, or transformers' n-best lists."""
 
 import math
-import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from qafeatures.corpus import Data, LabelledData
+from qafeatures.corpus import LabelledData
 from qafeatures.corpus.alignment import whole_words
-from qafeatures.corpus.example import Fault, quote
+from qafeatures.corpus.example import quote
 from qafeatures.corpus.folding import Span, find_exact, find_folded
-from qafeatures.corpus.memory import as_json_value, name_of
-from qafeatures.corpus.source import decode_text, json_values, read_bytes
+from qafeatures.corpus.memory import plain_value
 from qafeatures.errors import UserError
+from qafeatures.evaluation.predictions import PredictionTable
 from qafeatures.runtime.spans.decoding import Likeliest
 
 #: One candidate, with its "text" and "probability", and perhaps its "start" or its logits.
@@ -29,75 +26,43 @@ _LAYOUTS = (
 _MOST_MISSING = 0.5
 
 
-def read_ranked(predictions: Data, data: LabelledData) -> list[Likeliest]:
-    """Read ranked candidates, and find each one's place in its passage.
+def read_ranked(table: PredictionTable, data: LabelledData) -> list[Likeliest]:
+    """Find the place of each ranked candidate in its passage.
 
     Args:
-        predictions: A file, or the same in memory. There, a list with no ids may have one entry for
-            each question, in order.
+        table: The predictions.
         data: The questions.
 
     Returns:
         The candidates of each labelled question. One that the predictions lack has none.
     """
-    name = name_of(predictions, "the predictions")
-    ranked: dict[str, list[Entry]] = {}
-    for place, value in _values(predictions, name, data):
-        try:
-            for key, entries in _lists(value):
-                if ranked.setdefault(key, entries) != entries:
-                    raise UserError(f"{name}: the id {quote(key)} has two lists of candidates.")
-        except Fault as fault:
-            raise UserError(f"{name}{place and ', '}{place}: {fault}. {_LAYOUTS}.") from None
     examples = data.examples
-    missing = [example.id for example in examples if str(example.id) not in ranked]
+    lists = [plain_value(table.ranked.get(str(each.id), [])) for each in examples]
+    if not (table.ranked and all(isinstance(each, list) for each in lists)):
+        raise UserError(f"{table.name}: these are not ranked candidates. {_LAYOUTS}.")
+    missing = [example.id for example in examples if str(example.id) not in table.ranked]
     if len(missing) > _MOST_MISSING * len(examples):
         raise UserError(
-            f"{name} has no candidates for {len(missing):,} of the {len(examples):,} questions, "
-            f"such as {quote(missing[0])}. Predict from the gold file, so that the ids agree."
+            f"{table.name} has no candidates for {len(missing):,} of the {len(examples):,} "
+            f"questions, such as {quote(missing[0])}. Predict from the gold file, so that the ids "
+            "agree."
         )
-    return [_likeliest(ranked.get(str(each.id), []), each.passage) for each in examples]
+    return [
+        _likeliest([_entry(each, table.name) for each in entries], example.passage)
+        for entries, example in zip(lists, examples, strict=True)
+    ]
 
 
-def _values(predictions: Data, name: str, data: LabelledData) -> Iterable[tuple[str, Any]]:
-    """Each JSON value, after its place in the file."""
-    if isinstance(predictions, str | os.PathLike):
-        path = Path(predictions)
-        return json_values(path, decode_text(path, read_bytes(path)))
-    value = as_json_value(predictions, name)
-    if isinstance(value, list) and len(value) == len(data.all_examples):
-        lines = (each if isinstance(each, dict) else {"top_answers": each} for each in value)
-        value = [
-            {"id": each.id} | line for each, line in zip(data.all_examples, lines, strict=True)
-        ]
-    return [("", value)]
-
-
-def _lists(value: Any) -> Iterator[tuple[str, list[Entry]]]:
-    """Each question's id and candidates."""
-    match value:
-        case Fault():
-            raise value
-        case [*lines]:
-            for line in lines:
-                yield from _lists(line)
-        case {"id": key, "top_answers": [*entries]}:
-            yield str(key).strip(), list(map(_entry, entries))
-        case {"error": str()}:
-            pass
-        case dict() if value and all(isinstance(each, list) for each in value.values()):
-            yield from ((key.strip(), list(map(_entry, entries))) for key, entries in value.items())
-        case _:
-            raise Fault("these are not ranked candidates")
-
-
-def _entry(given: Any) -> Entry:
+def _entry(given: Any, source: str) -> Entry:
     match given:
         case {"text": str(text)} | {"answer": str(text)}:
             chance = given.get("probability", given.get("score"))
             if isinstance(chance, int | float) and 0 <= chance <= 1.001:
                 return {**given, "text": text, "probability": chance}
-    raise Fault(f"the candidate {quote(given)} needs a text and a probability from 0 to 1")
+    raise UserError(
+        f"{source}: the candidate {quote(given)} needs a text and a probability from 0 to 1. "
+        f"{_LAYOUTS}."
+    )
 
 
 def _likeliest(entries: list[Entry], passage: str) -> Likeliest:

@@ -5,6 +5,7 @@ import pytest
 
 from qafeatures.corpus import Example, read_labelled
 from qafeatures.errors import UserError
+from qafeatures.evaluation.predictions import PredictionTable
 from qafeatures.screening.ranked_files import read_ranked
 
 PASSAGE = "Ann met Anna. Then Ann Lee\nrowed home."
@@ -14,7 +15,7 @@ DATA = read_labelled([Example(7, PASSAGE, "Who rowed?", answer_texts=("Ann",), l
 def read(tmp_path, *values, encoding="utf-8"):
     path = tmp_path / "ranked.json"
     path.write_text("\r\n".join(map(json.dumps, values)), encoding=encoding)
-    (found,) = read_ranked(path, DATA)
+    (found,) = read_ranked(PredictionTable(path), DATA)
     return found
 
 
@@ -47,7 +48,8 @@ def test_candidates_in_lower_case_or_respaced_are_found(tmp_path):
 
 
 def test_a_list_without_ids_goes_with_the_questions_in_order():
-    (found,) = read_ranked([[{"answer": "Ann", "start": 19, "score": 0.6}]], DATA)
+    lists = [[{"answer": "Ann", "start": 19, "score": 0.6}]]
+    (found,) = read_ranked(PredictionTable(lists, questions=DATA.examples), DATA)
     assert found.offsets.tolist() == [[19, 22]]
 
 
@@ -58,7 +60,7 @@ def test_a_list_without_ids_goes_with_the_questions_in_order():
         ([{"id": 7, "answer": "Ann"}], "not ranked candidates"),
         ([{"7": [{"text": "Ann", "probability": 7.5}]}], "probability from 0 to 1"),
         ([{"8": [entry("Ann", 1)]}], "no candidates for 1 of the 1 questions, such as 7"),
-        ([{"7": [entry("Ann", 1)]}, {"7": [entry("Lee", 1)]}], "the id '7' has two lists"),
+        ([{"id": 7, "answer": [entry(x, 1)]} for x in ("Ann", "Lee")], "the id '7' has two"),
     ],
 )
 def test_refusals(tmp_path, values, cause):
