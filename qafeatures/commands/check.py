@@ -7,9 +7,8 @@ import argparse
 import io
 import json
 import sys
-from pathlib import Path
 
-from qafeatures.commands.shared import add_reading_options, named_columns
+from qafeatures.commands.shared import add_data_argument, named_columns
 from qafeatures.corpus import Columns, Example, read_examples, summarize
 from qafeatures.corpus.example import quote
 from qafeatures.corpus.folding import is_inside_unspaced_text
@@ -17,16 +16,11 @@ from qafeatures.errors import UserError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "file",
-        type=Path,
-        help="SQuAD JSON, JSON lines, Parquet, CSV, TSV, .xlsx or a tool's export",
-    )
+    add_data_argument(parser, "file")
     parser.add_argument("--json", action="store_true", help="print JSON, with every rejection")
     parser.add_argument(
         "--labels", action="store_true", help="add the characters that each usable answer covers"
     )
-    add_reading_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:

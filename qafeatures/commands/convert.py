@@ -6,7 +6,7 @@ Use it where columns or a workbook's sheet have to be named.
 import argparse
 from pathlib import Path
 
-from qafeatures.commands.shared import add_reading_options, named_columns
+from qafeatures.commands.shared import add_data_argument, named_columns
 from qafeatures.corpus import Columns, summarize
 from qafeatures.corpus.checking import check_records
 from qafeatures.corpus.reading import read_records
@@ -18,11 +18,10 @@ _MARK = "converted_from"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, help="a data file, in any format that training reads")
+    add_data_argument(parser, "file")
     parser.add_argument(
         "-o", "--output", type=Path, required=True, metavar="FILE", help="the JSON file to write"
     )
-    add_reading_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:

@@ -8,7 +8,7 @@ import argparse
 import math
 from pathlib import Path
 
-from qafeatures.commands.shared import add_reading_options, named_columns, print_notes
+from qafeatures.commands.shared import add_data_argument, named_columns, print_notes
 from qafeatures.corpus.checking import check_records
 from qafeatures.corpus.reading import read_records
 from qafeatures.corpus.splitting import is_squad_dev, seeded_split, smith_split
@@ -21,7 +21,7 @@ _MARK = "split"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, help="a data file, in any format that training reads")
+    add_data_argument(parser, "file")
     parser.add_argument(
         "-o", "--output", type=Path, required=True, metavar="DIR", help="the folder for the parts"
     )
@@ -37,7 +37,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--by", choices=("document", "passage"), help="what stays together (default: document)"
     )
-    add_reading_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
