@@ -64,6 +64,7 @@ def read_examples(
         >>> read_examples([row])[0].label
         (0, 7)
     """
+    data = list(data) if isinstance(data, Iterator) else data
     with collector_paused():
         return _examples_in(data) or check_records(read_records(data, columns, sheet))
 
@@ -93,6 +94,7 @@ def read_labelled(
     """
     if isinstance(data, LabelledData):
         return data
+    data = list(data) if isinstance(data, Iterator) else data
     with collector_paused():
         records = read_records(data, columns, sheet)
         every = _examples_in(data)

@@ -84,7 +84,7 @@ class Source:
 def open_source(path: Path) -> Iterator[Source]:
     """The file, unzipped as it is read if it is gzipped."""
     try:
-        with path.open("rb") as file:
+        with open(os.path.expanduser(path), "rb") as file:
             check_size(path, os.fstat(file.fileno()).st_size)
             gzipped = file.peek(2)[:2] == b"\x1f\x8b"
             yield Source(path, gzip.GzipFile(fileobj=file) if gzipped else file)

@@ -172,7 +172,7 @@ class ErrorAnalysis(Result):
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write report.html and errors.json into `folder`."""
-        folder = Path(folder)
+        folder = Path(folder).expanduser()
         require_own_folder(folder, "errors")
         page = pages.render(
             __package__,

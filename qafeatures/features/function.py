@@ -375,7 +375,7 @@ def make_features(given: Given | Iterable[Given]) -> list[FunctionFeature]:
         >>> [each.name for each in make_features(["bigram_match", lambda text: text.is_stop])]
         ['bigram_match', '<lambda>']
     """
-    is_one = isinstance(given, str) or not isinstance(given, Iterable)
+    is_one = isinstance(given, str | Mapping) or not isinstance(given, Iterable)
     found: dict[object, FunctionFeature] = {}
     for each in [given] if is_one else given:  # type: ignore[union-attr]
         for feature in _features_for(each):

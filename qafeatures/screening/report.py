@@ -134,7 +134,7 @@ class ScreenResult(Result):
 
         It warns of an edited table or study, which is kept, and of whatever the study leaves out.
         """
-        for note in self.write(Path(folder))[1]:
+        for note in self.write(Path(folder).expanduser())[1]:
             warnings.warn(note, stacklevel=2)
 
     def write(self, folder: Path) -> tuple[str | None, list[str]]:

@@ -93,7 +93,12 @@ def screen(
         found = qafeatures.screen("dev.json", model="squad1", features=[has_digit, "bigram_match"])
         print(found)
     """
-    readers, rankings = list(dict.fromkeys(always_iterable(model))), _listed(predictions)
+    readers, rankings = list(always_iterable(model, (str, Mapping))), _listed(predictions)
+    if not all(_is_path(each) or isinstance(each, Reader) for each in readers):
+        raise UserError(
+            "`model` takes names, paths and loaded readers. Give features as `features=`, and a "
+            "model's output as `predictions=`."
+        )
     if not (readers or rankings):
         raise UserError("Name a model to screen, such as squad1, or give its ranked predictions.")
     given = None if features is None else make_features(features)
@@ -105,7 +110,7 @@ def screen(
 
     packages = list(always_iterable(include_package))
     trusted = [*packages, *named_files(given or ())]
-    models = list(_ask(readers, rankings, labelled, threads, trusted))
+    models = list(_ask(list(dict.fromkeys(readers)), rankings, labelled, threads, trusted))
     if pipeline:
         models = [replace(each, origin=each.origin.with_pipeline(pipeline)) for each in models]
     is_trained_on = np.any([each.candidates.trained_on for each in models], axis=0)

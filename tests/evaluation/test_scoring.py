@@ -71,6 +71,18 @@ def test_a_null_abstains_in_a_table_and_is_a_failure_elsewhere():
     assert "count as wrong: 1" in qafeatures.score(GOLD, lines).notes[0]
 
 
+def test_a_generator_of_examples():
+    assert qafeatures.score(iter(read_examples(GOLD)), HALF_RIGHT).f1 == 50
+
+
+def test_a_path_may_start_with_a_tilde(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "gold.json").write_text(json.dumps(GOLD))
+    (tmp_path / "answers.json").write_text(json.dumps(HALF_RIGHT))
+    qafeatures.score("~/gold.json", "~/answers.json").save("~/out")
+    assert json.loads((tmp_path / "out/scores.json").read_text())["f1"] == 50
+
+
 def test_examples_from_two_files_may_share_ids():
     examples = [*read_examples(GOLD[:1]), *read_examples([GOLD[1] | {"id": "pier"}])]
     assert qafeatures.score(examples, ["Ada Voss", "1900"]).f1s == [100, 0]

@@ -188,6 +188,15 @@ def test_little_evidence_is_called_worthless():
         qafeatures.screen(rows[:4], features=[flag], predictions=nbest)
 
 
+def test_arguments_in_the_wrong_place_or_form_are_named():
+    rows, nbest = invent(10)
+    for model in flag, nbest, list(nbest.values()):
+        with pytest.raises(UserError, match="`model` takes names"):
+            qafeatures.screen(rows, model)
+    with pytest.raises(UserError, match="a function, a name or a file, not {'shape'"):
+        qafeatures.screen(rows, features={"shape": flag}, predictions=nbest)
+
+
 @pytest.mark.parametrize("articles", [1, 5, 20])
 def test_the_study_tests_on_questions_that_no_feature_ever_saw(tmp_path, articles):
     rows, nbest = invent(100, articles)
