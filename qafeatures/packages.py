@@ -98,6 +98,7 @@ def import_module(name: str) -> ModuleType:
 
 
 def cannot_import(module: str, error: ImportError) -> MissingPiece:
+    """The error to raise when a module that the user has named fails to import."""
     return MissingPiece(
         f"The module {module} cannot be loaded: {error}. Install it and whatever it imports, "
         "or work in the folder that holds it."

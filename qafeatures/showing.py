@@ -199,7 +199,11 @@ def find_fault(
 ) -> str | None:
     """Why a feature is useless or leaks the answer, if it is or does, as the end of a sentence.
 
-    `values` are its values on all the questions' passages, end to end.
+    Args:
+        feature: The feature.
+        values: Its values on all the questions' passages, end to end.
+        questions: The questions, with their gold spans.
+        vocabulary: What names its ids.
     """
     if (values == values[0]).all():
         value = feature.display(values[:1], vocabulary)[0]

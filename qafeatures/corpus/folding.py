@@ -153,7 +153,14 @@ def find_exact(passage: str, text: str) -> Iterator[Span]:
 
 
 def find_folded(passage: str, text: str, ignore_case: bool, tight: bool = False) -> Iterator[Span]:
-    """The spans of `passage` that equal `text` once both are folded."""
+    """The spans of `passage` that equal `text` once both are folded.
+
+    Args:
+        passage: Where to search.
+        text: What to find.
+        ignore_case: Whether letter case may differ.
+        tight: Whether the spaces around punctuation may differ too.
+    """
     folded = _fold_passage(passage, ignore_case, tight)
     if wanted := _Folded(text, ignore_case, tight).text.strip():
         for start, end in find_exact(folded.text, wanted):

@@ -45,7 +45,15 @@ _FRACTION = re.compile(r"\?+/(\?+|\d+)")
 def sheet_text(
     path: Path, content: bytes, find_roles: FindRoles, required: Set[str], name: str | None = None
 ) -> str:
-    """The sheet called `name`, or else the one visible sheet whose header has the roles."""
+    """The sheet called `name`, or else the one visible sheet whose header has the roles.
+
+    Args:
+        path: The file, for messages.
+        content: Its bytes.
+        find_roles: Gives the roles among a row's cells, were it the header.
+        required: The roles that a header must have.
+        name: The sheet's name.
+    """
     sheets = {sheet.title: sheet for sheet in _load(path, content).worksheets}
     if name is not None and name not in sheets:
         raise UserError(f"{path} has no sheet {quote(name)}. Choose from {quote(list(sheets))}.")

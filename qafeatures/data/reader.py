@@ -140,7 +140,8 @@ class QuestionReader(DatasetReader):
             inherit_keys(params, config["dataset_reader"])
             _forget_training_limit(params)
         keys = params.duplicate().as_dict(quiet=True)
-        stored, built = config.get("dataset_reader", keys), {}
+        stored, built = config.get("dataset_reader", {}), {}
+        # The model's copy is of the classes in its own config, and not of those that `-o` names.
         if run and all(keys.get(k) == stored.get(k) for k in ("token_indexers", "annotator")):
             built = unedited_parts(keys, Path(run))
         for key in built:

@@ -125,7 +125,9 @@ class ScoreComparison(Result):
     def to_json(self) -> str:
         """The text that `qafeatures compare` prints."""
         measures = {row.pop("measure"): row for row in self.rows}
-        return json.dumps(self._counts() | measures, indent=2)
+        documents = [example.document for example in self.a.examples]
+        counts = {"questions": len(documents), "articles": len(set(documents))}
+        return json.dumps(counts | measures, indent=2)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write `comparison.json`, which holds what `qafeatures compare` prints."""
@@ -146,10 +148,6 @@ class ScoreComparison(Result):
 
     def _caption(self) -> str:
         return f"B minus A on {len(self.a.examples):,} questions, with 95% intervals over articles"
-
-    def _counts(self) -> Row:
-        examples = self.a.examples
-        return {"questions": len(examples), "articles": len({x.document for x in examples})}
 
     def _difference(self, key: str) -> Estimate:
         before, after = (

@@ -150,7 +150,11 @@ def best_thresholds(
 ) -> dict[str, float]:
     """The official script's `best_*` figures, if any line has a no-answer probability.
 
-    `scores` are those of the lines as they were given.
+    Args:
+        examples: The questions.
+        lines: Their predictions, before any threshold.
+        scores: The scores of those predictions.
+        scorer: What scores an abstention.
     """
     # For each line that a threshold can change: its probability, its score, and that of abstaining.
     movable = [

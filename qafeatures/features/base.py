@@ -179,7 +179,14 @@ def model_type(values: NDArray) -> type:
 def check_annotator(
     features: Collection[Feature], layers: Collection[str], annotator: Tagger, tokenizer: Tokenizer
 ) -> None:
-    """Raise SetupError unless the annotator gives these layers, and the features can use them."""
+    """Raise SetupError unless the annotator gives these layers, and the features can use them.
+
+    Args:
+        features: The features that will read its annotations.
+        layers: All the layers that are needed.
+        annotator: The tagger.
+        tokenizer: What cuts its text, which must be for the same language.
+    """
     if not layers:
         return
     for layer in layers:

@@ -269,10 +269,8 @@ class FunctionFeature(Feature):
         return self._check(self._run(*texts), text)
 
     def _run(self, *texts: AnnotatedText) -> Any:
-        if self.code:
-            with self.code.running():
-                return self._call(texts)
-        return self._call(texts)
+        with self.code.running() if self.code else nullcontext():
+            return self._call(texts)
 
     def _call(self, texts: Sequence[AnnotatedText]) -> Any:
         try:

@@ -80,28 +80,24 @@ def build_function(
         return kind(**keys)
     label, run = label_of(keys["function"], keys.get("options")), Path(model) if model else None
     places = [run, *_lenders] if run else _lenders
-    place = next((each for each in places if _path(each, label).exists()), None)
-    record = read_record(place, label) if place else None
-    if place and record and record.listing and record.may_run:
-        code = open_copy(record, place)
+    owner = next((each for each in places if _path(each, label).exists()), None)
+    record = read_record(owner, label) if owner else None
+    new_run = run if run != owner else None
+    if owner and record and record.may_run:
+        code = open_copy(record, owner)
+        if new_run:
+            copy_files(code.listing, code.home, asset_path(new_run, code.listing.name))
+            _write(record, new_run)
         feature = kind(**keys, code=_opened.setdefault(code.home, code))
-        if not _is_same(record.sample, feature.sample):
-            raise FeatureError(
-                f"{feature} gives other values here than in training, with the same code and "
-                "files. Check the versions of the libraries that it uses, and whether it depends "
-                "on the environment or on Python's hash(), which differs between processes."
-            )
-        if run and run != place:
-            copy_files(record.listing, code.home, asset_path(run, record.listing.name))
-            write_text(_path(run, label), record.model_dump_json() + "\n")
+        _require_same_values(feature, record)
         return feature
     feature = kind(**keys)
     if record:
         _require_unchanged(feature, record)
-    if not (keep and run and run != place):
-        return feature
-    keep_function(feature, run)
-    return build_function(kind, keys, run)
+    if keep and new_run:
+        keep_function(feature, new_run)
+        return build_function(kind, keys, new_run)  # so that training runs the copy too
+    return feature
 
 
 def keep_function(feature: FunctionFeature, model: Path) -> None:
@@ -115,10 +111,17 @@ def keep_function(feature: FunctionFeature, model: Path) -> None:
 
 
 def keep_code(code: UserCode, label: str, model: Path, sample: list | None = None) -> None:
-    """Copy and record code that the user has given, and remember that they did."""
+    """Copy and record code that the user has given, and remember that they did.
+
+    Args:
+        code: The code, once it has been imported and tried.
+        label: What the record is of: a function's label, or `OWN_CLASSES`.
+        model: The folder of the run or the export.
+        sample: What a function gave in its trial.
+    """
     listing = copy_code(code, model)
     record = CodeRecord(label=label, source=code.digest(), sample=sample, listing=listing)
-    write_text(_path(model, label), record.model_dump_json() + "\n")
+    _write(record, model)
     packages.remember(record.model_dump())
 
 
@@ -174,6 +177,19 @@ def _read(path: Path) -> CodeRecord:
         return CodeRecord.model_validate({"label": ""} | stored)
     except (ValueError, KeyError, TypeError):
         raise SetupError(f"{path} is damaged. Copy the model again.") from None
+
+
+def _write(record: CodeRecord, model: Path) -> None:
+    write_text(_path(model, record.label), record.model_dump_json() + "\n")
+
+
+def _require_same_values(feature: FunctionFeature, record: CodeRecord) -> None:
+    if not _is_same(record.sample, feature.sample):
+        raise FeatureError(
+            f"{feature} gives other values here than in training, with the same code and files. "
+            "Check the versions of the libraries that it uses, and whether it depends on the "
+            "environment or on Python's hash(), which differs between processes."
+        )
 
 
 def _require_unchanged(feature: FunctionFeature, record: CodeRecord) -> None:
