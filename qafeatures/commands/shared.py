@@ -44,15 +44,10 @@ def positive_integer(text: str) -> int:
 
 
 def add_data_argument(parser: argparse.ArgumentParser, name: str = "gold") -> None:
-    """A data file, and the options that say how to read it."""
+    """A data file, with `--sheet` and `--columns`, which `named_columns` parses."""
     parser.add_argument(
         name, type=Path, help="SQuAD JSON, JSON lines, Parquet, CSV, TSV, .xlsx or a tool's export"
     )
-    add_reading_options(parser)
-
-
-def add_reading_options(parser: argparse.ArgumentParser) -> None:
-    """`--columns`, which `named_columns` parses, and `--sheet`."""
     parser.add_argument(
         "--columns",
         nargs="+",
@@ -70,7 +65,7 @@ def named_columns(args: argparse.Namespace) -> dict[str, str]:
 
 
 def add_scoring_options(parser: argparse.ArgumentParser, threshold: bool = True) -> None:
-    """The options of `score`, but for those of `add_reading_options`."""
+    """The options of `score`, but for those of `add_data_argument`."""
     if threshold:
         parser.add_argument(
             "--threshold",

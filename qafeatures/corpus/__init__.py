@@ -9,7 +9,6 @@ from qafeatures.corpus.checking import summarize
 from qafeatures.corpus.columns import Columns
 from qafeatures.corpus.example import Example, ValueSpan
 from qafeatures.corpus.folding import fold
-from qafeatures.corpus.memory import Data
 from qafeatures.corpus.reading import (
     LabelledData,
     read_examples,
@@ -18,6 +17,7 @@ from qafeatures.corpus.reading import (
     scorable,
 )
 from qafeatures.corpus.requests import decode_request, parse_request
+from qafeatures.corpus.source import Data
 
 __all__ = [
     "Columns",

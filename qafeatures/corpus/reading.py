@@ -11,19 +11,20 @@ from qafeatures.corpus import workbook
 from qafeatures.corpus.annotation_tools import assign_numbered_spans, keep_reviewed
 from qafeatures.corpus.answers import Answer, parse_answers
 from qafeatures.corpus.cells import is_appended, is_blank
-from qafeatures.corpus.checking import check_records
+from qafeatures.corpus.checking import check_records, means_no_answer
 from qafeatures.corpus.columns import Columns
 from qafeatures.corpus.example import Example, Fault, Record, quote
 from qafeatures.corpus.json_layouts import read_parquet, read_values
-from qafeatures.corpus.labels import means_no_answer
-from qafeatures.corpus.memory import Data, as_json_value, name_of
 from qafeatures.corpus.rows import DoubtfulColumns
 from qafeatures.corpus.sheets import REQUIRED, read_sheet
 from qafeatures.corpus.source import (
+    Data,
+    as_json_value,
     collector_paused,
     decode_text,
     is_json,
     json_values,
+    name_of,
     open_source,
 )
 from qafeatures.errors import UserError

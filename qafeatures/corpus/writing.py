@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from qafeatures.corpus.answers import Answer, parse_answers
+from qafeatures.corpus.checking import means_no_answer, place
 from qafeatures.corpus.example import Example, Fault, Record
-from qafeatures.corpus.labels import means_no_answer, place
 from qafeatures.corpus.precomputed import parse_features
 
 

@@ -13,7 +13,7 @@ from more_itertools import always_iterable
 
 from qafeatures import __version__, pages
 from qafeatures.corpus import Data, read_labelled
-from qafeatures.corpus.memory import name_of
+from qafeatures.corpus.source import name_of
 from qafeatures.error_analysis import breakdowns
 from qafeatures.error_analysis.kinds import MEANINGS, JudgedAnswer, Kind, judge
 from qafeatures.evaluation.intervals import few_articles_note

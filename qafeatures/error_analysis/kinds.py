@@ -15,9 +15,9 @@ import numpy as np
 from qafeatures.corpus import Example
 from qafeatures.corpus.alignment import align, whole_words
 from qafeatures.corpus.answers import parse_answers
+from qafeatures.corpus.checking import place
 from qafeatures.corpus.example import Fault, Record
 from qafeatures.corpus.folding import Span, find_folded, is_unspaced
-from qafeatures.corpus.labels import place
 from qafeatures.evaluation.predictions import Prediction
 from qafeatures.evaluation.squad import Scorer
 from qafeatures.text.annotated import find_sentences

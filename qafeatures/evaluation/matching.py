@@ -8,10 +8,10 @@ from unicodedata import normalize
 from qafeatures.corpus import Example, LabelledData, fold
 from qafeatures.corpus.alignment import has_words
 from qafeatures.corpus.answers import Answer
+from qafeatures.corpus.checking import means_no_answer
 from qafeatures.corpus.example import quote
-from qafeatures.corpus.labels import means_no_answer
-from qafeatures.corpus.memory import plain_value
 from qafeatures.corpus.names import PREDICTION_OR_GOLD, find_roles, plain_name
+from qafeatures.corpus.source import plain_value
 from qafeatures.errors import UserError
 from qafeatures.evaluation.predictions import PREDICT_FROM_GOLD, Prediction, PredictionTable
 from qafeatures.evaluation.squad import DEFAULT_SCORER

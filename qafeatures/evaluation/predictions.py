@@ -9,15 +9,17 @@ from typing import Any, NamedTuple
 from qafeatures.corpus import Data, Example, workbook
 from qafeatures.corpus.cells import is_blank, is_error_value, is_sentinel, unpack
 from qafeatures.corpus.example import Fault, parse_id, quote
-from qafeatures.corpus.memory import as_rows, name_of, plain_value
 from qafeatures.corpus.names import Roles, find_given, find_prediction_roles, lift, root_of
 from qafeatures.corpus.sheets import NoHeader, read_table
 from qafeatures.corpus.source import (
     RepeatedKey,
+    as_rows,
     collector_paused,
     decode_text,
     is_json,
     json_values,
+    name_of,
+    plain_value,
     read_bytes,
 )
 from qafeatures.errors import UserError
