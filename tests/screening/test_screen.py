@@ -193,7 +193,7 @@ def test_arguments_in_the_wrong_place_or_form_are_named():
     for model in flag, nbest, list(nbest.values()):
         with pytest.raises(UserError, match="`model` takes names"):
             qafeatures.screen(rows, model)
-    with pytest.raises(UserError, match="a function, a name or a file, not {'shape'"):
+    with pytest.raises(UserError, match=r"a function, a name or a file, not \{'shape'"):
         qafeatures.screen(rows, features={"shape": flag}, predictions=nbest)
 
 
