@@ -112,7 +112,7 @@ def _check_for_copied_gold(table: PredictionTable, labelled: Mapping[str, Exampl
     for example, answer, _, line in rows:
         for other, text in _other_texts(line, column):
             scores = DEFAULT_SCORER(text, example)
-            if scores.f1 or _LETTERS.search(text):  # not an offset, a time or a probability
+            if scores.f1 or not text or _LETTERS.search(text):  # not an offset or a probability
                 texts = plausible.setdefault(other, [])
                 is_new = text != example.id and text not in texts
                 if (is_likely or is_new) and _could_be_answer(text, example, is_likely):
@@ -165,7 +165,7 @@ def _texts_in(name: str, value: object) -> Iterator[tuple[str, str]]:
             yield from _texts_in(f"{name}.{key}", member)
     elif isinstance(value, list) and value:
         yield from _texts_in(f"{name}.0", value[0])
-    elif type(value) in (str, int, float) and value != "":
+    elif type(value) in (str, int, float):
         yield name, str(value)
 
 
@@ -178,6 +178,6 @@ def _could_be_answer(text: str, example: Example, any_phrase: bool) -> bool:
     rest = text.replace(example.passage, "").replace(example.question, "")
     if DEFAULT_SCORER(rest, example).f1:
         return True
-    if rest != text or text == example.document:
+    if rest != text or text in ("", example.document):
         return False
     return has_words(example.passage, text) or bool(any_phrase and _TWO_WORDS.search(text))

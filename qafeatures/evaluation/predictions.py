@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -99,7 +100,7 @@ class PredictionTable:
         """How the user would name these columns: in a command for a file, and else in Python."""
         if not self._is_file:
             return f"`prediction_columns={columns}`"
-        return f"`--prediction-columns {' '.join(map('='.join, columns.items()))}`"
+        return f"`--prediction-columns {shlex.join(map('='.join, columns.items()))}`"
 
     def _layouts_advice(self) -> str:
         return (

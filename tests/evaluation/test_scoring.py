@@ -131,6 +131,13 @@ def test_a_copy_made_before_some_labels_were_corrected_is_not_scored(replies):
         qafeatures.score(GOLD, lines)
 
 
+def test_the_advice_can_be_pasted_into_a_shell(tmp_path):
+    lines = [row | {"Model answer": HALF_RIGHT[row["id"]]} for row in GOLD]
+    (path := tmp_path / "results.json").write_text(json.dumps(lines))
+    with pytest.raises(UserError, match="--prediction-columns 'answer=Model answer'"):
+        qafeatures.score(GOLD, path)
+
+
 def test_a_models_answer_may_stand_beside_its_raw_output_and_other_columns():
     lines = [line | {"raw": f"It was {line['answer']}.", "model": "big one"} for line in LINES]
     scores = qafeatures.score(GOLD, lines)
@@ -152,6 +159,7 @@ def test_the_models_answer_is_found_inside_a_nested_reply():
         (lambda row: {"gold": row["answer"], "start": 22, "score": 1e-05, "ok": True}, False),
         (lambda row: {"best_span_str": row["answer"], "warning": "not in English"}, False),
         (lambda row: {"top_answers": [{"answer": "was built"}]}, False),
+        (lambda row: {"reply": ""}, True),
         (lambda row: {"model": "m-7b", "prompt": f"Answer this: {row['question']}"}, True),
     ],
 )
