@@ -252,14 +252,5 @@ class StudyCommand(Subcommand):
         summary = "Train variants over several seeds, and report which differences are real."
         subparser = parser.add_parser(self.name, help=summary, description=summary)
         study.add_arguments(subparser)
-        subparser.set_defaults(func=_run_study)
+        subparser.set_defaults(func=lambda args: sys.exit(study.run(args)))
         return subparser
-
-
-def _run_study(args: argparse.Namespace) -> None:
-    try:
-        status = study.run(args)
-    except (UserError, OSError) as error:
-        raise SetupError(str(error)) from None
-    if status:
-        raise SystemExit(status)

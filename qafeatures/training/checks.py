@@ -64,8 +64,7 @@ def check_config(params: Params, require_files: bool = True) -> None:
     _check_features(indexers, embedders)
     allow_missing = nullcontext() if require_files else suppress(MissingPiece)
     with _as_setup_error(), logs_hidden(logging.WARNING):  # the real run logs the same again
-        validation = Params(config["validation_dataset_reader"]).duplicate()
-        inherit_keys(validation, config["dataset_reader"])
+        validation = Params(evaluation_keys(config))
         for reader in Params(config["dataset_reader"], "dataset_reader."), validation:
             with allow_missing:
                 DatasetReader.from_params(reader.duplicate())
@@ -88,6 +87,13 @@ def check_config(params: Params, require_files: bool = True) -> None:
 def check_top_level(keys: Iterable[str]) -> None:
     """Raise SetupError for a key that a config's top level does not take."""
     _check_names("The top level", keys, _TOP_LEVEL_KEYS)
+
+
+def evaluation_keys(config: dict[str, Any]) -> dict[str, Any]:
+    """The keys of the validation dataset reader, with those that it inherits from training's."""
+    keys = Params(config.get("validation_dataset_reader") or {}).duplicate()
+    inherit_keys(keys, config["dataset_reader"])
+    return keys.as_dict(quiet=True)
 
 
 def doubts(config: dict[str, Any]) -> Iterator[str]:

@@ -201,6 +201,19 @@ def test_the_other_subcommands_end_on_one_line_too(tmp_path, monkeypatch, capsys
     assert capsys.readouterr().err == f"error: file {tmp_path / 'absent'} not found\n"
 
 
+def test_a_study_ends_with_its_status_or_on_one_line(monkeypatch, capsys):
+    monkeypatch.setattr("allennlp.commands.import_plugins", lambda: None)
+    monkeypatch.setattr(sys, "argv", ["allennlp", "study", "study.jsonnet"])
+    with contained():
+        with pytest.raises(UserError) as ending:
+            main()
+        sys.excepthook(ending.type, ending.value, ending.tb)
+        monkeypatch.setattr("qafeatures.commands.study.run", lambda _: 130)
+        with pytest.raises(SystemExit, match="130"):
+            main()
+    assert capsys.readouterr().err == "error: give the study a folder, with -s DIR.\n"
+
+
 def test_an_allennlp_without_the_patch_is_refused(monkeypatch):
     monkeypatch.setattr(wheels, "installed_version", lambda _: "2.10.1")
     with pytest.raises(SetupError, match="Run `qafeatures setup`"):

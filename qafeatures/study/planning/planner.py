@@ -151,16 +151,15 @@ def _about(variant: str) -> Iterator[None]:
 
 def _design(name: str, study: StudyFile, variants: list[Variant]) -> Design:
     shared = {"description", "margin", "target", "primary", "learning_at", "labels"}
+    shared |= {"choose_threshold", "precision"}
     seeds, ladder = study.every_seed, study.seeds is None
     design = Design(
         **study.model_dump(include=shared),
         name=name,
-        choose_threshold=study.choose_threshold,
         variants=variants,
         seeds=seeds,
         ladder=ladder,
         max_runs=study.max_runs if ladder else None,
-        precision=study.precision,
         contrasts=study.contrasts,
         sizes=sorted(study.sizes or ()),
         min_updates=study.min_updates if study.sizes else None,

@@ -25,7 +25,7 @@ from qafeatures.corpus import Example, fold, read_examples, scorable
 from qafeatures.corpus.example import quote
 from qafeatures.corpus.fingerprint import Fingerprint, read_fingerprint
 from qafeatures.data.fields import metadata_of
-from qafeatures.data.reader import QuestionReader, inherit_keys
+from qafeatures.data.reader import QuestionReader
 from qafeatures.errors import UserError
 from qafeatures.evaluation.slices import Slice, number_groups, own_groups
 from qafeatures.features.base import count_all
@@ -34,7 +34,7 @@ from qafeatures.packages import import_packages
 from qafeatures.study.planning.jobs import Config, Job, Plan
 from qafeatures.study.storage.manifest import EvaluationSet, StudyManifest, TrainingData
 from qafeatures.study.storage.records import Slicing
-from qafeatures.training.checks import configuration_fault
+from qafeatures.training.checks import configuration_fault, evaluation_keys
 from qafeatures.training.evaluator import check_gold
 from qafeatures.training.fine_tuning import FINE_TUNE_KEY, as_run_folder
 
@@ -80,7 +80,7 @@ def survey(
     dataset_readers: dict[str, Config] = {}
     for job in (job for job in plan.jobs if job.run.seed == manifest.seeds[0]):
         name = job.run.variant
-        dataset_readers.setdefault(name, _evaluation_reader(job.config))
+        dataset_readers.setdefault(name, evaluation_keys(job.config))
         for each in sets:
             _count(dataset_readers[name], each.path, counts)  # which refuses an unusable file
         if counted := _count_training(job, counts):
@@ -200,12 +200,6 @@ def _count_training(job: Job, known: dict[str, TrainingData]) -> TrainingData | 
             f"{run.variant!r} can train on."
         )
     return counted
-
-
-def _evaluation_reader(config: Config) -> Config:
-    dataset_reader = Params(deepcopy(config["validation_dataset_reader"]))
-    inherit_keys(dataset_reader, config["dataset_reader"])
-    return dataset_reader.as_dict(quiet=True)
 
 
 def build_slices(entries: Sequence[str | Config]) -> dict[str, Slice]:

@@ -14,13 +14,13 @@ from allennlp.data import DatasetReader, Vocabulary
 from allennlp.models import Model, load_archive
 
 import qafeatures.plugin  # noqa: F401
-from qafeatures.data.reader import QuestionReader, inherit_keys
+from qafeatures.data.reader import QuestionReader
 from qafeatures.errors import SetupError
 from qafeatures.models.span_model import SpanDecoder, SpanModel
 from qafeatures.packages import FRAMEWORK, is_inside
 from qafeatures.runtime.trust import import_named
 from qafeatures.training.archives import StoredModel, open_model
-from qafeatures.training.checks import configuration_fault
+from qafeatures.training.checks import configuration_fault, evaluation_keys
 from qafeatures.training.export.places import is_checkpoint
 
 Config = dict[str, Any]
@@ -96,9 +96,7 @@ def _from_run(
     if not (isinstance(archive.model, SpanModel) and isinstance(dataset_reader, QuestionReader)):
         raise SetupError(f"{shown} has one of AllenNLP's stock models. Use `allennlp predict`.")
     _refuse_own_steps(archive.model, dataset_reader, shown)
-    text = Params(config.get("validation_dataset_reader") or {})
-    inherit_keys(text, config["dataset_reader"])
-    text_keys = text.as_dict(quiet=True)
+    text_keys = evaluation_keys(config)
     return TrainedModel(archive.model, dataset_reader, model_keys, text_keys, run.folder, packages)
 
 
