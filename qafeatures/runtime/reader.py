@@ -2,6 +2,7 @@
 
 import math
 import os
+import unicodedata
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
@@ -275,7 +276,7 @@ class Reader:
             return line, self._likeliest(count, question, logits) if count else _NO_SPANS
 
         def is_searched(example: Example) -> bool:
-            return len(example.passage) > LONG_PASSAGE and not (whole or example.error)
+            return is_long(example.passage) and not (whole or example.error)
 
         with closing(LastIndex()) as index_of:
             for chunk in _chunks(examples):
@@ -320,13 +321,13 @@ class Reader:
 
     def _judge(self, answers: Answers) -> PassageVerdict:
         """A long passage that is read whole gets no confidence, since none was fitted on such."""
-        if self.calibration is None or len(answers.question.example.passage) > LONG_PASSAGE:
+        if self.calibration is None or is_long(answers.question.example.passage):
             return PassageVerdict(answers)
         return CalibratedVerdict(self.calibration, self.engine.network.word_vectors, answers)
 
     def _warning(self, answers: Answers) -> Line:
         is_strict = self.calibration and self.calibration.by_confidence
-        if is_strict and len(answers.question.example.passage) > LONG_PASSAGE:
+        if is_strict and is_long(answers.question.example.passage):
             return {"warning": "A long text that is read whole has no confidence to abstain by."}
         vectors, passage = self.manifest.vectors, answers.question.pair.passage
         english = isinstance(vectors, LinkedVectors) and vectors.pipeline.startswith("en_")
@@ -339,6 +340,11 @@ class Reader:
             check_count("The longest answer", max_answer_tokens)
             keys["max_answer_tokens"] = max_answer_tokens
         return Decoder(**keys)
+
+
+def is_long(passage: str) -> bool:
+    """Whether a passage is searched. An accented letter counts as one, however it is encoded."""
+    return len(passage) > LONG_PASSAGE and len(unicodedata.normalize("NFC", passage)) > LONG_PASSAGE
 
 
 def _cores() -> int:

@@ -26,7 +26,7 @@ from qafeatures.runtime.calls import QuestionError, checked_question
 from qafeatures.runtime.documents.index import Index
 from qafeatures.runtime.documents.passages import Passage, cut
 from qafeatures.runtime.extraction.document import Document
-from qafeatures.runtime.reader import LONG_PASSAGE, Reader
+from qafeatures.runtime.reader import Reader, is_long
 from qafeatures.runtime.spans.lines import Line
 from qafeatures.runtime.terms import terms
 
@@ -134,7 +134,7 @@ class Collection:
         }
 
     def _add_text(self, text: str) -> None:
-        if len(text) <= LONG_PASSAGE:  # the reader takes it whole
+        if not is_long(text):  # the reader takes it whole
             self._parts.append(Part([Passage(0, text, line=1)], {}))
         else:
             index = self._new_index()

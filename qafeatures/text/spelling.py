@@ -8,7 +8,7 @@ mapped back, so that an answer is still a slice of the text as it was given.
 import functools
 import re
 import unicodedata
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -122,6 +122,8 @@ def _broken_words(text: str) -> Iterator[Edit]:
 def _is_real_hyphen(found: regex.Match, written: Container[str]) -> bool:
     """Whether a hyphen at a line's end belongs to the word. `written` holds the text's words."""
     left, right = found["left"], found["right"]
+    if left in ("Mc", "Mac"):
+        return False
     if not (left + right).isalpha() or (right[0].isupper() and not left.isupper()):
         return True  # 1914-18, Marchetti-Vance
     if found["hyphen"] == _TYPESET_HYPHEN:
@@ -129,7 +131,7 @@ def _is_real_hyphen(found: regex.Match, written: Container[str]) -> bool:
     first, second = left.lower(), right.lower()
     if f"{first}-{second}" in written:
         return True
-    if first + second in written or first + second in _english_words():
+    if first + second in written or first + second in english_words():
         return False
     if len(first) == 1 or (left.isupper() and right.islower()):
         return True  # x-axis, UTF-encoded
@@ -137,11 +139,12 @@ def _is_real_hyphen(found: regex.Match, written: Container[str]) -> bool:
     in_compound = "-" in found.string[before - 1 : before] + found.string[after : after + 1]
     if left.istitle() and not in_compound:
         return bool(_AFTER_A_NAME.fullmatch(second))
-    return first in _english_words() and second in _english_words() and second not in _SUFFIXES
+    return first in english_words() and second in english_words() and second not in _SUFFIXES
 
 
 @functools.cache
-def _english_words() -> Container[str]:
+def english_words() -> Mapping[str, int]:
+    """The words of English in lower case, each with its count in the dictionary's corpus."""
     from spellchecker import SpellChecker  # few texts need it
 
     return SpellChecker().word_frequency.dictionary

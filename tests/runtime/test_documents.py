@@ -1,4 +1,4 @@
-"""Long texts, files and folders, with the tiny reader. All the text is model-written."""
+"""Long texts, files and stored, with the tiny reader. All the text is model-written."""
 
 import gzip
 import os
@@ -6,6 +6,7 @@ import random
 import shutil
 import sqlite3
 import time
+import unicodedata
 from pathlib import Path
 
 import pytest
@@ -14,10 +15,11 @@ from filelock import FileLock
 import qafeatures
 from qafeatures.errors import SetupError
 from qafeatures.runtime.calls import ReaderWarning
-from qafeatures.runtime.documents import folders, index
+from qafeatures.runtime.documents import index, stored
 from qafeatures.runtime.documents.sources import indexed, with_unread_files
 from qafeatures.runtime.extraction import formats
 from qafeatures.runtime.extraction.document import Document
+from tests.runtime.extraction.making import pdf, shown
 
 TINY = Path(__file__).parents[2] / "fixtures" / "export-v1" / "reader"
 FACT = "The choir sang in Tarn in 1976 and in Holm in 1980. Its leader was Rafe Odum."
@@ -45,19 +47,6 @@ def folder(tmp_path, cache):
     return tmp_path / "notes"
 
 
-def pdf(*pages):
-    """With no table of offsets, which PDFium rebuilds."""
-    font = "<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>"
-    kids = " ".join(f"{3 + 2 * n} 0 R" for n in range(len(pages)))
-    parts = ["<</Type/Catalog/Pages 2 0 R>>", f"<</Type/Pages/Kids[{kids}]/Count {len(pages)}>>"]
-    for text in pages:
-        drawn = f"BT /F 9 Tf 9 50 Td ({text}) Tj ET"
-        page = f"/Parent 2 0 R/MediaBox[0 0 900 99]/Resources{font}/Contents {len(parts) + 2} 0 R"
-        parts += [f"<</Type/Page{page}>>", f"<</Length {len(drawn)}>>stream\n{drawn}\nendstream"]
-    body = "".join(f"{n} 0 obj\n{part}\nendobj\n" for n, part in enumerate(parts, 1))
-    return f"%PDF-1.4\n{body}trailer\n<</Root 1 0 R>>\n%%EOF".encode()
-
-
 def test_a_long_context_is_searched_and_keeps_its_offsets(reader, monkeypatch):
     text = f"😀{FILLER * 20}{FACT} {'They took the train. ' * 12}\n\n{FILLER * 20}"
     read, lengths = reader.engine.network.prepare, []
@@ -70,6 +59,13 @@ def test_a_long_context_is_searched_and_keeps_its_offsets(reader, monkeypatch):
     assert reader("Who?", text, threshold=1)["answer"]  # though no word of it can rank a passage
     reader(WHERE, text, whole=True)
     assert lengths[-1] == len(text)
+
+
+def test_decomposed_accents_do_not_make_a_text_long(reader):
+    text = f"{FACT} {'Zoë sang at the café. ' * 220}"
+    decomposed = unicodedata.normalize("NFD", text)
+    assert len(text) < 5000 < len(decomposed)
+    assert reader(WHERE, decomposed) == reader(WHERE, text)
 
 
 def test_texts_give_one_ranked_list(reader):
@@ -176,6 +172,23 @@ def test_a_folders_index_is_kept_and_follows_its_files(reader, folder, opened):
     assert ask()[1:] == ("harbour.txt", [])
 
 
+def test_a_files_text_is_kept_until_the_file_changes_or_goes(folder, cache, opened):
+    def kept_texts():
+        return b"".join(gzip.decompress(path.read_bytes()) for path in cache.rglob("*.gz"))
+
+    file = folder / "music.pdf"
+    file.write_bytes(pdf("", shown(FACT)))
+    assert found_in(file) == found_in(file) and opened == ["music.pdf"]
+    (kept,) = cache.rglob("*.gz")
+    kept.write_bytes(kept.read_bytes()[:-9])
+    assert found_in(file)[0].passage.text == FACT and b"Odum" in kept_texts()
+    file.write_bytes(pdf(shown(OTHER)))
+    assert found_in(file)[0].passage.text == OTHER and b"Odum" not in kept_texts()
+    file.unlink()
+    found_in(folder / "harbour.txt")
+    assert stored_bytes(cache) == b""
+
+
 def test_a_kept_index_gives_the_passages_that_the_file_itself_gives(folder, monkeypatch):
     document = Document(f"Zoë 😀 {FILLER * 9}{FACT}", "paragraph", (400, 900, 2000))
     monkeypatch.setattr(formats, "read_document", lambda name, file: document)
@@ -184,9 +197,9 @@ def test_a_kept_index_gives_the_passages_that_the_file_itself_gives(folder, monk
 
 
 def test_a_folders_cached_terms_are_the_plain_ones(folder, monkeypatch):
-    monkeypatch.setattr(folders, "_MOST_CACHED_WORDS", 5)
+    monkeypatch.setattr(stored, "_MOST_CACHED_WORDS", 5)
     text = f"Zoë's 句。 {FACT} {FILLER}"
-    with folders.folder_index(folder) as held:
+    with stored.folder_index(folder) as held:
         assert held._terms(text).split() == index.terms(text)
 
 
@@ -205,13 +218,13 @@ def test_no_word_of_a_deleted_or_changed_file_stays(folder, cache):
     while names:
         deleted, changed = names.pop(rng.randrange(len(names))), names.pop()
         gone = [word[6:].encode() for word in words[deleted] + words[changed]] + [deleted.encode()]
-        stored = stored_bytes(cache)
-        assert all(word in stored for word in gone)
+        held = stored_bytes(cache)
+        assert all(word in held for word in gone)
         (folder / f"{deleted}.txt").unlink()
         write(changed)
         found_in(folder)
-        stored = stored_bytes(cache)
-        assert [word for word in gone if word in stored] == []
+        held = stored_bytes(cache)
+        assert [word for word in gone if word in held] == []
 
 
 def test_an_interrupted_update_keeps_its_work_and_still_erases(folder, cache, opened, monkeypatch):
@@ -219,7 +232,7 @@ def test_an_interrupted_update_keeps_its_work_and_still_erases(folder, cache, op
     (folder / "harbour.txt").unlink()
     for name in ("j.txt", "k.txt"):
         (folder / name).write_text("It rained.")
-    monkeypatch.setattr(folders, "_FILES_PER_COMMIT", 1)
+    monkeypatch.setattr(stored, "_FILES_PER_COMMIT", 1)
     read_file = formats.read_file
 
     def interrupt(path):
@@ -252,7 +265,7 @@ def test_unused_and_unlabelled_indexes_are_deleted(folder, cache):
     label.with_name("earlier-release.sqlite").write_text("Ines Marr")
     found_in(folder / "harbour.txt")
     assert b"odum" in stored_bytes(cache) and b"marr" not in stored_bytes(cache)
-    long_ago = time.time() - (folders.UNUSED_DAYS + 1) * 24 * 3600
+    long_ago = time.time() - (stored.UNUSED_DAYS + 1) * 24 * 3600
     os.utime(label, (long_ago, long_ago))
     found_in(folder / "harbour.txt")
     assert stored_bytes(cache) == b""
@@ -260,14 +273,14 @@ def test_unused_and_unlabelled_indexes_are_deleted(folder, cache):
 
 def test_an_index_made_by_other_code_is_not_reused(folder, opened, monkeypatch):
     found_in(folder)
-    monkeypatch.setattr(folders, "_code_version", lambda: "newer")
+    monkeypatch.setattr(stored, "_code_version", lambda: "newer")
     found_in(folder)
     assert opened == ["harbour.txt", "music.md"] * 2
 
 
 def test_the_codes_version_covers_the_extraction():
     package = Path(qafeatures.__file__).parent
-    assert all(any(package.glob(pattern)) for pattern in folders._CODE)
+    assert all(any(package.glob(pattern)) for pattern in stored._CODE)
 
 
 @pytest.mark.parametrize("while_open", [False, True])
@@ -287,7 +300,7 @@ def test_an_index_with_any_page_damaged_is_rebuilt(folder, cache, filling, while
 
     for offset in range(0, kept.stat().st_size, page_size):
         if while_open:
-            with folders.folder_index(folder) as held:
+            with stored.folder_index(folder) as held:
                 damage(offset)
                 held._database.execute("PRAGMA shrink_memory")
                 assert index.best_hits(WHERE, [held]) == expected
@@ -299,14 +312,14 @@ def test_an_index_with_any_page_damaged_is_rebuilt(folder, cache, filling, while
 def test_damage_inside_a_passage_is_never_shown(folder, cache):
     expected = found_in(folder)
     (kept,) = cache.rglob("*.sqlite")
-    with folders.folder_index(folder) as held:
+    with stored.folder_index(folder) as held:
         kept.write_bytes(kept.read_bytes().replace(b"1980.", b"1999."))
         held._database.execute("PRAGMA shrink_memory")
         assert index.best_hits(WHERE, [held]) == expected
 
 
 def test_damage_that_leaves_the_files_times_alone_is_found(folder, cache, monkeypatch):
-    monkeypatch.setattr(folders, "_stamp", lambda info: str(info.st_size))
+    monkeypatch.setattr(stored, "_stamp", lambda info: str(info.st_size))
     expected = found_in(folder)
     (kept,) = cache.rglob("*.sqlite")
     for sound, damaged in [(b"TABLE files", b"TABLE fi\xebes"), (b"fts5 ", b"fts9 ")]:

@@ -19,7 +19,7 @@ from qafeatures.runtime.documents.index import Index, best_hits
 from qafeatures.runtime.documents.passages import Passage, excerpt
 from qafeatures.runtime.engine import Engine
 from qafeatures.runtime.spans.decoding import Decoder, log_total
-from qafeatures.runtime.spans.lines import Answers, Line, PassageVerdict, Span, answer_line
+from qafeatures.runtime.spans.lines import Answers, Line, PassageVerdict, Span, answer_line, wording
 
 #: How a reader with no calibration weighs passages. These are squad1's weights, rounded, from a
 #: fit on the shared words and the second reading alone.
@@ -145,7 +145,7 @@ def merged_line(
         winner = max(range(len(lists)), key=lambda number: worth(lists[number][0]))
         best, verdict = lists[winner][0], contenders[winner].verdict
         others = sorted((x for each in lists for x in each), key=worth, reverse=True)
-        ranked = list(unique_everseen([best, *others], _wording))
+        ranked = list(unique_everseen([best, *others], lambda found: wording(found["answer"])))
         no_answer = best["no_answer_probability"]
         given = best if no_answer <= threshold else nothing | verdict.describe(None)
         line = answer_line(example, given, no_answer)
@@ -160,7 +160,3 @@ def without_places(line: Line) -> Line:
         spans = ({k: v for k, v in x.items() if k not in dropped} for x in line["top_answers"])
         plain["top_answers"] = list(spans)
     return plain
-
-
-def _wording(found: Line) -> str:
-    return " ".join(found["answer"].casefold().split())

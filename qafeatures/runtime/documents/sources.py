@@ -9,11 +9,10 @@ from pathlib import Path
 from qafeatures.corpus.checking import check_passage
 from qafeatures.corpus.example import Fault
 from qafeatures.runtime.calls import QuestionError
-from qafeatures.runtime.documents.folders import delete_abandoned_indexes, folder_index
 from qafeatures.runtime.documents.index import Index
 from qafeatures.runtime.documents.passages import cut
+from qafeatures.runtime.documents.stored import delete_abandoned, folder_index, stored_document
 from qafeatures.runtime.extraction.document import Unreadable
-from qafeatures.runtime.extraction.formats import read_file
 from qafeatures.runtime.spans.lines import Line
 
 #: A text, the path of a file or folder, or an index that the caller keeps between questions.
@@ -32,7 +31,7 @@ def indexed(sources: Sequence[Source]) -> Iterator[list[Index]]:
     """
     paths = {Path(x).expanduser(): None for x in sources if isinstance(x, os.PathLike)}
     if paths:
-        delete_abandoned_indexes()
+        delete_abandoned()
     for path in paths:
         if not path.exists():
             raise QuestionError(f"The file or folder {path} is missing. Check the path.")
@@ -47,7 +46,7 @@ def indexed(sources: Sequence[Source]) -> Iterator[list[Index]]:
                 loose.add(cut(number, _checked(source, number)))
         for path in (path for path in paths if not path.is_dir()):
             try:
-                loose.add_file(str(path), read_file(path))
+                loose.add_file(str(path), stored_document(path))
             except Unreadable as error:
                 loose.skipped[str(path)] = str(error)
         for _, folder in sorted(folders.items()):  # every process takes the locks in one order

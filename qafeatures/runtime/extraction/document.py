@@ -1,7 +1,8 @@
 """A file's text, with the places by which a person can find each part of it.
 
 The parser of each format writes a draft: paragraphs in which `NEXT_PLACE` marks where a page or
-paragraph begins, and `raised` marks superscripts. `finish` turns any draft into a `Document`.
+paragraph begins, `raised` marks superscripts, and `SUBSCRIPT` and `GAP` keep numbers apart.
+`finish` turns any draft into a `Document`.
 """
 
 from collections.abc import Iterable
@@ -18,15 +19,25 @@ Unit = Literal["line", "page", "paragraph"]
 
 NEXT_PLACE = "\f"
 _RAISE, _LOWER = "\x0e", "\x0f"
+#: Stands before a subscript, which stays plain after a letter, as in "H2O".
+SUBSCRIPT = "\x10"
+#: Stands at the edge of a box within a line. It is a space, except after a word's initial letter.
+GAP = "\x11"
 TICKED, UNTICKED = "☒", "☐"
+#: Stands between a heading and its cell in the sentence that is written for a table's row. Its
+#: space is an en space, so that no ordinary colon is taken for it.
+AFTER_HEADING = ":\u2002"
 
 _SUPERSCRIPT = regex.compile(f"{_RAISE}([^{_RAISE}{_LOWER}]*+){_LOWER}")
 _PLAIN_FORMS = "0123456789+-−=()abcdefghijklmnoprstuvwxyz"
 _RAISED_FORMS = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿᵒᵖʳˢᵗᵘᵛʷˣʸᶻ"
 _TO_RAISED = str.maketrans(_PLAIN_FORMS + ",–", _RAISED_FORMS + "˒⁻")
 #: A superscript after one of these is an exponent, and not the mark of a note.
-_BASE = regex.compile(r"(?:(?<![\w.,])(?:10|\d)|(?<![\p{L}'’])(?:\p{L}|[kcdmµn]m|ft|in|yd|mi))\Z")
+_BASE = regex.compile(r"(?:(?<![\w.,])(?:10|2)|(?<![\p{L}'’])(?:\p{L}|[kcdmµn]m|ft|in|yd|mi))\Z")
 _PART_OF_A_WORD = regex.compile(r"\d(?:st|nd|rd|th|er|re|e|ème)|M(?:c|me|lle|r|rs)|No", regex.I)
+_SUBSCRIPT_OF_A_NUMBER = regex.compile(rf"(?<=\d){SUBSCRIPT}(\d+)")
+_TO_LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+_GAP_BETWEEN_WORDS = regex.compile(rf"(?<=\w\w|\d){GAP}++(?=\w)")
 _INVISIBLE = regex.compile(r"[\x00-\x08\x0e-\x1f\u200b\u2060\ufeff]")
 _SPACES = regex.compile(r"[ \t\xa0]{2,}|[\t\xa0]")
 _LINE_END = regex.compile(r" ?\n ?")
@@ -38,9 +49,13 @@ _SENTENCE_END = regex.compile(
 _LIST_MARKER = regex.compile(r"(?:[-–•◦▪*]|\(?(?:\d{1,2}(?:\.\d+)*|[a-z]|[ivx]+)[.)])\s")
 #: A sentence or a heading seldom ends with one of these.
 _OPEN_END = regex.compile(
-    r"(?:\w[-\u2010\xad]|\b(?:an?|the|and|or|of|in|on|at|to|for|from|by|with|as|is|are|was|were))"
-    r"\Z"
+    r"(?:\w[-\u2010\xad]|&"
+    r"|\b(?:an?|the|and|or|of|in|on|at|to|for|from|by|with|as|is|are|was|were))\Z"
 )
+#: A line that ends so may have been broken within a name, however short it is.
+_OPEN_NAME = regex.compile(r"(?:\S+ ){3}(?:by|to|the) \p{Lu}\p{Ll}+\Z")
+#: A paragraph does not begin with a year and its full stop.
+_CLOSING_YEAR = regex.compile(r"\d{4}[.,)](?!\d)")
 #: A line of fewer characters than this was not ended by the margin.
 _FULL_LINE = 35
 
@@ -85,6 +100,8 @@ def finish(paragraphs: Iterable[str], unit: Unit, warning: str | None = None) ->
 def tidy(draft: str) -> str:
     """A paragraph with its superscripts written out, and without needless white space."""
     draft = _SUPERSCRIPT.sub(_write_superscript, draft.replace(_LOWER + _RAISE, ""))
+    draft = _SUBSCRIPT_OF_A_NUMBER.sub(lambda found: found[1].translate(_TO_LOWERED), draft)
+    draft = _GAP_BETWEEN_WORDS.sub(" ", draft)
     draft = _SPACES.sub(" ", _INVISIBLE.sub("", draft))
     draft = _BLANK_LINES.sub("\n\n", _LINE_END.sub("\n", draft))
     words = draft.lstrip(" \n" + NEXT_PLACE)
@@ -102,6 +119,8 @@ def _write_superscript(found: regex.Match) -> str:
     before, after = found.string[max(start - 8, 0) : start], found.string[end : end + 1]
     if not any(map(str.isalnum, text)) or _PART_OF_A_WORD.fullmatch(before[-1:] + text):
         return found[1]
+    if text.isdigit() and after in ("/", "\u2044"):  # the numerator of a fraction
+        return " " * before[-1:].isdigit() + text
     small = regex.sub(r"[\[\]\s]", "", text).translate(_TO_RAISED)
     is_small = not small.strip(_RAISED_FORMS + "˒") and not regex.search(r"\p{L}{4}", text)
     if is_small and _BASE.search(before) and "[" not in text:
@@ -124,11 +143,16 @@ def runs_on(before: str, after: str, at_margin: bool) -> bool:
     first_word = start.split()[0]
     if first_word.istitle() and first_word.lower() in FUNCTION_WORDS:
         return False  # "The" or "It" begins a sentence
-    if _OPEN_END.search(end) and " " in end:
+    if (_OPEN_END.search(end) or _CLOSING_YEAR.match(start)) and " " in end:
         return True
-    if not at_margin or len(end) < _FULL_LINE:
+    if not at_margin or (len(end) < _FULL_LINE and not _OPEN_NAME.search(end)):
         return False
     return start[0].islower() or (_is_prose(end) and (_is_prose(start) or "." in start))
+
+
+def is_running_text(line: str) -> bool:
+    """Whether a line reads as part of a sentence, and not as a title or a label."""
+    return bool(_SENTENCE_END.search(line)) or (len(line) >= _FULL_LINE and _is_prose(line))
 
 
 def _is_prose(line: str) -> bool:

@@ -17,12 +17,15 @@ LIBRARIES = ("liteparse", "markdown-it-py", "pypdfium2", "pyspellchecker", "stri
 _SUFFIXES = re.compile(r"(\.[A-Za-z]+){1,2}$")  # "MPL-2.0" has none
 _FORMAT_BY_SUFFIX = {
     ".pdf": "pdf",
-    ".docx": "word",
+    **dict.fromkeys((".docx", ".docm", ".dotx"), "word"),
     **dict.fromkeys((".html", ".htm", ".xhtml"), "html"),
     **dict.fromkeys((".md", ".markdown"), "markdown"),
 }
 _FORMAT_BY_FIRST_BYTES = {b"%PDF-": "pdf", b"{\\rtf": "rtf"}
 _UTF16_MARKS = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
+#: The container of a Word file that has a password, and of the old .doc format.
+_COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
+_LOCKED = "locked by a password, so save a copy without one"
 
 
 def read_file(path: Path) -> Document:
@@ -53,7 +56,8 @@ def read_document(name: str, file: io.BufferedReader) -> Document:
     except UnicodeDecodeError:
         raise Unreadable("not UTF-8 text, so save it as UTF-8") from None
     except Exception as error:  # the parsers' errors have no other base
-        raise Unreadable(f"damaged or locked ({str(error)[:100]})") from None
+        cause = _LOCKED if "password" in str(error) else f"damaged ({str(error)[:100]})"
+        raise Unreadable(cause) from None
     if document.text.strip():
         return document
     if kind == "pdf":
@@ -74,7 +78,12 @@ def _unpack(file: io.BufferedReader, kind: str) -> tuple[str, bytes]:
     try:
         head = stream.read(4096)
         kind = _FORMAT_BY_FIRST_BYTES.get(head[:5], kind)
-        if kind in ("text", "markdown") and b"\0" in head and not head.startswith(_UTF16_MARKS):
+        if not head:
+            raise Unreadable("empty")
+        if kind == "word" and head.startswith(_COMPOUND_FILE):
+            raise Unreadable("locked by a password or in the old .doc format, so save it anew")
+        is_binary = b"\0" in head and not head.startswith(_UTF16_MARKS)
+        if is_binary and kind in ("text", "markdown", "html"):
             raise Unreadable("not UTF-8 text, PDF, Word (.docx), RTF or HTML")
         content = bytearray(head)
         while more := stream.read(2**16):

@@ -10,12 +10,13 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, repeat
 
 import numpy as np
 import pypdfium2
 import pypdfium2.raw as pdfium
 from liteparse.types import ParsedPage, TextItem
+from more_itertools import consume
 from numpy.typing import NDArray
 
 from qafeatures.runtime.extraction.document import raised
@@ -29,15 +30,17 @@ _ACCENTS = dict(
         strict=True,
     )
 )
-_ACCENT = re.compile(f"[{re.escape(''.join(_ACCENTS))}]")
+ACCENT = re.compile(f"[{re.escape(''.join(_ACCENTS))}]")
 #: The layout library writes these as ASCII, so "Varga—who" would become one word.
 _FLATTENED = {"‘": "'", "’": "'", "“": '"', "”": '"'} | dict.fromkeys("\u2010–—−", "-")
 _FLATTEN = str.maketrans(_FLATTENED | dict.fromkeys("\x02\ufffe\xad", "-"))
 _FLATTENED_CHARACTER = re.compile(f"[{''.join(_FLATTENED)}]")
 _LATEX = re.compile(r"\$.*[\\^_].*\$")
-_WORD = re.compile(r"\S+")
+#: The group leaves out punctuation at the end, which a redaction may not cover.
+_WORD = re.compile(r"(\S*\w|\S+)\S*")
 #: Out of 255, the least that white has of each colour, and the least contrast that ink leaves.
 _WHITE, _FAINTEST = 245, 12
+_COVERS = "ff000000", "ffffffff"
 
 
 class Glyphs:
@@ -52,15 +55,17 @@ class Glyphs:
     def __init__(self, page: pypdfium2.PdfPage, parsed: ParsedPage) -> None:
         self._page, self._parsed, self._text_page = page, parsed, page.get_textpage()
         handle, count = self._text_page.raw, self._text_page.count_chars()
-        self._text = "".join([chr(pdfium.FPDFText_GetUnicode(handle, i)) for i in range(count)])
+        self._text = self._text_page.get_text_range()
+        if len(self._text) != count:  # it leaves some out, and joins surrogates
+            self._text = "".join(chr(pdfium.FPDFText_GetUnicode(handle, i)) for i in range(count))
         rectangles = (pdfium.FS_RECTF * count)()
-        for index, rectangle in enumerate(rectangles):
-            pdfium.FPDFText_GetLooseCharBox(handle, index, rectangle)
-        corners = self._on_screen(np.array(rectangles).view(np.float32).reshape(count, 2, 2))
+        consume(map(pdfium.FPDFText_GetLooseCharBox, repeat(handle), range(count), rectangles))
+        corners = self._on_screen(np.frombuffer(rectangles, np.float32).reshape(count, 2, 2))
+        corners = corners.swapaxes(0, 1)
         #: (characters, 4). A box is as high as its font, whatever the character.
-        self._boxes = np.hstack([corners.min(axis=1), corners.max(axis=1)])
-        self._x, self._y = corners.mean(axis=1).T
-        self._is_ink = np.array([not char.isspace() for char in self._text], bool)
+        self._boxes = np.hstack([np.minimum(*corners), np.maximum(*corners)])
+        self._x, self._y = np.ascontiguousarray((corners[0] + corners[1]).T / 2)
+        self._is_ink = ~np.char.isspace(np.array(list(self._text), "U1"))
 
         #: By position, what to read for each character that is not read as it stands.
         self._read_as: dict[int | None, str] = {}
@@ -68,6 +73,7 @@ class Glyphs:
         self._accented = dict(self._accents())
         self._read_as |= self._accented.items()
         self._read_as |= {i: raised(self._text[i]) for i in self._superscripts()}
+        self._read_as |= {i: f" {self._text[i]}" for i in self._overrun_numbers()}
         self._read_as |= dict.fromkeys([*self._struck(), *self._hidden()], "")
 
     def read(self, item: TextItem) -> str:
@@ -84,30 +90,32 @@ class Glyphs:
         # The library rewrites an equation in LaTeX, which is not what the page shows.
         text = own if _LATEX.search(item.text) and "$" not in own else item.text
         matches = dict(_matches("".join(text.split()).translate(_FLATTEN), own.translate(_FLATTEN)))
+        steps = self._boxes[indices[1:], _LEFT] - self._boxes[indices[:-1], _RIGHT]
+        letter_spacing = max(np.sort(steps)[len(steps) // 4], 0) if len(steps) > 3 else 0
         draft, previous, has_space = [], None, False
         for place, (space, char) in enumerate(re.findall(r"(\s*)(\S)", text)):
             index = indices[matches[place]] if place in matches else None
             has_space |= bool(space)
             if char := self._read_as.get(index, char):
                 if previous is not None and index is not None:
-                    has_space = self._are_apart(previous, index, has_space)
+                    has_space = self._are_apart(previous, index, has_space, letter_spacing)
                 draft.append(" " * has_space + char)
                 previous, has_space = index, False
         return "".join(draft)
 
-    def _are_apart(self, first: int, second: int, has_space: bool) -> bool:
+    def _are_apart(self, first: int, second: int, has_space: bool, letter_spacing: float) -> bool:
         """Where the two libraries disagree about a space, or an accent misleads them, the gap
         decides."""
         is_accented = first in self._accented or second in self._accented
         if has_space == (" " in self._text[first:second]) and not is_accented:
             return has_space
         _, top, right, bottom = self._boxes[first]
-        return bool(abs(self._boxes[second, _LEFT] - right) > 0.1 * (bottom - top))
+        return bool(abs(self._boxes[second, _LEFT] - right - letter_spacing) > 0.1 * (bottom - top))
 
     def _accents(self) -> Iterator[tuple[int, str]]:
         """An accent that is drawn over a letter becomes part of it."""
         left, top, right, bottom = self._boxes.T
-        for found in _ACCENT.finditer(self._text):
+        for found in ACCENT.finditer(self._text):
             x, y = self._x[found.start()], self._y[found.start()]
             under = (left < x) & (x < right) & (np.abs(self._y - y) < 0.5 * (bottom - top))
             for index in np.flatnonzero(under).tolist():
@@ -116,6 +124,15 @@ class Glyphs:
                     yield found.start(), ""
                     yield index, unicodedata.normalize("NFC", letter + _ACCENTS[found[0]])
                     break
+
+    def _overrun_numbers(self) -> Iterator[int]:
+        """The first digit of each number that the text before it runs into, as a long cell does."""
+        heights = self._boxes[1:, _BOTTOM] - self._boxes[1:, _TOP]
+        overlaps = self._boxes[:-1, _RIGHT] - self._boxes[1:, _LEFT]
+        is_level = np.abs(np.diff(self._y)) < 0.05 * heights
+        for index in np.flatnonzero(is_level & (overlaps > 0.15 * heights)).tolist():
+            if self._text[index].isalnum() and self._text[index + 1].isdigit():
+                yield index + 1
 
     def _superscripts(self) -> Iterator[int]:
         """Characters that are a little higher than a neighbour on their line, and no larger."""
@@ -164,25 +181,49 @@ class Glyphs:
                     yield from crossed.tolist()
 
     def _hidden(self) -> Iterator[int]:
-        """The characters of white or unpainted words that leave no mark on the drawn page."""
+        """The characters of white, unpainted or covered words that leave no mark on the page."""
+        covered, has_faint_text = self._covered(), self._has_faint_text()
+        if not (has_faint_text or covered.any()):
+            return
         for word in _WORD.finditer(self._text):
-            if self._may_be_hidden(word.start()):
-                boxes = self._boxes[word.start() : word.end()]
+            if has_faint_text or covered[word.start()]:
+                boxes = self._boxes[word.start() : word.end(1)]
                 left, top = np.ceil(boxes.min(axis=0)[:2].clip(0)).astype(int)
                 right, bottom = boxes.max(axis=0)[2:].clip(0).astype(int)
                 pixels = self._picture[top:bottom, left:right]
                 if pixels.size and np.ptp(pixels) < _FAINTEST:
                     yield from range(*word.span())
 
-    def _may_be_hidden(self, index: int) -> bool:
-        handle, colour = self._text_page.raw, [ctypes.c_uint() for _ in "rgba"]
-        pdfium.FPDFText_GetFillColor(handle, index, *colour)
-        red, green, blue, opacity = (part.value for part in colour)
-        if min(red, green, blue) >= _WHITE or not opacity:
-            return True
+    def _covered(self) -> NDArray:
+        """Whether each character is in a small black or white box, as a redaction leaves it."""
+        covered = np.zeros(len(self._text), bool)
+        for shape in self._parsed.vector_graphics.shapes if self._parsed.vector_graphics else ():
+            left, top, width, height = shape.bbox
+            if shape.fill and shape.fill_color in _COVERS and 5 < height < 100:
+                x, y = self._x - left, self._y - top
+                covered |= (x > 0) & (x < width) & (y > 0) & (y < height)
+        return covered
+
+    def _has_faint_text(self) -> bool:
         # OCR lays unpainted text over a scan, and that is the text which the scan shows.
-        mode = pdfium.FPDFTextObj_GetTextRenderMode(pdfium.FPDFText_GetTextObject(handle, index))
-        return mode == pdfium.FPDF_TEXTRENDERMODE_INVISIBLE and not has_large_picture(self._parsed)
+        is_scan = picture_share(self._parsed) > 0.4
+        red, green, blue, opacity = colour = [ctypes.c_uint() for _ in "rgba"]
+        page = self._page.raw
+        waiting = [
+            pdfium.FPDFPage_GetObject(page, n) for n in range(pdfium.FPDFPage_CountObjects(page))
+        ]
+        for drawn in waiting:  # `get_objects` takes much longer
+            mode = pdfium.FPDFTextObj_GetTextRenderMode(drawn)
+            if mode == pdfium.FPDF_TEXTRENDERMODE_UNKNOWN:  # it is no text, but may hold some
+                count = pdfium.FPDFFormObj_CountObjects(drawn)
+                waiting += (pdfium.FPDFFormObj_GetObject(drawn, n) for n in range(count))
+                continue
+            pdfium.FPDFPageObj_GetFillColor(drawn, *colour)
+            if not opacity.value or min(red.value, green.value, blue.value) >= _WHITE:
+                return True
+            if mode == pdfium.FPDF_TEXTRENDERMODE_INVISIBLE and not is_scan:
+                return True
+        return False
 
     @cached_property
     def _picture(self) -> NDArray:
@@ -204,10 +245,10 @@ class Glyphs:
         return origin, np.linalg.inv(np.array([right - origin, down - origin])) * size
 
 
-def has_large_picture(page: ParsedPage) -> bool:
-    """Whether pictures cover much of the page, as a scan does."""
+def picture_share(page: ParsedPage) -> float:
+    """The share of the page that pictures cover."""
     stats = page.complexity
-    return stats is not None and (stats.full_page_image or stats.image_coverage > 0.4)
+    return max(stats.full_page_image, stats.image_coverage) if stats else 0
 
 
 def _matches(first: str, second: str) -> Iterator[tuple[int, int]]:

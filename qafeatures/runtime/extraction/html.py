@@ -12,10 +12,12 @@ import turbohtml
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 from turbohtml import Element, Text
-from turbohtml.cssom import StyleSheet, computed_style
+from turbohtml.cssom import ComputedStyle, StyleSheet, computed_style
 
 from qafeatures.runtime.extraction.document import (
+    GAP,
     NEXT_PLACE,
+    SUBSCRIPT,
     TICKED,
     UNTICKED,
     Document,
@@ -42,6 +44,18 @@ _WHITE_SPACE = re.compile(r"[ \t\n\r\f]+")
 #: XHTML may declare its charset here, where turbohtml does not look.
 _XML_ENCODING = re.compile(rb"""<\?xml[^>]*encoding=["']([\w-]+)""")
 _ZERO = re.compile(r"0+(\.0*)?[a-z%]*")
+_TINY = re.compile(r"0+(\.0*)?[a-z%]*|(1|0?\.\d+)p[xt]")
+_POSITIVE = re.compile(r"[0.]*[1-9].*")
+_OFF_THE_PAGE = re.compile(r"-\d{3,}r?em|-(999|\d{4,})px")
+_WHITE = re.compile(r"white|#?f{3}(f{3})?|rgba?\((\s*255\s*,?){3}\s*1?\)", re.IGNORECASE)
+_CLEAR = re.compile(r"transparent|rgba\(.*,\s*0\)", re.IGNORECASE)
+_PAINTED = re.compile(
+    rf"background(-color|-image)?\s*:(?!\s*({_WHITE.pattern}|none|transparent)\s*(;|!|$))", re.I
+)
+#: The rules of a media query that any wide screen meets. turbohtml skips every media query.
+_FOR_A_SCREEN = re.compile(
+    r"@media(?:\s|only|screen|all|and|\(\s*min-width[^)]*\))*+\{((?:[^{}]*+\{[^{}]*+\})*+)\s*\}"
+)
 _STRUCK = re.compile(r"text-decoration[-a-z]*\s*:[^;]*line-through", re.IGNORECASE)
 #: What stands before a line's text in Markdown: quotation marks, a list's marker, a heading's.
 _MARKDOWN_PREFIX = re.compile(r"[ \t>]*(?:(?:[-+*]|\d+[.)])[ \t]+)*(?:#{1,6}[ \t]+)?")
@@ -63,9 +77,15 @@ def read_markdown(text: str) -> Document:
 
     Every line keeps its number, and one that holds no such markup stays exactly as it is.
     """
-    parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
-    # A footnote's text is no link's address, though it is written like one.
-    tokens = parser.parse(re.sub(r"(?m)^\[\^(\w+)\]:", r"\\[^\1]:", text))
+    parser = MarkdownIt("commonmark", {"inline_definitions": True}).enable(
+        ["table", "strikethrough"]
+    )
+    notes = set(re.findall(r"(?m)^\[\^(\w+)\]:", text))
+    # CommonMark has no footnotes, and would take a note's text for a link's address.
+    marked = re.sub(
+        r"\[\^(\w+)\]:?", lambda x: f"<sup>[{x[1]}]</sup>" if x[1] in notes else x[0], text
+    )
+    tokens = parser.parse(marked)
     lines = re.split(r"(\r\n?|\n)", text)  # each line, and then its ending
 
     def shown(node: SyntaxTreeNode) -> str:
@@ -86,6 +106,8 @@ def read_markdown(text: str) -> Document:
             cells = [[Cell([shown(x.children[0])], x.type == "th") for x in row] for row in rows]
             headings, *sentences = write_rows(cells)
             replace(node, [x and x + _PARAGRAPH_SEPARATOR for x in (headings, "", *sentences)])
+        elif node.type == "definition":  # of a link's address
+            replace(node, [])
         elif node.type == "html_block":
             replace(node, shown(node).split("\n"))
         elif node.type == "inline" and node.map and _has_markup(node):
@@ -115,7 +137,12 @@ class _Page:
         self._line: list[str] = []
         self._tables = 0
         tree = turbohtml.parse(html, encoding=encoding, positions=False, scripting=True)
-        self._struck = _struck_by_style_sheets(tree)
+        _style_for_a_screen(tree)
+        self._struck = _styled(tree, _STRUCK)
+        #: The elements that may give the text in them a ground that is not white.
+        self._painted = _styled(tree, _PAINTED) | set(tree.select("[background], svg"))
+        if tree.select_one("link[rel~=stylesheet]") is not None:
+            self._painted.update(tree.select("body"))
         # A script often fades in what starts out transparent.
         self._has_scripts = tree.select_one("script") is not None
         visits = [self._children(root, False) for root in tree.select("body, html > frameset")]
@@ -148,17 +175,16 @@ class _Page:
         # A linked style sheet, which is not fetched, hides these until the pointer is over them.
         if tag == "a" and (element.attr("href") or "").startswith("#") and element.text in "¶#§":
             return False
-        if element in self._struck or _STRUCK.search(element.attr("style") or ""):
-            return False
         style = computed_style(element)
+        if element in self._struck or _is_out_of_sight(style):
+            return False
         transparent = _ZERO.fullmatch(style["opacity"]) and not self._has_scripts
         return style["display"].lower() != "none" and not transparent
 
     def _element(self, element: Element, keeps_lines: bool, marker: str = "") -> Iterator:
         tag, style = element.tag, computed_style(element)
         keeps_lines = keeps_lines or tag in ("pre", "textarea") or "pre" in style["white-space"]
-        hidden = style["visibility"].lower() in ("hidden", "collapse")
-        visible = not (hidden or _ZERO.fullmatch(style["font-size"]))
+        visible = self._has_visible_text(element, style)
         children = self._children(element, keeps_lines, visible)
         if tag == "br":
             self._line.append("\n")
@@ -168,7 +194,7 @@ class _Page:
             self.embeds = True
         elif tag == "table":
             yield self._table(element)
-        elif tag == "sup" or style["vertical-align"] == "super":
+        elif tag == "sup" or style["vertical-align"] == "super" or self._is_mark(element, style):
             yield self._superscript(element, children)
         elif tag in _BLOCKS or style["display"] in _BLOCK_DISPLAYS:
             self._end_paragraph()
@@ -177,9 +203,34 @@ class _Page:
             yield from self._spaced(children) if style["display"] in ("flex", "grid") else children
             self._end_paragraph()
         else:
-            self._line.append(" " * (tag in _BOXES))
+            edge = " " if tag in _BOXES else GAP * (tag == "img" or _stands_apart(style))
+            self._line.append(SUBSCRIPT if tag == "sub" else edge)
             yield children
-            self._line.append(" " * (tag in _BOXES))
+            self._line.append(edge)
+
+    def _has_visible_text(self, element: Element, style: ComputedStyle) -> bool:
+        """Of its own text alone, since its children may set another size or colour."""
+        if style["visibility"].lower() in ("hidden", "collapse"):
+            return False
+        if _TINY.fullmatch(style["font-size"]) or _OFF_THE_PAGE.fullmatch(style["text-indent"]):
+            return False
+        if not (_WHITE.fullmatch(style["color"]) or _CLEAR.fullmatch(style["color"])):
+            return True
+        around = [element, *(x for x in element.ancestors if isinstance(x, Element))]
+        # What is positioned may lie over a picture.
+        return any(x in self._painted or _is_positioned(computed_style(x)) for x in around)
+
+    def _is_mark(self, element: Element, style: ComputedStyle) -> bool:
+        """Whether it is a note's number, which a link or a style sets off from the word before."""
+        is_lifted = (
+            style["vertical-align"] in ("top", "text-top")
+            or _POSITIVE.fullmatch(style["vertical-align"])
+            or (style["position"] == "relative" and style["top"].startswith("-"))
+        )
+        if not (is_lifted or (element.attr("href") or "").startswith("#")):
+            return False
+        follows_a_word = "".join(self._line[-4:])[-1:].isalnum()
+        return follows_a_word and bool(re.fullmatch(r"\d{1,3}", element.text))
 
     def _spaced(self, children: Iterator) -> Iterator:
         for child in children:
@@ -223,22 +274,51 @@ class _Page:
 
     def _end_paragraph(self) -> None:
         text = "".join(self._line)
-        if re.fullmatch(r"\d+\. \s*", text):
+        text = text.strip(GAP) if text.replace(GAP, "").strip() else ""
+        if re.fullmatch(rf"\d+\. [\s{GAP}]*", text):
             return  # a list's marker waits for the item's first paragraph
         if text.strip():
             self.paragraphs.append(text.strip())
         self._line = []
 
 
-def _struck_by_style_sheets(tree: turbohtml.Document) -> set[Element]:
-    """The computed style leaves out `text-decoration`."""
-    struck = set()
+def _style_for_a_screen(tree: turbohtml.Document) -> None:
+    """Restates the page's styles in the forms that turbohtml computes."""
+    for sheet in tree.select("style"):
+        is_for_print = (sheet.attr("media") or "").strip().lower() == "print"
+        sheet.text = "" if is_for_print else _FOR_A_SCREEN.sub(r"\1", sheet.text)
+    for attribute, name in (("color", "color"), ("bgcolor", "background")):
+        for element in tree.select(f"[{attribute}]"):
+            own = element.attr("style") or ""
+            element.attrs["style"] = f"{name}:{element.attr(attribute)};{own}"
+
+
+def _styled(tree: turbohtml.Document, declaration: re.Pattern[str]) -> set[Element]:
+    """The elements that have such a declaration, of a kind that the computed style leaves out."""
+    found = {x for x in tree.select("[style]") if declaration.search(x.attr("style") or "")}
     for sheet in tree.select("style"):
         for rule in StyleSheet(sheet.text).rules:
-            if _STRUCK.search(rule.style.text):
+            if declaration.search(rule.style.text):
                 with suppress(ValueError):  # a browser too skips a selector that it does not know
-                    struck.update(tree.select(rule.selector_text))
-    return struck
+                    found.update(tree.select(rule.selector_text))
+    return found
+
+
+def _is_positioned(style: ComputedStyle) -> bool:
+    return style["position"] in ("absolute", "fixed")
+
+
+def _is_out_of_sight(style: ComputedStyle) -> bool:
+    """Whether it is moved off the page, or cut down to a box too small to show anything."""
+    if _is_positioned(style) and any(_OFF_THE_PAGE.fullmatch(style[x]) for x in ("left", "top")):
+        return True
+    sizes = (style[name] for name in ("width", "height", "max-height"))
+    return style["overflow-y"] == "hidden" and any(map(_TINY.fullmatch, sizes))
+
+
+def _stands_apart(style: ComputedStyle) -> bool:
+    has_margin = any(_POSITIVE.fullmatch(style[x]) for x in ("margin-left", "margin-right"))
+    return has_margin or style["float"] != "none" or style["display"].startswith("inline-")
 
 
 def _value(field: Element) -> str:

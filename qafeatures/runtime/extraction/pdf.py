@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from statistics import median
 
 import pypdfium2
@@ -22,21 +23,26 @@ from qafeatures.runtime.extraction.document import (
     NEXT_PLACE,
     Document,
     finish,
+    is_running_text,
     run_together,
     runs_on,
 )
 from qafeatures.runtime.extraction.forms import fill_in
-from qafeatures.runtime.extraction.glyphs import Glyphs, has_large_picture
+from qafeatures.runtime.extraction.glyphs import ACCENT, Glyphs, picture_share
 from qafeatures.runtime.extraction.tables import Cell, write_rows
 
 #: PDFium may not be entered by two threads, even for different files.
 _ONE_PDF_AT_A_TIME = threading.Lock()
 #: The share of a page's height, at its top and at its bottom, in which headers and footers stand.
 _MARGIN = 0.1
-#: A page that is mostly picture is taken for a scan if it has fewer characters than this.
+#: A page with a picture is taken for a scan if it has fewer characters than this.
 _STAMP = 200
-#: A paragraph does not begin with a small letter, or with a year and its full stop.
-_MID_SENTENCE = re.compile(r"[a-z]|\d{4}[.,)]")
+#: Type is small if its size is below this share of the usual size.
+_SMALL = 0.92
+_FULL_STOP = re.compile(r"\w{3}\.(?: (?=[A-Z])|$)")
+#: A bare number must stand apart, or "1 May" on page 1 would lose its day.
+_NUMBER = r"(?:(?P<page>[Pp]age \d+)|(?:(?<![^\t])|^\W+|\| )(?P<number>\w+))(?: ?(?:/|of) ?\d+)?"
+_NUMBER_FIRST, _NUMBER_LAST = re.compile(rf"^{_NUMBER}\t"), re.compile(rf"{_NUMBER}\W*$")
 #: What LiteParse adds to the text of its blocks, or changes in it.
 _NOT_COMPARED = re.compile(r"</?su[bp]>|[\s\\*`•-]")
 
@@ -56,6 +62,8 @@ def read_pdf(content: bytes) -> Document:
         extract_vector_graphics=True,
         include_complexity=True,
     )
+    # A download may have put something before the header, which viewers pass over.
+    content = content[max(content.find(b"%PDF-", 0, 1024), 0) :]
     pages: list[list[_Paragraph]] = []
     unread = []
     with _ONE_PDF_AT_A_TIME, pypdfium2.PdfDocument(content) as document:
@@ -119,7 +127,8 @@ class _Page:
         held = map_reduce(range(len(self._items)), owners.get)
         filled = [self._block(block, held.get(number, [])) for number, block in enumerate(blocks)]
         found: list[_Paragraph] = []
-        for group in split_when(filled, lambda a, b: not _are_columns_of_a_table(a, b)):
+        columns = flatten(map(_columns, filled))
+        for group in split_when(columns, lambda a, b: not _are_columns_of_a_table(a, b)):
             if len(group) == 1:
                 found += self._write(group[0])
             else:
@@ -137,7 +146,7 @@ class _Page:
     def _write(self, block: _Block) -> Iterable[_Paragraph]:
         if block.kind == "table":
             return _table(block.rows)
-        if len(block.lines) == 1 and self._is_in_margin(block.lines[0]):
+        if len(block.lines) == 1 and self._is_header(block.lines[0], block.kind):
             return [_Paragraph(self._without_page_number(block.lines[0].text), "aside")]
         if block.kind in ("code", "grid_fallback"):
             return [_Paragraph("\n".join(line.text for line in block.lines), "code")]
@@ -147,11 +156,12 @@ class _Page:
         """Each item's block. A block lists only some of its items, so the rest go by their place.
 
         One that touches a block is a line of it, which LiteParse took for a running header.
+        A slanting one is a watermark, and belongs to none.
         """
         owners = {index: n for n, block in enumerate(blocks) for index in block.text_item_indices}
         for reach in (0, 0.9):
             for index, item in enumerate(self._items):
-                if index not in owners:
+                if index not in owners and round(item.rotation) % 90 == 0:
                     near = [n for n, block in enumerate(blocks) if _holds(block.bbox, item, reach)]
                     if near:
                         owners[index] = near[0]
@@ -168,6 +178,8 @@ class _Page:
         left_over = [self._items[index].text.split() for index in waiting]
         cut_lines = sum(len(words) > 7 for words in left_over)
         is_whole = all(_compared(word) in written for word in flatten(left_over))
+        # A number that was struck or cut in two cannot be found again among LiteParse's cells.
+        is_whole &= all(_numbers(self._items[i].text) == _numbers(self._texts[i]) for i in waiting)
         return cells if is_whole and 4 * cut_lines < len(rows) else []
 
     def _cell(self, cell: LayoutCell, waiting: dict[int, str], is_heading: bool) -> Cell:
@@ -216,33 +228,57 @@ class _Page:
         for line in split_when(drafts, lambda one, other: _begins_a_line(one[0], other[0])):
             line.sort(key=lambda pair: pair[0].x)
             items = [item for item, _ in line]
+            # An accent makes its item overlap the next by up to a letter.
+            overlap = 0.9 if any(ACCENT.search(item.text) for item in items) else 0.2
             text, right = "", items[0].x
             for item, draft in line:
-                # An accent makes its item overlap the next by up to a letter.
                 gap = (item.x - right) / (item.height or 1)
-                text += ("" if -0.9 < gap < 0.1 else "\t" if gap > 1.5 else " ") + draft
+                text += ("" if -overlap < gap < 0.1 else "\t" if gap > 1.5 else " ") + draft
                 right = item.x + item.width
             main = max(items, key=lambda item: item.width)
             size = main.font_height or main.height
             lines.append(_Line(text, items[0].x, main.y, right, main.y + main.height, size))
         return [line for line in lines if line.text.strip()]
 
-    def _is_in_margin(self, line: _Line) -> bool:
+    def _is_header(self, line: _Line, kind: str) -> bool:
         """For the headers and footers that differ from page to page, which LiteParse keeps."""
-        share = (line.top + line.bottom) / 2 / self._layout.height
-        has_number = re.search(r"^\W*\d+\b|\b\d+[\s-]*$", line.text)
-        return bool(has_number) and not _MARGIN < share < 1 - _MARGIN and "." not in line.text[-1]
+        if _MARGIN < (line.top + line.bottom) / 2 / self._layout.height < 1 - _MARGIN:
+            return False
+        usual = median(item.font_height or item.height for item in self._items)
+        if is_running_text(line.text) and "\t" not in line.text and line.size > _SMALL * usual:
+            return False
+        if re.search(r"^\W*\d+\b|\b\d+[\s-]*$", line.text):
+            return True
+        gaps = (max(x.y - line.bottom, line.top - x.y - x.height) for x in self._items)
+        stands_alone = not any(-1 < gap < 1.5 * usual for gap in gaps)
+        return stands_alone and kind == "paragraph" and _SMALL * line.size <= usual
 
     def _without_page_number(self, header: str) -> str:
         """Each answer is given its page, so the printed number would only be a false answer."""
-        own = re.escape(self._layout.page_label or str(self._layout.page_num))
-        # A bare number must stand apart, or "1 May" on page 1 would lose its day.
-        number = rf"(?:[Pp]age \d+|(?<![^\t]){own}|^\W+{own})(?: ?(?:/|of) ?\d+)?"
-        return re.sub(rf"{number}\W*$|^{number}\t", "", header, count=1).strip()
+        own = self._layout.page_label or str(self._layout.page_num)
+
+        def without(found: re.Match[str]) -> str:
+            return "" if found["page"] or found["number"] == own else found[0]
+
+        return _NUMBER_FIRST.sub(without, _NUMBER_LAST.sub(without, header)).strip()
 
 
 def _table(rows: Sequence[Sequence[Cell]]) -> list[_Paragraph]:
     return [_Paragraph(sentence, "table") for sentence in write_rows(rows)]
+
+
+def _columns(block: _Block) -> list[_Block]:
+    """LiteParse needs three lines to see columns, and reads straight across two."""
+    pieces = [line.text.split("\t") for line in block.lines]
+    if len(pieces) != 2 or not len(pieces[0]) == len(pieces[1]) > 1:
+        return [block]
+    if block.kind != "paragraph" or any(len(piece.split()) < 3 for piece in pieces[0]):
+        return [block]
+    first, second = block.lines
+    return [
+        _Block(block.kind, [replace(first, text=above), replace(second, text=below)])
+        for above, below in zip(*pieces, strict=True)
+    ]
 
 
 def _are_columns_of_a_table(left: _Block, right: _Block) -> bool:
@@ -252,6 +288,7 @@ def _are_columns_of_a_table(left: _Block, right: _Block) -> bool:
         len(first) == len(other) > 1
         and all(abs(a.top - b.top) < 0.5 * a.size for a, b in zip(first, other, strict=True))
         and not any(line.text[0].islower() or len(line.text.split()) > 5 for line in first)
+        and not any(_FULL_STOP.search(line.text) for line in first)
     )
 
 
@@ -265,8 +302,17 @@ def _paragraphs(lines: Sequence[_Line], kind: str, page_width: float) -> Iterato
         word = per_character * (len(following.text.split()[0]) + 2)
         return line.right - line.left + word > 0.9 * widest
 
+    gaps = [following.top - line.bottom for line, following in pairwise(lines)]
+    # Even gaps within a sentence are only the spacing of the lines.
+    is_spaced_evenly = (
+        len(gaps) > 1
+        and max(gaps) - min(gaps) < 1
+        and lines[-1].text.endswith(".")
+        and any(a.text[-1].isalpha() and b.text[0].islower() for a, b in pairwise(lines))
+    )
+
     def ends_paragraph(line: _Line, following: _Line) -> bool:
-        has_gap = following.top - line.bottom > 0.45 * line.size
+        has_gap = following.top - line.bottom > 0.45 * line.size and not is_spaced_evenly
         # Double-spaced text has such gaps too, after lines that cross the page.
         crosses_page = is_full(line, following) and line.right - line.left > page_width / 2
         return has_gap and not runs_on(line.text, following.text, crosses_page)
@@ -287,10 +333,10 @@ def _set_footnotes_aside(pages: Sequence[list[_Paragraph]]) -> None:
     usual = max(characters, key=characters.__getitem__, default=0)
     for page in pages:
         sizes = [each.size for each in page if each.kind != "aside"]
-        if max(sizes, default=0) < 0.92 * usual:
+        if max(sizes, default=0) < _SMALL * usual:
             continue  # the whole page is in small type
         for place, paragraph in reversed(list(enumerate(page))):
-            if paragraph.kind != "aside" and not 0 < paragraph.size < 0.92 * usual:
+            if paragraph.kind != "aside" and not 0 < paragraph.size < _SMALL * usual:
                 break
             page[place] = replace(paragraph, kind="aside")
 
@@ -305,10 +351,10 @@ def _flow(pages: Sequence[Sequence[_Paragraph]]) -> list[str]:
         turn = NEXT_PLACE * (number > 1)
         for paragraph in (each for each in page if each.kind != "aside"):
             if _goes_on(last, paragraph, bool(turn)):
-                # The page's notes then come before the paragraph, and so stay on their own page.
-                draft.append([*draft.pop(last_place), turn + paragraph.text])
+                carried = _carry_past_notes(draft, last_place)
+                draft.append([*carried, turn + paragraph.text])
             else:
-                draft.append([turn + paragraph.text])
+                draft += [[turn], [paragraph.text]]
             last, last_place, turn = paragraph, len(draft) - 1, ""
         if turn:  # a sentence does not leap over a page that has no text
             draft.append([turn])
@@ -320,6 +366,19 @@ def _flow(pages: Sequence[Sequence[_Paragraph]]) -> list[str]:
     return [run_together(parts) for parts in draft]
 
 
+def _carry_past_notes(draft: list[list[str]], place: int) -> list[str]:
+    """Takes an unfinished paragraph out of the draft, so that its page's notes come before it.
+
+    One that began on an earlier page leaves a sentence behind, to keep the notes on their own page.
+    """
+    *earlier, last = draft.pop(place)
+    stop = _FULL_STOP.search(last)
+    if place == len(draft) or not (last.startswith(NEXT_PLACE) and stop):
+        return [*earlier, last]
+    draft.insert(place, [*earlier, last[: stop.end()]])
+    return [last[stop.end() :]]
+
+
 def _goes_on(before: _Paragraph, after: _Paragraph, turns_page: bool) -> bool:
     if "table" in (before.kind, after.kind):
         return False
@@ -327,7 +386,7 @@ def _goes_on(before: _Paragraph, after: _Paragraph, turns_page: bool) -> bool:
         return True
     if before.kind not in ("paragraph", "list_item") or after.kind == "code":
         return False
-    at_margin = (turns_page and after.kind != "heading") or bool(_MID_SENTENCE.match(after.text))
+    at_margin = (turns_page and after.kind != "heading") or after.text[:1].islower()
     same_type = abs(before.size - after.size) < 0.15 * before.size
     return same_type and runs_on(before.text, after.text, at_margin)
 
@@ -350,13 +409,18 @@ def _compared(text: str) -> str:
     return _NOT_COMPARED.sub("", text)
 
 
+def _numbers(text: str) -> int:
+    """How many of its words hold a digit."""
+    return sum(any(map(str.isdigit, word)) for word in text.split())
+
+
 def _is_unreadable(layout: ParsedPage, page: pypdfium2.PdfPage, read: list[_Paragraph]) -> bool:
     """Whether it is a scan, a drawing, or in a font that hides its letters. A blank one is not."""
     length, stats = sum(len(item.text) for item in layout.text_items), layout.complexity
     if stats and stats.is_garbled and stats.text_length < length / 2:
         return True
-    if has_large_picture(layout):
-        return length < _STAMP
+    if picture_share(layout) > 0.15:
+        return length < min(_STAMP, 500 * picture_share(layout))
     if any(paragraph.kind != "aside" for paragraph in read):
         return False
     # A page with a header may have a rule under it and still be blank.

@@ -5,17 +5,18 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import regex
-from more_itertools import map_reduce
+from more_itertools import flatten, map_reduce
 
-from qafeatures.runtime.extraction.document import NEXT_PLACE
-from qafeatures.runtime.spans.cleaning import AFTER_HEADING
-from qafeatures.text.spelling import respell
+from qafeatures.runtime.extraction.document import AFTER_HEADING, NEXT_PLACE
+from qafeatures.text.spelling import english_words, respell
 
 #: In characters. A longer cell is no heading, and is not repeated in the rows that it spans.
 _LONGEST_REPEATED = 100
 #: A cell covers no more columns than this, and a table has no more rows of headings.
 _WIDEST_SPAN, _MOST_HEADING_ROWS = 50, 3
 _LABEL = regex.compile(r"(?:19|20)\d\d|(?:\p{L}\S*|#)(?: [^\s\d]+| (?:19|20)\d\d){0,3}(?<!:)")
+#: A word is common if the dictionary counts it this often, as it counts almost no name.
+_COMMON = 10_000
 #: A number, or a name of several words.
 _VALUE = regex.compile(r"\d|\p{Lu}\S* \p{Lu}")
 
@@ -85,14 +86,15 @@ def write_rows(rows: Sequence[Sequence[Cell]]) -> list[str]:
 
 
 def _looks_like_layout(rows: Sequence[Sequence[Cell]]) -> bool:
-    """It is if it has one column, or few rows and no headings but cells of many lines."""
+    """It is if it has one column, or if it has no headings and begins with cells of many lines."""
     filled = [[cell for cell in row if cell.text] for row in rows]
     wide = [row for row in filled if len(row) > 1]
     if not wide:
         return True
-    if len(wide) > 2 or any(cell.is_heading for cell in wide[0]):
+    if any(cell.is_heading for cell in wide[0]):
         return False
-    return any("\n".join(cell.paragraphs).count("\n") > 1 for row in wide for cell in row)
+    cells = flatten(wide) if len(wide) < 3 else wide[0]
+    return any("\n".join(cell.paragraphs).count("\n") >= min(len(wide), 2) for cell in cells)
 
 
 def _pages_turned(row: Sequence[Cell]) -> int:
@@ -142,7 +144,7 @@ def _looks_like_headings(row: Row, below: Sequence[Row]) -> bool:
     cells = row.values()
     if any(c.is_heading or len(c.text) > _LONGEST_REPEATED for c in cells):
         return False
-    if not all(_LABEL.fullmatch(cell.text) for cell in cells):
+    if not all(_LABEL.fullmatch(cell.text) and not _is_name(cell.text) for cell in cells):
         return False
     if len(row) > 2 or 0 not in row:
         return True
@@ -150,6 +152,13 @@ def _looks_like_headings(row: Row, below: Sequence[Row]) -> bool:
     last = max(row)
     values = [bool(_VALUE.search(each[last].text)) for each in below if last in each]
     return not _VALUE.search(row[last].text) and all(values)
+
+
+def _is_name(text: str) -> bool:
+    """Tells "Ida Brandt" from "Expiry Date", which has a common word."""
+    words = text.lower().split()
+    is_capitalised = len(words) > 1 and text.istitle() and "".join(words).isalpha()
+    return is_capitalised and all(english_words().get(word, 0) < _COMMON for word in words)
 
 
 def _first_columns(row: Row) -> dict[Cell, int]:

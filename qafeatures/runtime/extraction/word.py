@@ -18,6 +18,7 @@ from striprtf.striprtf import rtf_to_text
 
 from qafeatures.runtime.extraction.document import (
     NEXT_PLACE,
+    SUBSCRIPT,
     TICKED,
     UNTICKED,
     Document,
@@ -50,6 +51,8 @@ _LARGE_PICTURE = (12 * 360_000) ** 2
 _PAGE_CHARACTERS, _PAGE_PARAGRAPHS = 4000, 50
 #: A paragraph of more characters than this is not a single line.
 _LONGEST_LINE = 130
+#: Text is a superscript if it is raised by at least 3 half points, or 2 points.
+_LIFTED = re.compile(r"[3-9]|[1-9]\d|2pt")
 _ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40}
 _ROMAN |= {"x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
 #: What striprtf would glue to its neighbours, show although it is hidden, or drop.
@@ -133,6 +136,9 @@ class _WordFile:
 
     def __init__(self, content: bytes, max_bytes: int) -> None:
         self._zip, self._bytes_left = zipfile.ZipFile(io.BytesIO(content)), max_bytes
+        self._parents: dict[Element, Element] = {}
+        #: Whether the page has a colour or a drawing that may lie behind its text.
+        self._has_backdrop = False
         main = self._related("").get("officeDocument", "word/document.xml")
         self._parts = self._related(main)
         self.body = self._read(main)
@@ -250,15 +256,31 @@ class _WordFile:
             return self._setting(run, f"rPr/{name}", own_style, paragraph_style)
 
         unseen = any(_is_on(setting(name)) for name in ("vanish", "strike", "dstrike"))
+        unseen |= _value(setting("sz")) in ("1", "2")  # in half points
+        unseen |= _is_white(_value(setting("color"))) and self._is_on_white(run)
         text = "".join(self._inline(run, paragraph_style, [] if unseen else notes))
         turns = NEXT_PLACE * text.count(NEXT_PLACE)
         if unseen:
             return turns
-        lift = _value(setting("position")) or ""  # in half points
-        if _value(setting("vertAlign")) == "superscript" or (lift.isdigit() and int(lift) > 4):
+        alignment = _value(setting("vertAlign"))
+        if alignment == "superscript" or _LIFTED.match(_value(setting("position")) or ""):
             is_note = any(child.tag.endswith("noteReference") for child in run)
             return text if is_note else turns + raised(text.replace(NEXT_PLACE, ""))
-        return text
+        return SUBSCRIPT + text if alignment == "subscript" else text
+
+    def _is_on_white(self, run: Element) -> bool:
+        """Whether nothing gives the run's ground a colour: it, its paragraph, cell, box or page."""
+        element: Element | None = run
+        while element is not None and element.tag != "txbxContent":
+            if (own := element.find(f"{element.tag}Pr")) is not None:
+                style = _value(own.find(f"{element.tag}Style"))
+                shading = self._setting(own, ".//shd", style)
+                if shading is not None and (style or not _is_white(shading.get("fill"), "auto")):
+                    return False
+                if _value(own.find("highlight")) not in (None, "none", "white"):
+                    return False
+            element = self._parents.get(element)
+        return element is None and not self._has_backdrop
 
     def _field(self, mark: Element) -> str:
         """Follows a field's begin, separator and end. Gives a form's choice, which is not text."""
@@ -342,6 +364,9 @@ class _WordFile:
             element.tag = element.tag.rpartition("}")[2]
             if element.attrib:
                 element.attrib = {key.rpartition("}")[2]: x for key, x in element.items()}
+        self._parents |= {child: parent for parent in root.iter() for child in parent}
+        backdrops = ("background", ".//anchor[@behindDoc='1']")
+        self._has_backdrop |= any(root.find(path) is not None for path in backdrops)
         return root
 
 
@@ -412,6 +437,10 @@ def _is_large_picture(drawing: Element) -> bool:
     if size is None or drawing.find(".//pic") is None or drawing.get("behindDoc") == "1":
         return False
     return int(size.get("cx", 0)) * int(size.get("cy", 0)) >= _LARGE_PICTURE
+
+
+def _is_white(colour: str | None, *others: str) -> bool:
+    return (colour or "").lower() in ("ffffff", *others)
 
 
 def _value(element: Element | None) -> str | None:

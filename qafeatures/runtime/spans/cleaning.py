@@ -2,11 +2,7 @@
 
 import regex
 
-from qafeatures.runtime.extraction.document import runs_on
-
-#: Stands between a heading and its cell in the sentence that is written for a table's row. Its
-#: space is an en space, so that no ordinary colon is taken for it.
-AFTER_HEADING = ":\u2002"
+from qafeatures.runtime.extraction.document import AFTER_HEADING, runs_on
 
 _EDGE_MARKUP = regex.compile(
     r"^(?:(?:#+|[-+*>•]|[-=]{3,})\s+|\*\*+\s*|\.?[|,;:](?![:)])\s*|`+(?=[^`]*`*$)"

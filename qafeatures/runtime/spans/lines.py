@@ -95,7 +95,7 @@ class Answers:
 
         def take(span: Span) -> Span:
             taken[span.first : span.last + 1] = b"\1" * (span.last + 1 - span.first)
-            texts.add(_plain(passage[span.start : span.end]))
+            texts.add(wording(passage[span.start : span.end]))
             return span
 
         for span in before:
@@ -107,7 +107,7 @@ class Answers:
             if any(taken[first : last + 1]):
                 continue
             kept = clean(passage, int(offsets[first, 0]), int(offsets[last, 1]))
-            if kept and _plain(passage[kept[0] : kept[1]]) not in texts:
+            if kept and wording(passage[kept[0] : kept[1]]) not in texts:
                 yield take(Span(*kept, first, last, score - self._total))
 
 
@@ -117,7 +117,8 @@ def _best_first(scores: NDArray) -> Iterator[list[int]]:
     yield np.argsort(-scores, kind="stable")[1:].tolist()
 
 
-def _plain(text: str) -> str:
+def wording(text: str) -> str:
+    """What two answers share if they differ only in letter case or spacing."""
     return " ".join(text.casefold().split())
 
 

@@ -79,6 +79,40 @@ def test_columns_drawn_row_by_row_are_read_in_turn():
     assert text_of(drawn).split() == " ".join(left + right).split()
 
 
+@pytest.mark.parametrize(("count", "step"), [(2, 14), (3, 14), (3, 18)])
+def test_short_columns_are_no_table(count, step):
+    left = ["The mill was built by the", "Tarn Timber Company.", "It still grinds corn."][:count]
+    right = ["The school was founded", "by Ida Brandt, who gave", "400 pounds to it."][:count]
+    text = text_of(lines(*left, step=step) + lines(*right, x=320, step=step))
+    assert text.split() == " ".join(left + right).split() and " ".join(right) in text
+
+
+def test_a_header_of_one_page_is_passed_over_and_a_line_in_the_margin_is_not():
+    second = shown("Quay Minutes", y=770) + shown("thousand pounds.")
+    text = text_of(shown(f"{OPENING} paid 12", y=60), second)
+    assert text == f"{OPENING} paid 12 thousand pounds.\n\nQuay Minutes"
+
+
+@pytest.mark.parametrize("end", ["", "."])
+def test_a_note_stays_on_a_page_that_is_one_paragraph(end):
+    note = shown("1 Ida paid.", y=100, size=8)
+    content = pdf(shown(OPENING + end), lines(*[OPENING] * 3) + note, shown("it closed."))
+    document = read("a.pdf", content)
+    assert place_of(document, "Ida paid") == 2 and "and then it closed." in document.text
+
+
+@pytest.mark.parametrize("x", [170, 174, 178])
+def test_a_cell_that_runs_into_the_next_makes_no_number(x):
+    items = lines("Item", "Crane hire for berth 12", "Shed", "Rope", step=18)
+    assert "berth 12 450" in text_of(items + lines("Price", "450", "80", "20", x=x, step=18))
+
+
+def test_a_watermark_and_spaced_letters_change_no_sentence():
+    mark = "q .8 g BT /F 60 Tf .7 .7 -.7 .7 100 330 Tm (DRAFT) Tj ET Q"
+    assert text_of(lines(OPENING, "closed.", y=400) + mark) == f"{OPENING} closed.\n\nDRAFT"
+    assert text_of(shown(") Tj 2 Tc (Ida Brandt paid 1250")) == "Ida Brandt paid 1250"
+
+
 @pytest.mark.parametrize(
     ("base", "raised", "expected"),
     [
@@ -122,6 +156,12 @@ def test_text_that_leaves_no_mark_is_not_read(hiding):
     assert text_of(drawn) == "The fee is 40 pounds."
 
 
+@pytest.mark.parametrize("grey", [0, 1])
+def test_text_under_a_box_is_not_read(grey):
+    drawn = shown("The fee is paid by Hugo Pell in June.") + f"{grey} g 160 696 50 14 re f"
+    assert text_of(drawn) == "The fee is paid by in June."
+
+
 def test_white_text_on_a_dark_ground_and_the_text_of_ocr_are_read():
     assert text_of(f"60 690 300 30 re f 1 g {shown('The fee is 40.')}") == "The fee is 40."
     assert text_of(f"{SCAN} 3 Tr {shown('The fee is 40.')}") == "The fee is 40."
@@ -146,6 +186,28 @@ def test_a_forms_values_follow_their_labels():
     ]
 
 
+@pytest.mark.parametrize(
+    ("drawn", "boxes", "expected"),
+    [
+        (
+            shown("I, ____________________, pay ________ pounds."),
+            {"Ida Brandt": "82 696 204 712", "250": "232 696 280 712"},
+            "I, Ida Brandt, pay 250 pounds.",
+        ),
+        (shown("Flat 12 pays a fee of"), {"12": "170 695 260 713"}, "Flat 12 pays a fee of 12"),
+        (
+            lines("Signed by", "Amount", step=50, y=664),
+            {"Ida Brandt": "72 675 250 693", "250": "72 625 250 643"},
+            "Signed by Ida Brandt\n\nAmount 250",
+        ),
+    ],
+    ids=["on a blank", "also in its label", "above its label"],
+)
+def test_where_a_value_may_stand(drawn, boxes, expected):
+    fields = [f"/Subtype/Widget/FT/Tx/T({x})/V({x})/Rect[{box}]" for x, box in boxes.items()]
+    assert text_of(drawn, annotations=fields) == expected
+
+
 @pytest.mark.parametrize("columns", [2, 3])
 def test_a_row_is_read_with_its_headings(columns):
     cells = [["Item", "Crane", "Berth", "Shed"], ["Price", "45", "120", "80"], ["Per", *"ABC"]]
@@ -162,6 +224,15 @@ def test_pages_that_cannot_be_read_are_named_and_blank_ones_are_not():
     assert read("a.pdf", pdf(shown(OPENING), small)).warning.startswith("page 2 has")
     with pytest.raises(Unreadable, match="run OCR"):
         text_of(SCAN)
+
+
+def test_a_locked_or_empty_file_is_called_so_and_a_late_header_is_found():
+    content = pdf(shown(OPENING))
+    assert read("a.pdf", b"\r\n" + content).text == OPENING
+    lock = b"/Encrypt<</Filter/Standard/V 1/R 2/P -4/O(%s)/U(%s)>>/Root" % (b"a" * 32, b"b" * 32)
+    for bad, cause in [(content.replace(b"/Root", lock), "password"), (b"", "empty")]:
+        with pytest.raises(Unreadable, match=cause):
+            read("a.pdf", bad)
 
 
 def test_no_page_is_beyond_a_limit():

@@ -7,6 +7,7 @@ from qafeatures.runtime.extraction.document import Unreadable
 from tests.runtime.extraction.making import paragraph, place_of, read, run, table, word
 
 RAISED = '<w:vertAlign w:val="superscript"/>'
+WHITE = '<w:color w:val="FFFFFF"/>'
 PAGE_BREAK = '<w:r><w:br w:type="page"/></w:r>'
 RECORDED_BREAK = "<w:r><w:lastRenderedPageBreak/></w:r>"
 STYLES = (
@@ -37,6 +38,9 @@ def field(instructions, result="", data=""):
         (run("1", RAISED) + run("3", RAISED), "40 ¹³ 12"),
         (run("3", '<w:rStyle w:val="Mark"/>'), "40 ³ 12"),
         (run("3", '<w:position w:val="8"/>'), "40 ³ 12"),
+        (run("3", '<w:position w:val="3pt"/>'), "40 ³ 12"),
+        (run("3", '<w:vertAlign w:val="subscript"/>') + run(" "), "40₃ 12"),
+        (run("1", RAISED) + run("/"), "40 1/12"),
         (f'<w:fldSimple w:instr="REF a">{run(" or ")}</w:fldSimple>', "40 or 12"),
         (field("<w:r><w:instrText>REF a</w:instrText></w:r>", run(" or ")), "40 or 12"),
         (field(field("", run("1")), run(" or ")), "40 or 12"),
@@ -56,6 +60,8 @@ def test_what_is_shown_between_two_numbers(middle, expected):
         run("700", "<w:strike/>"),
         run("700", "<w:dstrike/>"),
         run("700", "<w:vanish/>"),
+        run("700", WHITE),
+        run("700", '<w:sz w:val="2"/>'),
         run("700", '<w:rStyle w:val="Older"/>'),
         "<w:del><w:r><w:delText>700</w:delText></w:r></w:del>",
         f"<w:moveFrom>{run('700')}</w:moveFrom>",
@@ -63,6 +69,18 @@ def test_what_is_shown_between_two_numbers(middle, expected):
 )
 def test_hidden_struck_and_deleted_text_is_not_read(unseen):
     assert text_of(paragraph("It is ", unseen, "750."), styles=STYLES) == "It is 750."
+
+
+def test_white_text_on_a_colour_is_read():
+    white, shaded = run("Seen.", WHITE), '<w:shd w:fill="1F3864"/>'
+    behind = '<w:r><x:anchor behindDoc="1"/></w:r>'
+    for block in (
+        paragraph(white, properties=shaded),
+        table([f"<w:tcPr>{shaded}</w:tcPr>{paragraph(white)}"]),
+        paragraph(f"<w:r><w:txbxContent>{paragraph(white)}</w:txbxContent></w:r>"),
+        paragraph(behind) + paragraph(white),
+    ):
+        assert text_of(block) == "Seen."
 
 
 def test_notes_boxes_and_headers_are_read_once_and_are_not_counted_as_paragraphs():
@@ -100,6 +118,8 @@ def test_notes_boxes_and_headers_are_read_once_and_are_not_counted_as_paragraphs
         (["It passed to the Society for the", "Care of Orchards."], True),
         (["When the last heir died, the estate passed to the Tarn", "Orchard Society."], True),
         (["When the last heir died, the house and all of its con-", "tents were sold."], True),
+        (["The house was left to the Tarn", "Orchard Society in May."], True),
+        (["The organ was built by Corran &amp;", "Sons of Leith."], True),
         (["Annual Report of the Tarn Orchard Society 2019", "Ida Brandt was in the chair."], False),
         (["The estate is managed and cared for by Ida Brandt", "The house is let."], False),
         (["Tenant of the house and of its gardens: Ida Brandt", "Hugo Pell keeps it."], False),

@@ -1,15 +1,18 @@
-"""A folder's index, which is kept between questions and follows the files as they change.
+"""What is stored between questions: a folder's index, and the text of a file that is asked alone.
 
-The index holds the files' text. It therefore lies where only its owner can read it, it loses every
-word of a file that is deleted or changed, and it is deleted when its folder is. It is only a cache:
-one that is damaged or was made by other code is rebuilt, and without a usable place on disk it is
-built in memory.
+Both hold the files' words. They therefore lie where only their owner can read them, and lose every
+word of a file that is deleted or changed. They are only a cache: one that is damaged or was made by
+other code is made again, and without a usable place on disk the work is done in memory.
+
+A file's text is two gzipped lines, its path and its `Document`. They are stored under a name that
+changes with the file and with the code.
 
 Each index is three files: the database, a lock, and a label. The label names the folder, the code
 that made the index, and the size and time of the database as that code left it.
 Any other write therefore leads to a rebuild, as does damage that SQLite or a checksum finds.
 """
 
+import gzip
 import hashlib
 import json
 import marshal
@@ -33,12 +36,12 @@ from qafeatures.files import cache_directory
 from qafeatures.runtime.documents.index import Index, passages_of_file
 from qafeatures.runtime.documents.passages import Passage
 from qafeatures.runtime.extraction import formats
-from qafeatures.runtime.extraction.document import Unreadable
+from qafeatures.runtime.extraction.document import Document, Unreadable
 from qafeatures.runtime.terms import FUNCTION_WORDS, stems, words
 
 T = TypeVar("T")
 
-#: An index that no question has used for this long is deleted.
+#: What no question has used for this long is deleted.
 UNUSED_DAYS = 30
 #: An interrupted update loses no more than this many files' work.
 _FILES_PER_COMMIT = 200
@@ -52,6 +55,8 @@ _CODE = (
 )
 #: What sqlite3 raises for a damaged database. Its message may quote bytes that are not UTF-8.
 _DAMAGE = (sqlite3.DatabaseError, UnicodeDecodeError)
+#: What reading a stored document raises if it is missing, cut short or damaged.
+_UNUSABLE = (OSError, EOFError, ValueError, zlib.error)
 _SCHEMA = """
 PRAGMA page_size = 16384;  -- quicker to fill than the default
 CREATE TABLE IF NOT EXISTS files (id INTEGER PRIMARY KEY, name BLOB UNIQUE, stamp, fault, warning);
@@ -231,9 +236,40 @@ def folder_index(folder: Path) -> Iterator[FolderIndex]:
         yield stack.enter_context(closing(FolderIndex(folder, path)))
 
 
-def delete_abandoned_indexes() -> None:
-    """Deletes each index whose folder is gone, or that has not been used for `UNUSED_DAYS`."""
+def stored_document(file: Path) -> Document:
+    """A file's document, which is extracted only if the file has changed since the last question.
+
+    Raises:
+        Unreadable: If it gives no text.
+    """
+    kept = None
+    with suppress(*_UNUSABLE):
+        if file.is_file():  # and so not a pipe
+            kept = _document_path(file.resolve())
+            fields = json.loads(gzip.decompress(kept.read_bytes()).partition(b"\n")[2])
+            kept.touch()
+            return Document(**fields | {"breaks": tuple(fields["breaks"])})
+    document = formats.read_file(file)
+    if kept and document.unit != "line":  # a text file is as quick to read as a copy of it
+        lines = f"{json.dumps(str(file.resolve()))}\n{json.dumps(vars(document))}"
+        with suppress(OSError):
+            kept.touch(0o600)
+            kept.write_bytes(gzip.compress(lines.encode(), compresslevel=1))
+    return document
+
+
+def _document_path(file: Path) -> Path:
+    version = f" {_stamp(file.stat())} {_code_version()}"
+    return _private_folder() / f"{_digest(os.fsencode(file) + version.encode())}.gz"
+
+
+def delete_abandoned() -> None:
+    """Deletes the index of each folder that is gone, the text of each file that is gone or has
+    changed, and whatever has not been used for `UNUSED_DAYS`."""
     with suppress(OSError):
+        for path in _private_folder().glob("*.gz"):
+            if not _is_current(path):
+                path.unlink(missing_ok=True)
         for path in _private_folder().glob("*.sqlite"):
             # One that is in use is left alone. The lock's `Timeout` is an OSError.
             with suppress(OSError), FileLock(path.with_suffix(".lock"), timeout=0):
@@ -241,11 +277,22 @@ def delete_abandoned_indexes() -> None:
                     _delete(path)
 
 
-def _is_abandoned(path: Path) -> bool:
-    if not os.path.isdir(_read_label(path).get("folder", "")):
-        return True
-    last_used = path.with_suffix(".json").stat().st_mtime
-    return time.time() - last_used > UNUSED_DAYS * 24 * 3600
+def _is_current(document: Path) -> bool:
+    try:
+        with gzip.open(document) as lines:
+            file = Path(json.loads(lines.readline()))
+        return _document_path(file) == document and not _is_unused(document)
+    except _UNUSABLE:
+        return False
+
+
+def _is_abandoned(index: Path) -> bool:
+    is_gone = not os.path.isdir(_read_label(index).get("folder", ""))
+    return is_gone or _is_unused(index.with_suffix(".json"))
+
+
+def _is_unused(path: Path) -> bool:
+    return time.time() - path.stat().st_mtime > UNUSED_DAYS * 24 * 3600
 
 
 def _read_label(path: Path) -> dict[str, str]:
