@@ -29,11 +29,13 @@ from qafeatures.runtime.calibration import (
 from qafeatures.runtime.documents.index import Index, LastIndex
 from qafeatures.runtime.documents.search import (
     UNCALIBRATED,
+    Source,
     contenders,
+    indexed,
     merged_line,
+    with_unread_files,
     without_places,
 )
-from qafeatures.runtime.documents.sources import Source, indexed, with_unread_files
 from qafeatures.runtime.engine import Engine, Logits
 from qafeatures.runtime.inputs import TextInputs
 from qafeatures.runtime.manifest import LinkedVectors, read_manifest

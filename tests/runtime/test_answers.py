@@ -5,9 +5,8 @@ import pytest
 
 from qafeatures.corpus import Example
 from qafeatures.runtime.inputs import Unglued
-from qafeatures.runtime.spans.cleaning import clean
 from qafeatures.runtime.spans.decoding import Decoder
-from qafeatures.runtime.spans.lines import Answers, find_candidates
+from qafeatures.runtime.spans.lines import Answers, clean, find_candidates
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.pair import Metadata, Pair
 from qafeatures.text.tokenizer import Tokenizer

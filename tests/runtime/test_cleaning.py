@@ -3,7 +3,7 @@
 import pytest
 
 from qafeatures.runtime.inputs import Unglued
-from qafeatures.runtime.spans.cleaning import clean
+from qafeatures.runtime.spans.lines import clean
 from qafeatures.text.tokenizer import Tokenizer
 
 ROW = "Boat:\u2002Tern; Builder:\u2002Hugo Pell."

@@ -16,7 +16,7 @@ import qafeatures
 from qafeatures.errors import SetupError
 from qafeatures.runtime.calls import ReaderWarning
 from qafeatures.runtime.documents import index, stored
-from qafeatures.runtime.documents.sources import indexed, with_unread_files
+from qafeatures.runtime.documents.search import indexed, with_unread_files
 from qafeatures.runtime.extraction import formats
 from qafeatures.runtime.extraction.document import Document
 from tests.runtime.extraction.making import pdf, shown

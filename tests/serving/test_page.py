@@ -394,6 +394,16 @@ def test_the_page_sends_its_files_again_if_the_server_has_dropped_them(page, cli
     assert client.post({"question": WHEN}, "/page/answer", key)[0] == 410
 
 
+def test_a_runner_up_is_called_one_and_leads_back_to_the_answer(page):
+    line = ask(page, WHEN, HARBOUR)
+    assert not page.is_visible("#runner-up")
+    page.locator("#candidates input").nth(1).check()
+    expect(page.locator("mark")).to_have_text(line["top_answers"][1]["answer"])
+    page.click("#show-answer")
+    expect(page.locator("mark")).to_have_text(line["answer"])
+    assert not page.is_visible("#runner-up")
+
+
 def test_an_answer_fades_when_its_text_changes_and_goes_with_it(page):
     def is_faded():
         faint = page.locator("#findings").evaluate("x => getComputedStyle(x).opacity < 0.5")

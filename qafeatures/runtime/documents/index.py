@@ -58,6 +58,7 @@ class Index:
         return self._database.execute("SELECT count(*) FROM terms_docsize").fetchone()[0]
 
     def add(self, passages: Iterable[Passage]) -> None:
+        """Indexes the passages, after those that it holds."""
         for passage in passages:
             self._add_terms(len(self.passages), passage)
             self.passages.append(passage)

@@ -107,7 +107,8 @@ class Glyphs:
         """Where the two libraries disagree about a space, or an accent misleads them, the gap
         decides."""
         is_accented = first in self._accented or second in self._accented
-        if has_space == (" " in self._text[first:second]) and not is_accented:
+        between = self._text[first:second]
+        if has_space == (" " in between) and "\n" not in between and not is_accented:
             return has_space
         _, top, right, bottom = self._boxes[first]
         return bool(abs(self._boxes[second, _LEFT] - right - letter_spacing) > 0.1 * (bottom - top))

@@ -139,9 +139,9 @@ class _Page:
         tree = turbohtml.parse(html, encoding=encoding, positions=False, scripting=True)
         _style_for_a_screen(tree)
         self._struck = _styled(tree, _STRUCK)
-        #: The elements that may give the text in them a ground that is not white.
+        #: The elements whose ground may not be white. The walk adds those inside them.
         self._painted = _styled(tree, _PAINTED) | set(tree.select("[background], svg"))
-        if tree.select_one("link[rel~=stylesheet]") is not None:
+        if tree.select("link[rel~=stylesheet]") or tree.select_one("html") in self._painted:
             self._painted.update(tree.select("body"))
         # A script often fades in what starts out transparent.
         self._has_scripts = tree.select_one("script") is not None
@@ -178,6 +178,8 @@ class _Page:
         style = computed_style(element)
         if element in self._struck or _is_out_of_sight(style):
             return False
+        if element.parent in self._painted or _is_positioned(style):  # perhaps over a picture
+            self._painted.add(element)
         transparent = _ZERO.fullmatch(style["opacity"]) and not self._has_scripts
         return style["display"].lower() != "none" and not transparent
 
@@ -214,11 +216,8 @@ class _Page:
             return False
         if _TINY.fullmatch(style["font-size"]) or _OFF_THE_PAGE.fullmatch(style["text-indent"]):
             return False
-        if not (_WHITE.fullmatch(style["color"]) or _CLEAR.fullmatch(style["color"])):
-            return True
-        around = [element, *(x for x in element.ancestors if isinstance(x, Element))]
-        # What is positioned may lie over a picture.
-        return any(x in self._painted or _is_positioned(computed_style(x)) for x in around)
+        is_faint = _WHITE.fullmatch(style["color"]) or _CLEAR.fullmatch(style["color"])
+        return not is_faint or element in self._painted
 
     def _is_mark(self, element: Element, style: ComputedStyle) -> bool:
         """Whether it is a note's number, which a link or a style sets off from the word before."""

@@ -178,8 +178,9 @@ class _Page:
         left_over = [self._items[index].text.split() for index in waiting]
         cut_lines = sum(len(words) > 7 for words in left_over)
         is_whole = all(_compared(word) in written for word in flatten(left_over))
-        # A number that was struck or cut in two cannot be found again among LiteParse's cells.
-        is_whole &= all(_numbers(self._items[i].text) == _numbers(self._texts[i]) for i in waiting)
+        # LiteParse's own text of a cell may hold a struck number, or two that it glued.
+        drafts = (self._texts[index] for index in indices)
+        is_whole &= not waiting or _numbers(drafts) == _numbers(x.text for x in flatten(cells))
         return cells if is_whole and 4 * cut_lines < len(rows) else []
 
     def _cell(self, cell: LayoutCell, waiting: dict[int, str], is_heading: bool) -> Cell:
@@ -409,9 +410,8 @@ def _compared(text: str) -> str:
     return _NOT_COMPARED.sub("", text)
 
 
-def _numbers(text: str) -> int:
-    """How many of its words hold a digit."""
-    return sum(any(map(str.isdigit, word)) for word in text.split())
+def _numbers(texts: Iterable[str]) -> set[str]:
+    return set(re.findall(r"\d+", " ".join(texts)))
 
 
 def _is_unreadable(layout: ParsedPage, page: pypdfium2.PdfPage, read: list[_Paragraph]) -> bool:

@@ -272,7 +272,7 @@ class _WordFile:
         """Whether nothing gives the run's ground a colour: it, its paragraph, cell, box or page."""
         element: Element | None = run
         while element is not None and element.tag != "txbxContent":
-            if (own := element.find(f"{element.tag}Pr")) is not None:
+            if len(element) and (own := element[0]).tag == f"{element.tag}Pr":
                 style = _value(own.find(f"{element.tag}Style"))
                 shading = self._setting(own, ".//shd", style)
                 if shading is not None and (style or not _is_white(shading.get("fill"), "auto")):

@@ -3,6 +3,9 @@
 A span's probability is its share of all the candidates and of abstaining. `no_answer` sets
 abstaining against the likeliest span alone, so at a threshold of 0.5 the model abstains exactly
 when that is likelier than every span.
+
+A network sees tokens alone, and so neither layout nor markup. `clean` decides which of its spans
+can be answers.
 """
 
 import math
@@ -11,12 +14,13 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
+import regex
 from numpy.typing import NDArray
 
 from qafeatures.corpus import Example
 from qafeatures.errors import check_count, check_probability
 from qafeatures.evaluation.squad import abstains
-from qafeatures.runtime.spans.cleaning import clean
+from qafeatures.runtime.extraction.document import AFTER_HEADING, runs_on
 from qafeatures.runtime.spans.decoding import IMPOSSIBLE, Candidates, Decoder, EndLogits, log_total
 from qafeatures.text.pair import Metadata
 
@@ -25,6 +29,28 @@ Line = dict[str, Any]
 
 #: A beam's starts crowd around the best answer, so each runner-up needs a few more.
 _STARTS_PER_ANSWER = 3
+
+_EDGE_MARKUP = regex.compile(
+    r"^(?:(?:#+|[-+*>•]|[-=]{3,})\s+|\*\*+\s*|\.?[|,;:](?![:)])\s*|`+(?=[^`]*`*$)"
+    r"|\x1b\[[\d;]*m\s*)+"
+    r"|(?:\s+(?:#+|[-+*>•]|[-=]{3,})|\s*\*\*+|\s*\||(?<=^`*[^`]*)`+|\s*\x1b\[[\d;]*m)+$"
+)
+#: A letter, a number, or a sign that can stand for a word.
+_SUBSTANCE = regex.compile(r"[\p{L}\p{N}\p{Sc}\p{So}%&@§]")
+_GAP = regex.compile(r"(?:\r?\n\s*\n|\r\s*\r|\r?\n?[\f\u2029])\s*")
+#: Markdown's two kinds, and a short line such as "2.1 Scope", which is all that a PDF keeps. A
+#: wrapped line that starts with a year, or ends a sentence, is not one.
+_HEADING = regex.compile(
+    r"^ {0,3}#{1,6}\s|^\s*(?:={3,}|-{3,})\s*$|"
+    r"^\s*\d{1,2}\.[\d.]* +\p{Lu}[^\n]{0,50}$(?<![,;.]\s*)",
+    regex.MULTILINE,
+)
+#: That of a heading such as "5.2 Who wrote it?", which says nothing without the heading.
+_SECTION_NUMBER = regex.compile(
+    r"(?<=^|\n)\d{1,2}(?:\.\d{1,2})+\.?(?= +[\p{Lu}/][^\n]{3,80}(?<![.,;])\r?\n)"
+)
+#: How far from a span the ends of its lines are looked for.
+_REACH = 200
 
 
 class Span(NamedTuple):
@@ -109,6 +135,36 @@ class Answers:
             kept = clean(passage, int(offsets[first, 0]), int(offsets[last, 1]))
             if kept and wording(passage[kept[0] : kept[1]]) not in texts:
                 yield take(Span(*kept, first, last, score - self._total))
+
+
+def clean(passage: str, start: int, end: int) -> tuple[int, int] | None:
+    """The span `passage[start:end]` without markup, or a cell's heading, at its ends.
+
+    Returns:
+        Its new start and end. None if nothing is left of it, or if it runs across a blank line, a
+        heading, or the cells of a table's row.
+    """
+    heading, separator, _ = passage[start:end].partition(AFTER_HEADING)
+    if separator:
+        start += len(heading + separator)
+    if (separator and "; " in heading) or AFTER_HEADING in passage[start : end + 2]:
+        return None
+    while found := _EDGE_MARKUP.search(passage[start:end]):
+        start, end = (start, start + found.start()) if found.start() else (start + found.end(), end)
+    text = passage[start:end]
+    section = _SECTION_NUMBER.match(passage, start)
+    if not _SUBSTANCE.search(text) or (section and end <= section.end()):
+        return None
+    for gap in _GAP.finditer(passage, start, end):
+        line = passage[max(gap.start() - _REACH, 0) : gap.start()].rpartition("\n")[2]
+        # A sentence may go on after a form feed, which ends a page of plain text.
+        if "\f" not in gap[0] or not runs_on(line, passage[gap.end() : end], at_margin=True):
+            return None
+    if "\n" in text:
+        before = passage[max(start - _REACH, 0) : start].rpartition("\n")[2]
+        if _HEADING.search(before + text + passage[end : end + _REACH].partition("\n")[0]):
+            return None
+    return start, end
 
 
 def _best_first(scores: NDArray) -> Iterator[list[int]]:

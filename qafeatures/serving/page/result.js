@@ -27,6 +27,7 @@ export function showResult(question, line, part, fetchPart) {
     showFeatures(part.marks, (drawToken) => view.draw(chosen, drawToken));
     let target = chosen ? "guess" : "closest passage";
     if (answered) target = chosen === spans[0] ? "answer" : "runner-up";
+    byId("runner-up").hidden = target !== "runner-up";
     byId("back").textContent = `Back to the ${target}`;
     byId("back").hidden = part.number === home();
   }
@@ -53,6 +54,11 @@ export function showResult(question, line, part, fetchPart) {
   byId("back").onclick = () => {
     byId("text").focus({ preventScroll: true }); // the button is about to go
     turnTo(home());
+  };
+
+  byId("show-answer").onclick = () => {
+    byId("text").focus({ preventScroll: true });
+    byId("candidate-choices").querySelector("input").click();
   };
 
   turns++;
