@@ -41,7 +41,7 @@ WU = Paper(
     "Wu et al.",
     "All of dev 1.1",
     ["validation", "test"],
-    {"wu": "50.6 / 64.6", "weissenborn": "65.5 / 74.9"},
+    {"wu": "50.6 / 64.6", "match_before_dropout": "50.6 / 64.6", "weissenborn": "65.5 / 74.9"},
 )
 
 
