@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 from allennlp.common.util import dump_metrics
@@ -68,16 +67,16 @@ class QuestionEvaluator(SimpleEvaluator):
         metrics_output_file: Path | None = None,
         predictions_output_file: Path | None = None,
     ) -> dict[str, Any]:
-        stock: Any = partial(
-            super().__call__, model, data_loader, predictions_output_file=predictions_output_file
-        )
+        stock: Any = super().__call__
         dataset_reader, fingerprint = getattr(data_loader, "reader", None), Fingerprint()
         if isinstance(dataset_reader, QuestionReader):
             examples = [metadata_of(each).example for each in data_loader.iter_instances()]
             check_gold(examples, getattr(data_loader, "data_path", "The file"))
             fingerprint = dataset_reader.fingerprint
         if not isinstance(model, SpanModel):
-            return stock(batch_weight_key, metrics_output_file)
+            return stock(
+                model, data_loader, batch_weight_key, metrics_output_file, predictions_output_file
+            )
         check_probability("model.no_answer_threshold", model.no_answer_threshold)
         loss = MeanLoss()
 
@@ -87,7 +86,7 @@ class QuestionEvaluator(SimpleEvaluator):
                 line.update(fingerprint.mark(each.example))
 
         with model.register_forward_hook(after_batch, with_kwargs=True):
-            metrics = stock(batch_weight_key)
+            metrics = stock(model, data_loader, batch_weight_key, None, predictions_output_file)
         if not batch_weight_key:
             metrics["loss"] = float(loss.total) / max(1, float(loss.questions))
         if metrics_output_file is not None:

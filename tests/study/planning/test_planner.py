@@ -195,7 +195,7 @@ def test_a_fault_is_named_before_anything_runs(tmp_path, more, overrides, messag
         ("wu", 12, True, {"switch_decoding"}),
         ("smith_one_epoch", 7, True, {}),
         ("wu_long", 2, False, {}),
-        ("wu_full", 1, False, {}),
+        ("wu_full", 2, False, {}),
         ("smith_full", 2, False, {}),
         ("wu_short", 11, True, {"switch_decoding", "independent_ends"}),
     ],
