@@ -33,7 +33,7 @@ from qafeatures.runtime.calibration import (
 from qafeatures.runtime.documents.index import LastIndex
 from qafeatures.runtime.documents.passages import cut, excerpt
 from qafeatures.runtime.documents.search import UNCALIBRATED, Contender, contenders
-from qafeatures.runtime.reader import LONG_PASSAGE, Reader
+from qafeatures.runtime.reader import Reader, is_long
 from qafeatures.runtime.spans.decoding import Decoder
 from qafeatures.runtime.spans.lines import PassageVerdict
 from qafeatures.text.annotated import find_sentences
@@ -195,7 +195,7 @@ def _holds_answer(contender: Contender, example: Example) -> bool:
 
 def _as_read(example: Example) -> Example:
     """A long passage is searched, so the reader sees only a part of it."""
-    return in_its_paragraph(example) if len(example.passage) > LONG_PASSAGE else example
+    return in_its_paragraph(example) if is_long(example.passage) else example
 
 
 def in_its_paragraph(example: Example) -> Example:
