@@ -140,13 +140,14 @@ class QuestionReader(DatasetReader):
             inherit_keys(params, config["dataset_reader"])
             _forget_training_limit(params)
         keys = params.duplicate().as_dict(quiet=True)
-        stored, built = config.get("dataset_reader", {}), {}
+        stored = config.get("dataset_reader", {})
+        built: dict[str, Any] = {}
         # The model's copy is of the classes in its own config, and not of those that `-o` names.
         if run and all(keys.get(k) == stored.get(k) for k in ("token_indexers", "annotator")):
             built = unedited_parts(keys, Path(run))
         for key in built:
             params.pop(key, None)
-        reader = super().from_params(params, *args, **extras, **built)
+        reader = super().from_params(params, *args, **(extras | built))
         if run and not reader.evaluation:
             keep_classes(keys, Path(run))
         expect_widths(reader.token_indexers, config)
