@@ -20,7 +20,7 @@ from qafeatures.runtime.manifest import (
 )
 from qafeatures.runtime.pieces import PieceTokenizer, Pooling, lay_out
 from qafeatures.runtime.spans.decoding import IMPOSSIBLE, EndLogits, log_total
-from qafeatures.runtime.word_network import Each, Reading
+from qafeatures.runtime.word_network import Each, RunGraphs
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.pair import Pair
 
@@ -53,7 +53,7 @@ class PieceNetwork:
         if "features" in self._read.inputs:
             self._features = Graph(folder / FEATURES_GRAPH, keep_memory=False)
 
-    def prepare(self, pair: Pair) -> Reading:
+    def prepare(self, pair: Pair) -> RunGraphs:
         """Nothing is computed ahead, since the inputs cost little beside the encoder's graph."""
         return partial(self._logits, pair)
 

@@ -101,7 +101,7 @@ def _digest(text: str) -> str:
 #: `map`, perhaps over several threads.
 Each = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 #: Runs the graphs on a question whose inputs are ready, and gives the logits of a batch of one.
-Reading = Callable[[Each], tuple[NDArray, EndLogits]]
+RunGraphs = Callable[[Each], tuple[NDArray, EndLogits]]
 
 
 class WordNetwork:
@@ -123,7 +123,7 @@ class WordNetwork:
         self._read = Graph(folder / READ_GRAPH)
         self._end = Graph(folder / END_GRAPH, keep_memory=False)
 
-    def prepare(self, pair: Pair) -> Reading:
+    def prepare(self, pair: Pair) -> RunGraphs:
         """Compute a question's inputs, and return a function that runs the graphs on them."""
         passage, question = (self._side(pair, side) for side in ("passage", "question"))
         asked, manifest = question(slice(None)), self._manifest

@@ -110,7 +110,7 @@ def test_a_ratio_stands_beside_the_two_times_that_give_it(report):
     baseline, match = report[1].variants
     baseline = replace(baseline, prediction_ms=62.7)
     match = replace(match, prediction_ms=52.2, reference_prediction_ms=48.7)
-    results = replace(report[1], variants=[baseline, match])
+    results = replace(report[1], all_variants=[baseline, match])
     assert phrases.cost(results, match) == "1.07× (52.20 ms against 48.70)"
     assert phrases.cost(results, baseline) == ""
 
@@ -119,7 +119,7 @@ def test_the_page_links_to_every_file_beside_it(report):
     linked = set(re.findall(r'href="([^#"]+)"', (report[0] / "report.html").read_text("utf-8")))
     files = {*report[0].glob("*.*"), *report[0].glob("plots/*")}
     names = {path.relative_to(report[0]).as_posix() for path in files}
-    assert linked == names - {"manifest.json", "report.html"}
+    assert linked == names - {"manifest.json", "report.html", ".report.sha256"}
 
 
 def test_a_second_report_has_the_same_bytes(report):
