@@ -13,8 +13,10 @@ class Annotator(Tagger, Registrable):
 
 
 @Annotator.register("spacy")
-class SpacyAnnotator(SpacyTagger, Annotator): ...
+class SpacyAnnotator(SpacyTagger, Annotator):
+    """`SpacyTagger`, registered for use in a config. That class describes its keys."""
 
 
 @Annotator.register("nltk")
-class NltkAnnotator(NltkTagger, Annotator): ...
+class NltkAnnotator(NltkTagger, Annotator):
+    """`NltkTagger`, registered for use in a config. That class describes its keys."""

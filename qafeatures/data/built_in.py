@@ -106,19 +106,23 @@ class LayerIndexer(FunctionIndexer):
 
 
 @TokenIndexer.register("words")
-class WordIndexer(WordIds, FeatureIndexer): ...
+class WordIndexer(WordIds, FeatureIndexer):
+    """`WordIds`, registered for use in a config. That class describes its keys."""
 
 
 @TokenIndexer.register("word_bytes")
-class ByteIndexer(WordBytes, FeatureIndexer): ...
+class ByteIndexer(WordBytes, FeatureIndexer):
+    """`WordBytes`, registered for use in a config. That class describes its keys."""
 
 
 @TokenIndexer.register("gazetteer")
-class GazetteerIndexer(Gazetteer, FeatureIndexer): ...
+class GazetteerIndexer(Gazetteer, FeatureIndexer):
+    """`Gazetteer`, registered for use in a config. That class describes its keys."""
 
 
 @TokenIndexer.register("precomputed")
-class PrecomputedIndexer(Precomputed, FeatureIndexer): ...
+class PrecomputedIndexer(Precomputed, FeatureIndexer):
+    """`Precomputed`, registered for use in a config. That class describes its keys."""
 
 
 @TokenIndexer.register("shuffled")
