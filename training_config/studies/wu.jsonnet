@@ -12,7 +12,10 @@ local wu = [binary, weighted];
 
 {
   description: "Wu et al.'s system, its two features, and each way that it differs from FastQA.",
-  base: (import '../lib/fastqa.libsonnet') + { validation_data_path: 'data/squad1/dev.json' },
+  base: (import '../lib/fastqa.libsonnet') + {
+    validation_data_path: 'data/squad1/dev.json',
+    model+: { text_field_embedder+: { pair_features_before_dropout: true } },
+  },
   held_out: { test: 'data/squad1/test.json' },
   seeds: 'auto',
   max_runs: 70,

@@ -7,7 +7,8 @@
   description: "Wu et al.'s system at hidden size 100, after 30,000 questions of SQuAD 1.1.",
   base+: (import '../lib/one_epoch.libsonnet') + (import '../lib/cpu_study.libsonnet') + {
     dataset_reader+: { max_instances: 30000 },
-    model+: { hidden_size: 100 },
+    // The recorded runs computed the weighted match after dropout. `::` leaves the key out.
+    model+: { hidden_size: 100, text_field_embedder+: { pair_features_before_dropout:: null } },
     trainer+: { validate_every: 3750 },
   },
   max_runs: 60,

@@ -134,7 +134,7 @@ def test_a_folder_in_use_is_left_alone(tmp_path, capsys):
 
 
 def test_what_a_killed_export_left_does_not_block_the_next(tmp_path, monkeypatch):
-    def write(trained, folder, options):  # tracing is slow, and tested above
+    def write(trained, folder, *_):  # tracing is slow, and tested above
         return read_manifest(shutil.copytree(ROOT / "fixtures/export-v1/reader", folder))
 
     monkeypatch.setattr("qafeatures.training.export.writing._write", write)
