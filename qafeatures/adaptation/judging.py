@@ -23,6 +23,9 @@ from qafeatures.runtime.spans.lines import Line
 
 #: About this many questions in all are also asked of their whole document, which is slow.
 _SEARCHES = 300
+#: The calibration is fitted on at most this many questions of each fold. It has few weights, and
+#: the shipped readers' own were fitted on about five times as many.
+_MOST_CALIBRATING = 600
 #: Fewer questions with no answer than this say too little of when to abstain.
 _FEWEST_UNANSWERABLE = 10
 
@@ -118,7 +121,7 @@ def cross_validate(
     others = (np.delete(range(len(examples)), places) for places in folds.places)
     readers = [method.fit([examples[place] for place in places]) for places in others]
     cases = [
-        gather(reader, part, examples, _SEARCHES // len(parts))
+        gather(reader, _evenly(part, _MOST_CALIBRATING), examples, _SEARCHES // len(parts))
         for reader, part in zip(readers, parts, strict=True)
     ]
     unanswerable = sum(not (example.answer_texts or example.rejection) for example in examples)
@@ -141,6 +144,12 @@ def cross_validate(
             thresholds[places] = _best_threshold(*np.delete(columns, places, axis=1))
         calibration.by_confidence, calibration.threshold = True, _best_threshold(*columns)
     return HeldOutAnswers(examples, lines, thresholds, calibration)
+
+
+def _evenly(examples: Sequence[Example], most: int) -> list[Example]:
+    """At most this many of the examples, evenly spaced."""
+    count = min(most, len(examples))
+    return [examples[n * len(examples) // count] for n in range(count)]
 
 
 def _no_answer_probabilities(lines: Sequence[Line]) -> NDArray:
