@@ -1,4 +1,4 @@
-"""The screen's gains beside those of real training, for docs/screening.md."""
+"""The screen's gains beside those of real training, for docs/tasks/screening.md."""
 
 import json
 from collections.abc import Mapping

@@ -8,13 +8,13 @@ from more_itertools import map_reduce
 
 from qafeatures.features.finding import library_functions
 
-PAGE = Path(__file__).resolve().parents[1] / "docs/features.md"
+PAGE = Path(__file__).resolve().parents[1] / "docs/tasks/features.md"
 
 
 def row(module: str, names: list[str]) -> str:
     """A family is a module of the library, under the first sentence of its docstring."""
     subject = re.split(r"(?<=[.?])\s", sys.modules[module].__doc__ or "")[0]
-    link = f"[{subject}](../{module.replace('.', '/')}.py)"
+    link = f"[{subject}](../../{module.replace('.', '/')}.py)"
     return f"| {link} | {', '.join(f'`{name}`' for name in names)} |\n"
 
 

@@ -22,8 +22,9 @@ from scripts.published_scores import SMITH, WU
 from scripts.smith_claims import claims
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGE = ROOT / "docs/results.md"
-PAGES = (PAGE, ROOT / "docs/worked-study.md", ROOT / "docs/screening.md")
+PAGE = ROOT / "docs/results/findings.md"
+PAGES = (PAGE, ROOT / "docs/tutorials/worked-study.md", ROOT / "docs/tasks/screening.md")
+IMAGES = ROOT / "docs/images"
 BLOCK = re.compile(r"(?P<mark><!-- results/(?P<study>\w+) -->\n).*?(?=<!-- end -->)", re.DOTALL)
 SCREENED = re.compile(BLOCK.pattern.replace("results/", "screened/"), re.DOTALL)
 RECIPES_BLOCK = re.compile(r"(?P<mark><!-- recipes -->\n).*?(?=<!-- end -->)", re.DOTALL)
@@ -182,13 +183,13 @@ def main() -> None:
     for page in PAGES:
         page.write_text(with_current_tables(page.read_text("utf-8")), "utf-8")
     for file, (study, plot) in DRAWN.items():
-        PAGE.with_name(file).write_text(figures.svg(plots.drawings(read(study))[plot]), "utf-8")
+        (IMAGES / file).write_text(figures.svg(plots.drawings(read(study))[plot]), "utf-8")
     drawing = screened_and_trained.drawing(
         {name: screened(name) for name in screened_and_trained.MODELS}
     )
-    PAGE.with_name("screened-and-trained.svg").write_text(figures.svg(drawing, 4.6), "utf-8")
+    (IMAGES / "screened-and-trained.svg").write_text(figures.svg(drawing, 4.6), "utf-8")
     if args.picture:
-        photograph(PICTURED, PAGE.with_name("report.png"), chromium)
+        photograph(PICTURED, IMAGES / "report.png", chromium)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-// Fine-tunes a pretrained encoder. Add features as to any config. See docs/encoders.md.
+// Fine-tunes a pretrained encoder. Add features as to any config. See docs/tasks/encoders.md.
 //
 //   qafeatures download squad1
 //   qafeatures split data/dev-v1.1.json -o data/squad1

@@ -74,7 +74,7 @@ def install_training_stack(gpu: bool = False) -> None:
         )
     raise UserError(
         f"could not install the extra `{EXTRA}`. Mend the cause given above, then run this "
-        "command again. For a machine with no network, see docs/install.md."
+        "command again. For a machine with no network, see docs/tasks/install.md."
     )
 
 
@@ -165,7 +165,10 @@ def _install_from_torch_index(arguments: list[str], gpu: bool) -> None:
     elif (build := _suited_build(gpu)) and not is_offline():
         index = f"{TORCH_INDEXES}/{build}"
         if is_reachable(f"{index}/torch/") and install("--index-url", index, *arguments):
-            print(f"  Took PyTorch's {build} build. For another, see docs/install.md.", flush=True)
+            print(
+                f"  Took PyTorch's {build} build. For another, see docs/tasks/install.md.",
+                flush=True,
+            )
         else:
             print(f"  PyTorch's {build} build is out of reach, so taking the default.", flush=True)
 

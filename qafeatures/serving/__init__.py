@@ -1,1 +1,1 @@
-"""`qafeatures serve`: a reader behind HTTP, and a page to try it on. See docs/serving.md."""
+"""`qafeatures serve`: a reader behind HTTP, and a page to try it on. See docs/tasks/serving.md."""

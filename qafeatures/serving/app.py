@@ -58,7 +58,7 @@ _HEADERS = {
 def build_app(
     reader: Reader, name: str, threshold: float | None = None, hosts: Iterable[str] = ()
 ) -> Starlette:
-    """The ASGI application that serves a reader. docs/serving.md describes its routes.
+    """The ASGI application that serves a reader. docs/tasks/serving.md describes its routes.
 
     Args:
         reader: Answers the questions.

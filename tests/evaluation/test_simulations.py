@@ -1,4 +1,7 @@
-"""Error rates and power in simulated studies. `pytest -s` prints the figures in docs/methods.md."""
+"""Error rates and power in simulated studies.
+
+`pytest -s` prints the figures in docs/reference/methods.md.
+"""
 
 from typing import NamedTuple
 

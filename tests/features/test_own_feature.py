@@ -23,7 +23,7 @@ WITHOUT_TORCH = (
 
 @pytest.fixture
 def functions(tmp_path, monkeypatch):
-    pages = (ROOT / "docs" / name for name in ("features.md", "worked-study.md"))
+    pages = (ROOT / "docs" / name for name in ("tasks/features.md", "tutorials/worked-study.md"))
     code = [re.search(r"```python\n(.*?)```", page.read_text("utf-8"), re.S)[1] for page in pages]
     (tmp_path / "my_features.py").write_text("\n".join(code))
     monkeypatch.chdir(tmp_path)

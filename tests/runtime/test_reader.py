@@ -177,6 +177,6 @@ def test_paths(monkeypatch):
 def test_the_manuals_example(reader, monkeypatch):
     monkeypatch.chdir(Path(__file__).parents[2])
     monkeypatch.setattr(qafeatures, "load", lambda: reader)
-    page, names = Path("docs/asking.md").read_text(encoding="utf-8"), {}
+    page, names = Path("docs/tasks/asking.md").read_text(encoding="utf-8"), {}
     exec(page.partition("```python")[2].partition("```")[0], names)
     assert ["error" in line for line in names["lines"]] == [False] * 40 + [True]

@@ -1,4 +1,4 @@
-// What every config shares. docs/configuration.md describes each key.
+// What every config shares. docs/reference/configuration.md describes each key.
 {
   // Checks the whole config before any data is read.
   type: 'qafeatures.plugin.CheckedTraining',

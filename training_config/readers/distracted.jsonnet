@@ -1,5 +1,5 @@
 // Trains squad1 on with a distractor beside each passage, under one softmax. Its own earlier
-// probabilities teach it, so that it keeps what it knew. docs/readers.md has the commands.
+// probabilities teach it, so that it keeps what it knew. docs/reference/readers.md has the commands.
 (import 'squad1.jsonnet') + {
   fine_tune_from: 'squad1',
   train_data_path: 'data/self-taught/train.json',

@@ -1,5 +1,5 @@
 // The shipped reader squad1: the trunk, trained on to the end with longer stretches of each
-// passage, and with DistilBERT as its teacher. docs/readers.md has the whole recipe.
+// passage, and with DistilBERT as its teacher. docs/reference/readers.md has the whole recipe.
 (import 'trunk.jsonnet') + {
   fine_tune_from: 'runs/trunk/model.tar.gz',
   train_data_path: 'data/taught/train-v1.1.json',

@@ -1,5 +1,5 @@
 // The shipped reader squad2: the same trunk, trained on with unanswerable questions too.
-// docs/readers.md has the whole recipe.
+// docs/reference/readers.md has the whole recipe.
 (import 'squad1.jsonnet') + {
   train_data_path: 'data/taught/train-v2.0.json',
   validation_data_path: 'data/squad2/dev.json',

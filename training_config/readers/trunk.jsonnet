@@ -1,6 +1,6 @@
 // What both shipped readers start from. It reads 79 tokens around each answer, which is quick, and
 // stops with the rate still high. No feature needs a tagger, which is slow beside this model.
-// docs/readers.md has the whole recipe.
+// docs/reference/readers.md has the whole recipe.
 local features = import '../lib/features.libsonnet';
 
 (import '../lib/base.libsonnet')

@@ -1,5 +1,5 @@
 // Which features help on your own questions? No question is left out for its length.
-// docs/own-data.md shows how to point this at your files and at pretrained vectors.
+// docs/tasks/own-data.md shows how to point this at your files and at pretrained vectors.
 //
 //   qafeatures study training_config/studies/own_data.jsonnet -s runs/my-study
 local features = import '../lib/features.libsonnet';

@@ -1,5 +1,5 @@
 // Does the screen foretell training? Twelve features of the library, each added to
-// slice.jsonnet's base. docs/screening.md sets their trained gains beside their screened ones.
+// slice.jsonnet's base. docs/tasks/screening.md sets their trained gains beside their screened ones.
 //
 //   qafeatures download squad1 && qafeatures setup --vectors
 //   qafeatures split data/dev-v1.1.json -o data/squad1

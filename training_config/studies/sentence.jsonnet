@@ -1,4 +1,4 @@
-// Does it help to mark the sentence that best overlaps the question? docs/worked-study.md explains
+// Does it help to mark the sentence that best overlaps the question? docs/tutorials/worked-study.md explains
 // this file and reads its report.
 //
 //   qafeatures download squad1 squad2 && qafeatures setup --vectors

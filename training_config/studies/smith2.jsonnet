@@ -1,5 +1,5 @@
 // Does exact match help Smith's BiDAF on SQuAD 2.0? Two of the paper's rows, on a budget for a CPU:
-// ten runs of about 25 minutes of one core. docs/results.md says how they differ from the paper's.
+// ten runs of about 25 minutes of one core. docs/results/findings.md says how they differ from the paper's.
 //
 //   qafeatures download squad2 && qafeatures setup --vectors
 //   qafeatures split data/dev-v2.0.json -o data/squad2

@@ -91,7 +91,7 @@ class EncoderFeatures(FeatureEmbedder):
 
 @Model.register("encoder_reader")
 class EncoderModel(SpanModel):
-    """A span model on a pretrained encoder. docs/encoders.md shows how to train one.
+    """A span model on a pretrained encoder. docs/tasks/encoders.md shows how to train one.
 
     Args:
         encoder: The pretrained encoder and its span head.

@@ -1,1 +1,1 @@
-"""One question over many passages, long texts, files and folders. See docs/asking.md."""
+"""One question over many passages, long texts, files and folders. See docs/tasks/asking.md."""

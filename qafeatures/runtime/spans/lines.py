@@ -24,7 +24,7 @@ from qafeatures.runtime.extraction.document import AFTER_HEADING, runs_on
 from qafeatures.runtime.spans.decoding import IMPOSSIBLE, Candidates, Decoder, EndLogits, log_total
 from qafeatures.text.pair import Metadata
 
-#: An output line, with the keys that docs/prediction.md lists.
+#: An output line, with the keys that docs/tasks/prediction.md lists.
 Line = dict[str, Any]
 
 #: A beam's starts crowd around the best answer, so each runner-up needs a few more.

@@ -70,7 +70,7 @@ class FeatureEntry(_Entry):
 
 
 class StudyFile(_Keys):
-    """The keys of a study file, which docs/running-studies.md describes."""
+    """The keys of a study file, which docs/tasks/running-studies.md describes."""
 
     name: Name | None = None
     description: str = ""

@@ -152,7 +152,7 @@ def _csv_cell(value: object) -> object:
 
 
 def as_json(results: StudyAnalysis, breakdowns: Sequence[Breakdown]) -> dict[str, Any]:
-    """The content of `results.json`, which docs/studies.md describes."""
+    """The content of `results.json`, which docs/tasks/studies.md describes."""
     manifest = results.study.manifest
     return {
         "format_version": FORMAT_VERSION,

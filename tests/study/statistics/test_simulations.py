@@ -1,4 +1,4 @@
-"""Whole studies, simulated. `pytest -s -m slow` prints the figures in docs/methods.md."""
+"""Whole studies, simulated. `pytest -s -m slow` prints the figures in docs/reference/methods.md."""
 
 from itertools import product
 
