@@ -1,4 +1,4 @@
-"""Fetching SQuAD and GloVe. A file gets its name only once it is whole and checked."""
+"""Fetching published files. A file gets its name only once it is whole and checked."""
 
 from dataclasses import dataclass
 from http import HTTPStatus
