@@ -1,7 +1,6 @@
-"""Fine-tunes an exported reader into another, by the recipe of `fine_tune.jsonnet`."""
+"""Fine-tuning as a method of `adapt`: its learning rates, its cost, and its many short runs."""
 
 import io
-import json
 import os
 import random
 import sys
@@ -13,32 +12,22 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from allennlp.data import DatasetReader
-from allennlp.models import Model
 from tqdm import tqdm
 
 from qafeatures.corpus import Example
-from qafeatures.data.trust import check_classes
 from qafeatures.errors import SetupError
-from qafeatures.evaluation.folds import FOLDS
-from qafeatures.features.gazetteer import restore_list
-from qafeatures.features.kept_code import code_from
-from qafeatures.install.starter_files import STARTER
-from qafeatures.models.layers.fusion import WORDS
-from qafeatures.packages import plugins
-from qafeatures.runtime.manifest import TRAINING_CONFIG, damaged, is_export
+from qafeatures.features.function import FunctionFeature
+from qafeatures.runtime.manifest import READ_GRAPH, TRAINING_CONFIG, is_export
 from qafeatures.runtime.reader import Reader
 from qafeatures.runtime.shipped import reader_path
-from qafeatures.runtime.trust import check_keys, import_named, objects_in
-from qafeatures.training.checked import set_up
-from qafeatures.training.config_file import evaluate
 from qafeatures.training.export.places import locate
-from qafeatures.training.export.sources import Config, open_source
-from qafeatures.training.export.writing import ExportOptions, SharedWork, write_reader
-from qafeatures.training.fine_tuning import linked_vectors
+from qafeatures.training.export.sources import open_source
+from qafeatures.training.export.writing import ExportOptions, write_reader
+from qafeatures.training.retraining import Retraining, Schedule
 
 #: Many questions get fewer epochs, down to one, so that a run reads about this many in all.
-_QUESTIONS_READ = 5000
+_QUESTIONS_READ = 2400
+_MOST_EPOCHS = 5
 
 
 def load_trainable(
@@ -56,8 +45,18 @@ def load_trainable(
     return Reader(folder, threads, packages)
 
 
+def why_not_tunable(reader: Reader) -> str | None:
+    """Why a reader cannot be fine-tuned, as a sentence, or None if it can be."""
+    if (reader.folder / TRAINING_CONFIG).exists():
+        return None
+    return (
+        f"{reader.folder} has no weights to train. Name the archive that it came from, or export "
+        "that again with --trainable."
+    )
+
+
 class FineTuning:
-    """The method that trains the starting reader's weights on the questions.
+    """Fine-tunes a reader on subsets of the questions, and exports each result under `scratch`.
 
     Args:
         start: The starting reader, which was exported with its trainable weights.
@@ -70,42 +69,47 @@ class FineTuning:
     name = "fine-tuned"
 
     def __init__(self, start: Reader, questions: int, scratch: Path, threads: int | None) -> None:
-        if not (start.folder / TRAINING_CONFIG).exists():
-            raise SetupError(
-                f"{start.folder} has no weights to train. Add --calibrate-only (in Python, "
-                'method="calibrate"), or name the archive that it came from.'
-            )
+        if reason := why_not_tunable(start):
+            raise SetupError(reason)
         self._start, self._scratch, self._threads = start, scratch, threads
-        self._config, self._runs = _recipe(start, questions), 0
-        self._shared = SharedWork()
-        for keys in objects_in(self._config["dataset_reader"]):
-            if "entries_file" in keys:  # a gazetteer's, which may be on another machine
-                keys["entries_file"] = str(
-                    restore_list(keys["entries_file"], start.folder, scratch)
-                )
+        self._epochs = min(_MOST_EPOCHS, max(1, round(_QUESTIONS_READ / questions)))
+        self._retrainings: dict[tuple[str, ...], Retraining] = {}
+        #: The learning rates that are worth trying on this kind of model, likeliest first.
+        self.rates: Sequence[float] = (
+            (5e-5, 2e-5) if start.manifest.kind == "pieces" else (0.0015, 0.0004)
+        )
 
-    def fit(self, examples: Sequence[Example]) -> Reader:
-        """Train from the starting weights, and export the last weights as the start was."""
-        self._runs += 1
-        start, target = self._start, self._scratch / f"tuned-{self._runs}"
-        with (
-            _status(f"Fine-tuning, run {self._runs} of at most {len(FOLDS) + 1}"),
-            _leaving_no_trace(self._threads),
-            code_from(start.folder),
-            tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as run,
-        ):
-            set_up(self._config, Path(run), train_data_path=_Questions(examples)).run()
-            with open_source(Path(run), start.packages) as trained:
-                options = ExportOptions(start.manifest.int8, trainable=True)
-                write_reader(trained, target, options, self._shared)
+    def fit(
+        self,
+        examples: Sequence[Example],
+        rate: float | None = None,
+        features: Sequence[FunctionFeature] = (),
+    ) -> Reader:
+        """Train from the starting weights, and export the last weights as the start was.
+
+        Args:
+            examples: The questions to learn from.
+            rate: The peak learning rate. By default, the first of `rates`.
+            features: Features to add to the reader.
+        """
+        start, key = self._start, tuple(feature.key for feature in features)
+        target = self._new_folder("tuned-")
+        with _status("Fine-tuning"), _leaving_no_trace(self._threads):
+            if key not in self._retrainings:
+                folder = self._new_folder("start-")
+                self._retrainings[key] = Retraining(start, features, examples, folder)
+            schedule = Schedule(self._epochs, rate or self.rates[0])
+            self._retrainings[key].run(examples, schedule, target)
         return Reader(target, self._threads or start.threads, start.packages)
 
+    def seconds(self, questions: int, words: float = 150) -> float:
+        """About how long a fit takes, on so many questions whose passages have so many words."""
+        size = (self._start.folder / READ_GRAPH).stat().st_size
+        weights = size / (1 if self._start.manifest.int8 else 4)
+        return 2 + 6 * weights * words * questions * self._epochs / 1e11
 
-class _Questions(list[Example]):
-    """Training data that stands in for a path, so that it is never written to disk."""
-
-    def __str__(self) -> str:
-        return "the data"
+    def _new_folder(self, prefix: str) -> Path:
+        return Path(tempfile.mkdtemp(prefix=prefix, dir=self._scratch))
 
 
 def _status(text: str) -> tqdm:
@@ -127,41 +131,3 @@ def _leaving_no_trace(threads: int | None) -> Iterator[None]:
             stack.callback(torch.set_num_threads, torch.get_num_threads())
             torch.set_num_threads(threads)
         yield
-
-
-def _recipe(start: Reader, questions: int) -> Config:
-    """The config that goes on training `start`, but for its data. It abstains as `start` does."""
-    import_named(start.folder, start.packages)
-    manifest, named = start.manifest, [*plugins(working_folder=False), *start.packages]
-    windows = {"size": manifest.window_size, "overlap": manifest.window_overlap}
-    model = {"windows": windows} | _model_keys(start.folder) | {"teacher": None}
-    text = manifest.text.model_dump()
-    check_keys(model, start.folder, named, start.packages)  # they may be a stranger's
-    check_classes(model, Model, named)
-    check_classes(text | {"type": "questions"}, DatasetReader, named)
-    base = "encoder.jsonnet" if manifest.kind == "pieces" else "lib/base.libsonnet"
-    config = evaluate(
-        f"{_imported(base)} + {json.dumps({'model': model})} "
-        f"+ {_imported('lib/fine_tune.libsonnet')}",
-        "the fine-tuning recipe",
-    )
-    text["token_indexers"] = config["dataset_reader"]["token_indexers"] | text["token_indexers"]
-    config["dataset_reader"] |= text | {"cache": False}
-    if vectors := linked_vectors(str(start.folder)):
-        embedders = config["model"]["text_field_embedder"]["token_embedders"]
-        embedders[WORDS]["pretrained_file"] = vectors
-    epochs = min(config["trainer"]["num_epochs"], max(1, round(_QUESTIONS_READ / questions)))
-    config["trainer"] |= {"num_epochs": epochs, "callbacks": []}
-    data = {"train_data_path": os.devnull, "validation_data_path": None}
-    return config | data | {"fine_tune_from": str(start.folder.absolute())}
-
-
-def _model_keys(export: Path) -> Config:
-    try:
-        return dict(json.loads((export / TRAINING_CONFIG).read_bytes())["model"])
-    except (ValueError, KeyError, TypeError) as error:
-        raise damaged(export / TRAINING_CONFIG, error) from None
-
-
-def _imported(name: str) -> str:
-    return f"(import {json.dumps(str(STARTER / 'training_config' / name))})"

@@ -96,7 +96,7 @@ def find_starting_point(name: str) -> Path:
 def as_run_folder(name: str, scratch: Path) -> Path:
     """The run folder that `fine_tune_from` names, unpacked into `scratch` if it is not one."""
     path = find_starting_point(name)
-    return open_model(_unpack_export(path, scratch) if is_export(path) else path, scratch).folder
+    return open_model(unpack_export(path, scratch) if is_export(path) else path, scratch).folder
 
 
 def linked_vectors(name: str) -> str | None:
@@ -179,7 +179,7 @@ def model_outline(config: Mapping[str, Any], require_files: bool) -> dict[str, A
     return model
 
 
-def _unpack_export(export: Path, folder: Path) -> Path:
+def unpack_export(export: Path, folder: Path) -> Path:
     """Make `folder` into a run folder, from an export that kept its trainable weights."""
     read_manifest(export)
     if not (export / TRAINING_CONFIG).exists():

@@ -86,7 +86,7 @@ def test_a_later_run_is_not_traced_and_gives_the_graphs_that_tracing_would(tmp_p
     with monkeypatch.context() as patch:
         patch.delattr(torch.onnx, "export")
         untraced = method.fit(examples[4:])
-    method._shared.traces.clear()
+    method._retrainings.clear()
     traced = method.fit(examples[4:])
     graphs = [(each.folder / "read.onnx").read_bytes() for each in (first, untraced, traced)]
     assert graphs[0] != graphs[1] == graphs[2]

@@ -38,6 +38,32 @@ class ValueEmbedder(TokenEmbedder):
         return tokens.view(*tokens.shape[:2], self._width).float()
 
 
+@TokenEmbedder.register("standardized")
+class StandardizedEmbedder(ValueEmbedder):
+    """Passes on a feature's numbers as z-scores, so that their units make no difference.
+
+    The scores are clipped at `LARGEST`, or a rare flag or an outlier would swamp the word's vector.
+
+    Args:
+        mean: The mean of each number that the feature gives a token.
+        deviation: The standard deviation of each.
+    """
+
+    LARGEST = 4.0
+
+    def __init__(self, mean: list[float], deviation: list[float]) -> None:
+        super().__init__(len(mean))
+        if len(deviation) != len(mean) or min(deviation, default=0) <= 0:
+            raise FeatureError("A standardized feature needs a deviation above 0 for each mean.")
+        # Stored weights have half precision, which is too little for these.
+        self.mean = torch.nn.Buffer(torch.tensor(mean), persistent=False)
+        self.deviation = torch.nn.Buffer(torch.tensor(deviation), persistent=False)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        scores = (super().forward(tokens) - self.mean) / self.deviation
+        return scores.clamp(-self.LARGEST, self.LARGEST)
+
+
 @TokenEmbedder.register("categories")
 class CategoryEmbedder(TokenEmbedder):
     """Turns a categorical feature's ids into vectors. Id 0 gives zeros.
