@@ -32,7 +32,7 @@ CLAIMS = re.compile(r"(?P<mark><!-- claims -->\n).*?(?=<!-- end -->)", re.DOTALL
 
 PUBLISHED = {"smith_table": SMITH.scores, "wu_long": WU.scores}
 #: The studies that follow a paper's own recipe.
-RECIPES = {"wu_full": WU}
+RECIPES = {"smith_full": SMITH, "wu_full": WU}
 #: Each plot in the manual: its study, and its name there.
 DRAWN = {
     "smith-curves.svg": ("smith_table", "answerable-f1-by-examples"),
@@ -139,8 +139,13 @@ def claims_table() -> str:
 
 
 def recipes_table() -> str:
-    runs = (published_scores.rows(paper, read(study).study) for study, paper in RECIPES.items())
-    return markdown([row for rows in runs for row in rows])
+    rows, sentences = [], []
+    for study, paper in RECIPES.items():
+        if (folder := ROOT / "results" / study).exists():
+            own_rows, own_sentences = published_scores.describe(paper, folder)
+            rows += own_rows
+            sentences += own_sentences
+    return f"{markdown(rows)}\n{' '.join(sentences)}\n" if sentences else markdown(rows)
 
 
 def screened(study: str) -> dict[str, screened_and_trained.Gains]:

@@ -18,7 +18,8 @@ def test_every_committed_study_has_a_table_or_its_command_in_the_manual():
     }
     blocks = [*write_results.BLOCK.finditer(page), *write_results.SCREENED.finditer(page)]
     reported = re.findall(r"qafeatures report results/(\w+)", page)
-    assert {*(block["study"] for block in blocks), *reported} == studies
+    recipes = studies & write_results.RECIPES.keys()
+    assert {*(block["study"] for block in blocks), *reported, *recipes} == studies
 
 
 @pytest.mark.parametrize(

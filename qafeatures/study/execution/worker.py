@@ -156,7 +156,7 @@ def _is_whole(job: Job) -> bool:
     """Whether training has ended and left whole files. If not, it resumes from a checkpoint."""
     try:
         json.loads((job.folder / TRAINED_FILE).read_bytes())
-        return is_whole(job.folder / "best.th") and bool(_read_curve(job))
+        return is_whole(job.folder / "best.th") and bool(read_curve(job.folder))
     except (OSError, ValueError):
         return False
 
@@ -209,7 +209,7 @@ def _record(job: Job, scoring: Scoring, device: int) -> RunRecord:
     _check_unchanged(job, (role for role, digest in job.hashes.items() if digest in scored))
     _check_code_unchanged(job)
 
-    curve = [] if scoring.rescored else _read_curve(job)
+    curve = [] if scoring.rescored else read_curve(job.folder)
     return RunRecord(
         run=scoring.run,
         config=scoring.portable,
@@ -246,10 +246,11 @@ def _answer(
     return answers, threshold
 
 
-def _read_curve(job: Job) -> list[CurvePoint]:
-    sums = {each.pop("examples"): each for each in _lines(job.folder / ARTICLES_FILE)}
+def read_curve(folder: Path) -> list[CurvePoint]:
+    """The validations that a run folder has so far, as a record keeps them."""
+    sums = {each.pop("examples"): each for each in _lines(folder / ARTICLES_FILE)}
     curve = []
-    for line in _lines(job.folder / CURVE_FILE):
+    for line in _lines(folder / CURVE_FILE):
         point = {key: value for key, value in line.items() if key in CurvePoint.model_fields}
         if not math.isfinite(point["loss"]):
             point["loss"] = None
