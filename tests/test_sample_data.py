@@ -1,11 +1,17 @@
 import csv
 import json
 import re
+import runpy
 import subprocess
 import sys
+from itertools import compress
 from pathlib import Path
 
 import pytest
+
+from qafeatures.corpus import read_examples
+from qafeatures.text.annotated import AnnotatedText
+from qafeatures.text.tokenizer import tokenize
 
 ROOT = Path(__file__).parents[1]
 SAMPLE = ROOT / "sample_data"
@@ -94,3 +100,37 @@ def test_each_answer_in_the_sheet_occurs_once_in_its_passage():
     rows = list(csv.DictReader(read("sheet.csv").splitlines()))
     assert len(rows) == 40
     assert [row for row in rows if row["passage"].count(row["answer"]) != 1] == []
+
+
+def test_the_chats_are_labelled_exactly_and_share_no_turn():
+    examples = read_examples(SAMPLE / "chats.json")
+    assert len(examples) == 219
+    assert all(each.label and not each.repaired and not each.rejection for each in examples)
+    chats = {each.document: each.passage for each in examples}
+    turns = [turn for chat in chats.values() for turn in chat.splitlines()]
+    assert len(chats) == 52 and len(set(turns)) == len(turns)
+
+
+def annotated(text):
+    return AnnotatedText.from_offsets(text, tokenize(text))
+
+
+CHAT = "Mrs Lee: I lost my keys!\r\nle-o: I found them at 9:30.\n(Al has left)\nAl: ok"
+
+
+@pytest.mark.parametrize(
+    ("name", "question", "marked"),
+    [
+        ("is_speaker", "Why?", "Mrs Lee le - o Al"),
+        ("turn_match", "Where are the keys?", "Mrs Lee : I lost my keys !"),
+        ("who_said_it", "Who found them?", "le - o"),
+        ("who_said_it", "When were they found?", ""),
+        ("named_speaker", "What did Le-o also find?", ": I found them at 9:30 ."),
+        ("ends_turn", "Why?", "keys 9:30 ok"),
+    ],
+)
+def test_a_chat_feature_marks_the_right_words_and_none_in_prose(name, question, marked):
+    feature = runpy.run_path(SAMPLE / "chat_features.py")[name]
+    chat, question = annotated(CHAT), annotated(question)
+    assert " ".join(compress(chat.words, feature(chat, question))) == marked
+    assert not any(feature(annotated("She found the keys."), question))

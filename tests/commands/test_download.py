@@ -1,6 +1,8 @@
 import hashlib
+import json
 import resource
 import threading
+from dataclasses import replace
 from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -9,6 +11,8 @@ import huggingface_hub
 import pytest
 
 from qafeatures.commands import main
+from qafeatures.corpus import read_examples
+from qafeatures.install.domains import DOMAINS
 from qafeatures.install.downloads import CATALOGUE, RemoteFile
 
 SQUAD = b'{"data": []}' + b" " * 300_000
@@ -182,3 +186,109 @@ def test_the_makers_site_stands_in_for_the_hub(hub):
 def test_changed_bytes_from_the_hub_are_refused(hub, capsys):
     hub.files[ON_HUB] = SQUAD.upper()
     assert_fails_and_leaves_nothing("glove", "makers/glove sent fails its checksum", capsys)
+
+
+def asked(number, answer, start):
+    answers = [{"text": answer, "answer_start": start}]
+    return {"id": number, "question": "Which?", "answers": answers, "is_impossible": False}
+
+
+def chat(turns, *questions):
+    return {"edus": [{"speaker": who, "text": text} for who, text in turns], "qas": questions}
+
+
+def policy(site, passage, question):
+    return {"data": [{"title": site, "paragraphs": [{"context": passage, "qas": [question]}]}]}
+
+
+MOUNT = "Ann", "the second disk will not mount after the upgrade"
+CABLE = "Bob", "I would try it with another cable before anything else"
+THANKS = "Ann", "thanks"
+UNANSWERABLE = {"id": "x", "question": "Why?", "answers": [], "is_impossible": True}
+DOSES = "Start with a low dose. Review it after a week."
+
+#: Made-up questions, in the layout of each set's files. The fourth chat overlaps two others.
+PUBLISHED = {
+    "chats": [
+        {
+            "data": {
+                "dialogues": [
+                    chat([MOUNT, THANKS], asked("a", "thanks", 59), UNANSWERABLE),
+                    chat([("Cy", "use the menu"), THANKS], asked("b", "cy", 0)),
+                    chat([CABLE], asked("c", "another cable", 25)),
+                    chat([MOUNT, CABLE], asked("d", "bob", 54)),
+                ]
+            }
+        }
+    ],
+    "guidelines": [
+        {
+            "data": [
+                {"title": "Advice", "paragraphs": {"context": passage, "qas": [question]}}
+                for passage, question in [
+                    (DOSES, asked(0, "a low dose", 11)),
+                    ("Stop slowly.", asked(1, "slowly", 5)),
+                    (DOSES, asked(2, "a week", 39)),
+                ]
+            ]
+        }
+    ],
+    "policies": [
+        policy("one.example", "We keep cookies.", asked("a", "cookies", 8)),
+        policy("two.example", "We sell nothing.", asked("b", "nothing", 8)),
+    ],
+}
+
+
+@pytest.fixture
+def authors(server, monkeypatch):
+    """The same server, with each domain's files at the paths that they have on GitHub."""
+    for name, domain in DOMAINS.items():
+        files = []
+        for remote, content in zip(domain.files, PUBLISHED[name], strict=True):
+            path = remote.url.removeprefix("https://raw.githubusercontent.com")
+            server.files[path] = body = json.dumps(content).encode()
+            files.append(RemoteFile(server.url + path, hashlib.sha256(body).hexdigest()))
+        monkeypatch.setitem(DOMAINS, name, replace(domain, files=tuple(files)))
+    return server
+
+
+def test_each_domain_becomes_squad_json_with_a_title_for_each_document(authors):
+    assert main(["download", *DOMAINS]) == 0
+    examples = [each for name in DOMAINS for each in read_examples(f"data/{name}.json")]
+    assert not any(each.repaired for each in examples)
+    assert [(each.document, each.id, each.passage[slice(*each.label)]) for each in examples] == [
+        ("chat 1 + chat 3 + chat 4", "a", "thanks"),
+        ("chat 1 + chat 3 + chat 4", "c", "another cable"),
+        ("chat 1 + chat 3 + chat 4", "d", "bob"),
+        ("chat 2", "b", "cy"),
+        ("passage 1", "0", "a low dose"),
+        ("passage 1", "2", "a week"),
+        ("passage 2", "1", "slowly"),
+        ("one.example", "a", "cookies"),
+        ("two.example", "b", "nothing"),
+    ]
+    assert examples[3].passage == "cy: use the menu\nann: thanks"
+
+
+def test_the_credit_and_the_licence_are_printed_and_kept_in_the_file(authors, capsys):
+    assert main(["download", "chats"]) == 0
+    printed, saved = capsys.readouterr().out, json.loads(Path("data/chats.json").read_text())
+    assert "Li et al." in saved["credit"] and saved["credit"] in printed
+    assert saved["licence"] == "Apache-2.0" and "Apache-2.0" in printed
+
+
+def test_a_domain_is_fetched_once_and_an_edited_copy_is_kept(authors, capsys):
+    assert main(["download", "policies"]) == main(["download", "policies"]) == 0
+    assert len(authors.requests) == 2
+    Path("data/policies.json").write_text("mine")
+    assert main(["download", "policies"]) == 1
+    assert "has been edited" in capsys.readouterr().err
+    assert Path("data/policies.json").read_text() == "mine"
+
+
+def test_a_domain_with_a_changed_file_is_not_converted(authors, capsys):
+    authors.files = {path: body.replace(b"sell", b"tell") for path, body in authors.files.items()}
+    assert main(["download", "policies"]) == 1
+    assert "fails its checksum" in capsys.readouterr().err
+    assert [path.name for path in Path("data").rglob("*.json")] == ["dev.json"]
