@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from qafeatures.study.reading import read_study
     from qafeatures.study.running import run_study
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "adapt",
     "compare",

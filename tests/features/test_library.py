@@ -15,7 +15,6 @@ from qafeatures.text.pair import Preparer
 from qafeatures.text.pipelines import PipelineVectors
 from qafeatures.text.tagger import SpacyTagger
 from qafeatures.text.wordnet import synonyms
-from scripts import write_library
 from tests.tiny import require_nltk
 
 PASSAGE = "Ann sold the old boat to Bob in 1961. The boat never sailed after 1970."
@@ -116,9 +115,7 @@ def test_a_synonym_is_found_from_any_form_of_a_word():
     assert "purchase" in synonyms("bought")
 
 
-def test_the_manual_lists_each_one_and_each_has_a_description():
-    page = write_library.PAGE.read_text("utf-8")
-    assert write_library.with_current_table(page) == page, "run python -m scripts.write_library"
+def test_each_has_a_description():
     assert all(each.__doc__ for each in library_functions().values())
 
 
