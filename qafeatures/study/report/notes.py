@@ -83,7 +83,7 @@ def _fine_tuning(results: StudyAnalysis) -> Iterator[str]:
             f"{manifest.fine_tunes} has no score from before fine-tuning, so any harm done to it "
             "does not show. If scoring it failed, runs/starting_model.log says why."
         )
-    if start and (worse := [gain for gain in start.gains if round(gain.difference, 2) < 0]):
+    if start and (worse := [gain for gain in start.gains if round(gain.difference or 0, 2) < 0]):
         sure = any(gain.high is not None and gain.high < 0 for gain in worse)
         rows = listed(f"{gain.row} differs by {phrases.amount(gain)}" for gain in worse)
         yield (
@@ -175,7 +175,7 @@ def _abstaining(results: StudyAnalysis) -> Iterator[str]:
         )
     compared = {found.row for found in results.all_contrasts if found.difference is not None}
     blank = (c for c in results.comparisons if c.metric == ANSWERABLE and c.difference is None)
-    if any((found.variant, found.size) in compared for found in blank):
+    if any(found.row in compared for found in blank):
         yield (
             "Answerable F1 is missing where a run's record has no scores with abstaining turned "
             "off. Unless the run has a predictor of your own, delete its record to score it again."
@@ -190,7 +190,7 @@ def _learning(results: StudyAnalysis) -> Iterator[str]:
             "learning speed cover the seeds alone, and hold only for this selection set."
         )
     judged = {found.row for found in results.all_contrasts if found.verdict}
-    if any(not found.verdict and (found.variant, found.size) in judged for found in early):
+    if any(not found.verdict and found.row in judged for found in early):
         yield (
             f"Learning speed has no verdict where a run was not validated by "
             f"{results.study.manifest.learning_at:,} examples. See trainer.validate_every."

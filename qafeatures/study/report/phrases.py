@@ -3,8 +3,14 @@
 from qafeatures.evaluation.intervals import MOST_SEEDS, Verdict
 from qafeatures.pages import wording
 from qafeatures.pages.wording import counted, one_line, signed
-from qafeatures.study.statistics.analysis import GainOverStart, StudyAnalysis
-from qafeatures.study.statistics.comparisons import SPEEDS, Comparison, Contrast
+from qafeatures.study.statistics.analysis import StudyAnalysis
+from qafeatures.study.statistics.comparisons import (
+    SPEEDS,
+    Comparison,
+    Contrast,
+    JudgedDifference,
+    RowDifference,
+)
 from qafeatures.study.statistics.ladder import RUNGS, StopReason
 from qafeatures.study.statistics.scores import MEASURES, NAMES
 from qafeatures.study.statistics.variants import Spread, VariantResult
@@ -25,17 +31,17 @@ def spread(score: Spread) -> str:
     return f"{score.mean:.2f}" + ("" if score.sd is None else f" ± {score.sd:.2f}")
 
 
-def interval(found: Contrast | Comparison | GainOverStart) -> str:
+def interval(found: RowDifference) -> str:
     """The corrected interval, or nothing if there is none."""
     return wording.interval(found.low, found.high)
 
 
-def amount(found: Contrast | Comparison | GainOverStart) -> str:
+def amount(found: RowDifference) -> str:
     """A difference with its interval, such as "+1.20 [+0.30, +2.10]"."""
     return f"{signed(found.difference)} {interval(found)}".strip()
 
 
-def verdict(found: Contrast | Comparison) -> str:
+def verdict(found: JudgedDifference) -> str:
     """The verdict, or "no verdict"."""
     return found.verdict or "no verdict"
 

@@ -30,7 +30,7 @@ from qafeatures.pages.figures import (
 )
 from qafeatures.study.report import phrases
 from qafeatures.study.statistics.analysis import StudyAnalysis
-from qafeatures.study.statistics.comparisons import Comparison, Contrast
+from qafeatures.study.statistics.comparisons import JudgedDifference
 from qafeatures.study.statistics.learning import CurveBand, band
 from qafeatures.study.statistics.scores import ANSWERABLE, NAMES
 from qafeatures.study.storage.manifest import Design, Variant
@@ -152,7 +152,7 @@ def _frame(axes: Axes, labels: Sequence[str], margin: float) -> None:
     axes.grid(axis="x")
 
 
-def _mark(axes: Axes, found: Contrast | Comparison, place: float, strength: float) -> None:
+def _mark(axes: Axes, found: JudgedDifference, place: float, strength: float) -> None:
     """Draw an interval as a bar that ends exactly at its ends, and the estimate as a thin line."""
     colour = _COLOURS[found.verdict]
     if found.low is not None and found.high is not None:

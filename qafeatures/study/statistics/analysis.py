@@ -7,8 +7,9 @@ from qafeatures.study.statistics.comparisons import (
     SPEEDS,
     Comparison,
     Contrast,
+    RowDifference,
+    all_comparisons,
     contrast,
-    secondary_comparisons,
 )
 from qafeatures.study.statistics.scores import (
     MEASURES,
@@ -23,21 +24,6 @@ from qafeatures.study.storage.manifest import StudyRow
 
 
 @dataclass(frozen=True)
-class GainOverStart:
-    """A row's F1 on the verdict set minus the starting model's. The interval is uncorrected."""
-
-    variant: str
-    size: int | None
-    difference: float
-    low: float | None
-    high: float | None
-
-    @property
-    def row(self) -> StudyRow:
-        return StudyRow(self.variant, self.size)
-
-
-@dataclass(frozen=True)
 class StartingScores:
     """The scores of the model that a study fine-tunes, and how the trained rows compare."""
 
@@ -46,8 +32,9 @@ class StartingScores:
     f1: float
     #: By evaluation set, then by measure.
     scores: dict[str, dict[str, float]]
-    #: For each row that starts from this model and has a finished run.
-    gains: list[GainOverStart]
+    #: The F1 on the verdict set minus this model's, with an uncorrected interval, for each row that
+    #: starts from this model and has a finished run.
+    gains: list[RowDifference]
 
 
 @dataclass(frozen=True)
@@ -96,7 +83,7 @@ class StudyAnalysis:
         return next((found for found in self.all_contrasts if found.row == row), None)
 
     def comparisons_of(self, row: StudyRow) -> list[Comparison]:
-        return [found for found in self.comparisons if (found.variant, found.size) == row]
+        return [found for found in self.comparisons if found.row == row]
 
     def comparison(self, row: StudyRow, set_name: str, metric: str) -> Comparison | None:
         found = (c for c in self.comparisons_of(row) if (c.set, c.metric) == (set_name, metric))
@@ -118,16 +105,10 @@ class StudyAnalysis:
 
 def analyse(study: Study) -> StudyAnalysis:
     """Compute a study's results from the runs that have finished and count."""
-    manifest, standing = study.manifest, Standing(study)
+    standing = Standing(study)
     variants = [summarize_variant(standing, row) for row in standing.rows]
     contrasts = [contrast(standing, row) for row in standing.contrasts]
-    comparisons = []
-    for each in contrasts:
-        cell = each.variant, each.reference, manifest.verdict_set.name, "f1", each.size
-        outcome = each.difference, each.low, each.high, each.verdict
-        needs = {key: getattr(each, key) for key in ("seeds_needed", "needs_more_test_data")}
-        comparisons.append(Comparison(*cell, *outcome, primary=True, **needs))
-        comparisons += secondary_comparisons(standing, each.row)
+    comparisons = [found for each in contrasts for found in all_comparisons(standing, each)]
     return StudyAnalysis(
         study, variants, contrasts, comparisons, standing, _starting_scores(standing)
     )
@@ -150,7 +131,6 @@ def _starting_scores(standing: Standing) -> StartingScores | None:
             runs = article_scores(study, records, judged)
             sampled = len(runs.weights) > 1
             low, high = lead_over(runs, untouched).interval(ALPHA) if sampled else (None, None)
-            gains.append(
-                GainOverStart(*row, float(runs.runs.mean() - untouched.runs[0]), low, high)
-            )
+            gain = float(runs.runs.mean() - untouched.runs[0])
+            gains.append(RowDifference(**row._asdict(), difference=gain, low=low, high=high))
     return StartingScores(model.name, scores[judged]["f1"], scores, gains)

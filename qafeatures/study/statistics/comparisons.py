@@ -10,7 +10,8 @@ verdicts.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -45,26 +46,45 @@ EARLY, EARLY_ANSWERABLE = "early_f1", "early_answerable_f1"
 SPEEDS = {EARLY: "f1", EARLY_ANSWERABLE: ANSWERABLE}
 
 
-@dataclass(frozen=True)
-class Contrast:
-    """A variant's F1 minus its reference's. A figure is None until there are runs enough for it."""
+@dataclass(frozen=True, kw_only=True)
+class RowDifference:
+    """A row's score minus another score, with its interval.
+
+    A figure is None until there are runs enough for it.
+    """
 
     variant: str
-    reference: str
-    #: How many runs of the variant and of the reference were used.
-    seeds: tuple[int, int]
-    #: Whether both sides share each seed's model, its sample of the data or its first weights.
-    paired: bool
+    size: int | None = None
     difference: float | None = None
     low: float | None = None
     high: float | None = None
+
+    @property
+    def row(self) -> StudyRow:
+        return StudyRow(self.variant, self.size)
+
+
+@dataclass(frozen=True, kw_only=True)
+class JudgedDifference(RowDifference):
+    """A row's score minus its reference's, with the verdict on it."""
+
+    reference: str
     verdict: Verdict | None = None
     #: For "cannot tell": the seeds that each side needs, if a feasible number would settle it,
     #: and whether the test set is too small for any number to.
     seeds_needed: int | None = None
     needs_more_test_data: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Contrast(JudgedDifference):
+    """A row's F1 on the verdict set minus its reference's."""
+
+    #: How many runs of the variant and of the reference were used.
+    seeds: tuple[int, int]
+    #: Whether both sides share each seed's model, its sample of the data or its first weights.
+    paired: bool
     learning: TargetCosts | None = None
-    size: int | None = None
     #: The plain 95% interval, which allows for neither the other rows nor the ladder's looks.
     alone_low: float | None = None
     alone_high: float | None = None
@@ -79,34 +99,19 @@ class Contrast:
     #: Whether the difference is larger on some articles than on others.
     varies_by_article: bool = True
 
-    @property
-    def row(self) -> StudyRow:
-        return StudyRow(self.variant, self.size)
 
+@dataclass(frozen=True, kw_only=True)
+class Comparison(JudgedDifference):
+    """A row's score minus its reference's, for one measure on one set."""
 
-@dataclass(frozen=True)
-class Comparison:
-    """A variant's score minus its reference's, for one measure on one set."""
-
-    variant: str
-    reference: str
     set: str
     metric: str
-    size: int | None
-    difference: float | None = None
-    low: float | None = None
-    high: float | None = None
-    verdict: Verdict | None = None
     #: Whether this is the row's contrast, which steers the ladder.
     primary: bool = False
     #: For learning speed: the training examples at which it was measured, and whether the interval
     #: covers the sample of articles as well as the seeds.
     examples: int | None = None
     covers_articles: bool = True
-    #: For "cannot tell": the seeds that each side needs, if a feasible number would settle it,
-    #: and whether the test set is too small for any number to.
-    seeds_needed: int | None = None
-    needs_more_test_data: bool = False
 
 
 def level(design: Design, family: int) -> float:
@@ -115,7 +120,7 @@ def level(design: Design, family: int) -> float:
 
 
 def _judged(found: Difference, margin: float, alpha: float) -> dict[str, Any]:
-    """The interval and the verdict, as fields of a `Comparison` or a `Contrast`."""
+    """The interval and the verdict, as fields of a `JudgedDifference`."""
     low, high = found.interval(alpha)
     verdict = judge(low, high, margin)
     needs = _needs(found, margin, alpha) if verdict == Verdict.CANNOT_TELL else {}
@@ -123,7 +128,7 @@ def _judged(found: Difference, margin: float, alpha: float) -> dict[str, Any]:
 
 
 def _needs(found: Difference, margin: float, alpha: float) -> dict[str, Any]:
-    """What would settle a "cannot tell", as fields of a `Comparison` or a `Contrast`."""
+    """What would settle a "cannot tell", as fields of a `JudgedDifference`."""
     without_seed_noise = replace(found, seed_groups=()).interval(alpha)
     return {
         "seeds_needed": seeds_needed(found, margin, alpha),
@@ -141,11 +146,11 @@ def _measured_contrast(standing: Standing, row: StudyRow) -> Contrast:
     study, manifest = standing.study, standing.study.manifest
     ours, theirs = standing.compared(row)
     found = Contrast(
-        row.variant,
-        standing.reference(row).variant,
+        variant=row.variant,
+        size=row.size,
+        reference=standing.reference(row).variant,
         seeds=(len(ours), len(theirs)),
         paired=standing.is_paired(row),
-        size=row.size,
         stopped=standing.stop(row),
     )
     if not ours or not theirs:
@@ -194,13 +199,16 @@ def _fixed_stop(standing: Standing, found: Contrast) -> StopReason | None:
     return StopReason.BEYOND_POWER if found.needs_more_test_data else StopReason.FIXED
 
 
-def secondary_comparisons(standing: Standing, row: StudyRow) -> Iterator[Comparison]:
-    """Judge a row on the other test sets and measures, and on learning speed."""
-    study, manifest = standing.study, standing.study.manifest
+def all_comparisons(standing: Standing, main: Contrast) -> Iterator[Comparison]:
+    """Yield a row's contrast, and then judge the other test sets and measures, and its speed."""
+    study, manifest, row = standing.study, standing.study.manifest, main.row
+    shared = {each.name: getattr(main, each.name) for each in fields(JudgedDifference)}
+    yield Comparison(**shared, set=manifest.verdict_set.name, metric="f1", primary=True)
+
     ours, theirs = standing.compared(row)
     paired, seeds = standing.is_paired(row), min(len(ours), len(theirs))
     has_spread = bool(standing.look(row)) if manifest.ladder else seeds > 1
-    names = row.variant, standing.reference(row).variant
+    unjudged = partial(Comparison, variant=row.variant, size=row.size, reference=main.reference)
     family, margin = manifest.family, manifest.margin
 
     _primary, *cells = [
@@ -209,7 +217,7 @@ def secondary_comparisons(standing: Standing, row: StudyRow) -> Iterator[Compari
         for metric in (*METRICS, *further_metrics(study, each.name))
     ]
     for set_name, metric in cells:
-        blank = Comparison(*names, set_name, metric, row.size)
+        blank = unjudged(set=set_name, metric=metric)
         first, second = (article_scores(study, side, set_name, metric) for side in (ours, theirs))
         if not (len(first.means) and len(second.means)):
             yield blank
@@ -223,7 +231,7 @@ def secondary_comparisons(standing: Standing, row: StudyRow) -> Iterator[Compari
     if manifest.learning_at and all(record.curve for record in (*ours, *theirs)):
         speeds, at = _speeds(study), manifest.learning_at
         for metric in speeds:
-            early = Comparison(*names, manifest.selection_set.name, metric, row.size)
+            early = unjudged(set=manifest.selection_set.name, metric=metric)
             if has_spread and (lead := early_lead(ours, theirs, at, paired, SPEEDS[metric])):
                 early = replace(early, examples=lead.examples, covers_articles=lead.covers_articles)
                 found, alpha = lead.difference, level(manifest, family * len(speeds))

@@ -49,12 +49,13 @@ from qafeatures.study.storage.records import (
     Slicings,
     StartingModel,
     StoredAnswers,
+    StoredColumns,
     Timing,
     Timings,
     describe_questions,
 )
 
-ByQuestion = TypeVar("ByQuestion", Questions, StoredAnswers, Slicing)
+ByQuestion = TypeVar("ByQuestion", bound=StoredColumns)
 
 
 class DamagedFile(UserError):

@@ -4,7 +4,7 @@ statistics. None of it is the data's text.
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
@@ -25,7 +25,31 @@ from qafeatures.study.storage.manifest import (
 _F1s = list[Annotated[int | float, Field(ge=0, le=100)]]
 
 
-class Questions(Stored):
+class StoredColumns(Stored):
+    """Stored lists of equal length, with one entry for each question or article."""
+
+    #: The fields that are not such lists.
+    OTHER_FIELDS: ClassVar[tuple[str, ...]] = ()
+
+    def _columns(self) -> dict[str, Sequence[Any]]:
+        return {name: x for name, x in self if x is not None and name not in self.OTHER_FIELDS}
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if len(set(map(len, self._columns().values()))) > 1:
+            raise ValueError("the columns differ in length")
+        return self
+
+    def only(self, positions: Sequence[int]) -> Self:
+        """Keep only the entries at these positions."""
+        kept: dict[str, Sequence[Any]] = {}
+        for name, column in self._columns().items():
+            picked = [column[position] for position in positions]
+            kept[name] = "".join(picked) if isinstance(column, str) else picked
+        return self.model_copy(update=kept)
+
+
+class Questions(StoredColumns):
     """An evaluation set without its text: one entry for each labelled question, in order."""
 
     ids: Annotated[list[str], Field(min_length=1)]
@@ -37,19 +61,8 @@ class Questions(Stored):
     #: The percentage of the question's content words that are in the passage.
     overlaps: list[Annotated[int, Field(ge=0, le=100)]]
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        _require_same_length(
-            self.ids, self.documents, self.question_words, self.answer_lengths, self.overlaps
-        )
-        return self
 
-    def only(self, positions: Sequence[int]) -> "Questions":
-        """Keep only the questions at these positions."""
-        return Questions(**{name: _pick(column, positions) for name, column in self})
-
-
-class Slicing(Stored):
+class Slicing(StoredColumns):
     """A grouping of the questions that is stored, since it needs their text or a feature."""
 
     title: str
@@ -59,9 +72,7 @@ class Slicing(Stored):
     #: Each question's place in `groups`, or -1 if it is in none.
     members: list[Annotated[int, Field(ge=-1)]]
 
-    def only(self, positions: Sequence[int]) -> "Slicing":
-        """Keep only the questions at these positions."""
-        return self.model_copy(update={"members": _pick(self.members, positions)})
+    OTHER_FIELDS = ("title", "variants", "groups")
 
 
 class Slicings(Stored):
@@ -85,7 +96,7 @@ def describe_questions(examples: Sequence[Example]) -> Questions:
     )
 
 
-class StoredAnswers(Stored):
+class StoredAnswers(StoredColumns):
     """One run's results on one evaluation set, in the order of its `Questions`."""
 
     em: Flags
@@ -100,32 +111,19 @@ class StoredAnswers(Stored):
     #: predictor does not give it.
     forced_f1: _F1s | None = None
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        _require_same_length(self.em, self.f1, self.avna, self.starts, self.lengths)
-        if self.forced_f1 is not None:
-            _require_same_length(self.f1, self.forced_f1)
-        return self
+    OTHER_FIELDS = ("errors",)
 
-    def only(self, positions: Sequence[int]) -> "StoredAnswers":
-        """Keep only the answers to the questions at these positions."""
-        columns = {name: _pick(column, positions) for name, column in self if name != "errors"}
-        errors = set(self.errors)
-        return StoredAnswers(
-            **columns, errors=[n for n, old in enumerate(positions) if old in errors]
-        )
+    def only(self, positions: Sequence[int]) -> Self:
+        failed = set(self.errors)
+        errors = [new for new, old in enumerate(positions) if old in failed]
+        return super().only(positions).model_copy(update={"errors": errors})
 
 
-class ArticleSums(Stored):
+class ArticleSums(StoredColumns):
     """One entry for each article that a validation covered, in the order of their names."""
 
     f1_sums: list[float]
     questions: list[PositiveInt]
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        _require_same_length(self.f1_sums, self.questions)
-        return self
 
 
 class CurvePoint(Stored):
@@ -259,15 +257,3 @@ def score_lines(
         lengths=[end - start for start, end in spans],
         errors=[n for n, scored in enumerate(scores.predictions) if scored.answer is None],
     )
-
-
-def _require_same_length(*columns: Sequence[object]) -> None:
-    if len(set(map(len, columns))) > 1:
-        raise ValueError("the columns differ in length")
-
-
-def _pick(column: Any, positions: Sequence[int]) -> Any:
-    if column is None:
-        return None
-    picked = [column[position] for position in positions]
-    return "".join(picked) if isinstance(column, str) else picked
