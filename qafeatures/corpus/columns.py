@@ -14,7 +14,7 @@ from qafeatures.corpus.names import (
     number_of,
     root_of,
 )
-from qafeatures.corpus.rows import DoubtfulColumns, Row, RowLayout
+from qafeatures.corpus.rows import DataRow, DoubtfulColumns, RowLayout
 from qafeatures.errors import UserError
 
 #: The roles that a user may name, in the order of reports, and each one's key in `Roles`.
@@ -119,7 +119,7 @@ class Columns:
             name for name in self._named.values() if name and find_given(self._uses, name) is None
         ]
 
-    def records(self, row: Row, passage: object = None) -> Iterator[Record]:
+    def records(self, row: DataRow, passage: object = None) -> Iterator[Record]:
         """A record for each question of a row, within `passage` or along with its own."""
         if self._dotted:
             row = lift(row, self._dotted)

@@ -10,6 +10,8 @@ from functools import lru_cache
 from typing import Any
 from unicodedata import normalize
 
+from more_itertools import map_reduce
+
 from qafeatures.corpus.cells import unpack
 
 #: For each role that is present, the names that may hold it, from the most to the least telling.
@@ -57,17 +59,6 @@ _DIGITS = re.compile(r"\d+")
 _ABSENT = object()
 
 
-def _index(table: Mapping[str, str]) -> dict[str, dict[str, int]]:
-    """For each role, the rank of each name."""
-    return {
-        role: {name: rank for rank, name in enumerate(dict.fromkeys(names.split()))}
-        for role, names in table.items()
-    }
-
-
-_RANKS, _PREDICTION_RANKS = _index(_NAMES), _index(_PREDICTION_NAMES)
-
-
 @lru_cache(maxsize=1024)
 def plain_name(name: object) -> str:
     """`Answer Start`, `answer_start` and `answerStart (chars)` all give `answerstart`."""
@@ -92,20 +83,20 @@ def find_given(names: Collection[str], given: str) -> str | None:
     return find_name(names, plain_name(given) or given)
 
 
-def _match(names: tuple[str, ...], table: dict[str, dict[str, int]]) -> dict[str, tuple[str, ...]]:
-    plain = [plain_name(name) for name in names]
-    roles = {}
-    for role, ranks in table.items():
-        found = sorted((ranks[each], place) for place, each in enumerate(plain) if each in ranks)
-        if found:
-            roles[role] = tuple(names[place] for _, place in found)
-    return roles
+def _match(names: tuple[str, ...], table: Mapping[str, str]) -> dict[str, tuple[str, ...]]:
+    """The names that each role of the table has, in the table's order."""
+    by_plain_name = map_reduce(names, plain_name)
+    roles = {
+        role: tuple(name for plain in known.split() for name in by_plain_name.get(plain, ()))
+        for role, known in table.items()
+    }
+    return {role: found for role, found in roles.items() if found}
 
 
 def _is_named(plain: str, role: str) -> bool:
     if role == "position":
-        return plain not in _RANKS["offset"] and bool(_POSITION.fullmatch(plain))
-    return plain in _RANKS[role]
+        return not _is_named(plain, "offset") and bool(_POSITION.fullmatch(plain))
+    return plain in _NAMES[role].split()
 
 
 def _doubt(name: str) -> tuple[bool, ...]:
@@ -117,7 +108,7 @@ def _doubt(name: str) -> tuple[bool, ...]:
 @lru_cache(maxsize=256)
 def find_roles(names: tuple[str, ...], passage_known: bool = False) -> Roles:
     """The roles among one row's or one object's names. `passage_known` is for those inside one."""
-    roles = _match(names, _RANKS)
+    roles = _match(names, _NAMES)
     positions = (name for name in names if _is_named(plain_name(name), "position"))
     roles["position"] = tuple(sorted(positions, key=_doubt))
     roles["numbered"] = tuple(name for name in names if number_of(name, "answers"))
@@ -141,7 +132,7 @@ def find_roles(names: tuple[str, ...], passage_known: bool = False) -> Roles:
 @lru_cache(maxsize=64)
 def find_prediction_roles(names: tuple[str, ...]) -> Roles:
     """The roles among the names of a prediction's columns or keys."""
-    return _match(names, _PREDICTION_RANKS)
+    return _match(names, _PREDICTION_NAMES)
 
 
 @lru_cache(maxsize=1024)

@@ -35,7 +35,7 @@ _TAG = re.compile(r"O|([BI])(?:-(.+))?")
 #: Unspaced passages have no spaces either, but are longer than this.
 _LONG_TOKEN = 8
 
-Row = Mapping[str, Any]
+DataRow = Mapping[str, Any]
 #: Is told which names were used for which role.
 Note = Callable[[Iterable[str], str], None]
 
@@ -86,7 +86,7 @@ class RowLayout:
         note(self._statuses, "status")
         note([self._sole] if self._sole else [], "answers")
 
-    def records(self, row: Row, passage: object) -> Iterator[Record]:
+    def records(self, row: DataRow, passage: object) -> Iterator[Record]:
         """The row's question, or each of those that it lists, within `passage` or with its own."""
         row_id, title, own, question, impossible, features = map(row.get, self._single)
         passage = own if passage is None else passage
@@ -111,7 +111,7 @@ class RowLayout:
             record.question = " ".join(asked) if asked else question
             yield self._labelled(record, row, tokens)
 
-    def _listed(self, whole: Record, row: Row, questions: list[object]) -> Iterator[Record]:
+    def _listed(self, whole: Record, row: DataRow, questions: list[object]) -> Iterator[Record]:
         ids, count = unpack(whole.id), len(questions)
         if not (isinstance(ids, list) and len(ids) == count):
             ids = [_numbered_id(whole.id, n + 1) if count > 1 else whole.id for n in range(count)]
@@ -128,7 +128,7 @@ class RowLayout:
                 )
                 yield self._labelled(record, own)
 
-    def _labelled(self, record: Record, row: Row, tokens: list[str] | None = None) -> Record:
+    def _labelled(self, record: Record, row: DataRow, tokens: list[str] | None = None) -> Record:
         if self._sole and not tokens and _is_bare(answers := row[self._sole]):
             record.answers = answers
             return record
@@ -141,7 +141,7 @@ class RowLayout:
             record.unlabelled = str(fault)
         return record
 
-    def _answers(self, record: Record, row: Row, tokens: list[str] | None) -> object:
+    def _answers(self, record: Record, row: DataRow, tokens: list[str] | None) -> object:
         passage = record.passage
         for adapter in self._adapters:
             if found := adapter(row, passage):
@@ -176,7 +176,9 @@ class DoubtfulColumns(UserError):
     """It is not clear which column answers a question, so the whole file is in doubt."""
 
 
-def _read_answers(row: Row, roles: Roles, passage: object, note: Note) -> list[Answer] | str | None:
+def _read_answers(
+    row: DataRow, roles: Roles, passage: object, note: Note
+) -> list[Answer] | str | None:
     """Gives "" where the row's answer is blank, and None where it has no such column."""
 
     def parse(value: object, offset: Offset) -> list[Answer]:
@@ -208,7 +210,7 @@ def _read_answers(row: Row, roles: Roles, passage: object, note: Note) -> list[A
 
 
 def _read_spans(
-    row: Row, roles: Roles, passage: object, note: Note, start: str, end: str
+    row: DataRow, roles: Roles, passage: object, note: Note, start: str, end: str
 ) -> list[Answer] | str | None:
     """The answers between the offsets that the user named, in the row or in its answers.
 
@@ -279,13 +281,13 @@ def _texts(cell: object) -> set[str]:
         return {quote(cell)}
 
 
-def _numbered_offset(row: Row, answer: str) -> Offset:
+def _numbered_offset(row: DataRow, answer: str) -> Offset:
     number = number_of(answer, "answers")
     names = tuple(name for name in row if number_of(name, "offset", "position") == number)
     return find_offset(row, {"position": names})
 
 
-def _listed_question(row: Row, roles: Roles, index: int, count: int) -> dict[str, Any]:
+def _listed_question(row: DataRow, roles: Roles, index: int, count: int) -> dict[str, Any]:
     """The row for one of `count` listed questions. Raises `Fault` unless the others match."""
     own_roles = ("answers", "numbered", "offset", "position", "is_impossible")
     own = (name for role in own_roles for name in roles.get(role, ()))

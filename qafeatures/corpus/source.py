@@ -38,7 +38,7 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-class Source:
+class DataFile:
     """An open file that is read once, either whole or as JSON lines, so that a pipe will do."""
 
     def __init__(self, path: Path, stream: BinaryIO | gzip.GzipFile) -> None:
@@ -85,13 +85,13 @@ class Source:
 
 
 @contextmanager
-def open_source(path: Path) -> Iterator[Source]:
+def open_source(path: Path) -> Iterator[DataFile]:
     """The file, unzipped as it is read if it is gzipped."""
     try:
         with open(os.path.expanduser(path), "rb") as file:
             check_size(path, os.fstat(file.fileno()).st_size)
             gzipped = file.peek(2)[:2] == b"\x1f\x8b"
-            yield Source(path, gzip.GzipFile(fileobj=file) if gzipped else file)
+            yield DataFile(path, gzip.GzipFile(fileobj=file) if gzipped else file)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise UserError(
             f"{path} is a damaged gzip file ({error}). Copy or download it again."

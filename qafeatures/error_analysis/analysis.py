@@ -118,7 +118,7 @@ class ErrorAnalysis(Result):
     answers: list[JudgedAnswer]
     overall: breakdowns.Group
     kinds: list[breakdowns.Cost]
-    slices: list[breakdowns.Breakdown]
+    slices: list[breakdowns.SlicedScores]
     #: The best first, or None if no feature was tried.
     features: list[breakdowns.Lead] | None
     notes: list[str]

@@ -50,7 +50,7 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Breakdown:
+class SlicedScores:
     """One way to group the questions."""
 
     title: str
@@ -77,7 +77,7 @@ def costs_by_kind(answers: Sequence[JudgedAnswer]) -> list[Cost]:
     return sorted(found, key=lambda cost: -cost.f1_lost.value)
 
 
-def own_slicing(given: str | Callable, answers: Sequence[JudgedAnswer]) -> Breakdown:
+def own_slicing(given: str | Callable, answers: Sequence[JudgedAnswer]) -> SlicedScores:
     """Group by a slice's name, a `Slice` subclass, or a function of an example."""
     name = given if isinstance(given, str) else getattr(given, "__name__", "slice")
     try:
@@ -86,15 +86,17 @@ def own_slicing(given: str | Callable, answers: Sequence[JudgedAnswer]) -> Break
         raise UserError(f"the slice {name} cannot be built without arguments: {error}.") from None
     names, members = own_groups(chosen, [each.example for each in answers])
     inside = map_reduce(zip(members, answers, strict=True), itemgetter(0), itemgetter(1))
-    return Breakdown(chosen.title or name, [group(each, inside[n]) for n, each in enumerate(names)])
+    return SlicedScores(
+        chosen.title or name, [group(each, inside[n]) for n, each in enumerate(names)]
+    )
 
 
-def built_in_slicings(answers: Sequence[JudgedAnswer]) -> Iterator[Breakdown]:
+def built_in_slicings(answers: Sequence[JudgedAnswer]) -> Iterator[SlicedScores]:
     """The built-in slices that divide these questions into more than one group."""
     for title, masks in built_in(*question_traits([each.example for each in answers])).items():
         filled = {name: [*compress(answers, mask)] for name, mask in masks.items() if mask.any()}
         if len(filled) > 1:
-            yield Breakdown(title, [group(*each) for each in filled.items()])
+            yield SlicedScores(title, [group(*each) for each in filled.items()])
 
 
 def group(name: str, answers: Sequence[JudgedAnswer]) -> Group:

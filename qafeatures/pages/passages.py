@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
-Span = tuple[int, int]
+from qafeatures.corpus.folding import Span
 
 #: Characters kept on each side of an answer's ends.
 _CONTEXT = 260

@@ -8,7 +8,7 @@ from nltk.stem import WordNetLemmatizer
 from nltk.tag import PerceptronTagger
 
 from qafeatures.errors import MissingPiece, SetupError
-from qafeatures.text.tagger import Columns, Tagger
+from qafeatures.text.tagger import TaggedLayers, Tagger
 
 _WORDNET_CLASSES = {"J": "a", "V": "v", "R": "r"}
 
@@ -30,7 +30,9 @@ class NltkTagger(Tagger):
     def language_code(self) -> str:
         return "en"
 
-    def tag(self, texts: Sequence[Sequence[str]], layers: Collection[str]) -> Iterator[Columns]:
+    def tag(
+        self, texts: Sequence[Sequence[str]], layers: Collection[str]
+    ) -> Iterator[TaggedLayers]:
         tagger, lemmatize = _load()
         bare = self.lemma_mode == "bare"
         for words in texts:

@@ -24,7 +24,8 @@ from qafeatures.text.tokenizer import SIGNATURE, Tokenizer
 #: Longer texts are tagged in pieces, which bounds the tagger's memory.
 MAX_TAGGED_TOKENS = 1000
 
-Columns = dict[str, list[str]]
+#: What a tagger gives for one text: each layer's values, by the layer's name.
+TaggedLayers = dict[str, list[str]]
 
 
 class Tagger:
@@ -48,7 +49,9 @@ class Tagger:
         """
         raise NotImplementedError
 
-    def tag(self, texts: Sequence[Sequence[str]], layers: Collection[str]) -> Iterator[Columns]:
+    def tag(
+        self, texts: Sequence[Sequence[str]], layers: Collection[str]
+    ) -> Iterator[TaggedLayers]:
         """For each list of words, at least the given layers.
 
         A "head" is given as a distance, such as "-2", and a "chunk" as "B", "I" or "O".
@@ -190,7 +193,9 @@ class SpacyTagger(Tagger):
         universal = layer == "tag" and "morphologizer" in _factories(pipeline).values()
         return labels or (set(UNIVERSAL_TAGS) - {""} if universal else ())
 
-    def tag(self, texts: Sequence[Sequence[str]], layers: Collection[str]) -> Iterator[Columns]:
+    def tag(
+        self, texts: Sequence[Sequence[str]], layers: Collection[str]
+    ) -> Iterator[TaggedLayers]:
         parsing = not _PARSED.isdisjoint(layers)
         pipeline = self._found.load(parsing)
         made = self._offered & _TAGGED if parsing or _TAGGED & set(layers) else set()
@@ -249,7 +254,7 @@ class SpacyTagger(Tagger):
         return {layer for layer, filled in found.items() if filled}
 
 
-def _parse(document: Doc) -> Columns:
+def _parse(document: Doc) -> TaggedLayers:
     marks = ["O"] * len(document)
     for chunk in document.noun_chunks if document.noun_chunks_iterator else ():  # type: ignore[attr-defined]
         marks[chunk.start : chunk.end] = "B" + "I" * (len(chunk) - 1)

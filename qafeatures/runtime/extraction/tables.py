@@ -49,7 +49,7 @@ class Cell:
 
 
 #: A row's cells that hold text, by column. One that covers several columns stands under each.
-Row = dict[int, Cell]
+_GridRow = dict[int, Cell]
 
 
 def read_table(rows: Sequence[Sequence[Cell]], is_layout: bool = False) -> list[str]:
@@ -102,8 +102,8 @@ def _pages_turned(row: Sequence[Cell]) -> int:
     return max(("".join(cell.paragraphs).count(NEXT_PLACE) for cell in row), default=0)
 
 
-def _grid(rows: Sequence[Sequence[Cell]]) -> list[Row]:
-    grid: list[Row] = []
+def _grid(rows: Sequence[Sequence[Cell]]) -> list[_GridRow]:
+    grid: list[_GridRow] = []
     #: By column, the cell that reaches down from above, and the first row that it does not cover.
     reaching: dict[int, tuple[Cell, int]] = {}
     for number, cells in enumerate(rows):
@@ -122,8 +122,8 @@ def _grid(rows: Sequence[Sequence[Cell]]) -> list[Row]:
     return grid
 
 
-def _count_heading_rows(grid: Sequence[Row]) -> int:
-    def is_marked(row: Row) -> bool:
+def _count_heading_rows(grid: Sequence[_GridRow]) -> int:
+    def is_marked(row: _GridRow) -> bool:
         cells = row.values()
         return all(cell.is_heading and len(cell.text) <= _LONGEST_REPEATED for cell in cells)
 
@@ -139,7 +139,7 @@ def _count_heading_rows(grid: Sequence[Row]) -> int:
     return count
 
 
-def _looks_like_headings(row: Row, below: Sequence[Row]) -> bool:
+def _looks_like_headings(row: _GridRow, below: Sequence[_GridRow]) -> bool:
     """For a first row that the file does not mark."""
     cells = row.values()
     if any(c.is_heading or len(c.text) > _LONGEST_REPEATED for c in cells):
@@ -161,7 +161,7 @@ def _is_name(text: str) -> bool:
     return is_capitalised and all(english_words().get(word, 0) < _COMMON for word in words)
 
 
-def _first_columns(row: Row) -> dict[Cell, int]:
+def _first_columns(row: _GridRow) -> dict[Cell, int]:
     """Each of the row's cells once, in order, with the first column that it covers."""
     columns: dict[Cell, int] = {}
     for column, cell in row.items():
@@ -169,7 +169,7 @@ def _first_columns(row: Row) -> dict[Cell, int]:
     return columns
 
 
-def _sentence(row: Row, headings: dict[int, str]) -> str:
+def _sentence(row: _GridRow, headings: dict[int, str]) -> str:
     columns = _first_columns(row)
     if len(columns) == 1 and (len(row) > 1 or not headings):  # a title across the table
         return next(iter(columns)).text

@@ -37,7 +37,7 @@ class _Heading(NamedTuple):
     text: str
 
 
-Line = latex.Line | _Heading
+_BodyLine = latex.Line | _Heading
 
 
 def scores(results: StudyAnalysis) -> str:
@@ -87,7 +87,7 @@ def by_set(results: StudyAnalysis) -> str:
         return "% This study has one variant, so there are no differences to show.\n"
     names = [found.name for found in manifest.test_sets]
     abreast = min(2, len(names))
-    body: list[Line] = []
+    body: list[_BodyLine] = []
     for band in chunked(names, abreast):
 
         def cells(variant: VariantResult, band: list[str] = band) -> list[str]:
@@ -135,7 +135,7 @@ def _method(results: StudyAnalysis, family: int | None) -> str:
     )
 
 
-def _body(results: StudyAnalysis, cells: Cells, references: bool = True) -> Iterator[Line]:
+def _body(results: StudyAnalysis, cells: Cells, references: bool = True) -> Iterator[_BodyLine]:
     """The rows by size, and then by reference. `references` keeps the baselines in."""
     manifest = results.study.manifest
     several = len({variant.reference for variant in manifest.variants} - {None}) > 1
@@ -160,7 +160,11 @@ def _difference(found: Comparison | None) -> list[str]:
 
 
 def _table(
-    scores: list[str], differences: list[str], body: list[Line], caption: str, wide: bool = False
+    scores: list[str],
+    differences: list[str],
+    body: list[_BodyLine],
+    caption: str,
+    wide: bool = False,
 ) -> str:
     """Lay out a table whose names wrap within the width that the figures leave.
 
@@ -175,7 +179,7 @@ def _table(
     layout = "r" * len(scores) + r"r@{\hspace{2pt}}l" * len(differences)
     layout = rf"p{{\dimexpr\linewidth-{taken:.1f}em\relax}}{layout}"
 
-    def written(line: Line) -> latex.Line:
+    def written(line: _BodyLine) -> latex.Line:
         if isinstance(line, _Heading):
             return [latex.spanning(len(widths) + 1, line.text, "@{}l")]
         if isinstance(line, str):

@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from qafeatures.corpus import Example, read_examples
+from qafeatures.corpus.folding import Span
 from qafeatures.errors import UserError
 from qafeatures.evaluation.slices import matched_spans
 from qafeatures.files import file_hash
-from qafeatures.pages.passages import Piece, Span, mark_up
+from qafeatures.pages.passages import Piece, mark_up
 from qafeatures.study.statistics.analysis import StudyAnalysis
 from qafeatures.study.statistics.comparisons import Contrast
 from qafeatures.study.statistics.scores import question_scores
