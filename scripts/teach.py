@@ -24,6 +24,8 @@ from qafeatures.files import write_text
 from qafeatures.runtime.manifest import is_export
 from qafeatures.runtime.reader import Reader
 from qafeatures.runtime.shipped import reader_path
+from qafeatures.text.annotated import AnnotatedText
+from qafeatures.text.tokenizer import Tokenizer
 from qafeatures.training.export.places import locate
 from qafeatures.training.export.sources import TrainedModel, open_source
 
@@ -33,10 +35,14 @@ CHARACTERS = 460
 #: How many of the likeliest starts, and of the likeliest ends, are kept.
 KEPT = 16
 LOGITS = {"teacher_start": "span_start_logits", "teacher_end": "span_end_logits"}
+_TOKENIZER = Tokenizer()
+
+#: Where it begins in the passage, and the example with only that part of its passage.
+Excerpt = tuple[int, Example]
 
 
-def excerpt(example: Example) -> tuple[int, Example]:
-    """Where it begins, and the example with only that much of its passage, in whole words."""
+def around_answer(example: Example) -> Excerpt:
+    """About `CHARACTERS` of the passage, in whole words."""
     passage = example.passage
     middle = sum(example.label) // 2
     start = max(0, min(middle - CHARACTERS // 2, len(passage) - CHARACTERS, example.label[0]))
@@ -45,11 +51,20 @@ def excerpt(example: Example) -> tuple[int, Example]:
     return start, replace(example, passage=passage[start : end if end > 0 else None], label=None)
 
 
+def answers_sentence(example: Example) -> Excerpt:
+    """The sentence that holds the answer, or the several that it spans."""
+    text = AnnotatedText.from_offsets(example.passage, _TOKENIZER(example.passage))
+    first, last = text.covering_tokens(*example.label)
+    held = [words for words in text.sentences if words.start <= last and first < words.stop]
+    start, end = int(text.offsets[held[0].start, 0]), text.offsets[held[-1].stop - 1, 1]
+    return start, replace(example, passage=example.passage[start:end], label=None)
+
+
 @torch.no_grad()
-def opinions(teacher: TrainedModel, examples: Iterable[Example]) -> Iterator[dict]:
+def opinions(teacher: TrainedModel, excerpts: Iterable[Excerpt]) -> Iterator[dict]:
     """Each example's precomputed features: the probability of a word to start or end the answer."""
     teacher.model.precision = "auto"
-    for some in chunked(map(excerpt, examples), 8):
+    for some in chunked(excerpts, 8):
         instances = teacher.dataset_reader.examples_to_instances([each for _, each in some])
         for instance in instances:
             instance.index_fields(teacher.model.vocab)
@@ -65,10 +80,10 @@ def opinions(teacher: TrainedModel, examples: Iterable[Example]) -> Iterator[dic
             yield found
 
 
-def readers_opinions(teacher: Reader, examples: Iterable[Example]) -> Iterator[dict]:
+def readers_opinions(teacher: Reader, excerpts: Iterable[Excerpt]) -> Iterator[dict]:
     """The same from an exported reader, whose ends depend on its starts: sums over its spans."""
-    firsts, excerpts = zip(*map(excerpt, examples), strict=True)
-    for first, spans in zip(firsts, teacher.candidates(excerpts, KEPT**2), strict=True):
+    firsts, examples = zip(*excerpts, strict=True)
+    for first, spans in zip(firsts, teacher.candidates(examples, KEPT**2), strict=True):
         found = {}
         for name, characters in zip(LOGITS, (spans.offsets + first - [0, 1]).T, strict=True):
             places, owners = np.unique(characters, return_inverse=True)
@@ -101,14 +116,18 @@ def main() -> None:
     parser.add_argument(
         "--teacher", default=TEACHER, help="a checkpoint, an encoder's archive, or a reader"
     )
+    parser.add_argument(
+        "--sentence", action="store_true", help="show the teacher only the answer's sentence"
+    )
     args = parser.parse_args()
     examples = {key_of(e): e for file in args.files for e in read_examples(file) if e.label}
+    excerpts = map(answers_sentence if args.sentence else around_answer, examples.values())
     with ExitStack() as held:
         if is_export(folder := reader_path(args.teacher)):
-            found = readers_opinions(Reader(folder), examples.values())
+            found = readers_opinions(Reader(folder), excerpts)
         else:
             teacher = held.enter_context(open_source(locate(args.teacher)))
-            found = opinions(teacher, examples.values())
+            found = opinions(teacher, excerpts)
         found = tqdm(found, "teaching", len(examples))
         taught = dict(zip(examples, found, strict=True))
     for file in args.files:

@@ -10,6 +10,8 @@ from qafeatures.runtime.manifest import damaged
 
 #: By name, with no batch axis.
 Arrays = Mapping[str, NDArray]
+#: On a CPU, this one operator is several times slower than the sum and the norm that it replaces.
+SLOWER_FUSIONS = ["SkipLayerNormFusion"]
 
 
 class Graph:
@@ -29,7 +31,9 @@ class Graph:
         options.enable_mem_pattern = False  # it plans for each shape, and few come twice
         options.enable_cpu_mem_arena = keep_memory
         try:
-            self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+            self._session = onnxruntime.InferenceSession(
+                path, options, ["CPUExecutionProvider"], disabled_optimizers=SLOWER_FUSIONS
+            )
         except Exception as error:  # ONNX Runtime's errors have no other base
             raise damaged(path, error) from None
         self.inputs = [each.name for each in self._session.get_inputs()]

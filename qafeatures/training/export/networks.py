@@ -27,6 +27,7 @@ from qafeatures.models.span_model import SpanModel
 from qafeatures.runtime.inputs import VECTORS
 from qafeatures.runtime.manifest import END_GRAPH, FEATURES_GRAPH, PIECE_TABLE, READ_GRAPH
 from qafeatures.training.checks import logs_hidden
+from qafeatures.training.export.attention import fuse_attention
 
 Tensors = Mapping[str, Tensor]
 #: The graphs of one network as they were traced, before any optimisation, by their files' names.
@@ -92,6 +93,7 @@ def write_piece_graphs(
     table = model.encoder.table.weight.detach()
     np.save(asset_path(folder, PIECE_TABLE), (table.half() if int8 else table).numpy())
     model.encoder.table.weight = torch.nn.Parameter(table[:2].clone())
+    fuse_attention(model.encoder.body)
     widths = model.embedder.widths()
 
     def features(model: EncoderModel, inputs: Tensors) -> tuple[Tensor]:
@@ -236,7 +238,15 @@ def quantize(path: Path) -> None:
         quant_pre_process(path, path, skip_symbolic_shape=True, skip_onnx_shape=True)
         model = onnx.load(path)
         _unshare_lstms(model.graph)
-        quantize_dynamic(model, path, ["MatMul", "LSTM"], per_channel=True, reduce_range=True)
+        quantize_dynamic(
+            model,
+            path,
+            ["MatMul", "LSTM"],
+            per_channel=True,
+            reduce_range=True,
+            # ONNX cannot infer the type of what the fused attention gives.
+            extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT},
+        )
 
 
 def _unshare_lstms(graph: onnx.GraphProto) -> None:
