@@ -13,6 +13,8 @@ from qafeatures.files import write_text
 FORMAT_VERSION = 2
 #: The folder that a config names in `include_in_archive`.
 ASSETS = "assets"
+#: The folder of an export that holds its corrections, each with assets of its own.
+CORRECTIONS = "corrections"
 
 
 def asset_path(run: str | os.PathLike[str], name: str) -> Path:

@@ -76,7 +76,7 @@ def reader_key(reader: "Reader") -> str:
     """A hash that changes whenever the reader's answers may: of its folder, and of any code and
     data files that it takes from elsewhere. If the folder has gone, no key is given twice."""
     files = content_hash(reader.folder) if reader.folder.exists() else uuid.uuid4().hex
-    parts = __version__, files, reader._inputs.provenance
+    parts = __version__, files, reader.provenance
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 

@@ -1,5 +1,9 @@
-"""`qafeatures.adapt`: from labelled questions to a reader for them. See docs/tasks/own-data.md.
+"""`qafeatures.adapt`: makes a better reader from a user's labelled questions and features.
 
-`adapt.py` has `judging.py` cross-validate each method on the same folds, and keeps the best. Only
-`tuning.py` needs PyTorch.
+adapt        the public function: reads the inputs, runs the trials, and exports the best
+methods      the trials of corrections, and the race among recipes of fine-tuning
+tuning       one run of fine-tuning, which alone needs PyTorch
+choosing     which trial is kept, and how much of its lead may be luck
+calibrating  the regressions behind a reader's confidence; `abstaining` cross-validates them
+report       the result and its table
 """

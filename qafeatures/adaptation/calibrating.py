@@ -11,7 +11,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +24,6 @@ from qafeatures.runtime.calibration import (
     BIAS,
     CHOICE_SIGNALS,
     PASSAGE_SIGNALS,
-    CalibratedVerdict,
     Calibration,
     Signals,
     Weights,
@@ -86,7 +84,7 @@ def gather(
         searches: At most this many questions are also asked of their whole document.
     """
     engine, decoder = reader.engine, Decoder(**reader.manifest.decoder)
-    judge = partial(CalibratedVerdict, _BLANK, engine.network.word_vectors)
+    judge = reader.with_calibration(_BLANK).judge
 
     def read(examples: Sequence[Example], weight: float) -> Iterator[Case]:
         for chunk in chunked(examples, _CHUNK):
@@ -101,7 +99,7 @@ def gather(
     moved[2::3] = map(in_its_sentence, moved[2::3])
     foreign = list(read(moved, _WRONG_PASSAGE_WEIGHT))
     cases = Cases(answer=[*own, *foreign], passage=[], unrelated=[])
-    if not reader.manifest.abstains:  # one that learnt to abstain tells another subject by itself
+    if not reader.learnt_to_abstain:  # otherwise it tells another subject by itself
         cases.unrelated.extend(Case(case.options, [False]) for case in own)
         cases.unrelated.extend(Case(case.options, [True]) for case in foreign)
 
@@ -130,10 +128,10 @@ def calibrate(parts: Sequence[Cases], fitted_on: str, start: Calibration | None)
     answers = [case for part in parts for case in part.answer]
     searches = [case for part in parts for case in part.passage]
     subjects = [case for part in parts for case in part.unrelated]
-    passage, unrelated = start.passage or dict(UNCALIBRATED), start.unrelated
+    passage, unrelated = start.passage or dict(UNCALIBRATED), None
     if len(searches) >= _FEWEST_CASES:
         passage = fit_regression(searches, CHOICE_SIGNALS, start.passage)
-    if subjects and (unrelated or sum(case.good[0] for case in subjects) >= _FEWEST_CASES):
+    if subjects and (start.unrelated or sum(case.good[0] for case in subjects) >= _FEWEST_CASES):
         unrelated = fit_regression(subjects, PASSAGE_SIGNALS, start.unrelated)
     return Calibration(
         fitted_on=fitted_on,

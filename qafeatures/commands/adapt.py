@@ -1,7 +1,7 @@
-"""Fine-tune a reader on your own labelled questions, calibrate it and export it.
+"""Make a better reader from your own labelled questions and features.
 
-Cross-validation over documents judges the tuned weights against the starting ones, which are kept
-unless they are surely beaten.
+It compares corrections and fine-tuning, without and with the features, by cross-validation over
+documents. It keeps the best, calibrates its confidence, and exports it.
 """
 
 import argparse
@@ -13,6 +13,7 @@ from pathlib import Path
 from qafeatures.commands.ask import MODEL_HELP
 from qafeatures.commands.shared import (
     add_data_argument,
+    add_features,
     add_include_package,
     add_threads,
     named_columns,
@@ -28,19 +29,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "-o", "--output", type=Path, required=True, metavar="DIR", help="a new or empty folder"
     )
     parser.add_argument("--model", default="squad1", help=f"where to start: {MODEL_HELP}")
+    add_features(parser, default="for a correction, the library's quick ones")
     methods = parser.add_mutually_exclusive_group()
     methods.add_argument(
         "--method",
-        choices=("auto", "calibrate", "fine-tune"),
+        choices=("auto", "correct", "fine-tune", "calibrate"),
         default="auto",
-        help="auto, the default, tries both of the others and keeps the better",
+        help="correct takes seconds and needs no PyTorch; fine-tune trains the weights; auto, the "
+        "default, tries both",
     )
     methods.add_argument(
         "--calibrate-only",
         action="store_const",
         dest="method",
         const="calibrate",
-        help="the same as --method calibrate: keep the weights, which needs no PyTorch",
+        help="the same as --method calibrate: change only the confidence and the threshold",
     )
     parser.add_argument(
         "--precision",
@@ -62,6 +65,7 @@ def run(args: argparse.Namespace) -> None:
         result = adapt(
             args.data,
             args.model,
+            args.features,
             method=args.method,
             precision=args.precision,
             threads=args.threads,
@@ -91,7 +95,7 @@ def _prepare_process(args: argparse.Namespace) -> None:
     """These make the whole process faster, so the Python function leaves them to its caller."""
     from qafeatures.loading import import_spacy_alone, needs_no_torch
 
-    if args.method != "calibrate":
+    if args.method in ("auto", "fine-tune"):
         with suppress(ModuleNotFoundError):  # `adapt` says what to install
             from qafeatures.models.hardware import tune_process
 

@@ -26,13 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="a model's ranked candidates: lines with top_answers, or nbest_predictions.json",
     )
-    parser.add_argument(
-        "--features",
-        nargs="+",
-        action="extend",
-        metavar="NAME_OR_FILE.py",
-        help="names in the library, module:function, or files of functions (default: the library)",
-    )
+    shared.add_features(parser, default="the library")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
     parser.add_argument(
         "--test",
@@ -75,7 +69,9 @@ def run(args: argparse.Namespace) -> None:
         sheet=args.sheet,
     )
     study_command, notes = result.write(args.output)
-    print(f"{result}\nWrote {args.output / PAGE}", flush=True)
+    print(f"{result.summary()}\nWrote {args.output / PAGE}", flush=True)
     shared.print_notes(*notes)
+    if adapt_command := result.adapt_command(args.output):
+        print(f"Next, to make a better reader: {adapt_command}")
     if study_command:
-        print(f"Next: {study_command}\n{result.study.description}")
+        print(f"Next, to see if training agrees: {study_command}\n{result.study.description}")

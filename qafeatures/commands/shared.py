@@ -17,6 +17,17 @@ def print_notes(*notes: str | None, kind: str = "note") -> None:
         print(f"{kind}: {note}", file=sys.stderr)
 
 
+def add_features(parser: argparse.ArgumentParser, default: str) -> None:
+    """Add --features. `default` says in words which are taken without it."""
+    parser.add_argument(
+        "--features",
+        nargs="+",
+        action="extend",
+        metavar="NAME_OR_FILE.py",
+        help=f"names in the library, module:function, or files of functions (default: {default})",
+    )
+
+
 def add_include_package(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--include-package",

@@ -9,22 +9,30 @@ from operator import itemgetter
 
 import numpy as np
 from more_itertools import map_reduce
+from numpy.typing import NDArray
 
+from qafeatures.correcting.texts import (
+    FeatureValues,
+    Texts,
+    TextSettings,
+    progress,
+    usable_features,
+)
 from qafeatures.error_analysis.kinds import JudgedAnswer, Kind
 from qafeatures.errors import UserError
+from qafeatures.evaluation import logit
 from qafeatures.evaluation.folds import Folds
 from qafeatures.evaluation.intervals import ALPHA, Estimate, corrected_alpha, mean_score
 from qafeatures.evaluation.slices import Slice, built_in, own_groups, question_traits
 from qafeatures.features.function import FunctionFeature
-from qafeatures.screening.candidates import NOWHERE, CandidateTable
-from qafeatures.screening.columns import FeatureColumns
-from qafeatures.screening.reordering import Reordering
-from qafeatures.screening.texts import Texts, TextSettings, progress, usable_features
+from qafeatures.runtime.correction.columns import Batch, Design, Encoding
+from qafeatures.runtime.correction.options import level_options
 
 #: A group of fewer questions has no interval, since their spread says too little.
 FEWEST_QUESTIONS = 10
 #: Features are not tried on fewer wrong spans than this.
 _FEWEST_ERRORS = 30
+_PENALTY = 2.0
 
 
 @dataclass(frozen=True)
@@ -123,7 +131,7 @@ def find_leads(
 ) -> list[Lead]:
     """Try each feature on the errors in which both the gold answer and the model's are spans.
 
-    It is the screen's fit, on two candidates that start level, with the feature's columns alone.
+    It fits the feature's columns, as a correction has them, to choose between those two.
 
     Args:
         answers: The model's answers.
@@ -143,20 +151,32 @@ def find_leads(
     features, _ = usable_features(features, TextSettings())
     texts = Texts(examples, TextSettings())
     texts.annotate(features)
-    # After the place of abstaining, which is left empty, come the wrong span and the gold one.
-    offsets = np.array([((0, 0), each.span, each.gold_span) for each in errors], np.int32)
-    f1 = np.tile(np.array([np.nan, 0, 1], np.float32), (len(errors), 1))
-    nowhere, zeros = np.full(len(errors), NOWHERE), np.zeros(len(errors))
-    pairs = CandidateTable(offsets, np.zeros_like(f1), f1, nowhere, zeros, zeros.astype(bool))
-    reordering = Reordering(folds, texts.passages, pairs)
-    for block in reordering.blocks:
-        block.reference = block.reference[:0]  # length and position would count for every feature
+    spans = (np.array([each.span, each.gold_span]) for each in errors)
+    options = [level_options(x.passage, y) for x, y in zip(texts.pairs, spans, strict=True)]
+    batch = Batch(options, texts.pairs, may_abstain=False)
     leads = []
     for feature in progress(features, "features"):
-        columns = FeatureColumns(reordering.blocks, texts.values(feature), feature.gives_ids)
-        margins = np.zeros(len(errors))
-        for block, scores in zip(reordering.blocks, reordering.scores(columns), strict=True):
-            margins[block.places] = np.round(scores[:, 2] - scores[:, 1], 5)
+        margins = _held_out_margins(batch, folds, texts.values(feature))
         right = mean_score(50 + 50 * np.sign(margins), folds.units, corrected_alpha(len(features)))
         leads.append(Lead(feature.name, feature.describe(), right))
     return sorted(leads, key=lambda lead: -lead.right.value)
+
+
+def _held_out_margins(batch: Batch, folds: Folds, found: FeatureValues) -> NDArray:
+    """How far the feature puts each gold span above the wrong one, by a fit on the other folds."""
+    margins = np.zeros(len(batch.pairs))
+    if found.is_constant:
+        return margins
+    design = Design([Encoding.of(found.values, found.feature.gives_ids)], words=False)
+    columns, indicators = design.describe(batch, [np.concatenate(found.values)])
+    is_gold = np.array([0, 0, 1], np.float32)  # after abstaining come the wrong span and the gold
+    prior = logit.Prior(np.full(len(design.owners), _PENALTY))
+    for places in folds.places:
+        weights = np.ones(len(margins))
+        weights[places] = 0
+        choices = logit.Choices(
+            columns, batch.log_probabilities, is_gold, weights, indicators=indicators
+        )
+        scores = choices.scores(logit.fit([choices], prior))[places]
+        margins[places] = np.round(scores[:, 2] - scores[:, 1], 5)
+    return margins

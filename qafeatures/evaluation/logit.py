@@ -3,27 +3,30 @@
 Option k of question q has the score  offset[q, k] + β·x[q, k],  and p is the softmax of the
 question's scores. The fit maximises
 
-    Σ_q weight[q] · log Σ_k p[q, k] · credit[q, k]  -  ½ Σ_c precision[c] · (β[c] - mean[c])²
+    Σ_q weight[q] · (log Σ_k p[q, k] · credit[q, k]  +  Σ_k p[q, k] · payoff[q, k])
+        -  ½ Σ_c precision[c] · (β[c] - mean[c])²
 
 With a credit of 1 for the right options and 0 for the others, the first term is the log likelihood
-of choosing any right option. The second is a Gaussian prior. With two options, of which one has
-only zeros in its columns, this is logistic regression.
+of choosing any right option. With two options, of which one has only zeros in its columns, that is
+logistic regression. The second term, which is optional, is an expected payoff such as F1. The last
+is a Gaussian prior.
 
-Newton's method suits so few columns. In place of the Hessian it uses the covariance of x under p,
-which is positive definite with the prior, and bounds the true curvature from above.
+The search is L-BFGS. It needs few steps, because the coefficients are first whitened by the
+covariance of x under p, which approximates the Hessian.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-#: The Hessian is computed again only while a step promises more than this many times the tolerance.
-_FAR_FROM_OPTIMUM = 250
-_MOST_STEPS = 60
+_MOST_STEPS = 200
 #: Probabilities are kept above e to this power, where float32 is still quick and a log is finite.
 _LEAST_LOG = -40.0
+#: Options that are less likely than this are left out of the covariance.
+_NEGLIGIBLE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -37,16 +40,42 @@ class Choices:
         credit: (questions, options), from 0 for a wrong option to 1 for a right one. A question
             with no credit at all is ignored.
         weights: (questions,), or one number for all. How much each question counts.
+        payoff: (questions, options), or None.
+        indicators: (any number, questions, options), or None. These stand for many further columns
+            that are nearly all 0. Each is the number of one such column, which is 1 for the option.
+            Their coefficients follow those of `columns`.
     """
 
     columns: NDArray
     offsets: NDArray
     credit: NDArray
     weights: NDArray | float = 1.0
+    payoff: NDArray | None = None
+    indicators: NDArray | None = None
 
     def scores(self, coefficients: NDArray) -> NDArray:
         """(questions, options): each option's score under these coefficients."""
-        return self.offsets + np.tensordot(coefficients.astype(self.columns.dtype), self.columns, 1)
+        return self.offsets + linear_scores(coefficients, self.columns, self.indicators)
+
+    def objective(self, probabilities: NDArray) -> tuple[NDArray, NDArray]:
+        """Each question's term in the objective, and its gradient by each option's score."""
+        credited = probabilities * self.credit
+        expected = credited.sum(axis=1, keepdims=True)
+        terms = np.log(expected, out=np.zeros_like(expected), where=expected > 0)
+        gradients = (credited / expected.clip(min=1e-30) - probabilities) * (expected > 0)
+        if self.payoff is not None:
+            mean = (probabilities * self.payoff).sum(axis=1, keepdims=True)
+            terms += mean
+            gradients += probabilities * (self.payoff - mean)
+        weights = np.asarray(self.weights, self.columns.dtype).reshape(-1, 1)
+        return (weights * terms)[:, 0], weights * gradients
+
+    def sum_indicators(self, values: NDArray, count: int) -> NDArray:
+        """For each of `count` indicator columns, the total of its options' values."""
+        if self.indicators is None:
+            return np.zeros(count)
+        flat = values.ravel().astype(float)
+        return sum(np.bincount(each.ravel(), flat, count) for each in self.indicators)
 
 
 @dataclass(frozen=True)
@@ -54,11 +83,11 @@ class Prior:
     """A Gaussian prior on the coefficients, which is an L2 penalty on their distance from `mean`.
 
     Args:
-        precision: The penalty's strength, above 0, for each column or for all.
-        mean: What the coefficients would be with no data, for each column or for all.
+        precision: The penalty's strength, above 0, for each coefficient.
+        mean: What the coefficients would be with no data, for each or for all.
     """
 
-    precision: NDArray | float
+    precision: NDArray
     mean: NDArray | float = 0.0
 
 
@@ -70,28 +99,47 @@ def fit(
     Args:
         batches: The questions. All have the same columns, but may differ in their other sizes.
         prior: The penalty.
-        start: Where the search begins, which changes only its speed. By default, the prior's mean.
-        tolerance: The search ends when a step promises less than this, in nats over all questions.
+        start: Where the search begins. By default, the prior's mean. The search stops short of the
+            optimum, so a start must owe nothing to questions on which the fit will be judged.
+        tolerance: The search ends when a step gains less than this, over all questions.
 
     Returns:
-        One coefficient for each column.
+        One coefficient for each of the prior's precisions.
     """
-    coefficients = np.zeros(len(batches[0].columns)) + (prior.mean if start is None else start)
-    value, gradient, predicted = _objective(batches, prior, coefficients)
-    promised = np.inf
-    for _ in range(_MOST_STEPS):
-        if promised > _FAR_FROM_OPTIMUM * tolerance:
-            hessian = _hessian(batches, prior, predicted)
-        step = np.linalg.solve(hessian, gradient)
-        if (promised := float(step @ gradient) / 2) < tolerance:
-            return coefficients + step
-        while (tried := _objective(batches, prior, coefficients + step))[0] < value:
-            step /= 4
-            if step @ gradient < tolerance / 100:  # what is left is rounding
-                return coefficients
-        coefficients = coefficients + step
-        value, gradient, predicted = tried
-    return coefficients
+    from scipy.optimize import minimize  # slow to import, and a reader only scores
+
+    start = np.zeros(len(prior.precision)) + (prior.mean if start is None else start)
+    whitening, scales = _whitening(batches, prior, start)
+    dense = len(whitening)
+
+    def coefficients(step: NDArray) -> NDArray:
+        return start + np.concatenate([whitening @ step[:dense], scales * step[dense:]])
+
+    def loss(step: NDArray) -> tuple[float, NDArray]:
+        value, gradient = _objective(batches, prior, coefficients(step))
+        whitened = np.concatenate([gradient[:dense] @ whitening, scales * gradient[dense:]])
+        return -value, -whitened
+
+    losses: list[float] = []
+
+    def stop_when_level(intermediate_result: Any) -> None:
+        losses.append(intermediate_result.fun)
+        if len(losses) > 1 and losses[-2] - losses[-1] < tolerance:
+            raise StopIteration
+
+    limits = {"maxiter": _MOST_STEPS, "ftol": 0, "gtol": 1e-9}
+    found = minimize(
+        loss, 0 * start, method="L-BFGS-B", jac=True, callback=stop_when_level, options=limits
+    )
+    return coefficients(found.x)
+
+
+def linear_scores(coefficients: NDArray, columns: NDArray, indicators: NDArray | None) -> NDArray:
+    """(questions, options): β·x, for columns and indicators like those of `Choices`."""
+    coefficients, dense = coefficients.astype(columns.dtype, copy=False), len(columns)
+    shape = columns.shape[1:]
+    scores = (coefficients[:dense] @ columns.reshape(dense, shape[0] * shape[1])).reshape(shape)
+    return scores if indicators is None else scores + coefficients[dense:].take(indicators).sum(0)
 
 
 def softmax(scores: NDArray) -> NDArray:
@@ -100,45 +148,35 @@ def softmax(scores: NDArray) -> NDArray:
     return odds / odds.sum(axis=-1, keepdims=True)
 
 
-def log_likelihoods(probabilities: NDArray, credit: NDArray) -> NDArray:
-    """The logarithm of each question's expected credit, or 0 where no option has any."""
-    expected = (probabilities * credit).sum(axis=1)
-    return np.log(expected, out=np.zeros_like(expected), where=expected > 0)
-
-
-def residuals(probabilities: NDArray, credit: NDArray) -> NDArray:
-    """The gradient of `log_likelihoods` with respect to each option's score."""
-    credited = probabilities * credit
-    expected = credited.sum(axis=1, keepdims=True)
-    return (credited / expected.clip(min=1e-30) - probabilities) * (expected > 0)
-
-
 def _objective(
     batches: Sequence[Choices], prior: Prior, coefficients: NDArray
-) -> tuple[float, NDArray, list[NDArray]]:
-    """The objective's value and gradient, and each batch's probabilities."""
+) -> tuple[float, NDArray]:
+    """The objective's value and gradient."""
     gradient = prior.precision * (prior.mean - coefficients)
     value = float(gradient @ (coefficients - prior.mean)) / 2
-    predicted = [softmax(batch.scores(coefficients)) for batch in batches]
-    for batch, probabilities in zip(batches, predicted, strict=True):
-        value += (batch.weights * log_likelihoods(probabilities, batch.credit)).sum(dtype=float)
-        weighted = _weights(batch) * residuals(probabilities, batch.credit)
-        gradient = gradient + batch.columns.reshape(len(gradient), -1) @ weighted.ravel()
-    return value, gradient, predicted
+    for batch in batches:
+        terms, by_score = batch.objective(softmax(batch.scores(coefficients)))
+        value += terms.sum(dtype=float)
+        dense = len(batch.columns)
+        gradient[:dense] += batch.columns.reshape(dense, by_score.size) @ by_score.ravel()
+        gradient[dense:] += batch.sum_indicators(by_score, len(gradient) - dense)
+    return value, gradient
 
 
-def _hessian(batches: Sequence[Choices], prior: Prior, predicted: Sequence[NDArray]) -> NDArray:
-    """That of the negated objective, bounded as the module's docstring says."""
-    hessian = prior.precision * np.eye(len(batches[0].columns))
-    for batch, probabilities in zip(batches, predicted, strict=True):
+def _whitening(
+    batches: Sequence[Choices], prior: Prior, coefficients: NDArray
+) -> tuple[NDArray, NDArray]:
+    """A matrix for the columns' coefficients and a scale for each indicator's, under which the
+    objective curves about equally in every direction."""
+    dense = len(batches[0].columns)
+    hessian, diagonal = np.diag(prior.precision[:dense]), prior.precision[dense:].copy()
+    for batch in batches:
+        probabilities = softmax(batch.scores(coefficients))
+        masses = probabilities * np.reshape(batch.weights, (-1, 1)).astype(probabilities.dtype)
         means = np.einsum("cqk,qk->cq", batch.columns, probabilities)
-        centred = batch.columns - means[..., None]
-        counts = _weights(batch) * batch.credit.any(axis=1, keepdims=True)
-        centred *= np.sqrt(counts * probabilities)
-        flat = centred.reshape(len(hessian), -1)
-        hessian += flat @ flat.T
-    return hessian
-
-
-def _weights(batch: Choices) -> NDArray:
-    return np.asarray(batch.weights, batch.columns.dtype).reshape(-1, 1)
+        questions, options = np.nonzero(probabilities > _NEGLIGIBLE)
+        centred = batch.columns[:, questions, options] - means[:, questions]
+        centred *= np.sqrt(masses[questions, options])
+        hessian += centred @ centred.T
+        diagonal += batch.sum_indicators(masses * (1 - probabilities), len(diagonal))
+    return np.linalg.inv(np.linalg.cholesky(hessian)).T, diagonal**-0.5

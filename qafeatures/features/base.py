@@ -47,7 +47,7 @@ class PlainVocabulary:
     _oov_token = "@@UNKNOWN@@"
 
     def __init__(self, namespaces: dict[str, list[str]]) -> None:
-        self._tokens = namespaces
+        self.namespaces = namespaces
         self._ids = {
             name: {token: number for number, token in enumerate(tokens)}
             for name, tokens in namespaces.items()
@@ -63,7 +63,7 @@ class PlainVocabulary:
         return self._ids[namespace]
 
     def get_token_from_index(self, index: int, namespace: str) -> str:
-        return self._tokens[namespace][index]
+        return self.namespaces[namespace][index]
 
 
 def add_counts(counter: Counts, namespace: str, strings: Iterable[str]) -> None:

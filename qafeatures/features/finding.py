@@ -24,6 +24,9 @@ from qafeatures.packages import FRAMEWORK, import_module, is_inside
 
 #: The imports that can be used again, by module and folder.
 _imports: dict[tuple[str, Path | None], list[UserCode]] = defaultdict(list)
+#: The functions that no file defines, by the references that `hold` gave them.
+_held: dict[str, Callable] = {}
+_HELD = "unsaved_function_"
 
 
 def module_of(reference: object) -> str | None:
@@ -61,8 +64,26 @@ def library_functions() -> dict[str, Callable]:
     return {name: each for module in modules for name, each in functions_in(module).items()}
 
 
+def hold(function: Callable) -> str:
+    """A reference that works only in this process, for a function that no file defines."""
+    _held[reference := f"{_HELD}{id(function)}"] = function
+    return reference
+
+
+def is_held(reference: object) -> bool:
+    """Whether `hold` made this reference."""
+    return isinstance(reference, str) and reference.startswith(_HELD) and ":" not in reference
+
+
 def find_function(reference: str, code: UserCode | None = None) -> Callable:
     """The function that a reference names. `code` imports a module of the user's."""
+    if reference in _held:
+        return _held[reference]
+    if is_held(reference):
+        raise FeatureError(
+            "This reader has a feature that was in no file, so it runs only in the process that "
+            "made it. Move the function to a .py file, and adapt again."
+        )
     module, _, name = reference.rpartition(":")
     load = code.import_module if code else import_module
     known = functions_in(load(module)) if module else library_functions()

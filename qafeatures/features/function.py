@@ -84,6 +84,8 @@ class FunctionFeature(Feature):
         self.options, self._question_value = dict(options or {}), question_value
         #: What a config calls it, or None if no module's file defines it.
         self.reference = function if isinstance(function, str) else finding.reference_to(function)
+        if finding.is_held(function):
+            self.reference = None
         #: The same with its options.
         self.label = finding.label_of(self.reference or "", options)
         module = finding.module_of(function)
@@ -144,6 +146,21 @@ class FunctionFeature(Feature):
         """The folder from which that module is imported."""
         module = finding.module_of(self.reference)
         return finding.folder_of(module, self.file) if module else None
+
+    def from_its_file(self) -> "FunctionFeature":
+        """The same feature as a stored model would run it, which is from a private import.
+
+        Where that import gives other values, as after a notebook has changed one of the module's
+        variables, the result is a feature that has no file.
+        """
+        if self.code or not (module := finding.module_of(self.reference)):
+            return self
+        code = finding.code_for(module, self.label, self.folder)
+        found = FunctionFeature(str(self.reference), self.options, code=code)
+        if not np.array_equal(found.sample, self.sample):
+            found = FunctionFeature(finding.hold(self.function), self.options)
+        found.name = self.name
+        return found
 
     def require_file(self, use: str) -> str:
         """Its reference. Raises FeatureError if it has none, saying that `use` needs one."""

@@ -18,7 +18,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from qafeatures import packages
-from qafeatures.archive_format import ASSETS, asset_path
+from qafeatures.archive_format import ASSETS, CORRECTIONS, asset_path
 from qafeatures.errors import SetupError, refuse_newer
 from qafeatures.features.base import FeatureError
 from qafeatures.features.copied_code import CopiedCode, Listing, copy_code, copy_files
@@ -136,9 +136,10 @@ def read_record(model: Path, label: str) -> CodeRecord | None:
 
 
 def records_of(model: Path) -> list[CodeRecord]:
-    """All of a model's records."""
-    assets = model / ASSETS
-    return [_read(p) for name in ("function-*.json", "classes.json") for p in assets.glob(name)]
+    """All of a model's records, with those of its corrections."""
+    functions = f"{ASSETS}/function-*.json"
+    names = functions, f"{ASSETS}/classes.json", f"{CORRECTIONS}/*/{functions}"
+    return [_read(path) for name in names for path in model.glob(name)]
 
 
 def remember_own(model: str | os.PathLike[str]) -> None:

@@ -37,10 +37,10 @@ def shown(features: Mapping[str, object]) -> dict[str, Feature]:
     return {name: each for name, each in ours.items() if not each.emits_mask}
 
 
-def find_marks(pair: Pair, features: Mapping[str, Feature], vocabulary: Vocabulary) -> Marks:
-    """Run each of the features on the pair's passage."""
+def find_marks(pair: Pair, features: Mapping[str, tuple[Feature, Vocabulary]]) -> Marks:
+    """Run each of the features, with its vocabulary, on the pair's passage."""
     marks = Marks(pair.passage.offsets.tolist(), {}, {}, {})
-    for name, feature in shown(features).items():
+    for name, (feature, vocabulary) in features.items():
         marks.descriptions[name] = feature.describe()
         values = checked_values(feature, pair.passage, pair, vocabulary)
         if is_flag(feature, values):

@@ -190,7 +190,8 @@ def is_foreign(lowercase_tokens: Sequence[str]) -> bool:
     return len(set(foreign)) >= 2 and len(foreign) > max(len(words) / 7, 3 * english)
 
 
-FORMAT_VERSION = 1
+#: Format 1 lacks `corrections`.
+FORMAT_VERSION = 2
 CALIBRATION_FILE = "calibration.json"
 #: Unless the passage lacks something that the question names, `no_answer_probability` is this share
 #: of the chance that it is unrelated, which keeps it below the threshold.
@@ -208,6 +209,8 @@ class Calibration(BaseModel):
     format_version: int = FORMAT_VERSION
     #: For people: the questions that it was fitted on.
     fitted_on: str
+    #: How many corrections the reader has, so that it never runs without one of them.
+    corrections: int = Field(default=0, ge=0, le=100)
     #: Whether an answer is right, given its passage alone.
     answer: _Weights
     #: Which of several passages holds the answer, if any.

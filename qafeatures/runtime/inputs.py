@@ -1,8 +1,9 @@
 """From raw text to a graph's inputs, through the code that training uses."""
 
+import copy
 import threading
 import uuid
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -132,6 +133,17 @@ class TextInputs:
         if self._own and not self._own.is_copy:  # such classes may depend on anything
             keys.append(uuid.uuid4().hex)
         return [self._loaded, *keys]
+
+    def with_layers(self, layers: Collection[str]) -> "TextInputs":
+        """The same inputs, whose texts have these annotations too."""
+        if not (added := sorted(set(layers) - set(self._keys.layers))):
+            return self
+        for layer in added:
+            self._tagger.signature(layer)
+        twin = copy.copy(self)
+        twin._keys = self._keys.model_copy(update={"layers": [*self._keys.layers, *added]})
+        twin._threads = threading.local()
+        return twin
 
     def prepare(self, examples: Sequence[Example]) -> list[Metadata]:
         """Tokenize and annotate. The last passage that this thread saw is not annotated again."""

@@ -1,5 +1,6 @@
 """A trained reader, ready to answer."""
 
+import copy
 import math
 import os
 import unicodedata
@@ -16,7 +17,7 @@ from more_itertools import constrained_batches
 
 from qafeatures.corpus import Example, parse_request
 from qafeatures.errors import check_count
-from qafeatures.features.marks import Marks, find_marks
+from qafeatures.features.marks import Marks, find_marks, shown
 from qafeatures.runtime import calls
 from qafeatures.runtime.calibration import (
     NOT_ENGLISH,
@@ -26,9 +27,11 @@ from qafeatures.runtime.calibration import (
     is_foreign,
     read_calibration,
 )
+from qafeatures.runtime.correction.correction import Correction, Explanation, read_corrections
 from qafeatures.runtime.documents.index import Index, LastIndex
 from qafeatures.runtime.documents.search import (
     UNCALIBRATED,
+    Contender,
     Source,
     contenders,
     indexed,
@@ -90,16 +93,42 @@ class Reader:
         self.fingerprint = export_fingerprint(self.folder)
         self._inputs = TextInputs(self.folder, manifest, self.packages)
         self.engine = Engine(self.folder, manifest, self._inputs, self.threads)
+        self.corrections: tuple[Correction, ...] = ()
+        expected = self.calibration.corrections if self.calibration else 0
+        for correction in read_corrections(self.folder, self.packages, expected):
+            self._add(correction)
 
     def __reduce__(self) -> tuple[type, tuple]:
         """Another process opens the folder again."""
         return Reader, (self.folder.absolute(), self.threads, self.packages)
 
-    def with_calibration(self, calibration: Calibration) -> "Reader":
+    def with_calibration(self, calibration: Calibration | None) -> "Reader":
         """A reader for this process that shares this one's network, with another calibration."""
         twin = object.__new__(Reader)
         vars(twin).update(vars(self), calibration=calibration)
         return twin
+
+    def with_correction(self, correction: Correction) -> "Reader":
+        """Like `with_calibration`, but with one more correction, and so with no calibration."""
+        twin = self.with_calibration(None)
+        twin._add(correction)
+        return twin
+
+    def _add(self, correction: Correction) -> None:
+        self.corrections += (correction,)
+        self.engine = copy.copy(self.engine)
+        self.engine.inputs = self._inputs = self._inputs.with_layers(correction.layers)
+
+    @property
+    def provenance(self) -> list[object]:
+        """What decides its answers, beside the present contents of its folder."""
+        features = (each.feature for x in self.corrections for each in x.features)
+        return [*self._inputs.provenance, self.calibration, *(each.key for each in features)]
+
+    @property
+    def learnt_to_abstain(self) -> bool:
+        """Whether its network, or else its last correction, was trained to abstain."""
+        return self.corrections[-1].may_abstain if self.corrections else self.manifest.abstains
 
     @property
     def precomputed(self) -> set[str]:
@@ -109,8 +138,9 @@ class Reader:
     @property
     def threshold(self) -> float:
         """By default it abstains when `no_answer_probability` is above this."""
-        fitted = self.calibration.threshold if self.calibration else None
-        return self.manifest.no_answer_threshold if fitted is None else fitted
+        if self.calibration and self.calibration.threshold is not None:
+            return self.calibration.threshold
+        return 0.5 if self.corrections else self.manifest.no_answer_threshold
 
     def __call__(
         self,
@@ -209,16 +239,20 @@ class Reader:
             with an `error`. A line has `"trained_on": True` if `trained_on` holds for its example.
         """
         check_options(threshold, top_k)
-        decoder = self._decoder(max_answer_tokens)
-        for line, _ in self._read(examples, decoder, threshold, top_k, whole, count=None):
+        if max_answer_tokens is not None:
+            check_count("The longest answer", max_answer_tokens)
+        for line, _ in self._read(examples, max_answer_tokens, threshold, top_k, whole, count=None):
             yield line
 
     def answers_with_candidates(
         self, examples: Iterable[Example], count: int
     ) -> Iterator[tuple[Line, Likeliest]]:
-        """What `answer` and `candidates` give for each example, from one run of the network."""
+        """Each example's output line, and the `count` likeliest spans that it was chosen among.
+
+        In a long passage those are the spans of the part that has the answer.
+        """
         check_count("count", count)
-        return self._read(examples, self._decoder(), None, None, False, count)
+        return self._read(examples, None, None, None, False, count)
 
     def trained_on(self, examples: Iterable[Example]) -> list[bool]:
         """Whether the reader, or a model that it started from, was trained on each example.
@@ -240,7 +274,7 @@ class Reader:
         example = Example(None, "", calls.checked_question(question))
         limit = self.threshold if threshold is None else threshold
         with indexed(sources) as indexes:
-            line = self._search(example, indexes, self._decoder(), limit, top_k)
+            line, _ = self._search(example, indexes, None, limit, top_k)
             return with_unread_files(line, indexes)
 
     def candidates(self, examples: Iterable[Example], count: int) -> Iterator[Likeliest]:
@@ -255,15 +289,44 @@ class Reader:
                 yield _NO_SPANS if isinstance(found, Example) else found
 
     def marks(self, example: Example) -> Marks:
-        """What each feature gives each token of the passage."""
+        """What each feature gives each token of the passage, those of its corrections first."""
         (question,) = self._inputs.prepare([example])
         calls.require_sound([question.example.error], many=False)
-        return find_marks(question.pair, self._inputs.features, self._inputs.vocabulary)
+        added = (x for correction in reversed(self.corrections) for x in correction.features)
+        features = {x.name: (x.feature, x.vocabulary) for x in added}
+        for name, feature in shown(self._inputs.features).items():
+            features.setdefault(name, (feature, self._inputs.vocabulary))
+        return find_marks(question.pair, features)
+
+    def explain(self, example: Example) -> Explanation | None:
+        """Which features of its last correction moved the answer in this passage, and how far.
+
+        It is None if the reader has no correction, or if that leaves the answer as it was.
+        """
+        if not self.corrections:
+            return None
+        (answers,) = self.engine.read([example], self._decoder(), lambda answers: answers)
+        if isinstance(answers, Example):
+            raise calls.QuestionError(answers.error)
+        for correction in self.corrections[:-1]:
+            answers = correction(answers)
+        return self.corrections[-1].explain(answers)
+
+    def judge(self, answers: Answers, longest: int | None = None) -> PassageVerdict:
+        """Correct what the network found in one passage, and give the result its confidence.
+
+        A long passage that is read whole gets no confidence, since none was fitted on such.
+        """
+        for correction in self.corrections:
+            answers = correction(answers, longest)
+        if self.calibration is None or is_long(answers.question.example.passage):
+            return PassageVerdict(answers)
+        return CalibratedVerdict(self.calibration, self.engine.network.word_vectors, answers)
 
     def _read(
         self,
         examples: Iterable[Example],
-        decoder: Decoder,
+        longest: int | None,
         threshold: float | None,
         top_k: int | None,
         whole: bool,
@@ -272,10 +335,10 @@ class Reader:
         """Each example's output line and, if there is a `count`, that many candidates."""
         limit = self.threshold if threshold is None else threshold
 
-        def finish(question: Metadata, logits: Logits) -> tuple[Line, Likeliest]:
-            answers = self.engine.decode(decoder, question, logits)
-            line = write_line(self._judge(answers), limit, top_k) | self._warning(answers)
-            return line, self._likeliest(count, question, logits) if count else _NO_SPANS
+        def finish(answers: Answers) -> tuple[Line, Likeliest]:
+            verdict = self.judge(answers, longest)
+            line = write_line(verdict, limit, top_k) | self._warning(answers)
+            return line, verdict.answers.likeliest(count) if count else _NO_SPANS
 
         def is_searched(example: Example) -> bool:
             return is_long(example.passage) and not (whole or example.error)
@@ -283,12 +346,13 @@ class Reader:
         with closing(LastIndex()) as index_of:
             for chunk in _chunks(examples):
                 short = [example for example in chunk if not is_searched(example)]
-                results = iter(self.engine.run(short, finish))
+                results = iter(self.engine.read(short, self._decoder(longest), finish))
                 for example in chunk:
                     if is_searched(example):
                         indexes = [index_of(example.passage)]
-                        line = without_places(self._search(example, indexes, decoder, limit, top_k))
-                        spans = next(self.candidates([example], count)) if count else _NO_SPANS
+                        line, found = self._search(example, indexes, longest, limit, top_k)
+                        line = without_places(line)
+                        spans = _spans_beside(line, found, count) if count else _NO_SPANS
                     elif isinstance(result := next(results), Example):
                         line, spans = error_line(result), _NO_SPANS
                     else:
@@ -307,25 +371,21 @@ class Reader:
         self,
         example: Example,
         indexes: Sequence[Index],
-        decoder: Decoder,
+        longest: int | None,
         threshold: float,
         top_k: int | None,
-    ) -> Line:
+    ) -> tuple[Line, list[Contender]]:
+        """The output line, and the passages that were read for it."""
+        judge = partial(self.judge, longest=longest)
         try:
-            found = contenders(example, indexes, self.engine, decoder, self._judge)
+            found = contenders(example, indexes, self.engine, self._decoder(longest), judge)
         except calls.QuestionError as error:
-            return error_line(replace(example, error=str(error)))
+            return error_line(replace(example, error=str(error))), []
         weights = self.calibration.passage if self.calibration else UNCALIBRATED
         line = merged_line(example, found, weights, threshold, top_k)
         if self.calibration and line["confidence"] is None:
             line["confidence"] = 0.0
-        return line | (self._warning(found[0].verdict.answers) if found else {})
-
-    def _judge(self, answers: Answers) -> PassageVerdict:
-        """A long passage that is read whole gets no confidence, since none was fitted on such."""
-        if self.calibration is None or is_long(answers.question.example.passage):
-            return PassageVerdict(answers)
-        return CalibratedVerdict(self.calibration, self.engine.network.word_vectors, answers)
+        return line | (self._warning(found[0].verdict.answers) if found else {}), found
 
     def _warning(self, answers: Answers) -> Line:
         is_strict = self.calibration and self.calibration.by_confidence
@@ -339,7 +399,6 @@ class Reader:
     def _decoder(self, max_answer_tokens: int | None = None) -> Decoder:
         keys = dict(self.manifest.decoder)
         if max_answer_tokens is not None:
-            check_count("The longest answer", max_answer_tokens)
             keys["max_answer_tokens"] = max_answer_tokens
         return Decoder(**keys)
 
@@ -347,6 +406,15 @@ class Reader:
 def is_long(passage: str) -> bool:
     """Whether a passage is searched. An accented letter counts as one, however it is encoded."""
     return len(passage) > LONG_PASSAGE and len(unicodedata.normalize("NFC", passage)) > LONG_PASSAGE
+
+
+def _spans_beside(line: Line, found: Sequence[Contender], count: int) -> Likeliest:
+    """The likeliest spans of the passage that has a search's answer, or else of the first."""
+    if not found:
+        return _NO_SPANS
+    start = found[0].passage.start if line["start"] is None else line["start"]
+    chosen = next(x for x in found if 0 <= start - x.passage.start < len(x.passage.text))
+    return chosen.verdict.answers.likeliest(count).moved(chosen.passage.start)
 
 
 def _cores() -> int:

@@ -62,6 +62,11 @@ def check_export(folder: Path, manifest: ExportManifest, included: Sequence[str]
     _check_code(modules, record, named, included)
 
 
+def check_functions(configs: object, folder: Path, included: Sequence[str]) -> None:
+    """Raise SetupError unless the functions in `configs`, whose code is in `folder`, may run."""
+    check_keys(configs, folder, [*plugins(working_folder=False), *included], included)
+
+
 def import_named(model: Path, included: Sequence[str], working_folder: bool = False) -> None:
     """`import_packages` for building a model's network, without the names that can only mean the
     model's own copies, which are imported privately."""

@@ -8,20 +8,19 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from qafeatures.corpus import Example
 from qafeatures.corpus.folding import Span
+from qafeatures.correcting.candidates import NOWHERE, CandidateTable, digest
+from qafeatures.correcting.fitting import Fitter, Outcome
+from qafeatures.correcting.texts import FeatureValues, Texts, progress
 from qafeatures.evaluation.folds import FOLDS, Folds
 from qafeatures.evaluation.intervals import FEW_ARTICLES, Estimate
 from qafeatures.features.base import Feature, Shuffled
 from qafeatures.features.function import FunctionFeature
 from qafeatures.features.marks import is_flag
 from qafeatures.pages.wording import interval, signed
-from qafeatures.screening.candidates import ABSTAIN, NOWHERE, CandidateTable, digest
-from qafeatures.screening.columns import FeatureColumns
-from qafeatures.screening.reordering import JUDGING, Outcome, Reordering, SetChooser
-from qafeatures.screening.texts import Texts, progress
+from qafeatures.screening.choosing import JUDGING, SetChooser
 
 PROMISING, UNCLEAR, NOTHING_FOUND = "promising", "unclear", "nothing found"
 PLACEBOS = ("noise", "shuffled_match")
@@ -29,16 +28,18 @@ PLACEBOS = ("noise", "shuffled_match")
 CHANGE = 50
 #: How many of each are kept to be shown.
 _SHOWN = 2
+#: A candidate is good if it has at least this F1.
+_GOOD_F1 = 0.5
 #: With fewer questions than this that have a good candidate, only a huge gain can show.
 _ENOUGH_QUESTIONS = 300
 #: With good candidates for less than this share of the questions, or with fewer candidates than
-#: this for a typical one, reordering cannot show what training would do.
+#: this for a typical one, a correction cannot show what training would do.
 _ENOUGH_GOOD, _ENOUGH_CANDIDATES = 0.5, 5
 
 
 @dataclass(frozen=True)
 class Gains:
-    """What a reordering scores on questions that its fit never saw."""
+    """What a correction scores on questions that its fit never saw."""
 
     f1: float
     #: The gains in F1 over the refit, and over the model's real answers.
@@ -80,7 +81,7 @@ class Change:
 
 @dataclass(frozen=True)
 class FixesAndBreaks:
-    """How many of the model's real answers a reordering fixes, or breaks, and the clearest few."""
+    """How many of the model's real answers a correction fixes, or breaks, and the clearest few."""
 
     count: int
     clearest: list[Change]
@@ -153,9 +154,10 @@ class Screener:
 
     def __init__(self, texts: Texts, folds: Folds, candidates: CandidateTable) -> None:
         self.texts, self.folds, self._candidates = texts, folds, candidates
-        self._reordering = Reordering(folds, texts.passages, candidates)
-        self._refit = self._reordering.outcome(self._reordering.without_features)
-        self._chooser = SetChooser(self._reordering)
+        self._fitter = Fitter(texts, folds, candidates)
+        self._refit = self._fitter.refit.held_out
+        self._chooser = SetChooser(self._fitter)
+        self._best_f1s = np.concatenate([block.f1.max(axis=1) for block in self._fitter.blocks])
         self._trials: dict[str, _Trial] = {}
         #: The keys in `_trials` of the library's features and the placebos, which need not run.
         self._known_keys: dict[str, str] = {}
@@ -191,7 +193,7 @@ class Screener:
         return Findings(
             model_f1=float(self._candidates.answer_f1.mean()),
             refit_f1=float(self._refit.f1.mean()),
-            ceiling_f1=100 * float(np.nanmax(self._candidates.f1, axis=1).mean()),
+            ceiling_f1=100 * float(self._best_f1s.mean()),
             features=findings,
             chosen=chosen,
             warnings=list(self._warnings(findings)),
@@ -205,15 +207,15 @@ class Screener:
             label = repr((name, real and real.key, pipelines))
             if self._known_keys.get(label) in self._trials:
                 return self._known_keys[label]
-        values = self.texts.values(feature)
-        key = digest(repr((real is None, feature.gives_ids, values[0].dtype)).encode(), *values)
+        found = self.texts.values(feature)
+        kind = repr((real is None, feature.gives_ids, found.values[0].dtype))
+        key = digest(kind.encode(), *found.values)
         if key not in self._trials:
-            columns = FeatureColumns(self._reordering.blocks, values, feature.gives_ids)
-            outcome = self._refit if columns.is_constant else self._reordering.outcome(columns)
-            if real and not columns.is_constant:
-                self._chooser.add(key, columns)
-            fixes, breaks = (self._changes(feature, values, outcome, sign) for sign in (1, -1))
-            self._trials[key] = _Trial(outcome, fixes, breaks, columns.is_constant)
+            fit = self._fitter.fit([found])
+            if real and not found.is_constant:
+                self._chooser.add(key, fit)
+            fixes, breaks = (self._changes(found, fit.held_out, sign) for sign in (1, -1))
+            self._trials[key] = _Trial(fit.held_out, fixes, breaks, found.is_constant)
         if label:
             self._known_keys[label] = key
         return key
@@ -230,29 +232,26 @@ class Screener:
             information=gain(outcome.millinats, refit.millinats, alpha, folds, largest=np.inf),
         )
 
-    def _changes(
-        self, feature: Feature, values: Sequence[NDArray], outcome: Outcome, sign: int
-    ) -> FixesAndBreaks:
+    def _changes(self, found: FeatureValues, outcome: Outcome, sign: int) -> FixesAndBreaks:
         """The fixes if `sign` is 1, or the breaks. The clearest are those that the feature itself
         moved most, where others may be the refit's work."""
-        candidates, passages = self._candidates, self.texts.passages
+        candidates = self._candidates
         changed = np.flatnonzero(sign * (outcome.f1 - candidates.answer_f1) >= CHANGE - 1e-3)
         moved = sign * (outcome.millinats - self._refit.millinats)
         clearest = []
         for place in changed[np.argsort(-moved[changed])][:_SHOWN].tolist():
-            spans, answer = candidates.offsets[place].tolist(), candidates.answer[place]
-            marked = []
-            if is_flag(feature, values[place]):
-                marked = passages[place].offsets[values[place].ravel() > 0].tolist()
-            before = None if answer == NOWHERE else spans[answer]
+            answer, values, marked = candidates.answer[place].tolist(), found.values[place], []
+            if is_flag(found.feature, values):
+                marked = self.texts.pairs[place].passage.offsets[values.ravel() > 0].tolist()
+            before = None if NOWHERE in answer else answer
             example = self.texts.examples[place]
-            clearest.append(Change(example, before, spans[outcome.top[place]], marked))
+            clearest.append(Change(example, before, outcome.spans[place].tolist(), marked))
         return FixesAndBreaks(len(changed), clearest)
 
     def _choose(self, keys: Sequence[str], findings: Sequence[Finding], alpha: float) -> ChosenSet:
         chosen = self._chooser.choose(keys)
         members = [findings[keys.index(key)] for key in chosen]
-        outcome, refit = self._chooser.outcome(chosen), self._chooser.outcome([])
+        outcome, refit = self._chooser.judge(*chosen), self._chooser.judge()
         gains = self._gains(outcome, refit, alpha, JUDGING)
         questions = sum(len(self.folds.places[number]) for number in JUDGING)
         if len(members) == 1:
@@ -265,8 +264,8 @@ class Screener:
 
     def _warnings(self, findings: Sequence[Finding]) -> Iterator[str]:
         total = len(self.folds.units)
-        good = sum(int(block.good.any(axis=1).sum()) for block in self._reordering.blocks)
-        spans = (~np.isnan(self._candidates.f1[:, ABSTAIN + 1 :])).sum(axis=1)
+        good = int((self._best_f1s >= _GOOD_F1).sum())
+        spans = np.isfinite(self._candidates.log_probabilities).sum(axis=1)
         if good < _ENOUGH_QUESTIONS:
             yield (
                 f"Too few questions: only {good:,} have a good candidate. Below "
@@ -277,7 +276,7 @@ class Screener:
             yield (
                 f"Too few good candidates: the model gives {np.median(spans):.0f} for a typical "
                 f"question, and {1 - good / total:.0%} of the questions have no good one. "
-                "Reordering cannot show what a feature would do for those, so the gains say little."
+                "A correction cannot show what a feature would do for those, so the gains say little."
             )
         if lacking := int((spans == 0).sum()):
             yield f"{lacking:,} of the questions have no candidate that stands in their passage."

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -31,8 +32,8 @@ from qafeatures.screening.study_file import STUDY_FILE, StudyPlan
 FORMAT_VERSION = 2
 PAGE, TABLE_FILE = "report.html", "table.tex"
 CAVEAT = (
-    "A screen measures the model as it now is, and an early gain may vanish with longer training: "
-    "Smith's exact-match flag leads by 20 F1 early and by 2 at the end. Only a study can tell."
+    "These gains are those of a correction. In training, an early gain may vanish: Smith's "
+    "exact-match flag leads by 20 F1 early and by 2 at the end. Only a study can tell."
 )
 #: The page's plot shows this many features, and the placebos. Its table has them all.
 _PLOTTED = 10
@@ -96,6 +97,9 @@ class ScreenResult(Result):
     tests: int
     models: list[ScreenedModel]
     study: StudyPlan
+    #: What `qafeatures adapt` needs to ship the first model's correction. It is None unless the
+    #: data and that model were given by their paths.
+    adapt_arguments: list[str] | None
     notes: list[str]
 
     @property
@@ -123,8 +127,27 @@ class ScreenResult(Result):
         }
 
     def __repr__(self) -> str:
+        return "\n".join([self.summary(), *self.steps_in_python])
+
+    def summary(self) -> str:
+        """The tables and the notes, without the next steps."""
         lines = [line for model in self.models for line in (*self._text(model), "")]
         return "\n".join([*lines, *(f"note: {one_line(x)}" for x in (*self.notes, CAVEAT))])
+
+    @property
+    def steps_in_python(self) -> list[str]:
+        """The next steps, for someone who called the function."""
+        steps = ["Next, `qafeatures.adapt(data, model, features)` makes a reader that uses them."]
+        if self.study.variants:
+            steps.append(f"`save(folder)` writes a study. {one_line(self.study.description)}")
+        return steps
+
+    def adapt_command(self, folder: Path) -> str | None:
+        """The shell command that makes a reader with the features, if there is one."""
+        if self.adapt_arguments is None:
+            return None
+        output = "-o", str(folder / "reader")
+        return shlex.join(["qafeatures", "adapt", *self.adapt_arguments, *output])
 
     def _repr_html_(self) -> str:
         return pages.render(__package__, "notebook.html.jinja", screen=self, caveat=CAVEAT)
@@ -158,6 +181,7 @@ class ScreenResult(Result):
             title=Path(self.data).name,
             caveat=CAVEAT,
             command=command,
+            adapt_command=self.adapt_command(folder),
             study_file=folder / STUDY_FILE,
             study_notes=notes,
             plotted=_plotted,

@@ -9,26 +9,26 @@ from pathlib import Path
 from typing import TypeGuard
 
 import numpy as np
-from more_itertools import always_iterable
+from more_itertools import always_iterable, map_reduce
 
 from qafeatures.corpus import Data, LabelledData, fold, read_labelled
 from qafeatures.corpus.splitting import seeded_split
+from qafeatures.correcting.candidates import (
+    CandidateTable,
+    candidates_of_predictions,
+    candidates_of_reader,
+    digest,
+)
+from qafeatures.correcting.texts import Texts, TextSettings, usable_features
 from qafeatures.errors import UserError
 from qafeatures.evaluation.folds import FOLDS, Folds
 from qafeatures.evaluation.intervals import corrected_alpha
 from qafeatures.features.function import FunctionFeature, make_features, named_files
 from qafeatures.loading import load_reader
 from qafeatures.runtime.reader import Reader
-from qafeatures.screening.candidates import (
-    CandidateTable,
-    candidates_of_predictions,
-    candidates_of_reader,
-    digest,
-)
-from qafeatures.screening.findings import Screener
+from qafeatures.screening.findings import PROMISING, Findings, Screener
 from qafeatures.screening.report import ScreenedModel, ScreenResult
 from qafeatures.screening.study_file import Origin, Question, plan_study
-from qafeatures.screening.texts import Texts, TextSettings, usable_features
 
 ModelName = str | os.PathLike[str]
 
@@ -61,8 +61,9 @@ def screen(
 ) -> ScreenResult:
     """Rank features by what they know that a model does not, with no training.
 
-    Each feature helps to reorder the model's likeliest answers, and is judged by cross-validation
-    over articles. A second screen in the same process fits only the features whose values changed.
+    It fits a correction with each feature, which reorders the model's likeliest answers, and judges
+    that by cross-validation over articles. `adapt` ships the same correction. A second screen in
+    the same process fits only the features whose values changed.
 
     Args:
         data: Labelled questions: a path, a list of dicts, a DataFrame or a `datasets.Dataset`.
@@ -141,6 +142,13 @@ def screen(
         by_passage=folds.unit == "passage",
         packages=packages,
     )
+    adapt_arguments = None
+    if readers and _is_path(data) and _is_path(readers[0]):
+        words = _feature_words(given, results[0].findings)
+        words += [word for each in packages for word in ("--include-package", each)]
+        words += ["--columns", *map("=".join, columns.items())] if columns else []
+        words += ["--sheet", sheet] if sheet else []
+        adapt_arguments = [os.fspath(data), "--model", os.fspath(readers[0]), *words]
     return ScreenResult(
         data=labelled.name,
         questions=len(screened),
@@ -150,8 +158,26 @@ def screen(
         tests=max(1, tests),
         models=results,
         study=study,
+        adapt_arguments=adapt_arguments,
         notes=list(dict.fromkeys(notes)),
     )
+
+
+def _feature_words(given: Sequence[FunctionFeature] | None, findings: Findings) -> list[str]:
+    """The flag that gives `adapt` all of the user's features, or the library's promising ones."""
+    if given is None:
+        found = (each for each in findings.features if each.gains.verdict == PROMISING)
+        given = [each.feature for each in found if each.feature]
+    names = []
+    for file, features in map_reduce(given, lambda feature: feature.file).items():
+        own = [each.reference.rpartition(":")[2] for each in features if each.reference]
+        if not file:
+            names += own
+            continue
+        path = file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file
+        whole = len(own) == len(make_features(file))
+        names += [str(path)] if whole else [f"{path}:{name}" for name in own]
+    return ["--features", *names] if names else []
 
 
 def _listed(predictions: Data | None) -> list[Data]:

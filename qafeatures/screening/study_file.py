@@ -17,6 +17,7 @@ from qafeatures.corpus import Example
 from qafeatures.corpus.example import Record
 from qafeatures.corpus.splitting import seeded_split
 from qafeatures.corpus.writing import squad_text
+from qafeatures.correcting.texts import TextSettings
 from qafeatures.features.function import FunctionFeature
 from qafeatures.install.starter_files import STARTER
 from qafeatures.packages import is_own
@@ -24,7 +25,6 @@ from qafeatures.pages.wording import listed
 from qafeatures.runtime.reader import Reader
 from qafeatures.runtime.shipped import NAMES, reader_path
 from qafeatures.screening.findings import PROMISING, Findings
-from qafeatures.screening.texts import TextSettings
 
 STUDY_FILE = "study.jsonnet"
 

@@ -9,14 +9,11 @@ import sys
 import tempfile
 import time
 from contextlib import chdir
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import qafeatures
-from qafeatures.adaptation import adapt as adapting
-from qafeatures.adaptation import tuning
 from qafeatures.commands import main
 from qafeatures.corpus import read_examples
 from qafeatures.corpus.fingerprint import Fingerprint
@@ -24,7 +21,6 @@ from qafeatures.errors import UserError
 from qafeatures.evaluation.confidence import Cut, least_precision
 from qafeatures.evaluation.squad import score_answer
 from qafeatures.runtime.calibration import Calibration
-from qafeatures.runtime.manifest import copy_export
 from tests.tiny import write_questions
 
 ROOT = Path(__file__).parents[2]
@@ -73,7 +69,7 @@ def test_the_function_takes_rows_and_a_reader_and_writes_only_when_asked(
         ("untouched", False),
         ("calibrated", True),
     ]
-    assert "Calibrated  100.0" in repr(result) and "<td>calibrated</td>" in result._repr_html_()
+    assert "calibrated  100.0" in repr(result) and "<td>calibrated</td>" in result._repr_html_()
     result.save("saved")
     with pytest.raises(UserError, match="in use"):
         result.save("saved")
@@ -129,7 +125,7 @@ def test_questions_that_the_model_was_trained_on_are_left_out(tmp_path):
 def test_a_killed_process_leaves_nothing_in_the_temporary_folder(tmp_path, name):
     program = (
         "import sys; sys.modules['torch'] = None; from qafeatures.adaptation import adapt;"
-        "adapt.cross_validate = lambda *_: input('working\\n');"
+        "adapt.calibrated_answers = lambda *_: input('working\\n');"
         f"adapt.adapt({ROWS!r}, {str(TINY)!r}, method='calibrate')"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "start_new_session": True}
@@ -149,10 +145,11 @@ def test_calibrating_for_a_precision_needs_no_torch_and_keeps_the_weights(data, 
     program = (
         "import sys; sys.modules['torch'] = sys.modules['allennlp'] = None;"
         f"from qafeatures.commands import main; arguments = {arguments!r};"
-        "sys.exit(main(arguments) - 1 or main([*arguments, '--calibrate-only']))"
+        "refused = main([*arguments, '--method=fine-tune']);"
+        "sys.exit(refused - 1 or main([*arguments, '--calibrate-only']))"
     )
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert done.returncode == 0 and "add --calibrate-only" in done.stderr, done.stderr
+    assert done.returncode == 0 and "qafeatures setup" in done.stderr, done.stderr
     assert "answered 50% of the questions, 100% of them rightly" in done.stdout
     assert (output / "read.onnx").read_bytes() == (TINY / "read.onnx").read_bytes()
     reader = qafeatures.load(output, threads=1)
@@ -175,41 +172,6 @@ def test_few_answers_vouch_for_little(right, bound):
     assert least_precision(cut, 100) == pytest.approx(bound, abs=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("method", "gains", "kept"),
-    [
-        ("auto", True, "fine-tuned"),
-        ("auto", False, "calibrated"),
-        ("fine-tune", False, "fine-tuned"),
-    ],
-)
-def test_tuned_weights_are_kept_only_if_they_win_on_unseen_documents_or_are_asked_for(
-    data, tmp_path, monkeypatch, method, gains, kept
-):
-    trained_on, cross_validate = [], adapting.cross_validate
-
-    def fit(self, examples):
-        trained_on.append({example.passage for example in examples})
-        copy_export(TINY, folder := tmp_path / str(len(trained_on)))
-        (folder / "assets" / "tuned").touch()
-        Fingerprint.of(examples).write(folder)
-        return qafeatures.load(folder, threads=1)
-
-    def judge(method, folds, *rest):
-        found = cross_validate(method, folds, *rest)
-        assert not any("trained_on" in line for line in found.lines)
-        pairs = zip(found.lines, folds.examples, strict=True)
-        right = [x | {"answer": e.answer_texts[0], "no_answer_probability": 0} for x, e in pairs]
-        return replace(found, lines=right) if gains and trained_on else found
-
-    monkeypatch.setattr(tuning.FineTuning, "fit", fit)
-    monkeypatch.setattr(adapting, "cross_validate", judge)
-    result = qafeatures.adapt(data, TINY, method=method, threads=1)
-    assert [row["method"] for row in result.rows if row["kept"]] == [kept]
-    assert (result.reader.folder / "assets" / "tuned").exists() == (kept == "fine-tuned")
-    assert list(map(len, trained_on)) == [20] * 5 + [25] * (kept == "fine-tuned")
-
-
 def test_a_reader_still_answers_where_most_questions_have_no_answer(eager, tmp_path, capsys):
     # Nothing tells the two kinds apart, so never answering would have the best F1.
     rows = [
@@ -230,7 +192,9 @@ def test_what_cannot_work_is_refused_before_any_work(data, tmp_path, capsys):
     for file, arguments, cause in [
         (few, [], "at least 30"),
         (data, ["--precision=90"], "such as 0.9"),
-        (data, [], "Add --calibrate-only"),
+        (data, ["--method=fine-tune"], "no weights to train"),
+        (data, ["--calibrate-only", "--features=shape"], "uses no features"),
+        (data, ["--features=shap"], 'The nearest is "shape"'),
     ]:
         status, output = adapt(file, *arguments, model=frozen)
         assert (status, output.exists()) == (1, False) and cause in capsys.readouterr().err

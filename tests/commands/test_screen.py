@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from qafeatures.commands import main
-from qafeatures.screening import candidates
+from qafeatures.correcting import candidates
 from tests.screening.invented import invent
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"

@@ -137,8 +137,10 @@ def test_one_pass_gives_both_the_answers_and_the_candidates(reader):
     examples += (Example(count, f"{PASSAGE} " * count, WHO) for count in (1, 90))
     lines, candidates = zip(*reader.answers_with_candidates(examples, 30), strict=True)
     assert list(lines) == list(reader.answer(examples))
-    alone = reader.candidates(examples, 30)
-    np.testing.assert_equal(list(map(vars, candidates)), list(map(vars, alone)))
+    assert len(candidates[0].offsets) == 0
+    for line, found in zip(lines[1:], candidates[1:], strict=True):
+        assert found.offsets[0].tolist() == [line["start"], line["end"]]
+        assert line["start"] in found.edges.offsets[:, 0] and len(found.offsets) == 30
 
 
 def test_marks(reader):

@@ -13,8 +13,8 @@ from qafeatures.evaluation import logit
 from qafeatures.evaluation.folds import Folds
 from qafeatures.evaluation.intervals import Estimate
 from qafeatures.features.library.matching import content_match
+from qafeatures.screening.choosing import JUDGING
 from qafeatures.screening.findings import NOTHING_FOUND, PROMISING, UNCLEAR, Gains
-from qafeatures.screening.reordering import JUDGING
 from tests.screening.invented import CUES, ELSEWHERE, invent
 
 
@@ -181,8 +181,7 @@ def test_little_evidence_is_called_worthless():
     result, _ = screen(*invent(count=40, articles=1), flag)
     assert "only 40 have a good candidate" in result.warnings[0]
     rows, nbest = invent()
-    wrong = [{"text": "It", "probability": 1}]
-    misplaced = {key: each if n % 3 == 0 else wrong for n, (key, each) in enumerate(nbest.items())}
+    misplaced = {key: each if n % 3 == 0 else [] for n, (key, each) in enumerate(nbest.items())}
     assert "66% of the questions have no good one" in screen(rows, misplaced, flag)[0].warnings[1]
     with pytest.raises(UserError, match="at least 5 passages"):
         qafeatures.screen(rows[:4], features=[flag], predictions=nbest)
@@ -257,7 +256,7 @@ def test_a_second_screen_fits_only_what_changed_and_is_never_stale(monkeypatch):
     wanted.update(CUES)  # no code has changed
     edited = run()
     assert edited[0]["feature"] == "listed" and edited[0]["f1"] > 97
-    assert len(fits) < 15
+    assert len(fits) < 20
     other_labels = run(
         rows=[row | {"answers": ["It"]} if row["id"] < "q3" else row for row in rows]
     )

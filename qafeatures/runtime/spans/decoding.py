@@ -7,7 +7,7 @@ logit plus the end logit: the logarithm of p(start)·p(end), up to a constant. O
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Optional
 
 import numpy as np
@@ -16,6 +16,8 @@ from numpy.typing import NDArray
 from qafeatures.errors import SetupError
 
 IMPOSSIBLE = -1e30
+#: `Likeliest` has this many starts, and as many ends.
+EDGE_COUNT = 40
 
 #: (batch, tokens) logits or, where the end depends on the start, a function from (batch,) starts
 #: to such log probabilities.
@@ -31,6 +33,16 @@ class Candidates:
     scores: NDArray  # (batch, candidates)
     #: Under a beam: gives these candidates and those of some further starts, for runners-up.
     wider: Callable[[int], "Candidates"] | None = None
+    #: Gives (batch, tokens, 2): each token's log probability as an answer's start, and as its end.
+    edges: Callable[[], NDArray] | None = None
+
+
+@dataclass(frozen=True)
+class Edges:
+    """The likeliest starts of one question's answer, and the likeliest ends, of any length."""
+
+    offsets: NDArray  # (edges, 2): a start's character, and an end's
+    log_probabilities: NDArray  # (edges, 2)
 
 
 @dataclass(frozen=True)
@@ -42,6 +54,13 @@ class Likeliest:
     log_probabilities: NDArray  # (spans,)
     #: The log probability of abstaining, which is minus infinity without a null token.
     log_no_answer: float
+    #: None where only the spans are known, as in a file of predictions.
+    edges: Edges | None = None
+
+    def moved(self, characters: int) -> "Likeliest":
+        """The same in a longer text, where the passage starts after so many characters."""
+        edges = self.edges and replace(self.edges, offsets=self.edges.offsets + characters)
+        return replace(self, offsets=self.offsets + characters, edges=edges)
 
 
 class Decoder:
@@ -75,7 +94,9 @@ class Decoder:
             starts = np.argsort(-start_logits, axis=1, kind="stable")[:, :beam]
         if callable(end_logits):
             end_scores = np.stack([end_logits(start) for start in starts.T], axis=1)
+            edges = partial(_conditional_edges, start_logits, starts, end_scores)
         else:
+            edges = partial(_edges, start_logits, end_logits)
             end_scores = np.broadcast_to(end_logits[:, None], (*starts.shape, tokens))
 
         starts = starts[..., None]  # (batch, starts, 1)
@@ -88,7 +109,7 @@ class Decoder:
         scores[(ends >= tokens) | (ends < starts)] = IMPOSSIBLE
         columns = np.broadcast_to(starts, ends.shape), ends, scores
         starts, ends, scores = (column.reshape(batch, -1) for column in columns)
-        found = Candidates(starts, ends, scores)
+        found = Candidates(starts, ends, scores, edges=edges)
         if self.independent or beam is None:
             return found
 
@@ -97,6 +118,16 @@ class Decoder:
             return Decoder(self.max_answer_tokens, beam + more).candidates(start_logits, end_logits)
 
         return replace(found, wider=wider)
+
+
+def _edges(start_logits: NDArray, end_logits: NDArray) -> NDArray:
+    return np.stack([x - log_total(x)[:, None] for x in (start_logits, end_logits)], axis=-1)
+
+
+def _conditional_edges(start_logits: NDArray, starts: NDArray, end_scores: NDArray) -> NDArray:
+    """An end's probability is summed over the `starts` that were tried."""
+    joint = np.take_along_axis(start_logits, starts, axis=1)[..., None] + end_scores
+    return _edges(start_logits, log_total(joint.swapaxes(1, 2)))
 
 
 def likeliest(candidates: Candidates, null: NDArray, offsets: NDArray, count: int) -> Likeliest:
@@ -109,7 +140,12 @@ def likeliest(candidates: Candidates, null: NDArray, offsets: NDArray, count: in
     best = np.argsort(-scores, kind="stable")[:count]
     best = best[scores[best] > IMPOSSIBLE / 2]
     spans = offsets[candidates.starts[0, best], 0], offsets[candidates.ends[0, best], 1]
-    return Likeliest(np.stack(spans, axis=1), scores[best] - total, float(null[0] - total))
+    edges = None
+    if candidates.edges:
+        logs = candidates.edges()[0]
+        tokens, sides = np.argsort(-logs, axis=0, kind="stable")[:EDGE_COUNT], [0, 1]
+        edges = Edges(offsets[tokens, sides], logs[tokens, sides])
+    return Likeliest(np.stack(spans, axis=1), scores[best] - total, float(null[0] - total), edges)
 
 
 def log_total(logits: NDArray) -> NDArray:

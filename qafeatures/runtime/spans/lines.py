@@ -21,7 +21,15 @@ from qafeatures.corpus import Example
 from qafeatures.errors import check_count, check_probability
 from qafeatures.evaluation.squad import abstains
 from qafeatures.runtime.extraction.document import AFTER_HEADING, runs_on
-from qafeatures.runtime.spans.decoding import IMPOSSIBLE, Candidates, Decoder, EndLogits, log_total
+from qafeatures.runtime.spans.decoding import (
+    IMPOSSIBLE,
+    Candidates,
+    Decoder,
+    EndLogits,
+    Likeliest,
+    likeliest,
+    log_total,
+)
 from qafeatures.text.pair import Metadata
 
 #: An output line, with the keys that docs/tasks/prediction.md lists.
@@ -73,19 +81,26 @@ class Answers:
         candidates: The spans of a whole batch.
         null_scores: The batch's scores for abstaining.
         row: The question's row in the batch.
+        preferred: The place of a span that is the best answer, even if another is likelier.
     """
 
     def __init__(
-        self, question: Metadata, candidates: Candidates, null_scores: NDArray, row: int = 0
+        self,
+        question: Metadata,
+        candidates: Candidates,
+        null_scores: NDArray,
+        row: int = 0,
+        preferred: int | None = None,
     ) -> None:
         self.question, self._candidates, self._row = question, candidates, row
+        self._null_scores = null_scores
         self._scores, null = candidates.scores[row].astype(float), float(null_scores[row])
         #: The log of the spans' total score. The softmax hides it, yet it shows how well the
         #: passage fits the question at all.
         self.log_total = float(log_total(self._scores))
         self._total = float(np.logaddexp(self.log_total, null))
         self.log_null = null - self._total
-        self.best = next(self._distinct(candidates, []), None)
+        self.best = next(self._distinct(candidates, [], preferred), None)
         self.no_answer = 1.0
         if self.best is not None:
             self.no_answer = math.exp(-np.logaddexp(0, self._scores.max() - null))
@@ -102,6 +117,11 @@ class Answers:
         capped = (x._replace(log_probability=min(x.log_probability, ceiling)) for x in others)
         return [self.best, *capped]
 
+    def likeliest(self, count: int) -> Likeliest:
+        """The `count` likeliest spans, which may overlap. The batch must be of one question."""
+        offsets = self.question.pair.passage.offsets
+        return likeliest(self._candidates, self._null_scores, offsets, count)
+
     def support(self, span: Span) -> float:
         """The total probability, among the spans, of those with at least 0.5 F1 against `span`.
 
@@ -112,7 +132,9 @@ class Answers:
         alike = 4 * shared >= (ends - starts + 1) + (span.last - span.first + 1)
         return float(np.exp(self._scores[alike] - self.log_total).sum())
 
-    def _distinct(self, candidates: Candidates, before: list[Span]) -> Iterator[Span]:
+    def _distinct(
+        self, candidates: Candidates, before: list[Span], preferred: int | None = None
+    ) -> Iterator[Span]:
         """Cleaned spans, best first, that share no token or text with `before` or each other."""
         passage, offsets = self.question.example.passage, self.question.pair.passage.offsets
         starts, ends = candidates.starts[self._row], candidates.ends[self._row]
@@ -126,7 +148,7 @@ class Answers:
 
         for span in before:
             take(span)
-        for place in chain.from_iterable(_best_first(scores)):
+        for place in chain.from_iterable(_best_first(scores, preferred)):
             first, last, score = int(starts[place]), int(ends[place]), float(scores[place])
             if score <= IMPOSSIBLE / 2:
                 return
@@ -167,10 +189,10 @@ def clean(passage: str, start: int, end: int) -> tuple[int, int] | None:
     return start, end
 
 
-def _best_first(scores: NDArray) -> Iterator[list[int]]:
+def _best_first(scores: NDArray, preferred: int | None) -> Iterator[list[int]]:
     """The best is usually enough, so the rest are sorted only if they are needed."""
-    yield [int(scores.argmax())]
-    yield np.argsort(-scores, kind="stable")[1:].tolist()
+    yield [int(scores.argmax()) if preferred is None else preferred]
+    yield np.argsort(-scores, kind="stable").tolist()
 
 
 def wording(text: str) -> str:

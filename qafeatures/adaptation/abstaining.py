@@ -1,19 +1,20 @@
-"""Cross-validates a method of adapting a reader.
+"""Gives a trial's readers their confidence, and a threshold for abstaining.
 
-Each question is answered by weights, a calibration and a threshold that never saw its document.
-The calibration that the method's final reader gets is fitted on all those held-out answers.
+Each question is answered by a reader, a calibration and a threshold that never saw its document.
+The calibration that the final reader gets is fitted on all those held-out answers.
 """
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from qafeatures.adaptation.calibrating import calibrate, gather
 from qafeatures.corpus import Example
+from qafeatures.correcting.fitting import FEWEST_UNANSWERABLE
 from qafeatures.evaluation.confidence import Cut, calibration_error, cuts, least_precision
 from qafeatures.evaluation.folds import Folds
 from qafeatures.evaluation.squad import DEFAULT_SCORER, abstains
@@ -26,18 +27,6 @@ _SEARCHES = 300
 #: The calibration is fitted on at most this many questions of each fold. It has few weights, and
 #: the shipped readers' own were fitted on about five times as many.
 _MOST_CALIBRATING = 600
-#: Fewer questions with no answer than this say too little of when to abstain.
-_FEWEST_UNANSWERABLE = 10
-
-
-class Method(Protocol):
-    """A way to adapt a reader. Whatever reader it makes is calibrated afterwards."""
-
-    #: Its row's name in the table.
-    name: str
-
-    def fit(self, examples: Sequence[Example]) -> Reader:
-        """A reader that has learnt from these questions, and from none of the user's others."""
 
 
 @dataclass(frozen=True)
@@ -49,8 +38,8 @@ class HeldOutAnswers:
     lines: Sequence[Line]
     #: The reader abstains above this `no_answer_probability`: one for all, or one for each line.
     thresholds: NDArray | float
-    #: The calibration for new questions, if the reader has one.
-    calibration: Calibration | None
+    #: The calibration for new questions.
+    calibration: Calibration
 
     @cached_property
     def abstained(self) -> NDArray:
@@ -74,7 +63,7 @@ class HeldOutAnswers:
     @property
     def calibration_error(self) -> float | None:
         """The mean gap between the answers' confidence and how often they are right."""
-        return calibration_error(*self._outcomes) if self.calibration else None
+        return calibration_error(*self._outcomes)
 
     @cached_property
     def assured_precisions(self) -> dict[Cut, float]:
@@ -87,6 +76,25 @@ class HeldOutAnswers:
         assured = self.assured_precisions.items()
         return next((cut for cut, least in assured if least >= precision), None)
 
+    def abstaining_for(self, precision: float) -> "HeldOutAnswers | None":
+        """The same answers under the threshold that assures `precision`, or None if none does."""
+        if not (cut := self.cut_for(precision)):
+            return None
+        threshold = 1 - cut.confidence
+        strict = self.calibration.model_copy(update={"by_confidence": True, "threshold": threshold})
+        lines = [
+            line | {"no_answer_probability": 1 - (line["confidence"] or 0)}
+            if "answer" in line
+            else line
+            for line in self.lines
+        ]
+        return replace(self, lines=lines, thresholds=threshold, calibration=strict)
+
+    @property
+    def most_precision(self) -> float:
+        """The highest precision, in whole percent, that these answers can vouch for."""
+        return math.floor(100 * max(self.assured_precisions.values(), default=0)) / 100
+
     @cached_property
     def _outcomes(self) -> tuple[list[float], list[bool]]:
         """Each answer's confidence, and whether it is right."""
@@ -96,36 +104,32 @@ class HeldOutAnswers:
         return [line["confidence"] or 0.0 for line, _ in given], rights
 
 
-def untouched_answers(reader: Reader, examples: Sequence[Example]) -> HeldOutAnswers:
-    """The answers of the reader as it is, with its own calibration and threshold."""
-    lines = list(reader.answer(examples, threshold=1))
-    return HeldOutAnswers(examples, lines, reader.threshold, reader.calibration)
+def needs_threshold(reader: Reader, examples: Sequence[Example]) -> bool:
+    """Whether the reader never learnt to abstain, though enough of the questions have no answer."""
+    unanswerable = sum(not (example.answer_texts or example.rejection) for example in examples)
+    return not reader.learnt_to_abstain and unanswerable >= FEWEST_UNANSWERABLE
 
 
-def cross_validate(
-    method: Method, folds: Folds, start: Calibration | None, fitted_on: str
+def calibrated_answers(
+    readers: Sequence[Reader], folds: Folds, start: Calibration | None, fitted_on: str
 ) -> HeldOutAnswers:
-    """Answer each fold with a reader that `method` fits, and that is calibrated, on the others.
+    """Answer each fold with its reader, under a calibration from the other folds.
 
-    If enough questions have no answer, a reader that never learnt to abstain does so by its
-    confidence, at the threshold with the best F1.
+    A reader that `needs_threshold` abstains by its confidence, at the threshold with the best F1.
 
     Args:
-        method: The way to adapt.
+        readers: For each fold, a reader that has not learnt from it.
         folds: The labelled questions, in folds.
         start: The starting reader's calibration, which the new ones adjust.
         fitted_on: A description of the questions, which the final calibration records.
     """
     examples = folds.examples
     parts = [[examples[place] for place in places] for places in folds.places]
-    others = (np.delete(range(len(examples)), places) for places in folds.places)
-    readers = [method.fit([examples[place] for place in places]) for places in others]
     cases = [
         gather(reader, _evenly(part, _MOST_CALIBRATING), examples, _SEARCHES // len(parts))
         for reader, part in zip(readers, parts, strict=True)
     ]
-    unanswerable = sum(not (example.answer_texts or example.rejection) for example in examples)
-    by_confidence = not readers[0].manifest.abstains and unanswerable >= _FEWEST_UNANSWERABLE
+    by_confidence = needs_threshold(readers[0], examples)
 
     found: dict[int, Line] = {}
     thresholds = np.empty(len(examples))

@@ -1,10 +1,10 @@
-"""A model's likeliest spans for each question, with their F1 and the answer that it really gave.
+"""A model's likeliest spans for each question, with the answer that it really gave.
 
 They come from a reader, or from ranked predictions: our lines with `top_answers`, or transformers'
 n-best lists.
 
-Asking a model is the slowest part of a screen, so its candidates are kept in the user's cache. They
-are stored as offsets and numbers, with none of the text.
+Asking a model is the slowest part of fitting a correction, so its candidates are kept in the user's
+cache. They are stored as offsets and numbers, with none of the text.
 """
 
 import hashlib
@@ -15,7 +15,8 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,45 +24,46 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qafeatures import __version__
-from qafeatures.corpus import Data, Example, LabelledData, fold
+from qafeatures.corpus import Data, Example, LabelledData, fold, read_labelled
 from qafeatures.corpus.alignment import whole_words
 from qafeatures.corpus.example import quote
 from qafeatures.corpus.folding import Span, find_exact, find_folded
 from qafeatures.corpus.precomputed import require_features
 from qafeatures.corpus.source import as_json_value, name_of, plain_value, read_bytes
+from qafeatures.correcting.texts import progress
 from qafeatures.errors import UserError
 from qafeatures.evaluation.predictions import Prediction, PredictionTable
 from qafeatures.evaluation.scoring import Scores, score, score_table
 from qafeatures.files import atomic_path, cache_directory
 from qafeatures.loading import reader_key
+from qafeatures.runtime.correction.options import MODEL_SPANS
 from qafeatures.runtime.reader import Reader
-from qafeatures.runtime.spans.decoding import Likeliest
-from qafeatures.screening.texts import progress
+from qafeatures.runtime.spans.decoding import EDGE_COUNT, Edges, Likeliest
 
-#: How many of the likeliest spans of each question are reordered.
-COUNT = 100
-#: No candidate's log probability counts as less. A model that cannot abstain has this for it.
-FLOOR = -30.0
-#: The place of abstaining among a question's candidates. The spans follow it.
-ABSTAIN = 0
 #: In place of the model's answer, where that is an error or is not in the passage.
 NOWHERE = -1
 #: Raise this when the same inputs give other candidates, so that the cache forgets the old ones.
-_CACHE_VERSION = 2
+_CACHE_VERSION = 3
 
 
 @dataclass(frozen=True)
 class CandidateTable:
-    """What a model could answer to each of some questions, and what it did answer."""
+    """What a model could answer to each of some questions, and what it did answer.
 
-    #: (questions, candidates, 2): the characters `passage[start:end]`.
+    Each question's `Likeliest` is padded, with log probabilities of minus infinity.
+    """
+
+    #: (questions, spans, 2): the characters `passage[start:end]`.
     offsets: NDArray[np.int32]
-    #: (questions, candidates)
+    #: (questions, spans)
     log_probabilities: NDArray[np.float32]
-    #: (questions, candidates), from 0 to 1. It is NaN where a question has fewer candidates.
-    f1: NDArray[np.float32]
-    #: (questions,): the place of the model's real answer among the candidates, or `NOWHERE`.
-    answer: NDArray[np.int64]
+    #: (questions,)
+    log_no_answer: NDArray[np.float64]
+    #: Both (questions, edges, 2).
+    edge_offsets: NDArray[np.int32]
+    edge_log_probabilities: NDArray[np.float32]
+    #: (questions, 2): the model's real answer. That is (0, 0) where it abstains, or `NOWHERE`.
+    answer: NDArray[np.int32]
     #: (questions,): the F1 that `score` gives that answer, from 0 to 100.
     answer_f1: NDArray[np.float64]
     #: (questions,): whether the model was trained on the question.
@@ -69,47 +71,49 @@ class CandidateTable:
 
     @classmethod
     def of(cls, scores: Scores, found: Iterable[Likeliest]) -> "CandidateTable":
-        """Join a model's scored answers with its likeliest spans for the same questions.
-
-        Abstaining is a candidate only if some of the questions have no answer.
-        """
-        examples = scores.examples
-        shape = len(examples), COUNT + 2  # with abstaining, and an answer that is none of the spans
-        offsets, logs = np.zeros((*shape, 2), np.int32), np.full(shape, FLOOR, np.float32)
-        f1, answer = np.full(shape, np.nan, np.float32), np.full(len(examples), NOWHERE)
-        may_abstain, most = not all(example.answer_texts for example in examples), 0
-        questions = zip(examples, scores.predictions, found, strict=True)
-        for row, (example, prediction, likeliest) in enumerate(questions):
-            spans = likeliest.offsets[:COUNT].tolist()
-            span_logs = likeliest.log_probabilities[:COUNT].tolist()
-            given = _span_of_answer(prediction, example.passage, spans)
-            if given and given not in spans:  # it was trimmed, or found by searching
-                spans.append(given)
-                span_logs.append(max(span_logs, default=0))
-            if given:
-                answer[row] = 1 + spans.index(given)
-            elif prediction.answer == "":
-                answer[row] = ABSTAIN
-            places, most = slice(1, 1 + len(spans)), max(most, len(spans))
-            offsets[row, places], logs[row, places] = np.reshape(spans, (-1, 2)), span_logs
-            logs[row, ABSTAIN] = _log_of_abstaining(prediction, likeliest)
-            texts = (example.passage[start:end] for start, end in spans)
-            f1[row, places] = scores.scorer.f1s(texts, example)
-            if may_abstain or not spans:
-                f1[row, ABSTAIN] = scores.scorer("", example).f1
-        used = slice(1 + most)
-        return cls(
-            offsets[:, used],
-            logs[:, used].clip(min=FLOOR),
-            f1[:, used],
-            answer,
+        """Join a model's scored answers with its likeliest spans for the same questions."""
+        count = len(scores.examples)
+        table = cls(
+            np.zeros((count, MODEL_SPANS, 2), np.int32),
+            np.full((count, MODEL_SPANS), -np.inf, np.float32),
+            np.zeros(count),
+            np.zeros((count, EDGE_COUNT, 2), np.int32),
+            np.full((count, EDGE_COUNT, 2), -np.inf, np.float32),
+            np.zeros((count, 2), np.int32),
             np.array(scores.f1s),
             np.array([prediction.trained_on for prediction in scores.predictions]),
         )
+        questions = zip(scores.examples, scores.predictions, found, strict=True)
+        for row, (example, prediction, likeliest) in enumerate(questions):
+            kept = slice(min(MODEL_SPANS, len(likeliest.offsets)))
+            table.offsets[row, kept] = likeliest.offsets[kept]
+            table.log_probabilities[row, kept] = likeliest.log_probabilities[kept]
+            table.log_no_answer[row] = likeliest.log_no_answer
+            if edges := likeliest.edges:
+                table.edge_offsets[row, : len(edges.offsets)] = edges.offsets
+                table.edge_log_probabilities[row, : len(edges.offsets)] = edges.log_probabilities
+            if prediction.answer != "":
+                spans = likeliest.offsets.tolist()
+                table.answer[row] = _span_of_answer(prediction, example.passage, spans) or NOWHERE
+        return table
 
-    def take(self, places: Sequence[int]) -> "CandidateTable":
+    @classmethod
+    def joined(cls, tables: Sequence["CandidateTable"]) -> "CandidateTable":
+        """The questions of each of the tables in turn."""
+        parts = zip(*(vars(table).values() for table in tables), strict=True)
+        return cls(*map(np.concatenate, parts))
+
+    def take(self, places: Iterable[int]) -> "CandidateTable":
         """The candidates of the questions at these places."""
-        return CandidateTable(*(array[list(places)] for array in vars(self).values()))
+        rows = list(places)
+        return CandidateTable(*(array[rows] for array in vars(self).values()))
+
+    def likeliest(self, place: int) -> Likeliest:
+        """What the model found for the question at this place."""
+        logs, edge_logs = self.log_probabilities[place], self.edge_log_probabilities[place]
+        edges = Edges(self.edge_offsets[place], edge_logs) if edge_logs.max() > -np.inf else None
+        exist = logs > -np.inf
+        return Likeliest(self.offsets[place, exist], logs[exist], self.log_no_answer[place], edges)
 
 
 def _span_of_answer(
@@ -125,28 +129,27 @@ def _span_of_answer(
     return next((x for x in spans if fold(passage[x[0] : x[1]]).replace(" ", "") == letters), None)
 
 
-def _log_of_abstaining(prediction: Prediction, likeliest: Likeliest) -> float:
-    """A `no_answer_probability` sets abstaining against the likeliest span.
-
-    It comes first, since a calibrated reader may abstain although its network cannot.
-    """
+def _with_abstaining(likeliest: Likeliest, prediction: Prediction) -> Likeliest:
+    """A line's `no_answer_probability` sets abstaining against its likeliest span."""
     share = prediction.no_answer_probability
     if share is None or not len(likeliest.log_probabilities):
-        return likeliest.log_no_answer
-    least = math.exp(FLOOR)
-    return likeliest.log_probabilities[0] + math.log(max(share, least) / max(1 - share, least))
+        return likeliest
+    odds = max(share, 1e-30) / max(1 - share, 1e-30)
+    return replace(likeliest, log_no_answer=likeliest.log_probabilities[0] + math.log(odds))
+
+
+def ask_reader(reader: Reader, data: LabelledData | Sequence[Example], name: str) -> CandidateTable:
+    """Ask a reader, whose `name` the progress bar shows, about each labelled question."""
+    labelled = read_labelled(data)
+    examples = require_features(labelled.examples, reader.precomputed, labelled.name)
+    results = reader.answers_with_candidates(examples, MODEL_SPANS)
+    lines, found = zip(*progress(results, f"asking {name}", len(examples)), strict=True)
+    return CandidateTable.of(score(labelled, list(lines)), found)
 
 
 def candidates_of_reader(reader: Reader, data: LabelledData, name: str) -> CandidateTable:
-    """Ask a reader, whose `name` the progress bar shows, about each labelled question."""
-
-    def ask() -> CandidateTable:
-        examples = require_features(data.examples, reader.precomputed, data.name)
-        results = reader.answers_with_candidates(examples, COUNT)
-        lines, found = zip(*progress(results, f"asking {name}", len(examples)), strict=True)
-        return CandidateTable.of(score(data, list(lines)), found)
-
-    return _cached(reader_key(reader), data.all_examples, ask)
+    """What `ask_reader` gives, from the cache if it is there."""
+    return _cached(reader_key(reader), data.all_examples, partial(ask_reader, reader, data, name))
 
 
 def candidates_of_predictions(predictions: Data, data: LabelledData) -> CandidateTable:
@@ -160,8 +163,8 @@ def candidates_of_predictions(predictions: Data, data: LabelledData) -> Candidat
 
     def read() -> CandidateTable:
         table = PredictionTable(predictions, questions=data.all_examples)
-        found = read_ranked(table, data)
-        return CandidateTable.of(score_table(data, table), found)
+        found, scores = read_ranked(table, data), score_table(data, table)
+        return CandidateTable.of(scores, map(_with_abstaining, found, scores.predictions))
 
     return _cached(key, data.all_examples, read)
 
@@ -175,7 +178,7 @@ def _cached(
         return CandidateTable(**kept)
     candidates = find()
     # A cache that cannot be written only makes the next screen slower.
-    with suppress(OSError), atomic_path(path) as partial, partial.open("wb") as file:
+    with suppress(OSError), atomic_path(path) as unfinished, unfinished.open("wb") as file:
         np.savez(file, **vars(candidates))
     return candidates
 

@@ -1,9 +1,11 @@
-"""The questions as a model's features would see them, and each feature's values on them."""
+"""The questions as a reader's features would see them, and each feature's values on them."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar
 
+import numpy as np
 from more_itertools import flatten, map_reduce, sliced
 from numpy.typing import NDArray
 from tqdm import tqdm
@@ -21,16 +23,16 @@ from qafeatures.features.finding import library_functions
 from qafeatures.features.function import FunctionFeature
 from qafeatures.features.marks import passage_values
 from qafeatures.files import cache_directory
+from qafeatures.runtime.inputs import Unglued
 from qafeatures.runtime.manifest import TextKeys
-from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.cache import AnnotationCache
-from qafeatures.text.pair import Metadata, Normalization, Preparer
+from qafeatures.text.pair import Metadata, Normalization, Pair, Preparer
 from qafeatures.text.tagger import SpacyTagger
 from qafeatures.text.tokenizer import PipelineTokenizer, Tokenizer
 
 T = TypeVar("T")
 
-#: The most numbers that a screened feature may give a token.
+#: The most numbers that a feature may give a token here.
 MAX_WIDTH = 64
 _ENGLISH = "en_core_web_sm"
 _CHUNK = 250
@@ -40,7 +42,7 @@ _CHUNK = 250
 class TextSettings:
     """How a model's dataset reader cuts, tags and normalises text.
 
-    A screen follows them, since a model that lower-cases its text could gain nothing from capitals.
+    A correction follows them, since it sees the same tokens as the model.
     """
 
     tokenizer: str | None = "blank:en"
@@ -56,7 +58,7 @@ class TextSettings:
     def tools(self) -> tuple[SpacyTagger, Tokenizer]:
         """The tagger and the tokenizer that they name."""
         tokenizer = PipelineTokenizer(self.tokenizer) if self.tokenizer else Tokenizer()
-        return SpacyTagger(self.pipeline), tokenizer
+        return SpacyTagger(self.pipeline), Unglued(tokenizer)
 
 
 def usable_features(
@@ -92,17 +94,38 @@ def usable_features(
     return features, [f"not screened: {', '.join(names)}. {why}" for why, names in causes.items()]
 
 
+@dataclass(frozen=True)
+class FeatureValues:
+    """One feature on some questions."""
+
+    feature: Feature
+    #: For each question, its values on the passage's tokens.
+    values: list[NDArray]
+    #: It numbers strings and ranks words by their counts in these questions.
+    vocabulary: PlainVocabulary
+
+    @cached_property
+    def is_constant(self) -> bool:
+        whole = np.concatenate(self.values)
+        return bool((whole == whole[0]).all())
+
+
 class Texts:
     """Some questions and their passages as tokens, with the layers that features have asked for.
 
     Args:
         examples: The questions.
         settings: How to prepare them.
+        cached: Whether their annotations are kept in the user's cache.
     """
 
-    def __init__(self, examples: Sequence[Example], settings: TextSettings) -> None:
-        self.examples, self.settings = examples, settings
+    def __init__(
+        self, examples: Sequence[Example], settings: TextSettings, cached: bool = True
+    ) -> None:
+        self.examples, self.settings, self._cached = examples, settings, cached
         self._questions: list[Metadata] = []
+        #: Each question with its passage.
+        self.pairs: list[Pair] = []
         #: For each layer that the texts have, what identifies the pipeline that made it.
         self.signatures: dict[str, str] = {}
 
@@ -113,29 +136,20 @@ class Texts:
         signatures = {layer: tagger.signature(layer) for layer in layers}
         if self._questions and signatures.items() <= self.signatures.items():
             return
-        cache = AnnotationCache(cache_directory())
+        cache = AnnotationCache(cache_directory()) if self._cached else None
         prepare = Preparer(tagger, layers, self.settings.normalization, cache, tokenizer)
         chunks = list(sliced(list(enumerate(self.examples)), _CHUNK))
         self._questions = list(flatten(map(prepare, progress(chunks, "annotating"))))
-        self.signatures = signatures
+        self.signatures, self.pairs = signatures, [each.pair for each in self._questions]
 
-    @property
-    def passages(self) -> list[AnnotatedText]:
-        """Each question's passage."""
-        return [each.pair.passage for each in self._questions]
-
-    def values(self, feature: Feature) -> list[NDArray]:
-        """For each question, the feature's values on its passage's tokens.
-
-        Strings are numbered and words ranked on these questions, as a model's own training data is
-        not at hand.
-        """
-        pairs = [each.pair for each in self._questions]
+    def values(self, feature: Feature) -> FeatureValues:
+        """Run a feature on every question's passage."""
         try:
-            vocabulary = PlainVocabulary.from_counts(count_all([feature], pairs))
-            return passage_values(feature, self._questions, vocabulary)
+            vocabulary = PlainVocabulary.from_counts(count_all([feature], self.pairs))
+            values = passage_values(feature, self._questions, vocabulary)
+            return FeatureValues(feature, values, vocabulary)
         finally:  # or the texts would hold every feature's values, and give them again unasked
-            for pair in pairs:
+            for pair in self.pairs:
                 pair.passage.forget()
                 pair.question.forget()
 

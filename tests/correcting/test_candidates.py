@@ -4,9 +4,9 @@ from math import exp
 import pytest
 
 from qafeatures.corpus import Example, read_labelled
+from qafeatures.correcting.candidates import read_ranked
 from qafeatures.errors import UserError
 from qafeatures.evaluation.predictions import PredictionTable
-from qafeatures.screening.candidates import read_ranked
 
 PASSAGE = "Ann met Anna. Then Ann Lee\nrowed home."
 DATA = read_labelled([Example(7, PASSAGE, "Who rowed?", answer_texts=("Ann",), label=(19, 22))])
