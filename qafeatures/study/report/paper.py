@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 from more_itertools import chunked, map_reduce, padded
 
-from qafeatures import __version__
 from qafeatures.evaluation.intervals import Verdict
 from qafeatures.pages import latex
 from qafeatures.pages.latex import escape
@@ -228,8 +227,11 @@ def _training(results: StudyAnalysis) -> Iterator[str]:
     names = {each.name for each in done}
     trained = {manifest.variant(name).trained for name in names}
     further = len(names - trained)
+    records = (record for each in done for record in results.standing.records(each.row))
+    releases = sorted({record.versions.get("qafeatures", "") for record in records} - {""})
+    software = f"qafeatures {listed(releases)}" if releases else "qafeatures"
     yield (
-        f"We trained {counted(len(trained), 'variant')} with qafeatures {__version__}"
+        f"We trained {counted(len(trained), 'variant')} with {software}"
         + f", and scored {further} more with the same models" * bool(further)
         + "."
     )
@@ -343,16 +345,19 @@ def _intervals(results: StudyAnalysis) -> Iterator[str]:
             "comparison's intervals are intersected."
         )
     yield f"A difference is negligible if its interval lies within {manifest.margin:g} of zero."
-    yield (
-        f"Exact match{f' and the scores on {listed(others)}' if others else ''} "
-        f"{'are' if others else 'is'} secondary, and corrected apart from it."
-    )
     metrics = {found.metric for found in results.comparisons if found.verdict}
+    secondary = ["exact match"]
     if ANSWERABLE in metrics:
-        yield (
-            "So are answer-versus-no-answer accuracy, and F1 on the answerable questions with "
-            "abstaining turned off, all under one correction."
-        )
+        secondary += [
+            "answer-versus-no-answer accuracy",
+            "F1 on the answerable questions with abstaining turned off",
+        ]
+    secondary += [f"the scores on {each}" for each in others]
+    subject = "measures are" if len(secondary) > 1 else "measure is"
+    yield (
+        f"The secondary {subject} {listed(secondary)}. All secondary intervals share one "
+        "Bonferroni correction, separate from that of the primary measure."
+    )
     if EARLY in metrics:
         also = ", both with abstaining and, on the answerable questions, without"
         yield (

@@ -107,7 +107,8 @@ def trained_on(variant: VariantResult) -> str:
     """The training budget: the questions and the passes over them, or else the examples."""
     questions, examples = variant.training_questions, variant.training_examples
     if questions and examples and questions != examples:
-        return f"{questions:,} questions × {examples / questions:.3g}"
+        epochs = f"{examples / questions:.3g}"
+        return f"{questions:,} questions for {epochs} epoch{'s' * (epochs != '1')}"
     return f"{examples:,} examples" if examples else ""
 
 
