@@ -7,7 +7,6 @@ from pathlib import Path
 from qafeatures.files import write_text
 from qafeatures.pages.wording import listed, one_line
 from qafeatures.results import Result, Row
-from qafeatures.study import report
 from qafeatures.study.report import notes, samples, tables
 from qafeatures.study.statistics.analysis import StudyAnalysis, analyse
 from qafeatures.study.storage.folder import StudyFolder
@@ -38,7 +37,9 @@ class StudyResult(Result):
         A table or methods paragraph that has been edited is kept, and `notes` then says where the
         new one is.
         """
-        kept = report.write_report(self.analysis, Path(folder).expanduser(), self._data)
+        from qafeatures.study.report.rendering import write_report  # which loads matplotlib
+
+        kept = write_report(self.analysis, Path(folder).expanduser(), self._data)
         self.notes = notes.caveats(self.analysis)
         if kept:
             self.notes.append(
@@ -58,7 +59,9 @@ class StudyResult(Result):
         return "\n".join([*lines, *(f"note: {one_line(note)}" for note in self.notes)])
 
     def _repr_html_(self) -> str:
-        return report.notebook_html(self.analysis, self.notes)
+        from qafeatures.study.report.rendering import notebook_html
+
+        return notebook_html(self.analysis, self.notes)
 
 
 def read_study(

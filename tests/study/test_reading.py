@@ -1,11 +1,14 @@
 import csv
 import json
+import subprocess
+import sys
 
 import pandas
 import pytest
 
 import qafeatures
 from qafeatures.errors import UserError
+from qafeatures.study.report import paper
 from qafeatures.study.storage.manifest import Variant
 from tests.study.synthetic import make_study
 
@@ -54,3 +57,19 @@ def test_a_path_may_start_at_the_home_folder(folder, monkeypatch):
     monkeypatch.setenv("HOME", str(folder))
     assert qafeatures.read_study("~").save_changes("~/changes.jsonl")
     assert (folder / "changes.jsonl").exists()
+
+
+def test_the_methods_name_the_releases_that_trained_the_runs(tmp_path):
+    folder = make_study(tmp_path)
+    for run, record in folder.read().records.items():
+        release = {"qafeatures": "0.0.1" if run.seed == 1 else "0.0.2"}
+        folder.write_record(record.model_copy(update={"versions": release}))
+    paragraph = paper.methods(qafeatures.read_study(folder.path).analysis)
+    assert paragraph.startswith("We trained 2 variants with qafeatures 0.0.1 and 0.0.2.")
+
+
+def test_reading_a_study_loads_no_plotting_library(tmp_path):
+    code = "import sys, qafeatures; repr(qafeatures.read_study(sys.argv[1])); print(*sys.modules)"
+    command = [sys.executable, "-c", code, make_study(tmp_path).path]
+    loaded = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+    assert "qafeatures.study.reading" in loaded and "matplotlib" not in loaded

@@ -29,8 +29,8 @@ from qafeatures.study.planning.jobs import (
     StudySource,
     scoring_key,
 )
-from qafeatures.study.report import FILES as REPORT_FILES
 from qafeatures.study.report.notes import left_out
+from qafeatures.study.report.rendering import FILES as REPORT_FILES
 from qafeatures.study.statistics.standing import Standing
 from qafeatures.study.statistics.variants import timing_key
 from qafeatures.study.storage.folder import Study, StudyFolder

@@ -88,7 +88,7 @@ def page(
     """Render `report.html`."""
     ranked = _ranked(results.all_contrasts)
     return pages.render(
-        __name__,
+        __package__,
         "report.html.jinja",
         results=results,
         manifest=results.study.manifest,
@@ -113,7 +113,7 @@ def notebook_html(results: StudyAnalysis, caveats: Sequence[str]) -> str:
     drawings = plots.drawings(results)
     name = next((each for each in ("sizes", "forest", "f1-by-examples") if each in drawings), None)
     return pages.render(
-        __name__,
+        __package__,
         "notebook.html.jinja",
         title=results.study.manifest.name,
         rows=tables.shown_rows(results),

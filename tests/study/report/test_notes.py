@@ -5,7 +5,8 @@ import re
 import pytest
 
 from qafeatures.study.reading import StudyResult
-from qafeatures.study.report import notes, page, paper, phrases, plots, tables
+from qafeatures.study.report import notes, paper, phrases, plots, tables
+from qafeatures.study.report.rendering import page
 from qafeatures.study.report.samples import find_changes
 from qafeatures.study.statistics.analysis import analyse
 from qafeatures.study.storage.manifest import TrainingData, Variant

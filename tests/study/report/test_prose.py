@@ -10,9 +10,9 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from more_itertools import map_reduce
 
-from qafeatures import __version__
 from qafeatures.pages.wording import listed
-from qafeatures.study.report import notes, page, paper, tables
+from qafeatures.study.report import notes, paper, tables
+from qafeatures.study.report.rendering import page
 from qafeatures.study.report.samples import find_changes
 from qafeatures.study.statistics.analysis import analyse
 from qafeatures.study.statistics.standing import Standing
@@ -168,7 +168,7 @@ def check(text, facts):
             return " Struck"
 
         text = re.sub(phrase.replace("#", NUMBER), strike, text)
-    assert not re.search(r"\d", text.replace("F1", "").replace(__version__, "")), text
+    assert not re.search(r"\d", text.replace("F1", "")), text
 
 
 @settings(SEEDED, max_examples=30)

@@ -11,8 +11,9 @@ from playwright.sync_api import sync_playwright
 
 from qafeatures.pages import figures
 from qafeatures.study.reading import StudyResult
-from qafeatures.study.report import page as report_page
-from qafeatures.study.report import phrases, plots, write_report
+from qafeatures.study.report import phrases, plots
+from qafeatures.study.report.rendering import page as report_page
+from qafeatures.study.report.rendering import write_report
 from qafeatures.study.report.samples import find_changes
 from qafeatures.study.statistics.analysis import analyse
 from qafeatures.study.storage.manifest import Variant

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from qafeatures.study.report import write_report
 from qafeatures.study.report.notes import caveats
+from qafeatures.study.report.rendering import write_report
 from qafeatures.study.report.tables import terminal_summary
 from qafeatures.study.statistics.analysis import analyse
 from qafeatures.study.storage.folder import StudyFolder
