@@ -5,9 +5,11 @@ import os
 import random
 import sys
 import tempfile
+import timeit
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stderr
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -15,19 +17,32 @@ import torch
 from tqdm import tqdm
 
 from qafeatures.corpus import Example
-from qafeatures.errors import SetupError
+from qafeatures.errors import MissingPiece, SetupError
 from qafeatures.features.function import FunctionFeature
-from qafeatures.runtime.manifest import READ_GRAPH, TRAINING_CONFIG, is_export
+from qafeatures.models.hardware import has_native_bf16
+from qafeatures.runtime.manifest import READ_GRAPH, TRAINING_WEIGHTS, damaged, is_export
 from qafeatures.runtime.reader import Reader
 from qafeatures.runtime.shipped import reader_path
+from qafeatures.runtime.vector_tables import DAMAGE
 from qafeatures.training.export.places import locate
 from qafeatures.training.export.sources import open_source
 from qafeatures.training.export.writing import ExportOptions, write_reader
-from qafeatures.training.retraining import Retraining, Schedule
+from qafeatures.training.fine_tuning import linked_vectors, why_not_trainable
+from qafeatures.training.optimizers import ENCODER_CUTS, encoder_rate
+from qafeatures.training.retraining import Retraining
 
 #: Many questions get fewer epochs, down to one, so that a run reads about this many in all.
-_QUESTIONS_READ = 2400
+_QUESTIONS_READ = 3200
 _MOST_EPOCHS = 5
+#: For a reader of word vectors. The higher rate learns a new kind of text, and the lower one
+#: forgets less of the old kind.
+_WORD_RATES = (0.001, 0.0003)
+#: For an encoder, as shares of the usual rate for its width.
+_ENCODER_RATES = (1, 0.4)
+#: Training computes at about this share of the speed of one large product of matrices.
+_EFFICIENCY = 0.25
+#: Exporting takes about a second for so many weights.
+_WEIGHTS_PER_SECOND = 2e6
 
 
 def load_trainable(
@@ -47,26 +62,26 @@ def load_trainable(
 
 def why_not_tunable(reader: Reader) -> str | None:
     """Why a reader cannot be fine-tuned, as a sentence, or None if it can be."""
-    if (reader.folder / TRAINING_CONFIG).exists():
-        return None
-    return (
-        f"{reader.folder} has no weights to train. Name the archive that it came from, or export "
-        "that again with --trainable."
-    )
+    if reason := why_not_trainable(reader.folder):
+        return reason
+    try:  # a reader may answer from a compact copy of its vectors, but trains on the whole table
+        linked_vectors(str(reader.folder.absolute()))
+    except MissingPiece as error:
+        return str(error)
+    return None
 
 
 class FineTuning:
     """Fine-tunes a reader on subsets of the questions, and exports each result under `scratch`.
 
     Args:
-        start: The starting reader, which was exported with its trainable weights.
+        start: The starting reader, which was exported with its trainable weights. Of a reader
+            with two stages, the first is tuned, and the result is that stage alone.
         questions: How many questions there are in all. Every fit gets the epochs that suit those,
             so that the folds judge the recipe of the reader that is kept.
         scratch: A folder for the runs, and for the readers that `fit` returns.
         threads: How many threads to train with. None leaves that to PyTorch.
     """
-
-    name = "fine-tuned"
 
     def __init__(self, start: Reader, questions: int, scratch: Path, threads: int | None) -> None:
         if reason := why_not_tunable(start):
@@ -75,9 +90,7 @@ class FineTuning:
         self._epochs = min(_MOST_EPOCHS, max(1, round(_QUESTIONS_READ / questions)))
         self._retrainings: dict[tuple[str, ...], Retraining] = {}
         #: The learning rates that are worth trying on this kind of model, likeliest first.
-        self.rates: Sequence[float] = (
-            (5e-5, 2e-5) if start.manifest.kind == "pieces" else (0.0015, 0.0004)
-        )
+        self.rates: Sequence[float] = _rates_for(start)
 
     def fit(
         self,
@@ -98,18 +111,43 @@ class FineTuning:
             if key not in self._retrainings:
                 folder = self._new_folder("start-")
                 self._retrainings[key] = Retraining(start, features, examples, folder)
-            schedule = Schedule(self._epochs, rate or self.rates[0])
-            self._retrainings[key].run(examples, schedule, target)
+            self._retrainings[key].run(examples, self._epochs, rate or self.rates[0], target)
         return Reader(target, self._threads or start.threads, start.packages)
 
     def seconds(self, questions: int, words: float = 150) -> float:
-        """About how long a fit takes, on so many questions whose passages have so many words."""
+        """Roughly how long one fit takes on this machine's CPU. A GPU is much faster.
+
+        Args:
+            questions: How many questions it learns from.
+            words: The mean number of words in their passages.
+        """
         size = (self._start.folder / READ_GRAPH).stat().st_size
         weights = size / (1 if self._start.manifest.int8 else 4)
-        return 2 + 6 * weights * words * questions * self._epochs / 1e11
+        # Each weight is multiplied and added once on the way forward, and twice on the way back.
+        operations = 6 * weights * words * questions * self._epochs
+        return operations / self._operations_per_second + weights / _WEIGHTS_PER_SECOND
+
+    @cached_property
+    def _operations_per_second(self) -> float:
+        kind = torch.bfloat16 if has_native_bf16(torch.device("cpu")) else torch.float32
+        matrix = torch.ones(512, 512, dtype=kind)
+        with _leaving_no_trace(self._threads):
+            quickest = min(timeit.repeat(lambda: matrix @ matrix, number=1, repeat=10))
+        return _EFFICIENCY * 2 * len(matrix) ** 3 / quickest
 
     def _new_folder(self, prefix: str) -> Path:
         return Path(tempfile.mkdtemp(prefix=prefix, dir=self._scratch))
+
+
+def _rates_for(reader: Reader) -> Sequence[float]:
+    if reader.manifest.kind != "pieces":
+        return _WORD_RATES
+    try:
+        with np.load(reader.folder / TRAINING_WEIGHTS) as weights:
+            usual = encoder_rate(weights[ENCODER_CUTS].shape[1])
+    except DAMAGE as error:
+        raise damaged(reader.folder / TRAINING_WEIGHTS, error) from None
+    return [float(f"{share * usual:.2g}") for share in _ENCODER_RATES]
 
 
 def _status(text: str) -> tqdm:

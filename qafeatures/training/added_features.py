@@ -16,6 +16,7 @@ from qafeatures.features import finding
 from qafeatures.features.base import FeatureError, checked_values, count_all
 from qafeatures.features.function import FunctionFeature
 from qafeatures.features.kept_code import keep_function, read_record
+from qafeatures.runtime.trust import objects_in
 from qafeatures.text.pair import Pair
 
 Config = dict[str, Any]
@@ -30,20 +31,20 @@ _MOST_MEASURED = 1000
 
 
 def indexer_keys(
-    features: Sequence[FunctionFeature], taken: Collection[str], vocabulary: Vocabulary, run: Path
+    features: Sequence[FunctionFeature], own: Config, vocabulary: Vocabulary, run: Path
 ) -> dict[str, Config]:
     """Each feature's indexer, under a name that is still free. Its code is copied into `run`.
 
     Args:
         features: The features to add.
-        taken: The names of the model's own indexers.
+        own: The model's own indexers.
         vocabulary: The model's vocabulary, whose namespaces are taken too.
         run: The folder that has the model's assets.
     """
     indexers: dict[str, Config] = {}
     for feature in features:
-        name = _free_name(feature, {*taken, *indexers, *vocabulary.get_namespaces()})
-        keys = {"type": "function", "function": _reference(feature, run)}
+        name = _free_name(feature, {*own, *indexers, *vocabulary.get_namespaces()})
+        keys = {"type": "function", "function": _reference(feature, own, run)}
         indexers[name] = keys | {"options": feature.options, "namespace": name}
     return indexers
 
@@ -71,23 +72,24 @@ def _free_name(feature: FunctionFeature, taken: Collection[str]) -> str:
     return next(name for name in chain([f"{stem}_added"], numbered) if name not in taken)
 
 
-def _reference(feature: FunctionFeature, run: Path) -> str:
+def _reference(feature: FunctionFeature, own: Config, run: Path) -> str:
     """What a config calls the function, once `run` has a copy of any file that defines it."""
-    if not feature.reference:
+    if not (reference := feature.reference):
         return finding.hold(feature.function)
-    if finding.module_of(feature.reference):
-        if not feature.code:  # it was given as an object
-            feature = FunctionFeature(feature.reference, feature.options)
-        assert feature.code and feature.reference
-        record = read_record(run, feature.label)
-        if not record:
-            keep_function(feature, run)
-        elif record.source != feature.code.digest():
-            raise FeatureError(
-                f"This reader already has {feature.reference}, with other code or files. Rename "
-                "the function or its file, or start from a reader that lacks it."
-            )
-    return feature.reference
+    if not finding.module_of(reference):  # it is the library's
+        return reference
+    if not feature.code:  # it was given as an object, so its file has yet to be read
+        feature = FunctionFeature(reference, feature.options)
+    assert feature.code
+    in_use = any(keys.get("function") == reference for keys in objects_in(own))
+    if not (in_use and (record := read_record(run, feature.label))):
+        keep_function(feature, run)
+    elif record.source != feature.code.digest():  # a model has one copy under each name
+        raise FeatureError(
+            f"This reader already has {reference}, with other code or files. Rename the function "
+            "or its file, or start from a reader that lacks it."
+        )
+    return reference
 
 
 def _embedder(feature: FunctionFeature, pairs: Sequence[Pair], vocabulary: Vocabulary) -> Config:
@@ -99,5 +101,5 @@ def _embedder(feature: FunctionFeature, pairs: Sequence[Pair], vocabulary: Vocab
     rows = [checked_values(feature, pair.passage, pair, vocabulary) for pair in measured]
     values = np.concatenate(rows).reshape(-1, feature.width)
     mean, deviation = values.mean(axis=0, dtype=float), values.std(axis=0, dtype=float)
-    deviation[np.ptp(values.astype(np.float32, copy=False), axis=0) == 0] = 1
+    deviation[(values == values[0]).all(axis=0)] = 1
     return {"type": "standardized", "mean": mean.tolist(), "deviation": deviation.tolist()}

@@ -62,11 +62,7 @@ class CheckedTraining(TrainModel):
         # AllenNLP has taken `include_in_archive` out of the params by now, but has saved it.
         saved = Params.from_file(run / CONFIG_NAME).params
         hashes = _check(params, saved, run)
-        if objects := extras.keys() & params.keys():  # from `set_up`, for a run that is not kept
-            for key in objects:
-                del params[key]
-        else:
-            remember(saved)
+        remember(saved)
         if extras["local_rank"] == 0:
             remove_partial_files(run)
         if is_distributed():
@@ -89,15 +85,8 @@ class CheckedTraining(TrainModel):
         super().finish(metrics)
 
 
-def set_up(config: dict[str, Any], run: Path, **objects: Any) -> TrainModel:
-    """Do what `allennlp train --recover` does before it trains, but for setting up its logs.
-
-    Args:
-        config: The whole config.
-        run: The run's folder.
-        **objects: Values that JSON cannot hold. Each replaces the config's top-level key of that
-            name, once the config has been checked and saved.
-    """
+def set_up(config: dict[str, Any], run: Path) -> TrainModel:
+    """Do what `allennlp train --recover` does before it trains, but for setting up its logs."""
     write_text(run / CONFIG_NAME, json.dumps(config, indent=4))
     Meta.new().to_file(run / META_NAME)
     params = Params(deepcopy(config))
@@ -105,7 +94,7 @@ def set_up(config: dict[str, Any], run: Path, **objects: Any) -> TrainModel:
         params.pop(key, None)
     prepare_environment(params)
     return TrainModel.from_params(
-        params=params, serialization_dir=str(run), local_rank=0, ddp_accelerator=None, **objects
+        params=params, serialization_dir=str(run), local_rank=0, ddp_accelerator=None
     )
 
 

@@ -179,14 +179,21 @@ def model_outline(config: Mapping[str, Any], require_files: bool) -> dict[str, A
     return model
 
 
+def why_not_trainable(export: Path) -> str | None:
+    """Why an export cannot be fine-tuned, or None if it can be."""
+    if (export / TRAINING_CONFIG).exists():
+        return None
+    return (
+        f"{export} has no weights to train. Name the archive that it came from, or export that "
+        "again with --trainable."
+    )
+
+
 def unpack_export(export: Path, folder: Path) -> Path:
     """Make `folder` into a run folder, from an export that kept its trainable weights."""
     read_manifest(export)
-    if not (export / TRAINING_CONFIG).exists():
-        raise SetupError(
-            f"{export} has no weights to train. Name the archive that it came from, or export "
-            "that again with --trainable."
-        )
+    if reason := why_not_trainable(export):
+        raise SetupError(reason)
     check_links(export, MANIFEST_FILE)
     namespaces = read_namespaces(export)
     if any(Path(name).name != name for name in namespaces):  # each becomes a file's name

@@ -16,7 +16,9 @@ from qafeatures.errors import SetupError
 NamedParameters = list[tuple[str, torch.nn.Parameter]]
 
 #: In an `encoder_reader`, the weights that are not pretrained, and one that is always among them.
-_NEW_WEIGHTS, _CUTS = r"embedder\.|encoder\.new_", "encoder.new_cuts.weight"
+_NEW_WEIGHTS, ENCODER_CUTS = r"embedder\.|encoder\.new_", "encoder.new_cuts.weight"
+#: In any model, the weights through which added features reach it.
+_ADDED_FEATURES = "zero_start"
 
 
 @Optimizer.register("fused_adam")
@@ -30,6 +32,7 @@ class FusedAdam(Optimizer, torch.optim.AdamW):
         betas: The decay rates of the gradient's first and second moments.
         eps: Added to the denominator, for numerical stability.
         weight_decay: Decoupled weight decay, as in AdamW.
+        new_lr: The rate for the features that fine-tuning has added, if it is not `lr`.
     """
 
     def __init__(
@@ -40,9 +43,17 @@ class FusedAdam(Optimizer, torch.optim.AdamW):
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,
         weight_decay: float = 0.0,
+        new_lr: Optional[float] = None,
     ) -> None:
+        if new_lr is not None and any(_ADDED_FEATURES in name for name, _ in model_parameters):
+            parameter_groups = [*(parameter_groups or ()), ([_ADDED_FEATURES], {"lr": new_lr})]
         groups = make_parameter_groups(model_parameters, parameter_groups)
         super().__init__(groups, lr=lr, betas=betas, eps=eps, weight_decay=weight_decay, fused=True)
+
+
+def encoder_rate(width: int) -> float:
+    """The usual learning rate for the pretrained weights of an encoder that is this wide."""
+    return 2e-4 * min(1, 384 / width) ** 2
 
 
 @Optimizer.register("encoder_adam")
@@ -67,11 +78,11 @@ class EncoderAdam(FusedAdam):
         betas: tuple[float, float] = (0.9, 0.999),
         weight_decay: float = 0.0,
     ) -> None:
-        widths = [each.size(1) for name, each in model_parameters if name.endswith(_CUTS)]
+        widths = [each.size(1) for name, each in model_parameters if name.endswith(ENCODER_CUTS)]
         if not widths:
             raise SetupError('The optimizer "encoder_adam" needs the model "encoder_reader".')
         if lr is None:
-            lr = 2e-4 * min(1, 384 / widths[0]) ** 2
+            lr = encoder_rate(widths[0])
         groups: ParameterGroupsType = [([_NEW_WEIGHTS], {"lr": new_lr})]
         super().__init__(model_parameters, groups, lr, betas, weight_decay=weight_decay)
 

@@ -7,9 +7,8 @@ questions are never written to disk.
 
 import json
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -52,15 +51,6 @@ _SEED = 1
 _LABELS_WITHIN_REACH = 0.99
 
 
-@dataclass(frozen=True)
-class Schedule:
-    """How long and how fast a run learns."""
-
-    epochs: int
-    #: The peak learning rate of the weights that the reader already has.
-    rate: float
-
-
 class Retraining:
     """An exported reader, with any new features, that is ready to be fine-tuned again and again.
 
@@ -79,42 +69,50 @@ class Retraining:
         folder: Path,
     ) -> None:
         self._start, self._folder = start, unpack_export(start.folder, folder)
-        self._config = config = _recipe(start)
-        text, embedders = config["dataset_reader"], _embedders(config["model"])
+        self._config = _recipe(start)
         self._vocabulary = Vocabulary.from_files(folder / "vocabulary")
+        text = self._config["dataset_reader"]
+        embedders = self._config["model"]["text_field_embedder"]["token_embedders"]
+
         added = indexer_keys(features, text["token_indexers"], self._vocabulary, folder)
         text["token_indexers"] |= added
-        self._added = list(added)
-        write_text(asset_path(folder, ADDED_FILE), json.dumps([*read_added(folder), *added]) + "\n")
-        write_text(folder / CONFIG_NAME, json.dumps(config))
-
+        if added:
+            names = [*read_added(folder), *added]
+            write_text(asset_path(folder, ADDED_FILE), json.dumps(names) + "\n")
+        # With this, the dataset reader runs the model's copy of a class that has since been edited.
+        write_text(folder / CONFIG_NAME, json.dumps(self._config))
         self._dataset_reader: QuestionReader = _build(DatasetReader, text, folder)
         self._dataset_reader.tokenizer = Unglued(self._dataset_reader.tokenizer)  # as in answering
         self._prepare = self._dataset_reader.preparer(self._dataset_reader.layers)
-        self._instances: dict[int, Instance] = {}
-        if added:
-            pairs = [metadata_of(each).pair for each in self._instances_of(sample)]
-            indexers: Any = {name: self._dataset_reader.token_indexers[name] for name in added}
-            embedders |= embedder_keys(indexers, pairs, self._vocabulary)
+        self._instances: dict[Hashable, Instance] = {}
+
+        pairs = [metadata_of(each).pair for each in self._instances_of(sample)]
+        indexers: Any = {name: self._dataset_reader.token_indexers[name] for name in added}
+        embedders |= embedder_keys(indexers, pairs, self._vocabulary)
 
         link = start.manifest.vectors
         self._shared = SharedWork(link=link if isinstance(link, LinkedVectors) else None)
-        if vectors := linked_vectors(str(start.folder)):
+        if vectors := linked_vectors(str(start.folder.absolute())):
             # This fills the vocabulary, and leaves the table in the folder for every run.
             keys = embedders[WORDS] | {"pretrained_file": vectors}
             _build(TokenEmbedder, keys, folder, vocab=self._vocabulary)
 
-    def run(self, examples: Sequence[Example], schedule: Schedule, target: Path) -> None:
-        """Train from the starting weights, and export the last weights to `target`."""
+    def run(self, examples: Sequence[Example], epochs: int, rate: float, target: Path) -> None:
+        """Train from the starting weights, and export the last weights.
+
+        Args:
+            examples: The questions to learn from.
+            epochs: How many times to read them.
+            rate: The peak learning rate, for the weights that the reader already has.
+            target: An empty folder for the export.
+        """
         instances = self._instances_of(examples)
-        if not instances:
-            raise SetupError("None of the questions can be trained on. Run `qafeatures check`.")
         keys = deepcopy(self._config["model"])
         decoder = keys["decoder"]
         decoder["max_answer_tokens"] = max(decoder["max_answer_tokens"], _long_answer(instances))
         torch.manual_seed(_SEED)
         model = self._starting_model(keys)
-        self._train(model, instances, schedule)
+        self._train(model, instances, epochs, rate)
 
         learnt = Fingerprint.of(metadata_of(each).example for each in instances)
         (self._start.fingerprint | learnt).write(self._folder)
@@ -127,32 +125,33 @@ class Retraining:
 
     def _instances_of(self, examples: Sequence[Example]) -> list[Instance]:
         """The instances of those that can be trained on. Each is made, and indexed, only once."""
-        usable = [example for example in examples if not example.rejection]
-        new = [example for example in usable if id(example) not in self._instances]
-        questions = self._prepare(list(enumerate(new, len(self._instances))))
-        for example, question in zip(new, questions, strict=True):
-            self._instances[id(example)] = instance = make_instance(question)
+        usable = {(e.id, e.passage, e.question, e.label): e for e in examples if not e.rejection}
+        new = {key: example for key, example in usable.items() if key not in self._instances}
+        questions = self._prepare(list(enumerate(new.values(), len(self._instances))))
+        for key, question in zip(new, questions, strict=True):
+            self._instances[key] = instance = make_instance(question)
             self._dataset_reader.apply_token_indexers(instance)
-        instances = (self._instances[id(example)] for example in usable)
-        return [each for each in instances if not Filters().objection(metadata_of(each))]
+        made, objection = (self._instances[key] for key in usable), Filters().objection
+        if instances := [each for each in made if not objection(metadata_of(each))]:
+            return instances
+        raise SetupError("None of the questions can be trained on. `qafeatures check` says why.")
 
     def _starting_model(self, keys: Config) -> SpanModel:
-        if "encoder" in keys and self._start.manifest.kind == "pieces":
+        if self._start.manifest.kind == "pieces":
             keys = keys | {"encoder": keys["encoder"] | stored_keys(self._folder)}
         model = _build(Model, keys, self._folder, vocab=self._vocabulary)
         weights = torch.load(get_weights_path(self._folder))
         model.load_state_dict(fitted_weights(model, weights, str(self._start.folder)))
         return model
 
-    def _train(self, model: SpanModel, instances: list[Instance], schedule: Schedule) -> None:
+    def _train(self, model: SpanModel, instances: list[Instance], epochs: int, rate: float) -> None:
         loader = _build(
             DataLoader, self._config["data_loader"], None, reader=_Given(), data_path=instances
         )
         loader.index_with(self._vocabulary)
         keys = deepcopy(self._config["trainer"])
-        keys |= {"num_epochs": schedule.epochs, "cuda_device": choose_device(None)}
-        keys |= {"callbacks": [], "checkpointer": None}
-        keys["optimizer"]["lr"] = schedule.rate
+        keys |= {"num_epochs": epochs, "cuda_device": choose_device(None)}
+        keys["optimizer"]["lr"] = rate
         with tempfile.TemporaryDirectory(dir=self._folder) as run:
             _build(Trainer, keys, Path(run), model=model, data_loader=loader).train()
 
@@ -168,10 +167,6 @@ def _build(base: Any, keys: Config, folder: Path | None, **objects: Any) -> Any:
     """Build a registered class from a copy of its keys, with `folder` as its run's folder."""
     params = Params(deepcopy(keys))
     return base.from_params(params, serialization_dir=folder and str(folder), **objects)
-
-
-def _embedders(model: Config) -> Config:
-    return model["text_field_embedder"]["token_embedders"]
 
 
 def _long_answer(instances: Sequence[Instance]) -> int:
@@ -199,6 +194,9 @@ def _recipe(start: Reader) -> Config:
     )
     text["token_indexers"] = config["dataset_reader"]["token_indexers"] | text["token_indexers"]
     config["dataset_reader"] |= text | {"cache": False}
+    # No validation data picks a good checkpoint, so the rate decays and the last weights are kept.
+    trainer = {"grad_norm": 5.0} | config["trainer"] | {"callbacks": [], "checkpointer": None}
+    config["trainer"] = trainer | {"learning_rate_scheduler": {"type": "warm_up_and_decay"}}
     return config
 
 

@@ -2,17 +2,37 @@ import random
 import sys
 import warnings
 from contextlib import chdir
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 
-from qafeatures.adaptation.tuning import FineTuning, load_trainable
-from qafeatures.corpus import read_examples
+from qafeatures.adaptation.tuning import FineTuning, load_trainable, why_not_tunable
+from qafeatures.corpus import Example, read_examples
+from qafeatures.errors import SetupError
+from qafeatures.features.base import FeatureError
+from qafeatures.features.function import make_features
 from qafeatures.runtime.manifest import TRAINING_WEIGHTS
+from qafeatures.runtime.reader import Reader
 from qafeatures.training.trainer import CurveTrainer
 from tests.models.encoders.tiny_encoders import save_encoder
 from tests.tiny import DATA, ROOT, train
+
+WORD_READER = ROOT / "fixtures/export-v1/reader"
+EXAMPLES = read_examples(DATA)
+#: A flag whose name torch refuses, a row that reads rarity, and strings that depend on both sides.
+IDEAS = '''
+def items(text):
+    """The word is short."""
+    return [len(word) < 4 for word in text.words]
+
+def row(text):
+    return [[rarity, 7] for rarity in text.layers["rarity"]]
+
+def first_letter_tags(passage, question):
+    return [word[0] if word in question.words else "" for word in passage.words]
+'''
 
 
 def with_a_lost_gazetteer(folder):
@@ -41,7 +61,7 @@ def checkpoint(folder):
 @pytest.mark.parametrize(
     "source",
     [
-        lambda _: ROOT / "fixtures/export-v1/reader",
+        lambda _: WORD_READER,
         pytest.param(checkpoint, marks=pytest.mark.slow),
         pytest.param(with_a_lost_function, marks=pytest.mark.slow),
         pytest.param(with_a_lost_gazetteer, marks=pytest.mark.slow),
@@ -78,15 +98,77 @@ def test_a_model_is_tuned_from_its_own_weights_into_a_reader_like_it(
     assert 0 < max(np.abs(after[name] - before[name]).max() for name in before) < 0.05
 
 
-def test_a_later_run_is_not_traced_and_gives_the_graphs_that_tracing_would(tmp_path, monkeypatch):
-    examples = read_examples(DATA)
-    start = load_trainable(ROOT / "fixtures/export-v1/reader", None, (), tmp_path)
-    method = FineTuning(start, len(examples), tmp_path, threads=1)
-    first = method.fit(examples[:4])
+def in_millions(text):
+    return [2e7 + 1e6 * len(word) for word in text.words]
+
+
+def in_millionths(text):
+    return [1e-6 * len(word) for word in text.words]
+
+
+def projections(reader):
+    weights = np.load(reader.folder / TRAINING_WEIGHTS)
+    return {name.split(".")[-2]: weights[name] for name in weights if "zero_start" in name}
+
+
+def scores(reader):
+    return [line["score"] for line in reader.answer(EXAMPLES, threshold=1) if "score" in line]
+
+
+def test_a_later_run_is_not_traced_and_owes_nothing_to_the_earlier_ones(tmp_path, monkeypatch):
+    method = FineTuning(load_trainable(WORD_READER, None, (), tmp_path), 1000, tmp_path, threads=1)
+    first = method.fit(EXAMPLES[:4])
+    monkeypatch.delattr(torch.onnx, "export")
+    other, again = method.fit(EXAMPLES[4:]), method.fit(EXAMPLES[:4])
+    assert scores(first) == scores(again) != scores(other)
+
+    words = ["ferry"] * 70
+    passage = " ".join(["It carried", *words])
+    long = Example("long", passage, "What?", "", (passage[11:],), (11, len(passage)))
+    assert first.manifest.decoder["max_answer_tokens"] == 60
+    assert method.fit([long]).manifest.decoder["max_answer_tokens"] == len(words)
+    assert method.fit(EXAMPLES[:4]).trained_on([long]) == [False]
+    assert method.seconds(1000) > method.seconds(100) > 0
+    with pytest.raises(SetupError, match="None of the questions"):
+        method.fit([replace(long, rejection="its answer is not in its passage")])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        WORD_READER,
+        pytest.param(ROOT / "fixtures/archive-v2-encoder/model.tar.gz", marks=pytest.mark.slow),
+    ],
+)
+def test_added_features_start_at_zero_and_learn_whatever_their_kind(model, tmp_path, monkeypatch):
+    (file := tmp_path / "added_ideas.py").write_text(IDEAS)
+    typed = [lambda text: in_millions(text), lambda text: in_millionths(text)]
+    features = make_features([file, "shape", "pos", "exact_match", *typed])
+    start = load_trainable(model, None, (), tmp_path)
+    method = FineTuning(start, len(EXAMPLES), tmp_path, threads=1)
     with monkeypatch.context() as patch:
-        patch.delattr(torch.onnx, "export")
-        untraced = method.fit(examples[4:])
-    method._retrainings.clear()
-    traced = method.fit(examples[4:])
-    graphs = [(each.folder / "read.onnx").read_bytes() for each in (first, untraced, traced)]
-    assert graphs[0] != graphs[1] == graphs[2]
+        patch.setattr(CurveTrainer, "train", lambda _: None)
+        untrained = method.fit(EXAMPLES, method.rates[0], features)
+    assert scores(untrained) == pytest.approx(scores(start), abs=0.01)
+
+    file.unlink()
+    tuned = method.fit(EXAMPLES, 1e-9, features)
+    own = start.manifest.text.token_indexers
+    added = {name: each for name, each in projections(tuned).items() if name not in own}
+    assert len(added) == len(features)
+    assert all(np.abs(each).max() > 0.001 for each in added.values())
+    np.testing.assert_allclose(added["lambda_added"], added["lambda__2_added"], atol=1e-3)
+    assert scores(tuned) != scores(untrained)
+    assert "The word is short." in tuned.marks(EXAMPLES[0]).descriptions.values()
+
+    file.write_text(IDEAS.replace("< 4", "< 5"))
+    with pytest.raises(FeatureError, match="already has added_ideas:items"):
+        FineTuning(tuned, len(EXAMPLES), tmp_path, 1).fit(EXAMPLES, 1e-9, make_features(file))
+
+
+def test_a_reader_without_its_weights_says_why_it_cannot_be_tuned(tmp_path):
+    assert why_not_tunable(Reader(WORD_READER)) is None
+    bare = Reader(ROOT / "fixtures/export-v1-encoder/reader")
+    assert "--trainable" in why_not_tunable(bare)
+    with pytest.raises(SetupError, match="no weights to train"):
+        FineTuning(bare, 100, tmp_path, None)
