@@ -5,14 +5,14 @@ The calibration that the final reader gets is fitted on all those held-out answe
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from qafeatures.adaptation.calibrating import calibrate, gather
+from qafeatures.adaptation.calibrating import Cases, calibrate, gather
 from qafeatures.corpus import Example
 from qafeatures.correcting.fitting import FEWEST_UNANSWERABLE
 from qafeatures.evaluation.confidence import Cut, calibration_error, cuts, least_precision
@@ -23,10 +23,9 @@ from qafeatures.runtime.reader import Reader
 from qafeatures.runtime.spans.lines import Line
 
 #: About this many questions in all are also asked of their whole document, which is slow.
-_SEARCHES = 300
-#: The calibration is fitted on at most this many questions of each fold. It has few weights, and
-#: the shipped readers' own were fitted on about five times as many.
-_MOST_CALIBRATING = 600
+_SEARCHES = 60
+#: Of each fold, at most this many questions are also asked of one sentence or of a wrong passage.
+_VARIED = 60
 
 
 @dataclass(frozen=True)
@@ -126,7 +125,7 @@ def calibrated_answers(
     examples = folds.examples
     parts = [[examples[place] for place in places] for places in folds.places]
     cases = [
-        gather(reader, _evenly(part, _MOST_CALIBRATING), examples, _SEARCHES // len(parts))
+        gather(reader, part, examples, _SEARCHES // len(parts), _VARIED)
         for reader, part in zip(readers, parts, strict=True)
     ]
     by_confidence = needs_threshold(readers[0], examples)
@@ -137,7 +136,7 @@ def calibrated_answers(
         calibration = calibrate(cases[:number] + cases[number + 1 :], fitted_on, start)
         calibration.by_confidence = by_confidence
         reader = readers[number].with_calibration(calibration)
-        found |= zip(places, reader.answer(parts[number], threshold=1), strict=True)
+        found |= zip(places, _calibrated_lines(reader, parts[number], cases[number]), strict=True)
         thresholds[places] = reader.threshold
     lines = [found[place] for place in range(len(examples))]
 
@@ -150,10 +149,18 @@ def calibrated_answers(
     return HeldOutAnswers(examples, lines, thresholds, calibration)
 
 
-def _evenly(examples: Sequence[Example], most: int) -> list[Example]:
-    """At most this many of the examples, evenly spaced."""
-    count = min(most, len(examples))
-    return [examples[n * len(examples) // count] for n in range(count)]
+def _calibrated_lines(reader: Reader, examples: Sequence[Example], cases: Cases) -> Iterator[Line]:
+    """What `reader.answer` gives at a threshold of 1, mostly without running its network again."""
+    assert reader.calibration
+    unread = (x for x, reading in zip(examples, cases.readings, strict=True) if not reading)
+    others = reader.answer(unread, threshold=1)
+    for reading in cases.readings:
+        if reading is None:
+            yield next(others)
+            continue
+        line, signals = reading
+        confidence, no_answer = reader.calibration.weigh(signals, line["no_answer_probability"])
+        yield line | {"confidence": confidence, "no_answer_probability": no_answer}
 
 
 def _no_answer_probabilities(lines: Sequence[Line]) -> NDArray:

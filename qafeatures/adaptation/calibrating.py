@@ -8,9 +8,10 @@ of each. `calibrate` then fits the three regressions of a `Calibration` on those
 import math
 import random
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +34,7 @@ from qafeatures.runtime.documents.passages import cut, excerpt
 from qafeatures.runtime.documents.search import UNCALIBRATED, Contender, contenders
 from qafeatures.runtime.reader import Reader, is_long
 from qafeatures.runtime.spans.decoding import Decoder
-from qafeatures.runtime.spans.lines import PassageVerdict
+from qafeatures.runtime.spans.lines import Line, PassageVerdict
 from qafeatures.text.annotated import find_sentences
 from qafeatures.text.tokenizer import tokenize
 
@@ -67,10 +68,17 @@ class Cases:
     answer: list[Case]
     passage: list[Case]
     unrelated: list[Case]
+    #: For each question on its own passage, its uncalibrated line and its signals. It is None where
+    #: a reader must be asked again for the line, as for a long passage, which it would search.
+    readings: list[tuple[Line, Signals] | None]
 
 
 def gather(
-    reader: Reader, asked: Sequence[Example], among: Sequence[Example], searches: int
+    reader: Reader,
+    asked: Sequence[Example],
+    among: Sequence[Example],
+    searches: int,
+    varied: int | None = None,
 ) -> Cases:
     """Ask labelled questions in the ways that users do.
 
@@ -82,31 +90,44 @@ def gather(
         asked: The questions.
         among: The questions whose passages make up the documents. They include `asked`.
         searches: At most this many questions are also asked of their whole document.
+        varied: The sixth and the third are of at most this many questions, and then stand for all.
     """
     engine, decoder = reader.engine, Decoder(**reader.manifest.decoder)
     judge = reader.with_calibration(_BLANK).judge
 
-    def read(examples: Sequence[Example], weight: float) -> Iterator[Case]:
+    def verdicts(examples: Iterable[Example]) -> Iterator[PassageVerdict | None]:
         for chunk in chunked(examples, _CHUNK):
-            for verdict in engine.read(chunk, decoder, judge):
-                if isinstance(verdict, PassageVerdict) and verdict.answers.best:
-                    yield _answer_case(verdict, weight)
+            for found in engine.read(chunk, decoder, judge):
+                yield found if isinstance(found, PassageVerdict) and found.answers.best else None
+
+    own: list[Case] = []
+    readings: list[tuple[Line, Signals] | None] = []
+    for example, verdict in zip(asked, verdicts(map(_as_read, asked)), strict=True):
+        own += [_answer_case(verdict, 1)] if verdict else []
+        is_whole = verdict and not is_long(example.passage)
+        readings.append(
+            (reader.line(verdict, 1), verdict.signals) if verdict and is_whole else None
+        )
 
     asked, among = ([each for each in examples if not each.error] for examples in (asked, among))
-    short = list(map(_as_read, asked))
-    own = list(read([*short, *map(in_its_sentence, short[::6])], weight=1))
-    moved = list(map(_as_read, on_another_subject(asked[::3], among)))
+    few = _evenly(asked, varied or len(asked))
+    weight = len(asked) / max(len(few), 1)
+    sentences = (in_its_sentence(_as_read(example)) for example in few[::6])
+    own += (_answer_case(x, weight) for x in verdicts(sentences) if x)
+    moved = list(map(_as_read, on_another_subject(few[::3], among)))
     moved[2::3] = map(in_its_sentence, moved[2::3])
-    foreign = list(read(moved, _WRONG_PASSAGE_WEIGHT))
-    cases = Cases(answer=[*own, *foreign], passage=[], unrelated=[])
+    foreign = [_answer_case(x, weight * _WRONG_PASSAGE_WEIGHT) for x in verdicts(moved) if x]
+    cases = Cases(answer=[*own, *foreign], passage=[], unrelated=[], readings=readings)
     if not reader.learnt_to_abstain:  # otherwise it tells another subject by itself
-        cases.unrelated.extend(Case(case.options, [False]) for case in own)
-        cases.unrelated.extend(Case(case.options, [True]) for case in foreign)
+        cases.unrelated.extend(Case(case.options, [False], case.weight) for case in own)
+        cases.unrelated.extend(Case(case.options, [True], weight) for case in foreign)
 
     answerable = [example for example in asked if example.label]
     step = math.ceil(len(answerable) / searches) or 1
     with closing(LastIndex()) as index_of:
         for example in in_its_document(answerable[::step], among):
+            if len(list(islice(cut(0, example.passage), 2))) < 2:  # there is nothing to choose
+                continue
             found = contenders(example, [index_of(example.passage)], engine, decoder, judge)
             if len(found) > 1:
                 holds = [_holds_answer(each, example) for each in found]
@@ -180,6 +201,12 @@ def fit_regression(
     return {name: round(float(weight), 4) for name, weight in found.items()}
 
 
+def _evenly(examples: Sequence[Example], most: int) -> list[Example]:
+    """At most this many of the examples, evenly spaced."""
+    count = min(most, len(examples))
+    return [examples[n * len(examples) // count] for n in range(count)]
+
+
 def _answer_case(verdict: PassageVerdict, weight: float) -> Case:
     answer = verdict.describe(verdict.answers.best)["answer"]
     right = DEFAULT_SCORER.is_right(answer, verdict.answers.question.example)
@@ -193,7 +220,7 @@ def _holds_answer(contender: Contender, example: Example) -> bool:
 
 def _as_read(example: Example) -> Example:
     """A long passage is searched, so the reader sees only a part of it."""
-    return in_its_paragraph(example) if is_long(example.passage) else example
+    return in_its_paragraph(example) if is_long(example.passage) and not example.error else example
 
 
 def in_its_paragraph(example: Example) -> Example:

@@ -146,6 +146,11 @@ class Fitter:
         """A correction with these features, and perhaps with weights for words."""
         return Fit(self, features, words, self.refit)
 
+    def apply(self, correction: Correction) -> Outcome:
+        """What a correction that was fitted on other questions gives these, with no network."""
+        scores = [correction.scores(block, correction.inputs(block)) for block in self.blocks]
+        return self.outcome(scores)
+
     def outcome(self, scores: Sequence[NDArray]) -> Outcome:
         """What a reader would answer, given each block's scores."""
         order = np.argsort([place for block in self.blocks for place in block.places])

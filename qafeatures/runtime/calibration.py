@@ -50,6 +50,11 @@ CHOICE_SIGNALS = (
     *(name for name in ANSWER_SIGNALS if name not in ("passage_length", "against_null")),
 )
 
+#: No regression reads this signal. It tells whether the question asks about something in particular
+#: that the passage lacks. "What does the writer like?" may share no word with its passage, and
+#: does not.
+LACKS_SUBJECT = "lacks_subject"
+
 #: Two words whose vectors have this cosine are taken to say the same, such as "fee" and "costs".
 _SYNONYM = 0.6
 #: A word of this many letters is seldom a common one.
@@ -103,13 +108,12 @@ class PassageEvidence:
         unmatched = asked.tokens[~self._same.any(axis=1)].tolist()
         names = sum(_is_name(question, token) for token in unmatched)
         rare = any(len(question.words[token]) >= _LONG_WORD for token in absent)
-        #: Whether the question asks about something in particular that the passage lacks. "What
-        #: does the writer like?" may share no word with its passage, and does not.
-        self.lacks_subject = bool(names or rare or len(absent) >= 3)
+        lacks_subject = bool(names or rare or len(absent) >= 3)
         self._of_passage: Signals = {
+            LACKS_SUBJECT: float(lacks_subject),
             "shared": _mean(self._same.any(axis=1)),
             "alike": _mean(nearest),
-            "estranged": float(self.lacks_subject and not self._same.any()),
+            "estranged": float(lacks_subject and not self._same.any()),
             "shared_count": math.log1p(len(asked.tokens) - len(unmatched)),
             "absent_count": math.log1p(len(absent)),
             "absent_names": math.log1p(names),
@@ -235,6 +239,15 @@ class Calibration(BaseModel):
                 raise ValueError(f"unknown signals: {', '.join(sorted(unknown))}")
         return self
 
+    def weigh(self, signals: Signals, no_answer: float) -> tuple[float, float]:
+        """An answer's confidence and `no_answer_probability`, given the uncalibrated one."""
+        (confidence,) = chances(self.answer, [signals])
+        if self.unrelated is not None:
+            (chance,) = chances(self.unrelated, [signals])
+            no_answer = chance if signals[LACKS_SUBJECT] else _VAGUE_QUESTION_SHARE * chance
+            confidence *= 1 - chance if signals[LACKS_SUBJECT] else 1
+        return confidence, 1 - confidence if self.by_confidence else no_answer
+
     def write(self, folder: Path) -> None:
         """Store it in an export's folder."""
         write_text(folder / CALIBRATION_FILE, self.model_dump_json(indent=2) + "\n")
@@ -282,16 +295,9 @@ class CalibratedVerdict(PassageVerdict):
     def __init__(self, calibration: Calibration, vectors: Vectors, answers: Answers) -> None:
         super().__init__(answers)
         self._best, self._by_confidence = 0.0, calibration.by_confidence
-        if answers.best is None:
-            return
-        evidence = PassageEvidence(answers, vectors)
-        self.signals = evidence.of_answer(answers.best)
-        (self._best,) = chances(calibration.answer, [self.signals])
-        if calibration.unrelated is not None:
-            (chance,) = chances(calibration.unrelated, [self.signals])
-            self.no_answer = chance if evidence.lacks_subject else _VAGUE_QUESTION_SHARE * chance
-            self._best *= 1 - chance if evidence.lacks_subject else 1
-        self.no_answer = self.no_answer_at(1)
+        if answers.best is not None:
+            self.signals = PassageEvidence(answers, vectors).of_answer(answers.best)
+            self._best, self.no_answer = calibration.weigh(self.signals, answers.no_answer)
 
     def no_answer_at(self, share: float) -> float:
         return 1 - self._best * share if self._by_confidence else self.no_answer

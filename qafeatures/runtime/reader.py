@@ -323,6 +323,10 @@ class Reader:
             return PassageVerdict(answers)
         return CalibratedVerdict(self.calibration, self.engine.network.word_vectors, answers)
 
+    def line(self, verdict: PassageVerdict, threshold: float, top_k: int | None = None) -> Line:
+        """The output line for what `judge` gave."""
+        return write_line(verdict, threshold, top_k) | self._warning(verdict.answers)
+
     def _read(
         self,
         examples: Iterable[Example],
@@ -337,8 +341,8 @@ class Reader:
 
         def finish(answers: Answers) -> tuple[Line, Likeliest]:
             verdict = self.judge(answers, longest)
-            line = write_line(verdict, limit, top_k) | self._warning(answers)
-            return line, verdict.answers.likeliest(count) if count else _NO_SPANS
+            spans = verdict.answers.likeliest(count) if count else _NO_SPANS
+            return self.line(verdict, limit, top_k), spans
 
         def is_searched(example: Example) -> bool:
             return is_long(example.passage) and not (whole or example.error)

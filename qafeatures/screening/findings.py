@@ -276,7 +276,8 @@ class Screener:
             yield (
                 f"Too few good candidates: the model gives {np.median(spans):.0f} for a typical "
                 f"question, and {1 - good / total:.0%} of the questions have no good one. "
-                "A correction cannot show what a feature would do for those, so the gains say little."
+                "A correction cannot show what a feature would do for those, so its gains say "
+                "little."
             )
         if lacking := int((spans == 0).sum()):
             yield f"{lacking:,} of the questions have no candidate that stands in their passage."

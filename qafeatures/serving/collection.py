@@ -92,7 +92,8 @@ class Collection:
         """The question's output line, with what the page needs beside it.
 
         Each of its `top_answers` has its place, and the number of the `part` that shows it. If the
-        reader abstains, `reason` says why.
+        reader abstains, `reason` says why. If a correction changed the answer, `correction` has the
+        answer `before` that, and each feature's part in the change among its `moves`.
         """
         if self._indexes:
             with self._one_search_at_a_time:
@@ -113,6 +114,8 @@ class Collection:
         elif not line["answer"]:
             closest = located[0][1]
             line["reason"] = self._why_no_answer(reader, question, closest, line, threshold)
+        elif explanation := reader.explain(Example(None, located[0][1].text, question)):
+            line["correction"] = vars(explanation)
         return line
 
     def part(self, reader: Reader, question: str, number: int) -> dict[str, Any]:

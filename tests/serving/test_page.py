@@ -12,6 +12,7 @@ from qafeatures.corpus import limits, parse_request
 from qafeatures.runtime.documents.index import Index
 from qafeatures.runtime.extraction.document import Document
 from qafeatures.serving import app, collection, lanes
+from tests.adaptation.invented import TINY, market, typed_feature
 from tests.serving.running import ANSWERABLE, UNANSWERABLE, running
 
 MARKUP = "<img src=x onerror=\"document.title='ran'\"> &amp; 😀👩‍👩‍👧 𝒳"
@@ -471,3 +472,16 @@ def test_the_shipped_readers_answer_the_example(tab, name):
     with running(qafeatures.load(name), name) as client:
         tab.goto(client.url)
         assert tab.text_content("mark") == "1874"
+
+
+def test_the_page_shows_which_features_moved_an_answer(tab):
+    reader = qafeatures.adapt(market(), TINY, [typed_feature()], method="correct").reader
+    row = market(1, seed=1)[0]
+    with running(reader) as client:
+        tab.goto(client.url)
+        tab.wait_for_selector("#result")
+        ask(tab, row["question"], row["context"])
+        expect(tab.locator("#answer")).to_have_text(row["answers"][0])
+        expect(tab.locator("#uncorrected")).to_contain_text("Without its correction the reader")
+        expect(tab.locator("#moves li").first).to_contain_text("seller: ")
+        tab.evaluate("sessionStorage.clear()")

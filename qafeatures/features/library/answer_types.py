@@ -1,5 +1,6 @@
 """Is the word the kind of thing that the question asks for? The cues are English."""
 
+import functools
 import re
 
 import numpy as np
@@ -17,6 +18,7 @@ _WANTED = {
     r"\b(where|(what|which) (city|town|country|state|region|place))\b": {"GPE", "LOC", "FAC"},
     r"\b(who|whom|whose)\b": {"PERSON", "ORG", "NORP"},
 }
+_is_number = functools.lru_cache(maxsize=50_000)(like_num)
 
 
 def _wanted(question: AnnotatedText) -> set[str]:
@@ -26,7 +28,7 @@ def _wanted(question: AnnotatedText) -> set[str]:
 
 
 def _numbers(text: AnnotatedText) -> NDArray:
-    return text.once(_numbers, None, lambda: np.array([like_num(word) for word in text.words]))
+    return text.once(_numbers, None, lambda: np.array(list(map(_is_number, text.words))))
 
 
 def entity_fit(passage: AnnotatedText, question: AnnotatedText) -> list[bool]:

@@ -12,7 +12,7 @@ three tokens on each side. Words have the first four of those.
 
 import zlib
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,6 +61,9 @@ _LENGTHS = np.array([2, 3, 5, 8, 13, 21])
 _FEW_CATEGORIES = 4
 #: The answer is chosen among this many of the likeliest spans.
 _FINALISTS = 16
+
+#: Columns and indicators, as `logit.Choices` takes them.
+Inputs = tuple[NDArray, NDArray | None]
 
 
 class Batch:
@@ -211,8 +214,8 @@ class Design:
         self.owners = np.tile(np.arange(len(dense)), 2).repeat(dense + sparse)
         self._first_indicators = np.cumsum(sparse).tolist()
 
-    def describe(self, batch: Batch, values: Sequence[NDArray]) -> tuple[NDArray, NDArray | None]:
-        """The batch's columns and indicators, as `logit.Choices` takes them.
+    def describe(self, batch: Batch, values: Sequence[NDArray]) -> Inputs:
+        """The columns and indicators of a batch's options.
 
         Args:
             batch: The questions.
@@ -240,5 +243,6 @@ def _word_hashes(pair: Pair) -> NDArray:
     return pair.passage.once(_word_hashes, None, lambda: np.array(list(map(_hash, words))))
 
 
+@lru_cache(maxsize=50_000)
 def _hash(text: str) -> int:
     return zlib.crc32(text.encode(errors="replace"))

@@ -26,17 +26,18 @@ from qafeatures.features.base import PlainVocabulary, checked_values
 from qafeatures.features.function import FunctionFeature
 from qafeatures.features.kept_code import build_function
 from qafeatures.files import write_text
-from qafeatures.runtime.correction.columns import Batch, Design, Encoding
+from qafeatures.runtime.correction.columns import Batch, Design, Encoding, Inputs
 from qafeatures.runtime.correction.options import ABSTAIN, MODEL_SPANS, Options, list_options
 from qafeatures.runtime.manifest import MANIFEST_FILE, damaged
 from qafeatures.runtime.spans.decoding import Candidates
 from qafeatures.runtime.spans.lines import Answers
 from qafeatures.runtime.trust import check_functions
+from qafeatures.text.pair import Pair
 
 FORMAT_VERSION = 1
 CORRECTION_FILE, WEIGHTS_FILE = "correction.json", "weights.npz"
 #: What `Explanation.moves` calls the parts of a correction that are no feature.
-SHAPE, WORDS = "the length and place of your answers", "the words at its edges"
+SHAPE, WORDS = "its length and place", "the words at its edges"
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,11 @@ class FittedFeature:
     feature: FunctionFeature
     #: It numbers the feature's strings, and ranks words, as they were counted for the fit.
     vocabulary: PlainVocabulary
+
+    def values(self, pairs: Sequence[Pair]) -> NDArray:
+        """Its values on the passages' tokens, end to end."""
+        found = [checked_values(self.feature, x.passage, x, self.vocabulary) for x in pairs]
+        return found[0] if len(found) == 1 else np.concatenate(found)
 
 
 @dataclass(frozen=True)
@@ -83,8 +89,8 @@ class Correction:
 
     def __call__(self, answers: Answers, longest: int | None = None) -> Answers:
         """The corrected answers, none of which has more than `longest` tokens."""
-        options, batch, inputs = self._describe(answers)
-        scores = batch.log_probabilities + linear_scores(self.weights, *inputs)
+        options, batch = self._options(answers)
+        scores = self.scores(batch, self.inputs(batch))
         if longest:
             scores[:, options.bounds[1] - options.bounds[0] > longest] = -np.inf
         (best,), (no_answer,) = batch.choose(scores)
@@ -100,8 +106,8 @@ class Correction:
 
     def explain(self, answers: Answers) -> Explanation | None:
         """What moves the answer away from the best of `answers`, or None if nothing does."""
-        options, batch, inputs = self._describe(answers)
-        scores = batch.log_probabilities + linear_scores(self.weights, *inputs)
+        options, batch = self._options(answers)
+        scores = self.scores(batch, inputs := self.inputs(batch))
         old, (new,) = batch.log_probabilities.argmax(), batch.answers(scores)
         if old == new:
             return None
@@ -113,15 +119,18 @@ class Correction:
         before = answers.question.example.passage[slice(*options.offsets[old])]
         return Explanation(before, dict(sorted(moves.items(), key=lambda move: -move[1])))
 
-    def _describe(self, answers: Answers) -> tuple[Options, Batch, tuple[NDArray, NDArray | None]]:
+    def inputs(self, batch: Batch) -> Inputs:
+        """Run the features on some questions, and describe their options."""
+        return self.design.describe(batch, [each.values(batch.pairs) for each in self.features])
+
+    def scores(self, batch: Batch, inputs: Inputs) -> NDArray:
+        """(questions, options): the corrected scores."""
+        return batch.log_probabilities + linear_scores(self.weights, *inputs)
+
+    def _options(self, answers: Answers) -> tuple[Options, Batch]:
         pair = answers.question.pair
         options = list_options(pair.passage, answers.likeliest(MODEL_SPANS))
-        batch = Batch([options], [pair], self.may_abstain)
-        values = [
-            checked_values(each.feature, pair.passage, pair, each.vocabulary)
-            for each in self.features
-        ]
-        return options, batch, self.design.describe(batch, values)
+        return options, Batch([options], [pair], self.may_abstain)
 
     def write(self, export: Path) -> None:
         """Add it to an export, after any corrections that are there, with its features' code."""

@@ -120,11 +120,10 @@ class _Layout:
             np.array([words[is_new[:-1]], words[is_new[1:]] + 1])
             for is_new in (new_sentence, new_clause)
         )
-        tokens = np.arange(len(passage))
-        self.opens_sentence = np.isin(tokens, self.sentences[0])
-        self.closes_sentence = np.isin(tokens + 1, self.sentences[1])
-        self.opens_clause = np.isin(tokens, self.clauses[0])
-        self.closes_clause = np.isin(tokens + 1, self.clauses[1])
+        flags = np.zeros((4, len(passage)), bool)
+        self.opens_sentence, self.closes_sentence, self.opens_clause, self.closes_clause = flags
+        self.opens_sentence[self.sentences[0]] = self.closes_sentence[self.sentences[1] - 1] = True
+        self.opens_clause[self.clauses[0]] = self.closes_clause[self.clauses[1] - 1] = True
         self.is_pause = is_pause
 
     def bounds(self, first: NDArray, after: NDArray) -> NDArray:

@@ -4,6 +4,9 @@ import { byId, count, element, placeOf, showError } from "./elements.js";
 import { PassageView } from "./passage.js";
 
 const UNLISTED = "@@UNKNOWN@@";
+/** The page lists this many of a correction's features, if each added this much to a score. */
+const MOST_MOVES = 4;
+const LEAST_MOVE = 0.2;
 const RIGHT_TO_LEFT = /[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]/;
 
 /** The feature that the user last chose, which stays chosen for the next question. */
@@ -72,8 +75,31 @@ export function showResult(question, line, part, fetchPart) {
   byId("confidence").textContent = answered ? sureness(line) : line.reason;
   byId("warning").hidden = !line.warning;
   byId("warning").textContent = line.warning ?? "";
+  showCorrection(line.correction);
   showCandidates(spans, answered, sourceOf, choose);
   draw();
+}
+
+/** Which features moved the answer: the few that added most to its score, against the old one's. */
+function showCorrection(correction) {
+  byId("correction").hidden = !correction;
+  if (!correction) return;
+  const before = correction.before
+    ? ["would answer “", element("bdi", {}, correction.before), "”"]
+    : ["would give no answer"];
+  byId("uncorrected").replaceChildren(
+    "Without its correction the reader ",
+    ...before,
+    ". These made the new answer likelier:",
+  );
+  const moves = Object.entries(correction.moves).sort(([, a], [, b]) => b - a);
+  const shown = moves.filter(([, move], rank) => rank === 0 || move >= LEAST_MOVE);
+  const rows = shown.slice(0, MOST_MOVES).map(([name, move]) => {
+    const times = Math.exp(move);
+    const amount = times > 1000 ? "over 1,000" : times.toFixed(times < 10 ? 1 : 0);
+    return element("li", {}, element("b", {}, name), `: ${amount} times`);
+  });
+  byId("moves").replaceChildren(...rows);
 }
 
 function sureness({ confidence, score }) {

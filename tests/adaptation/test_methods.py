@@ -1,0 +1,82 @@
+"""The race among recipes of fine-tuning, and the choice of what to keep."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import qafeatures
+from qafeatures.adaptation import methods
+from qafeatures.adaptation.choosing import choose, optimism
+from qafeatures.adaptation.methods import LIKELY, Trial, TuningRace
+from qafeatures.corpus import read_examples
+from qafeatures.evaluation.folds import Folds
+from tests.adaptation.invented import TINY, market, typed_feature
+
+FOLDS = Folds(read_examples(market(400)))
+
+
+def trial(f1s, *must_beat):
+    return Trial("", f1s, [None] * 5, None, must_beat=list(must_beat))
+
+
+def race(monkeypatch, f1_by_recipe, rival=None):
+    """The trials, when each pair of a rate and a number of features has a known F1."""
+    fits = []
+
+    def fit(examples, rate, features):
+        fits.append((rate, len(features)))
+        return SimpleNamespace(f1=f1_by_recipe[fits[-1]], seen={each.id for each in examples})
+
+    def ask(reader, examples, name):
+        assert len(reader.seen | {each.id for each in examples}) == len(reader.seen) + len(examples)
+        return SimpleNamespace(answer_f1=reader.f1)
+
+    monkeypatch.setattr(methods, "ask_reader", ask)
+    tuning = SimpleNamespace(rates=(1, 2), fit=fit, seconds=lambda *_: 1)
+    trials = TuningRace(tuning, FOLDS, [SimpleNamespace(name="mine")], rival).run()
+    assert len(fits) == sum(len(each.folds) for each in trials)
+    return {each.name: len(each.folds) for each in trials}
+
+
+@pytest.mark.parametrize(("with_features", "folds"), [(70, [2, 3, 5]), (55, [2, 5, 3])])
+def test_losing_recipes_are_dropped_early(monkeypatch, with_features, folds):
+    found = race(monkeypatch, {(1, 0): 50, (2, 0): 60, (2, 1): with_features})
+    names = "fine-tuned at 1", "fine-tuned at 2", "fine-tuned at 2 + features"
+    assert found == dict(zip(names, folds, strict=True))
+
+
+def test_the_race_ends_when_a_correction_is_clearly_ahead(monkeypatch):
+    found = race(monkeypatch, {(1, 0): 50, (2, 0): 60, (2, 1): 70}, trial(np.full(400, 90.0)))
+    assert max(found.values()) == 3
+
+
+@pytest.mark.parametrize(("gain", "is_kept"), [(3, True), (1, False)])
+def test_a_probable_gain_is_kept_without_proof_and_a_doubtful_one_is_not(gain, is_kept):
+    untouched = trial(np.full(400, 50.0))
+    other = trial(untouched.f1s + gain + np.resize([40, -40], 400), (untouched, LIKELY))
+    assert FOLDS.gain(other.f1s, untouched.f1s, 0.05).low < 0
+    assert (choose([untouched, other], FOLDS) is other) == is_kept
+
+
+def test_the_promised_f1_allows_for_choosing_the_luckiest_of_equals():
+    rng, found, promised = np.random.default_rng(0), [], []
+    for _ in range(40):
+        trials = [trial(rng.normal(50, 40, 400)) for _ in range(6)]
+        best = choose(trials, FOLDS)
+        found.append(best.f1s.mean())
+        promised.append(found[-1] - optimism(best, trials, FOLDS))
+    assert np.mean(found) > 52 and abs(np.mean(promised) - 50) < 0.8
+    winner = trial(rng.normal(80, 40, 400))
+    assert optimism(winner, [*trials, winner], FOLDS) == 0
+
+
+def test_fine_tuning_is_tried_with_the_features_and_then_corrected():
+    result = qafeatures.adapt(market(40), TINY, [typed_feature()], method="fine-tune", threads=1)
+    rows = result.rows
+    assert [bool(row["features"]) for row in rows] == [False, False, False, True, True]
+    assert rows[-1]["method"] == "fine-tuned, then corrected" and not rows[0]["kept"]
+    assert (result.reader.folder / "read.onnx").read_bytes() != (TINY / "read.onnx").read_bytes()
+    new = market(20, seed=1)
+    assert qafeatures.score(new, result.reader.answer(read_examples(new))).f1 > 90
+    assert "to fine-tuning" in repr(result)
