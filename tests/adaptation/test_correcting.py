@@ -178,7 +178,7 @@ def test_a_correction_of_format_1_gives_its_answers_but_only_to_those_who_trust_
         ("", None, "correction.json is missing or damaged"),
         ("weights.npz", b"", "weights.npz is missing or damaged"),
         ("correction.json", b"[1]", "correction.json is missing or damaged"),
-        ("correction.json", b'{"format_version": 99}', "newer"),
+        ("correction.json", b'{"format_version": 99}', "Upgrade qafeatures"),
         (
             "correction.json",
             b'{"format_version": 1, "may_abstain": false, "words": false, "features": []}',
@@ -190,4 +190,4 @@ def test_a_reader_never_runs_without_its_whole_correction(stored, name, content,
     path = stored / "corrections" / "1" / name
     shutil.rmtree(path) if content is None else path.write_bytes(content)
     with pytest.raises(SetupError, match=cause):
-        qafeatures.load(stored, include_package=["fixture_stalls"])
+        qafeatures.load(stored)
