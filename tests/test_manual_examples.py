@@ -51,7 +51,7 @@ def follow(tmp_path, monkeypatch, capfd):
         else:
             subprocess.run([program, *arguments], check=True)
 
-    def steps(page):
+    def steps(page, study_options=""):
         variables = {}
         for block in BLOCK.finditer((ROOT / page).read_text("utf-8")):
             code = block["code"].replace("\\\n", "")
@@ -67,6 +67,8 @@ def follow(tmp_path, monkeypatch, capfd):
                 prompt = r"^\$ " if block["language"] == "console" else r"^(?=\S)"
                 for step in re.split(prompt, code, flags=re.MULTILINE)[1:]:
                     command, _, shown = step.partition("\n")
+                    if command.startswith("qafeatures study"):
+                        command += study_options
                     if not INSTALLS.match(command):
                         run(command)
                         yield shown, "".join(capfd.readouterr())
@@ -88,7 +90,7 @@ def cut_the_sample(questions=60):
 @pytest.mark.parametrize("page", PAGES)
 def test_every_step_runs_on_a_few_questions_and_makes_the_files_that_the_page_names(page, follow):
     cut_the_sample()
-    assert list(follow(page))
+    assert list(follow(page, study_options=""" -o '{"seeds": 1}'"""))
     named = re.findall(r"`(runs/[^`]+)`", (ROOT / page).read_text("utf-8"))
     assert not [name for name in named if not Path(name).exists()]
 
