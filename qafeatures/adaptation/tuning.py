@@ -3,7 +3,6 @@
 import io
 import os
 import random
-import sys
 import tempfile
 import timeit
 import warnings
@@ -14,7 +13,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from tqdm import tqdm
 
 from qafeatures.corpus import Example
 from qafeatures.errors import MissingPiece, SetupError
@@ -107,7 +105,7 @@ class FineTuning:
         """
         start, key = self._start, tuple(feature.key for feature in features)
         target = self._new_folder("tuned-")
-        with _status("Fine-tuning"), _leaving_no_trace(self._threads):
+        with _leaving_no_trace(self._threads):
             if key not in self._retrainings:
                 folder = self._new_folder("start-")
                 self._retrainings[key] = Retraining(start, features, examples, folder)
@@ -148,12 +146,6 @@ def _rates_for(reader: Reader) -> Sequence[float]:
     except DAMAGE as error:
         raise damaged(reader.folder / TRAINING_WEIGHTS, error) from None
     return [float(f"{share * usual:.2g}") for share in _ENCODER_RATES]
-
-
-def _status(text: str) -> tqdm:
-    """A line that a terminal or a notebook shows for as long as its block lasts."""
-    hidden = False if "ipykernel" in sys.modules else None  # None shows it only on a terminal
-    return tqdm(desc=text, bar_format="{desc} ...", leave=False, disable=hidden)
 
 
 @contextmanager

@@ -44,7 +44,7 @@ def indexer_keys(
     indexers: dict[str, Config] = {}
     for feature in features:
         name = _free_name(feature, {*own, *indexers, *vocabulary.get_namespaces()})
-        keys = {"type": "function", "function": _reference(feature, own, run)}
+        keys = {"type": "function", "function": _reference(feature.from_its_file(), own, run)}
         indexers[name] = keys | {"options": feature.options, "namespace": name}
     return indexers
 
@@ -76,11 +76,8 @@ def _reference(feature: FunctionFeature, own: Config, run: Path) -> str:
     """What a config calls the function, once `run` has a copy of any file that defines it."""
     if not (reference := feature.reference):
         return finding.hold(feature.function)
-    if not finding.module_of(reference):  # it is the library's
+    if not feature.code:  # it is the library's
         return reference
-    if not feature.code:  # it was given as an object, so its file has yet to be read
-        feature = FunctionFeature(reference, feature.options)
-    assert feature.code
     in_use = any(keys.get("function") == reference for keys in objects_in(own))
     if not (in_use and (record := read_record(run, feature.label))):
         keep_function(feature, run)

@@ -106,21 +106,21 @@ class Retraining:
             rate: The peak learning rate, for the weights that the reader already has.
             target: An empty folder for the export.
         """
-        instances = self._instances_of(examples)
+        start, instances = self._start, self._instances_of(examples)
         keys = deepcopy(self._config["model"])
-        decoder = keys["decoder"]
-        decoder["max_answer_tokens"] = max(decoder["max_answer_tokens"], _long_answer(instances))
+        limits = (each["max_answer_tokens"] for each in (keys["decoder"], start.manifest.decoder))
+        keys["decoder"]["max_answer_tokens"] = max(_long_answer(instances), *limits)
         torch.manual_seed(_SEED)
         model = self._starting_model(keys)
         self._train(model, instances, epochs, rate)
 
         learnt = Fingerprint.of(metadata_of(each).example for each in instances)
-        (self._start.fingerprint | learnt).write(self._folder)
+        (start.fingerprint | learnt).write(self._folder)
         model.cpu().eval().requires_grad_(False)
         model.precision = "fp32"
-        text, packages = self._config["dataset_reader"], self._start.packages
+        text, packages = self._config["dataset_reader"], start.packages
         trained = TrainedModel(model, self._dataset_reader, keys, text, self._folder, packages)
-        options = ExportOptions(self._start.manifest.int8, trainable=True)
+        options = ExportOptions(start.manifest.int8, trainable=True)
         write_reader(trained, target, options, self._shared)
 
     def _instances_of(self, examples: Sequence[Example]) -> list[Instance]:
