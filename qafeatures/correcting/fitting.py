@@ -55,8 +55,8 @@ class Outcome:
     spans: NDArray
     #: That answer's F1, from 0 to 100.
     f1: NDArray
-    #: A thousand times the logarithm in the objective, which rises as good options get likelier.
-    millinats: NDArray
+    #: A thousand times its term in the objective, which rises as good options get likelier.
+    objective: NDArray
 
 
 class Block(Batch):
@@ -103,8 +103,8 @@ class Block(Batch):
                 found = next(filter(None, others))
             given.append(found)
         table = np.array(given)
-        expected = (logit.softmax(scores) * self._credit).sum(axis=1)
-        return Outcome(table[:, :2].astype(int), 100 * table[:, 2], 1000 * np.log(expected))
+        terms, _ = self.choices(self.model_columns).objective(logit.softmax(scores))
+        return Outcome(table[:, :2].astype(int), 100 * table[:, 2], 1000 * terms)
 
     def _answer(self, row: int, option: int) -> tuple[int, int, float] | None:
         """An option as a reader would give it, without markup at its ends, and its F1."""

@@ -45,7 +45,7 @@ class Gains:
     #: The gains in F1 over the refit, and over the model's real answers.
     over_refit: Estimate
     over_model: Estimate
-    #: The gain over the refit in the log probability of the good candidates, in millinats.
+    #: The gain over the refit in the fit's own objective, in thousandths.
     information: Estimate
 
     @property
@@ -229,7 +229,7 @@ class Screener:
             f1=float(outcome.f1[places].mean()),
             over_refit=gain(outcome.f1, refit.f1, alpha, folds),
             over_model=gain(outcome.f1, self._candidates.answer_f1, alpha, folds),
-            information=gain(outcome.millinats, refit.millinats, alpha, folds, largest=np.inf),
+            information=gain(outcome.objective, refit.objective, alpha, folds, largest=np.inf),
         )
 
     def _changes(self, found: FeatureValues, outcome: Outcome, sign: int) -> FixesAndBreaks:
@@ -237,7 +237,7 @@ class Screener:
         moved most, where others may be the refit's work."""
         candidates = self._candidates
         changed = np.flatnonzero(sign * (outcome.f1 - candidates.answer_f1) >= CHANGE - 1e-3)
-        moved = sign * (outcome.millinats - self._refit.millinats)
+        moved = sign * (outcome.objective - self._refit.objective)
         clearest = []
         for place in changed[np.argsort(-moved[changed])][:_SHOWN].tolist():
             answer, values, marked = candidates.answer[place].tolist(), found.values[place], []

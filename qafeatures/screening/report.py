@@ -265,7 +265,7 @@ class ScreenResult(Result):
             lines.append([label, *(cell for each in findings for cell in cells(each))])
         caption = f"{latex.escape(self.method)} $^*$Promising: it also beats the model itself."
         if any(row["verdict"] == UNCLEAR for row in self.rows):
-            caption += " $^?$It may not beat the model, or may not raise the answers' likelihood."
+            caption += " $^?$It may not beat the model, or may not raise the fit's objective."
         layout = "l" + "rr@{~}l" * len(self.models)
         return latex.table(layout, lines, caption, wide=len(self.models) > 1, label="tab:screen")
 
