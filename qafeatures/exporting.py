@@ -1,17 +1,28 @@
 """Exporting whatever the user names: an archive, a run folder, a study's row or a checkpoint."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from qafeatures.errors import UserError, check_probability
 from qafeatures.features.kept_code import OWN_CLASSES, records_of, remember_own
-from qafeatures.files import require_unused
+from qafeatures.files import require_unused, whole_folder
 from qafeatures.packages import FRAMEWORK, is_inside
-from qafeatures.runtime.manifest import ExportManifest, LinkedVectors, is_export
+from qafeatures.runtime.compact_vectors import add_compact_vectors
+from qafeatures.runtime.manifest import (
+    MANIFEST_FILE,
+    ExportManifest,
+    LinkedVectors,
+    SecondStage,
+    copy_export,
+    is_export,
+    read_manifest,
+    stages_of,
+)
 from qafeatures.runtime.shipped import reader_path
+from qafeatures.runtime.stages import add_second_stage
 from qafeatures.study.best_run import study_row
 from qafeatures.training.export.places import is_checkpoint, is_study, locate
 
@@ -38,56 +49,90 @@ def export_model(
     int8: bool = False,
     trainable: bool = False,
     copy_vectors: bool = False,
+    compact_vectors: bool = False,
+    second_stage: str | None = None,
     include_package: Sequence[str] = (),
 ) -> WrittenExport:
     """Turn a trained model into a reader that answers without PyTorch.
 
     Args:
-        source: An archive, a run folder, a study folder, or a Hugging Face checkpoint.
+        source: An archive, a run folder, a study folder, or a Hugging Face checkpoint. With
+            `compact_vectors` or `second_stage`, it may also be an export or a shipped reader.
         output: A new or empty folder.
         variant: For a study, the variant whose best seed on the selection set is exported.
         threshold: The no-answer probability above which the reader abstains by default.
         int8: Quantize the weights, which makes it smaller and quicker but less exact.
         trainable: Also keep the weights that `fine_tune_from` needs.
         copy_vectors: Hold the word vectors even if an installed spaCy pipeline has them.
+        compact_vectors: Hold a rounded copy of that pipeline's commonest words, in 20 MB at most.
+        second_stage: An encoder, or its export, to read the sentences that `source` chooses.
         include_package: Packages whose code the model may run, beside the plugins.
 
     Returns:
         What was written, and what it needs.
     """
     require_unused(output)
-    if is_export(Path(source) if Path(source).exists() else reader_path(source)):
-        raise UserError(f"{source} is an exported reader already. Give it to `qafeatures ask`.")
-    decoding: dict[str, Any] = {}
-    choice = None
-    if is_study(Path(source)):
-        place, decoding, choice = study_row(Path(source), variant)
-    elif variant:
-        raise UserError(f"--variant is for a study folder, and {source} is none.")
-    else:
-        place = locate(source)
     if threshold is not None:
         check_probability("--threshold", threshold)
-        decoding["no_answer_threshold"] = threshold
-    if is_checkpoint(place):
+    if variant and not is_study(Path(source)):
+        raise UserError(f"--variant is for a study folder, and {source} is none.")
+    if is_export(_folder_of(source)) and not (second_stage or compact_vectors):
+        raise UserError(f"{source} is an exported reader already. Give it to `qafeatures ask`.")
+    with whole_folder(output, MANIFEST_FILE) as folder:
+        options = {"int8": int8, "trainable": trainable, "copy_vectors": copy_vectors}
+        choice = _export(source, folder, include_package, options, variant, threshold)
+        if compact_vectors:
+            add_compact_vectors(folder)
+        if second_stage:
+            encoder = folder.with_name("encoder")  # it is deleted with the scratch folder
+            _export(second_stage, encoder, include_package, {"int8": int8})
+            add_second_stage(folder, encoder, SecondStage())
+    size = sum(path.stat().st_size for path in output.rglob("*") if path.is_file())
+    stages = stages_of(output)
+    listings = [each.listing for place, _ in stages for each in records_of(place) if each.listing]
+    carried = sorted({name for listing in listings for name in listing.files})
+    needs = dict.fromkeys(need for stage in stages for need in _needs(*stage))
+    return WrittenExport(output, size, choice, carried, list(needs))
+
+
+def _folder_of(source: str) -> Path:
+    return Path(source) if Path(source).exists() else reader_path(source)
+
+
+def _export(
+    source: str,
+    folder: Path,
+    packages: Sequence[str],
+    options: Mapping[str, bool],
+    variant: str | None = None,
+    threshold: float | None = None,
+) -> str | None:
+    """Write one model's export, or copy one that exists. For a study, say which run was chosen."""
+    decoding: dict[str, Any] = {} if threshold is None else {"no_answer_threshold": threshold}
+    if is_export(place := _folder_of(source)):
+        copy_export(place, folder)
+        read_manifest(folder).write(folder, **decoding)
+        return None
+    choice = None
+    if is_study(place):
+        place, chosen_keys, choice = study_row(place, variant)
+        decoding = chosen_keys | decoding
+    elif is_checkpoint(place := locate(source)):
         print(f"Loading {source} ...", file=sys.stderr, flush=True)
 
     # These import PyTorch, so a mistake above is refused without that wait.
     from qafeatures.training.export.sources import open_source
     from qafeatures.training.export.writing import ExportOptions, write_reader
 
-    with open_source(place, include_package, decoding, working_folder=True) as trained:
-        manifest = write_reader(trained, output, ExportOptions(int8, trainable, copy_vectors))
-    remember_own(output)
-    size = sum(path.stat().st_size for path in output.rglob("*") if path.is_file())
-    listings = [record.listing for record in records_of(output) if record.listing]
-    carried = sorted({name for listing in listings for name in listing.files})
-    return WrittenExport(output, size, choice, carried, list(_needs(output, manifest)))
+    with open_source(place, packages, decoding, working_folder=True) as trained:
+        write_reader(trained, folder, ExportOptions(**options))
+    remember_own(folder)
+    return choice
 
 
 def _needs(folder: Path, manifest: ExportManifest) -> Iterator[str]:
     text, own = manifest.text, manifest.own
-    if isinstance(manifest.vectors, LinkedVectors):
+    if isinstance(manifest.vectors, LinkedVectors) and not manifest.vectors.compact:
         yield f"the word vectors of spaCy's {manifest.vectors.pipeline}"
     if text.tokenizer and not text.tokenizer.startswith("blank:"):
         yield f"the spaCy pipeline {text.tokenizer}, for its tokens"
@@ -95,9 +140,8 @@ def _needs(folder: Path, manifest: ExportManifest) -> Iterator[str]:
         yield "NLTK, with its tagger and WordNet"
     elif text.layers and not own.annotator:
         yield f"the spaCy pipeline {text.annotator.get('pipeline', 'en_core_web_sm')}, for its tags"
-    for keys in text.token_indexers.values():
-        if (inner := keys.get("indexer", keys)).get("type") == "precomputed":
-            yield f'the precomputed feature "{inner["name"]}" on each input line'
+    for name in text.precomputed:
+        yield f'the precomputed feature "{name}" on each input line'
     if own.modules:
         parts = ", ".join([*own.features, *(["the annotator"] if own.annotator else [])])
         yield f"AllenNLP and PyTorch, for {parts}"

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from qafeatures import __version__
 from qafeatures.errors import MissingPiece
 from qafeatures.files import content_hash, looks_like_a_path
-from qafeatures.runtime.manifest import is_export, read_manifest
+from qafeatures.runtime.manifest import ExportManifest, is_export, stages_of
 from qafeatures.runtime.shipped import NAMES, reader_path
 
 if TYPE_CHECKING:
@@ -63,9 +63,9 @@ def load_reader(
         raise MissingPiece(f"{model} is no file or folder. Check the path.")
     if not all(map(importlib.util.find_spec, ("allennlp", "onnxscript"))):
         raise MissingPiece(
-            f"{model} is neither {' nor '.join(NAMES)} nor a folder from `qafeatures export`. "
-            "An archive, a run folder or a Hugging Face checkpoint needs the training stack: "
-            "run `qafeatures setup`."
+            f"{model} is neither a shipped reader ({', '.join(NAMES)}) nor a folder from "
+            "`qafeatures export`. An archive, a run folder or a Hugging Face checkpoint needs the "
+            "training stack: run `qafeatures setup`."
         )
     from qafeatures.training.export.cache import exported
 
@@ -84,7 +84,10 @@ def needs_no_torch(model: str) -> bool:
     """Whether the model is sure to answer without PyTorch. A user's own spaCy pipeline may not."""
     if not is_export(folder := reader_path(model)):
         return False
-    manifest = read_manifest(folder)
+    return all(_is_light(manifest) for _, manifest in stages_of(folder))
+
+
+def _is_light(manifest: ExportManifest) -> bool:
     text = manifest.text
     pipelines = {text.tokenizer or "", text.annotator.get("pipeline", "")} - {"", "en_core_web_sm"}
     return not manifest.own.modules and all(name.startswith("blank:") for name in pipelines)

@@ -18,6 +18,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--trainable", action="store_true", help="also keep weights for `fine_tune_from`"
     )
     parser.add_argument(
+        "--second-stage",
+        metavar="ENCODER",
+        help="an encoder to read the sentences that the source, a word-level reader, chooses",
+    )
+    vectors = parser.add_mutually_exclusive_group()
+    vectors.add_argument(
+        "--compact-vectors",
+        action="store_true",
+        help="hold a rounded copy of a spaCy pipeline's word vectors, in 20 MB at most",
+    )
+    vectors.add_argument(
         "--copy-vectors",
         action="store_true",
         help="hold the word vectors, even those that an installed spaCy pipeline has",
@@ -37,6 +48,8 @@ def run(args: argparse.Namespace) -> None:
         int8=args.int8,
         trainable=args.trainable,
         copy_vectors=args.copy_vectors,
+        compact_vectors=args.compact_vectors,
+        second_stage=args.second_stage,
         include_package=args.include_package,
     )
     if written.choice:

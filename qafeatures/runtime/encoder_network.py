@@ -12,6 +12,7 @@ from qafeatures.runtime.graphs import Graph, named
 from qafeatures.runtime.inputs import VECTORS, TextInputs
 from qafeatures.runtime.manifest import (
     FEATURES_GRAPH,
+    PIECE_SCALES,
     PIECE_TABLE,
     PIECE_TOKENIZER,
     READ_GRAPH,
@@ -19,7 +20,7 @@ from qafeatures.runtime.manifest import (
     damaged,
 )
 from qafeatures.runtime.pieces import PieceTokenizer, Pooling, lay_out
-from qafeatures.runtime.spans.decoding import IMPOSSIBLE, EndLogits, log_total
+from qafeatures.runtime.spans.decoding import IMPOSSIBLE, log_total
 from qafeatures.runtime.word_network import Each, RunGraphs
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.pair import Pair
@@ -44,6 +45,9 @@ class PieceNetwork:
         self._manifest, self._inputs = manifest, inputs
         try:
             self._table = np.asarray(np.load(path := asset_path(folder, PIECE_TABLE), "r"))
+            self._scales = None
+            if self._table.dtype == np.int8:
+                self._scales = np.load(path := asset_path(folder, PIECE_SCALES))
             tokenizer = Tokenizer.from_file(str(path := asset_path(folder, PIECE_TOKENIZER)))
         except Exception as error:  # the tokenizers library raises this very class
             raise damaged(path, error) from None
@@ -55,12 +59,13 @@ class PieceNetwork:
 
     def prepare(self, pair: Pair) -> RunGraphs:
         """Nothing is computed ahead, since the inputs cost little beside the encoder's graph."""
-        return partial(self._logits, pair)
+        return partial(self.logits, pair)
 
     def word_vectors(self, text: AnnotatedText, tokens: NDArray) -> None:
         """An encoder has vectors only for pieces, and none for words."""
 
-    def _logits(self, pair: Pair, each: Each) -> tuple[NDArray, EndLogits]:
+    def logits(self, pair: Pair, each: Each) -> tuple[NDArray, NDArray]:
+        """The start logits and the end logits, each as a batch of one."""
         manifest = self._manifest
         pieces = self._tokenizer.pieces(pair.question), self._tokenizer.pieces(pair.passage)
         layout = lay_out(
@@ -69,7 +74,7 @@ class PieceNetwork:
         features, rows = self._feature_table(pair), layout.feature_rows(len(pair.passage))
 
         def read(window: slice) -> NDArray:
-            vectors = self._table[layout.ids[window]].astype(np.float32, copy=False)
+            vectors = self._vectors(layout.ids[window])
             inputs: dict[str, NDArray] = {"vectors": vectors, "types": layout.types[window]}
             if features is not None:
                 inputs["features"] = features[rows[window]]
@@ -87,6 +92,10 @@ class PieceNetwork:
             words = np.hstack([nulls[nulls.sum(axis=1).argmin(), :, None], words])
         return words[:1], words[1:]
 
+    def _vectors(self, ids: NDArray) -> NDArray:
+        vectors = self._table[ids].astype(np.float32, copy=False)
+        return vectors if self._scales is None else vectors * self._scales[ids, None]
+
     def _feature_table(self, pair: Pair) -> NDArray | None:
         if self._features is None:
             return None
@@ -95,7 +104,7 @@ class PieceNetwork:
             arrays = self._inputs.arrays(text, pair)
             if f"{side}.{VECTORS}" in self._features.inputs:
                 ids, counts = self._tokenizer.pieces(text).by_word()
-                sums = np.add.reduceat(self._table[ids], counts.cumsum() - counts, dtype=np.float32)
+                sums = np.add.reduceat(self._vectors(ids), counts.cumsum() - counts)
                 arrays[VECTORS] = sums / counts[:, None].astype(np.float32)
             inputs |= named(side, arrays)
         return self._features(inputs)[0]

@@ -15,6 +15,7 @@ from qafeatures.runtime.inputs import TextInputs
 from qafeatures.runtime.manifest import ExportManifest
 from qafeatures.runtime.spans.decoding import Decoder, EndLogits
 from qafeatures.runtime.spans.lines import Answers, find_candidates
+from qafeatures.runtime.stages import TwoStageNetwork
 from qafeatures.runtime.word_network import Each, WordNetwork
 from qafeatures.text.pair import Metadata
 
@@ -34,17 +35,25 @@ class Engine:
         manifest: Its description.
         inputs: What turns examples into the network's inputs.
         threads: How many threads to use.
+        packages: The packages whose code a second stage may run.
     """
 
     def __init__(
-        self, folder: Path, manifest: ExportManifest, inputs: TextInputs, threads: int
+        self,
+        folder: Path,
+        manifest: ExportManifest,
+        inputs: TextInputs,
+        threads: int,
+        packages: Sequence[str] = (),
     ) -> None:
         self.manifest, self.inputs, self._threads = manifest, inputs, threads
-        self.network = (
-            WordNetwork(folder, manifest, inputs)
-            if manifest.kind == "words"
-            else PieceNetwork(folder, manifest, inputs, threads)
-        )
+        self.network: WordNetwork | PieceNetwork | TwoStageNetwork
+        if manifest.kind == "pieces":
+            self.network = PieceNetwork(folder, manifest, inputs, threads)
+        elif manifest.second_stage:
+            self.network = TwoStageNetwork(folder, manifest, inputs, packages)
+        else:
+            self.network = WordNetwork(folder, manifest, inputs)
 
     def run(
         self, examples: Sequence[Example], finish: Callable[[Metadata, Logits], T]
@@ -86,10 +95,17 @@ class Engine:
         return Answers(question, *find_candidates(decoder, *logits, self.manifest.null_token))
 
     def start_logits(self, example: Example) -> tuple[NDArray, NDArray]:
-        """For each token of the passage, its first character and its logit as an answer's start."""
+        """For each token of the passage, its first character and its logit as an answer's start.
+
+        A search compares sentences by these. They are chosen already, so of two stages only the
+        second reads them.
+        """
         (question,) = self.inputs.prepare([example])
-        logits, _ = self.network.prepare(question.pair)(map)
-        return question.pair.passage.offsets[:, 0], logits[0, self.manifest.null_token :]
+        if isinstance(self.network, TwoStageNetwork):
+            logits = self.network.start_logits(question.pair)
+        else:
+            logits = self.network.prepare(question.pair)(map)[0][0, self.manifest.null_token :]
+        return question.pair.passage.offsets[:, 0], logits
 
     @contextmanager
     def _workers(self) -> Iterator[Each]:

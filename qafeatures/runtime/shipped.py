@@ -2,17 +2,15 @@
 
 from pathlib import Path
 
-from qafeatures.runtime.manifest import LinkedVectors, read_manifest
+from qafeatures.runtime.manifest import READERS, LinkedVectors, read_manifest
 
-#: The first is the default.
 NAMES = ("squad1", "squad2")
+DEFAULT = NAMES[0]
 
 
 def reader_path(name: str | Path) -> Path:
     """A shipped reader's folder, or else the path. Write ./squad1 for a folder of that name."""
-    return (
-        Path(__file__).parents[1] / "readers" / name if name in NAMES else Path(name).expanduser()
-    )
+    return READERS / name if name in NAMES else Path(name).expanduser()
 
 
 def check_vectors() -> None:

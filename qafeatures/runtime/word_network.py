@@ -6,6 +6,7 @@ The vectors are looked up outside the graph, in a table that is memory-mapped.
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +16,17 @@ from numpy.typing import NDArray
 from qafeatures.archive_format import asset_path
 from qafeatures.errors import MissingPiece
 from qafeatures.files import cache_directory, file_hash, write_text
+from qafeatures.runtime.compact_vectors import CompactVectors
 from qafeatures.runtime.graphs import Arrays, Graph, named
 from qafeatures.runtime.inputs import VECTORS, WORDS, TextInputs
 from qafeatures.runtime.manifest import (
+    COMPACT_VECTORS,
     END_GRAPH,
     READ_GRAPH,
     ExportManifest,
     LinkedVectors,
     damaged,
+    part_path,
 )
 from qafeatures.runtime.spans.decoding import EndLogits, log_total
 from qafeatures.runtime.spans.windows import Window, cover
@@ -70,6 +74,25 @@ class PipelineTable(PipelineVectors, WordTable):
         return text.once(self, None, lambda: self.find(text.words))
 
 
+class CompactTable(CompactVectors, PipelineTable):
+    """The export's own compact copy of a spaCy pipeline's table."""
+
+
+@lru_cache(maxsize=1)
+def _installed_table(pipeline: str, sha256: str) -> PipelineTable:
+    """Readers share it, since its index takes a third of a second to load. The hash is the key."""
+    return PipelineTable(pipeline)
+
+
+def _open_table(folder: Path, vectors: LinkedVectors | str | None) -> WordTable | None:
+    if not isinstance(vectors, LinkedVectors):
+        return None if vectors is None else SavedTable(folder, vectors)
+    if vectors.compact:
+        return CompactTable(part_path(folder, COMPACT_VECTORS))
+    check_link(vectors)
+    return _installed_table(vectors.pipeline, vectors.sha256)
+
+
 def check_link(link: LinkedVectors) -> None:
     """Raise MissingPiece unless the installed pipeline has the vectors that a reader needs."""
     if vectors_hash(link.pipeline) != link.sha256:
@@ -112,13 +135,7 @@ class WordNetwork:
 
     def __init__(self, folder: Path, manifest: ExportManifest, inputs: TextInputs) -> None:
         self._manifest, self._inputs = manifest, inputs
-        self._words: WordTable | None = None
-        self._linked = isinstance(manifest.vectors, LinkedVectors)
-        if isinstance(manifest.vectors, LinkedVectors):
-            check_link(manifest.vectors)
-            self._words = PipelineTable(manifest.vectors.pipeline)
-        elif manifest.vectors is not None:
-            self._words = SavedTable(folder, manifest.vectors)
+        self._words = _open_table(folder, manifest.vectors)
         self._last: tuple[AnnotatedText, NDArray] | None = None
         self._read = Graph(folder / READ_GRAPH)
         self._end = Graph(folder / END_GRAPH, keep_memory=False)
@@ -137,7 +154,9 @@ class WordNetwork:
     def word_vectors(self, text: AnnotatedText, tokens: NDArray) -> NDArray | None:
         """The vectors of a text's `tokens`, or None unless the table is a spaCy pipeline's."""
         words = self._words
-        return words.vectors(words.rows(text, {})[tokens]) if self._linked and words else None
+        if not isinstance(words, PipelineTable):
+            return None
+        return words.vectors(words.rows(text, {})[tokens])
 
     def _logits(self, starts: NDArray, states: NDArray) -> tuple[NDArray, EndLogits]:
         if not self._manifest.conditional_end:

@@ -1,6 +1,5 @@
 """Tracing each kind of model into the ONNX graphs that `qafeatures.runtime` runs."""
 
-import copy
 import logging
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,6 +13,7 @@ import onnx
 import torch
 from allennlp.data import TextFieldTensors
 from onnxruntime.quantization import quant_pre_process, quantize_dynamic
+from onnxscript import ir, optimizer
 from torch import Tensor
 from torch.export import Dim
 
@@ -25,13 +25,19 @@ from qafeatures.models.layers.bilstm import BiLstm
 from qafeatures.models.layers.fusion import WORDS, text_mask
 from qafeatures.models.span_model import SpanModel
 from qafeatures.runtime.inputs import VECTORS
-from qafeatures.runtime.manifest import END_GRAPH, FEATURES_GRAPH, PIECE_TABLE, READ_GRAPH
+from qafeatures.runtime.manifest import (
+    END_GRAPH,
+    FEATURES_GRAPH,
+    PIECE_SCALES,
+    PIECE_TABLE,
+    READ_GRAPH,
+)
 from qafeatures.training.checks import logs_hidden
 from qafeatures.training.export.attention import fuse_attention
 
 Tensors = Mapping[str, Tensor]
-#: The graphs of one network as they were traced, before any optimisation, by their files' names.
-Traces = dict[str, torch.onnx.ONNXProgram]
+#: The graphs of one network with their weights as inputs, by their files' names.
+Traces = dict[str, ir.Model]
 _OPSET = 20
 _SIDES = ("passage", "question")
 
@@ -82,16 +88,14 @@ def write_word_graphs(
     )
 
 
-def write_piece_graphs(
-    model: EncoderModel, batch: dict, int8: bool, folder: Path, traces: Traces
-) -> list[str]:
-    """Write an encoder's graphs, and its table of pieces' vectors, in half precision with `int8`.
+def write_piece_graphs(model: EncoderModel, batch: dict, folder: Path, traces: Traces) -> list[str]:
+    """Write an encoder's graphs, and its table of pieces' vectors.
 
-    The other arguments are those of `write_word_graphs`. Returns the names of the inputs that the
+    The arguments are those of `write_word_graphs`. Returns the names of the inputs that the
     features' graph reads.
     """
     table = model.encoder.table.weight.detach()
-    np.save(asset_path(folder, PIECE_TABLE), (table.half() if int8 else table).numpy())
+    np.save(asset_path(folder, PIECE_TABLE), table.numpy())
     model.encoder.table.weight = torch.nn.Parameter(table[:2].clone())
     fuse_attention(model.encoder.body)
     widths = model.embedder.widths()
@@ -168,21 +172,35 @@ def _write_graph(
 ) -> list[str]:
     """Write the graph of `function(model, inputs)`, and give the inputs that it really reads."""
     call = _Call(model, function, list(inputs)).eval()
+    weights = call.state_dict()
     if path.name not in traces:
-        traces[path.name] = _trace(call, inputs, outputs)
-    # Optimising folds weights into one another, so it is done on a copy that has this model's.
-    program = copy.copy(traces[path.name])
-    program.model = program.model.clone()
-    with _quiet():  # about the weights that this graph does not read
-        program.apply_weights(call.state_dict())
-        program.optimize()
-    graph = program.model.graph
-    for unused in [value for value in graph.inputs if not value.uses()]:
-        graph.inputs.remove(unused)
-    proto = program.model_proto
+        traces[path.name] = _without_weights(_trace(call, inputs, outputs), weights)
+    onnx_model = traces[path.name].clone()
+    graph = onnx_model.graph
+    for value in list(graph.inputs):
+        if value.name in weights or not value.uses():
+            graph.inputs.remove(value)
+        if value.name in weights:
+            value.const_value = ir.tensor(weights[value.name].numpy(), name=value.name)
+            graph.register_initializer(value)
+    optimizer.fold_constants(onnx_model)  # such as the transposes of weights
+    optimizer.remove_unused_nodes(onnx_model)
+    proto = ir.to_proto(onnx_model)
     _drop_notes(proto.graph)
     onnx.save(proto, path)
     return [value.name for value in proto.graph.input]
+
+
+def _without_weights(program: torch.onnx.ONNXProgram, weights: Tensors) -> ir.Model:
+    """The optimised graph, with its weights as inputs, so that it holds for any values of them."""
+    graph = program.model.graph
+    for name in [name for name in graph.initializers if name in weights]:
+        value = graph.initializers.pop(name)
+        value.const_value = None
+        graph.inputs.append(value)
+    with _quiet():
+        program.optimize()
+    return program.model
 
 
 def _trace(call: _Call, inputs: Tensors, outputs: Sequence[str]) -> torch.onnx.ONNXProgram:
@@ -247,6 +265,14 @@ def quantize(path: Path) -> None:
             # ONNX cannot infer the type of what the fused attention gives.
             extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT},
         )
+
+
+def quantize_pieces(folder: Path) -> None:
+    """Quantize an exported encoder's table of pieces in place, with a scale for each row."""
+    table = np.load(asset_path(folder, PIECE_TABLE))
+    scales = np.abs(table).max(axis=1).clip(min=1e-9) / 127
+    np.save(asset_path(folder, PIECE_TABLE), np.rint(table / scales[:, None]).astype(np.int8))
+    np.save(asset_path(folder, PIECE_SCALES), scales)
 
 
 def _unshare_lstms(graph: onnx.GraphProto) -> None:

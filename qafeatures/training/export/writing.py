@@ -52,6 +52,7 @@ from qafeatures.text.pipelines import NO_ROW
 from qafeatures.training.export.networks import (
     Traces,
     quantize,
+    quantize_pieces,
     write_piece_graphs,
     write_word_graphs,
 )
@@ -109,7 +110,7 @@ def write_reader(
 def _write(
     trained: TrainedModel, folder: Path, options: ExportOptions, shared: SharedWork
 ) -> ExportManifest:
-    model = trained.model
+    model, is_new_trace = trained.model, not shared.traces
 
     def announce(step: str) -> None:
         if isinstance(model, EncoderModel):  # each of whose steps may take a minute
@@ -123,7 +124,7 @@ def _write(
     text, own = _describe_text(trained)
     table, batch = _pretrained_table(model), _batch(trained, _TRACED)
     if isinstance(model, EncoderModel):
-        inputs = write_piece_graphs(model, batch, options.int8, folder, shared.traces)
+        inputs = write_piece_graphs(model, batch, folder, shared.traces)
     else:
         inputs = write_word_graphs(model, batch, table is not None, folder, shared.traces)
 
@@ -136,12 +137,15 @@ def _write(
     _write_vocabulary(trained, text.token_indexers, folder)
     _copy_assets(trained.folder, folder, f"vectors-{table.namespace}.*" if table and link else "")
     _carry_code(trained, text, folder)
+    vectors: LinkedVectors | str | None = table.namespace if table else None
+    if link:  # a shared link may be that of a reader with a compact copy, which this one lacks
+        vectors = link.model_copy(update={"compact": False})
     manifest = ExportManifest(
         kind="pieces" if isinstance(model, EncoderModel) else "words",
         int8=options.int8,
         text=text,
         own=own,
-        vectors=link or (table.namespace if table else None),
+        vectors=vectors,
         null_token=model.null_token,
         conditional_end=model.conditional_end,
         no_answer_threshold=model.no_answer_threshold,
@@ -149,12 +153,15 @@ def _write(
         window_size=model.windows.size,
         window_overlap=model.windows.overlap,
     )
-    write_text(folder / MANIFEST_FILE, manifest.model_dump_json(indent=2) + "\n")
-    announce("Checking the export against the model")
-    _check(trained, folder, expected)
+    manifest.write(folder)
+    if is_new_trace:
+        announce("Checking the export against the model")
+        _check(trained, folder, expected)
     if options.int8:
         announce("Quantizing")
         quantize(folder / READ_GRAPH)
+        if manifest.kind == "pieces":
+            quantize_pieces(folder)
     return manifest
 
 

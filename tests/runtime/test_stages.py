@@ -1,0 +1,153 @@
+"""A word-level reader with an encoder behind it."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import qafeatures
+from qafeatures.commands import main
+from qafeatures.corpus import Example, parse_request
+from qafeatures.corpus.fingerprint import Fingerprint
+from qafeatures.errors import SetupError
+from qafeatures.runtime.manifest import SecondStage, copy_export, read_manifest
+from qafeatures.runtime.spans.decoding import IMPOSSIBLE, log_total
+from qafeatures.runtime.stages import add_second_stage, choose_words, keep_second_stage
+from qafeatures.text.annotated import AnnotatedText
+from qafeatures.text.tokenizer import tokenize
+
+FIXTURES = Path(__file__).parents[2] / "fixtures"
+FIRST, SECOND = (FIXTURES / name / "reader" for name in ("export-v1", "export-v1-encoder"))
+STORED = FIXTURES / "export-v2"
+PASSAGE = "Ann Lee rowed home. The tide was low.  Bo sold figs,\nand Ivo ate them. It rained."
+QUESTION = "Who sold figs?"
+
+
+def joined(folder, second=SECOND, **keys):
+    copy_export(FIRST, folder)
+    add_second_stage(folder, second, SecondStage(**keys))
+    return qafeatures.load(folder, threads=1)
+
+
+def logits_of(reader, passage=PASSAGE):
+    """The start's logits, and the end's for an answer that starts at the second token."""
+
+    def finish(_, logits):
+        starts, ends = logits
+        return starts[0], (ends(np.array([2])) if callable(ends) else ends)[0]
+
+    return reader.engine.run([Example(0, passage, QUESTION)], finish)[0]
+
+
+def edited_copy(export, folder, **changes):
+    copy_export(export, folder)
+    read_manifest(folder).write(folder, **changes)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("shares", "keys", "expected"),
+    [
+        ([0.001, 0.995, 0.004], {}, "c d ."),
+        ([0.3, 0.005, 0.695], {}, "a b . e f ."),
+        ([0.3, 0.005, 0.695], {"coverage": 0.6}, "e f ."),
+        ([0.3, 0.2, 0.5], {"most_words": 8}, "a b . e f ."),
+        ([0.3, 0.2, 0.5], {"most_words": 2}, "e f"),
+    ],
+)
+def test_the_likeliest_sentences_are_chosen(shares, keys, expected):
+    text = "A b. C d. E f.".replace(".", " .")
+    passage = AnnotatedText.from_offsets(text, tokenize(text))
+    logits = np.log(np.repeat(shares, 3))
+    words = choose_words(passage, logits, SecondStage(**keys))
+    assert " ".join(passage.lowercase_words[word] for word in words) == expected
+
+
+@pytest.mark.parametrize("threshold", [0.5, 1])
+def test_the_vote_is_the_formula_and_skipped_words_keep_their_logits(
+    threshold, tmp_path, monkeypatch
+):
+    """The encoder has a vote on the null token only if it learnt to abstain."""
+    words = np.r_[0:5, 10:19]
+    monkeypatch.setattr("qafeatures.runtime.stages.choose_words", lambda *_: words)
+    encoder = edited_copy(SECOND, tmp_path / "encoder", no_answer_threshold=threshold)
+    found = logits_of(joined(tmp_path / "both", encoder, weight=0.75))
+    firsts = logits_of(qafeatures.load(FIRST))
+    seconds = logits_of(qafeatures.load(SECOND), "Ann Lee rowed home. " + PASSAGE[39:70])
+    skipped = int(threshold == 1)
+    places = np.r_[0, words + 1][skipped:]
+    for ours, first, second in zip(found, firsts, seconds, strict=True):
+        own, other, expected = first[places], second[skipped:], first.copy()
+        expected[places] = 0.25 * own + 0.75 * (other - log_total(other) + log_total(own))
+        assert ours == pytest.approx(expected, abs=1e-5)
+        assert ours[2:].min() > IMPOSSIBLE / 2
+
+
+def test_stages_that_cut_words_differently_are_matched_by_characters(tmp_path):
+    text = read_manifest(SECOND).text.model_copy(update={"drop_punctuation": True})
+    encoder = edited_copy(SECOND, tmp_path / "encoder", text=text)
+    reader = joined(tmp_path / "both", encoder)
+    places, ours = reader.engine.start_logits(Example(0, PASSAGE, QUESTION))
+    its_places, its = qafeatures.load(encoder).engine.start_logits(Example(0, PASSAGE, QUESTION))
+    assert len(its) < len(ours)
+    assert ours[np.isin(places, its_places)] == pytest.approx(its)
+    assert "error" not in next(reader.answer([Example(0, "?! ...", QUESTION)]))
+
+
+def test_a_search_compares_sentences_by_the_second_stage(tmp_path):
+    reader, example = joined(tmp_path / "both"), Example(0, PASSAGE, QUESTION)
+    _, expected = qafeatures.load(SECOND).engine.start_logits(example)
+    assert reader.engine.start_logits(example)[1] == pytest.approx(expected)
+    texts = [PASSAGE, "Figs are sold in Skarn."]
+    for found in reader.search(QUESTION, texts, threshold=1):
+        assert found["answer"] == texts[found["source"]][found["start"] : found["end"]] != ""
+
+
+def test_threads_and_a_long_text_change_nothing(tmp_path):
+    examples = [Example(n, PASSAGE * n, QUESTION) for n in (1, 2, 3, 70)]
+    lines = list(joined(tmp_path / "both").answer(examples, whole=True))
+    assert list(qafeatures.load(tmp_path / "both", 2).answer(examples, whole=True)) == lines
+
+
+def test_the_command_joins_exports_and_their_fingerprints(tmp_path):
+    taught = [Example(0, PASSAGE, "Who rowed?"), Example(1, PASSAGE, QUESTION)]
+    for name, export, example in zip(("first", "second"), (FIRST, SECOND), taught, strict=True):
+        Fingerprint.of([example]).write(shutil.copytree(export, tmp_path / name))
+    options = f"--second-stage={tmp_path / 'second'}", "--threshold=0.9"
+    assert main(["export", str(tmp_path / "first"), *options, f"-o{tmp_path / 'both'}"]) == 0
+    reader = qafeatures.load(tmp_path / "both")
+    assert (reader.threshold, reader.trained_on(taught)) == (0.9, [True, True])
+    assert reader.manifest.decoder["max_answer_tokens"] == 30
+
+    copy_export(FIRST, tmp_path / "tuned")
+    keep_second_stage(tmp_path / "tuned", like=reader.folder)
+    assert logits_of(qafeatures.load(tmp_path / "tuned"))[0] == pytest.approx(logits_of(reader)[0])
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "message"),
+    [(SECOND, SECOND, "first stage must be a word-level"), (FIRST, FIRST, "must be an encoder")],
+)
+def test_a_stage_of_the_wrong_kind_is_refused(first, second, message, tmp_path, capsys):
+    assert main(["export", str(first), f"--second-stage={second}", f"-o{tmp_path / 'both'}"])
+    assert message in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_lost_second_stage_is_named(tmp_path):
+    shutil.rmtree(joined(tmp_path / "both").folder / "second_stage")
+    with pytest.raises(SetupError, match=r"second_stage.reader\.json is missing or damaged"):
+        qafeatures.load(tmp_path / "both")
+
+
+def test_a_copy_of_the_stored_export_gives_the_answers_that_it_gave(tmp_path):
+    """It has two stages, int8 pieces and compact vectors, whose pipeline is not installed."""
+    requests, saved = (
+        list(map(json.loads, (STORED / name).read_bytes().splitlines()))
+        for name in ("questions.jsonl", "answers.jsonl")
+    )
+    copy_export(STORED / "reader", tmp_path)
+    lines = list(qafeatures.load(tmp_path).answer(map(parse_request, requests)))
+    assert lines == [pytest.approx(line, abs=1e-4) for line in saved]
