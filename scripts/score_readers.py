@@ -2,7 +2,7 @@
 
 python scripts/score_readers.py [READER ...] [--calibrate]
 
-An export of your own is scored as squad1 is.
+An export of your own is scored as squad1 is, unless its name begins with "squad2".
 """
 
 import argparse
@@ -27,7 +27,7 @@ Group = Callable[[Example], bool]
 
 
 def gold(name: str) -> str:
-    return "dev-v2.0.json" if name == "squad2" else "dev-v1.1.json"
+    return "dev-v2.0.json" if Path(name).name.startswith("squad2") else "dev-v1.1.json"
 
 
 def asks(*words: str) -> Group:
@@ -96,15 +96,18 @@ def trust_table(name: str, data: Path) -> Iterator[str]:
 
 
 def row(title: str, scores: Scores) -> str:
+    abstains = fmean(not line.answer for line in scores.predictions)
+    error, answered = confidence_figures(scores)
+    return f"| {title} | {scores.f1:.1f} | {abstains:.1%} | {error:.3f} | {answered:.0%} |"
+
+
+def confidence_figures(scores: Scores) -> tuple[float, float]:
+    """The calibration error, and the share of the questions that is answered at 90% precision."""
     pairs = zip(scores.predictions, scores.answer_scores, strict=True)
     given = [(line.confidence, each.is_right) for line, each in pairs if line.answer]
     confidences, rights = zip(*given, strict=True)
-    questions = len(scores.examples)
-    cut = widest_cut(cuts(confidences, rights, questions), 0.9)
-    return (
-        f"| {title} | {scores.f1:.1f} | {1 - len(given) / questions:.1%} "
-        f"| {calibration_error(confidences, rights):.3f} | {cut.coverage if cut else 0:.0%} |"
-    )
+    cut = widest_cut(cuts(confidences, rights, len(scores.examples)), 0.9)
+    return calibration_error(confidences, rights), cut.coverage if cut else 0
 
 
 def main() -> None:

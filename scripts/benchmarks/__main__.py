@@ -15,8 +15,8 @@ from allennlp.common.params import with_overrides
 from qafeatures.corpus import read_examples
 from qafeatures.models.hardware import describe_device, has_native_bf16
 from scripts.benchmarks import jobs
-from scripts.benchmarks.distilbert import NAME as TRANSFORMER
 from scripts.benchmarks.measuring import HEADER, Measurements
+from scripts.benchmarks.peers import DISTILBERT as TRANSFORMER
 from scripts.benchmarks.samples import draw, parse_with_data, write_squad
 from scripts.benchmarks.systems import FEATURES, Setting, ours, peer
 

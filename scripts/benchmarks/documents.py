@@ -19,8 +19,8 @@ from qafeatures.corpus import Example, read_examples
 from qafeatures.corpus.splitting import SMITH_DEV_ARTICLES
 from qafeatures.runtime.documents.index import LastIndex, best_hits
 from scripts.benchmarks import reader_jobs
-from scripts.benchmarks.distilbert import DistilBert
 from scripts.benchmarks.measuring import Figures, Measurements
+from scripts.benchmarks.peers import Peer, exported_peer
 from scripts.benchmarks.samples import DEV, require_data
 
 FILE_CHARACTERS = 5000
@@ -39,7 +39,7 @@ def ours(whole: bool) -> reader_jobs.Answering:
 
 def peer(folder: Path) -> reader_jobs.Answering:
     """DistilBERT's best span by its summed logits, in the passages that our ranking picks."""
-    model = DistilBert(folder, 1)
+    model = Peer(folder, 1)
 
     def answer(question: str, text: str) -> str:
         with closing(LastIndex()) as index_of:
@@ -98,9 +98,8 @@ def main() -> None:
         "Read whole": partial(ours, True),
     }
     if not args.no_peer:
-        from scripts.benchmarks.reader import exported_peer
-
-        systems["int8 DistilBERT, on the same five passages"] = partial(peer, exported_peer())
+        folder = exported_peer("DistilBERT")
+        systems["int8 DistilBERT, on the same five passages"] = partial(peer, folder)
     taken.take({name: partial(reader_jobs.answer, load, asked) for name, load in systems.items()})
     print(f"| {args.questions} questions on their whole article | F1 | ms each |\n|---|--:|--:|")
     for name in systems:

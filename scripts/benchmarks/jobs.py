@@ -19,8 +19,8 @@ from more_itertools import chunked
 import qafeatures.plugin  # noqa: F401
 from qafeatures.corpus import Example, read_examples
 from qafeatures.models.hardware import tune_process
-from scripts.benchmarks.distilbert import InTransformers
 from scripts.benchmarks.measuring import Figures, Turn
+from scripts.benchmarks.peers import InTransformers
 from scripts.benchmarks.samples import mean_f1
 from scripts.benchmarks.turns import TurnClock
 

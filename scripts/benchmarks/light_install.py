@@ -1,4 +1,4 @@
-"""Another environment, which holds qafeatures and its vectors but no PyTorch."""
+"""Another environment, which holds qafeatures but no PyTorch."""
 
 import json
 import os
@@ -37,6 +37,6 @@ class LightInstall:
 
 def _contents(module: str) -> dict[Path, str]:
     package = Path(module).parent
-    patterns = "*.py", "*/*.py", "readers/*/*.onnx", "readers/*/*.json"
+    patterns = "*.py", "*/*.py", "readers/**/*.onnx", "readers/**/*.json"
     files = (file for pattern in patterns for file in package.glob(pattern))
     return {file.relative_to(package): file_hash(file) for file in files}

@@ -1,4 +1,4 @@
-"""Time the default reader beside DistilBERT in ONNX Runtime on SQuAD 1.1, and print Markdown."""
+"""Time the shipped readers beside their peers in ONNX Runtime on SQuAD 1.1, and print Markdown."""
 
 import argparse
 import json
@@ -12,21 +12,22 @@ from pathlib import Path
 import onnxruntime
 
 from qafeatures.corpus import Example, read_examples
-from qafeatures.files import cache_directory, file_hash
-from qafeatures.models.encoders.source import encoder_folder
 from qafeatures.runtime.manifest import read_manifest
-from qafeatures.runtime.shipped import NAMES, reader_path
-from scripts.benchmarks import distilbert, reader_jobs
+from qafeatures.runtime.shipped import DEFAULT, reader_path
+from scripts.benchmarks import reader_jobs
 from scripts.benchmarks.light_install import LightInstall
 from scripts.benchmarks.measuring import Measurements
+from scripts.benchmarks.peers import PEERS, Peer, exported_peer
 from scripts.benchmarks.reader_jobs import PASSAGE, QUESTION
 from scripts.benchmarks.samples import DEV, draw_passages, require_data
 
 Workloads = dict[str, list[Example]]
 
+OURS = ("squad1-plus", "squad1")
+ASK_SMALL = "`qafeatures ask --model squad1`"
 ASK = "`qafeatures ask`, with PyTorch installed"
 ASK_LIGHT = "`qafeatures ask`, in the light install"
-PREDICT = "`allennlp predict`, on the same model's archive"
+PREDICT = "`allennlp predict`, on squad1's archive"
 LOAD_LONG = "`qafeatures.load()`, with PyTorch installed"
 ASK_LONG = f"{ASK_LIGHT}, with its start"
 
@@ -38,10 +39,10 @@ def parse_arguments() -> argparse.Namespace:
     size.add_argument("--questions", type=positive, default=1000, help="in the drawn passages")
     size.add_argument("--all", action="store_true", help="take every passage of --dev")
     parser.add_argument("--threads", type=positive, default=1, help="for each side")
-    parser.add_argument("--rounds", type=positive, default=1, help="of the peer's slow pass")
+    parser.add_argument("--rounds", type=positive, default=1, help="of each reader's pass")
     parser.add_argument("--starts", type=positive, default=3, help="of each command")
     parser.add_argument("--tokens", type=positive, default=100_000, help="in the long passage")
-    parser.add_argument("--archive", help="the reader's archive, for `allennlp predict`")
+    parser.add_argument("--archive", help="squad1's archive, for `allennlp predict`")
     parser.add_argument("--light-python", help="the Python of a venv with no PyTorch")
     args = parser.parse_args()
     require_data(parser, args.dev)
@@ -57,17 +58,6 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def exported_peer() -> Path:
-    """It is kept until the checkpoint, the code that exports it or ONNX Runtime changes."""
-    checkpoint = encoder_folder(distilbert.NAME, download=True)
-    key = f"{checkpoint.name[:12]}-{file_hash(distilbert.__file__)[:12]}-{onnxruntime.__version__}"
-    folder = cache_directory() / "benchmark" / f"distilbert-{key}"
-    if not folder.exists():
-        print("Exporting DistilBERT, which is done only once ...", file=sys.stderr)
-        distilbert.export(checkpoint, folder)
-    return folder
-
-
 def draw_workloads(examples: list[Example], questions: int) -> Workloads:
     passages, chance = draw_passages(examples, questions), random.Random(0)
     return {
@@ -80,7 +70,7 @@ def long_passage(examples: list[Example], tokens: int) -> str:
     """The file's passages end to end, cut after this many of the reader's own tokens."""
     from qafeatures.text.tokenizer import PipelineTokenizer, Tokenizer
 
-    name = read_manifest(reader_path(NAMES[0])).text.tokenizer
+    name = read_manifest(reader_path(DEFAULT)).text.tokenizer
     tokenize = PipelineTokenizer(name) if name else Tokenizer()
     text = "\n\n".join(dict.fromkeys(example.passage for example in examples))
     offsets = tokenize(text[: 10 * tokens])
@@ -93,7 +83,8 @@ def measure(
     args: argparse.Namespace, workloads: Workloads, long: str, light: LightInstall | None
 ) -> Measurements:
     taken, asking = Measurements(), ["ask", QUESTION, "--threads", str(args.threads)]
-    starts = {ASK: ([sys.executable, "-m", "qafeatures", *asking], PASSAGE)}
+    ask = [sys.executable, "-m", "qafeatures", *asking]
+    starts = {ASK: (ask, PASSAGE), ASK_SMALL: ([*ask, "--model=squad1"], PASSAGE)}
     if light:
         starts[ASK_LIGHT] = light.command(*asking), PASSAGE
     if args.archive:
@@ -102,17 +93,16 @@ def measure(
     commands = {name: partial(reader_jobs.command, *each) for name, each in starts.items()}
     taken.take(commands, args.starts)
 
-    load_ours = partial(reader_jobs.ours, args.threads)
+    load_ours = partial(reader_jobs.ours, DEFAULT, args.threads)
     taken.take({LOAD_LONG: partial(reader_jobs.answer, load_ours, [Example("", long, QUESTION)])})
     if light:
         taken.take({ASK_LONG: partial(reader_jobs.command, light.command(*asking), long)})
 
-    load_peer = partial(distilbert.DistilBert, exported_peer(), args.threads)
-    for name, examples in workloads.items():
-        ours = {name: partial(reader_jobs.answer, load_ours, examples)}
-        peer = {f"{name}, peer": partial(reader_jobs.answer, load_peer, examples)}
-        taken.take(ours)
-        taken.take(peer | ours, args.rounds)
+    loads = {name: partial(reader_jobs.ours, name, args.threads) for name in OURS}
+    loads |= {name: partial(Peer, exported_peer(name), args.threads) for name in PEERS}
+    for work, examples in workloads.items():
+        jobs = {f"{work}, {x}": partial(reader_jobs.answer, loads[x], examples) for x in loads}
+        taken.take(jobs, args.rounds)
     return taken
 
 
@@ -127,15 +117,14 @@ def report(args: argparse.Namespace, workloads: Workloads, taken: Measurements) 
 
     median, spread = taken.median, taken.spread
     print(f"{describe_device(-1)}; ONNX Runtime {onnxruntime.__version__}")
-    rows = []
-    for name, examples in workloads.items():
-        sides = name, f"{name}, peer"
-        rates = [f"{len(examples) / median(side):.1f}" for side in sides]
-        ratio = f"{median(sides[1]) / median(name):.1f}"
-        scores = " / ".join(f"{median(side, 'f1'):.1f}" for side in sides)
-        rows.append([name, f"{len(examples):,}", *rates, ratio, scores])
-    rates = ["Ours, a second", "DistilBERT, a second"]
-    print_table(["Dev 1.1", "Questions", *rates, "Times as fast", "F1, ours / DistilBERT"], rows)
+    for work, examples in workloads.items():
+        rows = []
+        for name in (*OURS, *PEERS):
+            seconds, f1 = median(f"{work}, {name}"), median(f"{work}, {name}", "f1")
+            lead = median(f"{work}, DistilBERT") / seconds
+            rows.append([name, f"{f1:.1f}", f"{len(examples) / seconds:.1f}", f"{lead:.1f}"])
+        title = f"{work}: {len(examples):,} questions"
+        print_table([title, "F1", "A second", "Times as fast as DistilBERT"], rows)
 
     def costs(name: str) -> list[str]:
         ran = name in taken.values
@@ -147,7 +136,7 @@ def report(args: argparse.Namespace, workloads: Workloads, taken: Measurements) 
 
     print_table(
         ["From a new process to one answer", "Seconds", "Peak GB", "Share of `predict`'s time"],
-        [[*costs(name), share(name)] for name in (ASK, ASK_LIGHT, PREDICT)],
+        [[*costs(name), share(name)] for name in (ASK, ASK_LIGHT, ASK_SMALL, PREDICT)],
     )
     print_table(
         [f"One passage of {args.tokens:,} tokens", "Seconds", "Peak GB"],
@@ -165,7 +154,7 @@ def main() -> None:
     report(args, workloads, measure(args, workloads, long_passage(examples, args.tokens), light))
     print()
     if light:
-        print(f"- The light install takes {light.size_gb():.2f} GB, with its vectors.")
+        print(f"- The light install takes {light.size_gb():.2f} GB.")
     print(f"- The benchmark took {(time.perf_counter() - start) / 60:.1f} minutes.")
 
 

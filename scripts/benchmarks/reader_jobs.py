@@ -16,8 +16,8 @@ QUESTION, PASSAGE = "When did the bridge open?", "The bridge opened in 1914, aft
 Answering = Callable[[list[str], list[str]], list[str]]
 
 
-def ours(threads: int) -> Answering:
-    reader = qafeatures.load(threads=threads)
+def ours(name: str, threads: int) -> Answering:
+    reader = qafeatures.load(name, threads)
     return lambda questions, passages: [each["answer"] for each in reader(questions, passages)]
 
 

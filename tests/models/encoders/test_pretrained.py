@@ -12,7 +12,7 @@ from qafeatures.corpus import read_examples
 from qafeatures.evaluation.squad import score_answer
 from qafeatures.models.encoders.encoder import read_padded
 from qafeatures.models.encoders.source import encoder_folder
-from scripts.benchmarks.distilbert import InTransformers
+from scripts.benchmarks.peers import InTransformers
 from tests.models.encoders.test_training import metrics
 from tests.models.encoders.tiny_encoders import BuiltEncoder, train_encoder
 from tests.tiny import ROOT, write_questions

@@ -1,8 +1,10 @@
-"""Our readers' peer: DistilBERT, in ONNX Runtime with int8 weights, and in transformers.
+"""Our readers' peers: checkpoints in ONNX Runtime with int8 weights, and in transformers.
 
-None of our code lies on its way from raw text to an answer.
+A peer gets the optimisations that an exported encoder gets: fused attention, the same quantizer and
+the same session. None of our code lies on its way from raw text to an answer.
 """
 
+import sys
 import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,37 +15,55 @@ import onnxruntime
 from more_itertools import chunked
 from tokenizers import Encoding, Tokenizer
 
-NAME = "distilbert/distilbert-base-cased-distilled-squad"
+from qafeatures.files import cache_directory, file_hash
+from qafeatures.models.encoders.source import encoder_folder
+from qafeatures.runtime.graphs import SLOWER_FUSIONS
+
+DISTILBERT = "distilbert/distilbert-base-cased-distilled-squad"
+PEERS = {"DistilBERT": DISTILBERT, "tinyroberta": "deepset/tinyroberta-squad2"}
 WINDOW, STRIDE, LONGEST_ANSWER = 384, 128, 30
 _GRAPH, _TOKENIZER = "int8.onnx", "tokenizer.json"
 
 
-def export(checkpoint: Path, folder: Path) -> None:
+def exported_peer(name: str) -> Path:
+    """The folder of one of `PEERS`. It is kept until the checkpoint, this file or ONNX Runtime
+    changes."""
+    checkpoint = encoder_folder(PEERS[name], download=True)
+    key = f"{checkpoint.name[:12]}-{file_hash(__file__)[:12]}-{onnxruntime.__version__}"
+    folder = cache_directory() / "benchmark" / f"{name}-{key}"
+    if not folder.exists():
+        print(f"Exporting {name}, which is done only once ...", file=sys.stderr)
+        _export(checkpoint, folder)
+    return folder
+
+
+def _export(checkpoint: Path, folder: Path) -> None:
     """`folder` appears only when it is whole. No window is padded, so the graph takes no mask."""
     import torch
-    from onnxruntime.quantization import quantize_dynamic
     from transformers import AutoModelForQuestionAnswering, AutoTokenizer
 
+    from qafeatures.training.export.attention import fuse_attention
+    from qafeatures.training.export.networks import quantize
+
     model = AutoModelForQuestionAnswering.from_pretrained(checkpoint).eval()
+    fuse_attention(model.base_model)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        plain, made = Path(scratch, "fp32.onnx"), Path(scratch, "made")
-        AutoTokenizer.from_pretrained(checkpoint).save_pretrained(made)
+        AutoTokenizer.from_pretrained(checkpoint).save_pretrained(made := Path(scratch, "made"))
         torch.onnx.export(
             model,
             (torch.ones(1, 8, dtype=torch.long),),
-            plain,
-            input_names=["input_ids"],
-            dynamic_axes={"input_ids": {1: "pieces"}},
-            opset_version=17,
-            dynamo=False,
+            made / _GRAPH,
+            dynamic_shapes=({1: torch.export.Dim.DYNAMIC},),
+            external_data=False,
+            verbose=False,
         )
-        quantize_dynamic(plain, made / _GRAPH)
+        quantize(made / _GRAPH)
         made.rename(folder)
 
 
-class DistilBert:
-    """Threads take whole questions, as ours do, so that none waits for another."""
+class Peer:
+    """An exported peer, which never abstains. Threads take whole questions, as ours do."""
 
     def __init__(self, folder: Path, threads: int) -> None:
         self._threads = threads
@@ -53,7 +73,7 @@ class DistilBert:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         self._session = onnxruntime.InferenceSession(
-            folder / _GRAPH, options, ["CPUExecutionProvider"]
+            folder / _GRAPH, options, ["CPUExecutionProvider"], disabled_optimizers=SLOWER_FUSIONS
         )
 
     def __call__(self, questions: Sequence[str], passages: Sequence[str]) -> list[str]:
