@@ -1,3 +1,5 @@
+import ast
+import re
 from pathlib import Path
 
 import nbformat
@@ -15,12 +17,12 @@ def test_the_example_notebook_goes_from_errors_to_a_reader():
     NotebookClient(notebook, timeout=600, resources={"metadata": {"path": EXAMPLES}}).execute()
 
     outputs = [each for cell in notebook.cells for each in cell.get("outputs", ())]
-    shown = [each.data for each in outputs if each.output_type == "execute_result"]
-    scores, errors, wrong, screened, adapted, answer = shown
+    shown = [each.data for each in outputs if each.output_type != "stream"]
+    scores, errors, wrong, screened, adapted, answers = shown
     assert all("<table" in each["text/html"] for each in (scores, errors, screened, adapted))
-    assert "'kind': 'wrong sentence'" in wrong["text/plain"]
-    assert any(
-        "asked" in line and "promising" in line for line in screened["text/plain"].splitlines()
-    )
-    assert "'answer': 'Desmond Achebe'" in answer["text/plain"]
+    assert "'question': 'Who" in wrong["text/plain"]
+    assert re.search("who_said_it.*promising", screened["text/plain"])
+    assert re.search(r"corrected \+ features.*kept", adapted["text/plain"])
+    answers = ast.literal_eval(answers["text/plain"])
+    assert answers["after"] == "Sam" != answers["before"]
     assert set(EXAMPLES.iterdir()) == files
