@@ -25,7 +25,7 @@ MARK = "<!-- generated from the docstrings by `python -m scripts.write_reference
 SECTION = re.compile(r"^(\w+):\n((?: {4}.*\n?|\n)+)", re.MULTILINE)
 #: The sections that list names, each with the heading of its table's first column.
 TABLES = {"Args": "Parameter", "Attributes": "Attribute", "Raises": "Raises"}
-READER_METHODS = ("__call__", "search", "answer", "candidates", "marks", "trained_on")
+READER_METHODS = ("__call__", "search", "answer", "explain", "candidates", "marks", "trained_on")
 
 
 def library_page() -> Iterator[str]:

@@ -19,7 +19,7 @@ from allennlp.commands import main as allennlp
 from qafeatures.commands import main
 from tests.tiny import ROOT, contained
 
-PAGES = ["README.md", "docs/tutorials/first-study.md"]
+PAGES = ["README.md", "docs/tutorials/first-study.md", "docs/tutorials/better-reader.md"]
 BLOCK = re.compile(r"(?P<before>(?:.+\n)*)\n```(?P<language>\w+)\n(?P<code>(?s:.*?))```")
 SAVE_AS = re.compile(r"[Ss]ave\s[^.]*\sas\s`([^`]+)`")
 INSTALLS = re.compile(r"scripts/|source |pip |qafeatures (setup|download)")
@@ -73,23 +73,22 @@ def follow(tmp_path, monkeypatch, capfd):
                         run(command)
                         yield shown, "".join(capfd.readouterr())
 
-    return steps
+    yield steps
+    sys.modules.pop("my_features", None)
 
 
-def cut_the_sample(questions=60):
-    for file in Path("sample_data").glob("*.json"):
-        data, kept, count = json.loads(file.read_text("utf-8")), [], 0
-        for article in data["data"]:
-            paragraphs = article["paragraphs"][:2]
-            if count < questions:
-                kept.append(article | {"paragraphs": paragraphs})
-                count += sum(len(paragraph["qas"]) for paragraph in paragraphs)
-        file.write_text(json.dumps(data | {"data": kept}), "utf-8")
+def cut_the_training_sample():
+    """Keep two passages from each of five articles."""
+    for part in ("train", "dev", "test"):
+        file = Path(f"sample_data/{part}.json")
+        articles = json.loads(file.read_text("utf-8"))["data"][:5]
+        kept = [article | {"paragraphs": article["paragraphs"][:2]} for article in articles]
+        file.write_text(json.dumps({"data": kept}), "utf-8")
 
 
 @pytest.mark.parametrize("page", PAGES)
 def test_every_step_runs_on_a_few_questions_and_makes_the_files_that_the_page_names(page, follow):
-    cut_the_sample()
+    cut_the_training_sample()
     assert list(follow(page, study_options=""" -o '{"seeds": 1}'"""))
     named = re.findall(r"`(runs/[^`]+)`", (ROOT / page).read_text("utf-8"))
     assert not [name for name in named if not Path(name).exists()]
