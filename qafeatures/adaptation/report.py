@@ -22,7 +22,14 @@ from qafeatures.pages.wording import counted, interval, signed
 from qafeatures.results import Result, Row, html_table
 from qafeatures.runtime.calibration import Calibration
 from qafeatures.runtime.correction.correction import copy_corrections
-from qafeatures.runtime.manifest import MANIFEST_FILE, copy_export
+from qafeatures.runtime.manifest import (
+    COMPACT_VECTORS,
+    MANIFEST_FILE,
+    SECOND_STAGE,
+    LinkedVectors,
+    copy_export,
+    part_path,
+)
 from qafeatures.runtime.reader import Reader
 
 #: A trial's speed is measured on this many questions, or for this many seconds if that is sooner.
@@ -138,29 +145,35 @@ def _milliseconds(reader: Reader, examples: Sequence[Example]) -> float:
     """The median time of an answer, one at a time. A blank calibration costs what any does."""
     reader = reader.with_calibration(Calibration(fitted_on="", answer={}, passage={}))
     times: list[float] = []
+    # On one thread, CPU time is the same thing, but unaffected by other programs.
+    clock = time.process_time if reader.threads == 1 else time.perf_counter
     for example in examples:
-        began = time.perf_counter()
+        began = clock()
         next(reader.answer([example]))
-        times.append(time.perf_counter() - began)
+        times.append(clock() - began)
         if sum(times) > _TIMED_SECONDS and len(times) >= 5:
             break
     return 1000 * float(np.median(times))
 
 
 def _megabytes(reader: Reader) -> float:
-    files = (x for x in reader.folder.rglob("*") if CORRECTIONS not in x.parts and x.is_file())
+    """What it takes once it is saved, with the parts that the shipped readers share."""
+    folder, vectors = reader.folder, reader.manifest.vectors
+    files = {x for x in folder.rglob("*") if not x.is_relative_to(folder / CORRECTIONS)}
+    if reader.manifest.second_stage:
+        files.update(part_path(folder, SECOND_STAGE).rglob("*"))
+    if isinstance(vectors, LinkedVectors) and vectors.compact:
+        files.add(part_path(folder, COMPACT_VECTORS))
     weights = sum(correction.weights.nbytes for correction in reader.corrections)
-    return (sum(file.stat().st_size for file in files) + weights) / 1e6
+    return (sum(file.stat().st_size for file in files if file.is_file()) + weights) / 1e6
 
 
 def describe_folds(folds: Folds) -> str:
     """The line above the table."""
-    documents = {example.document for example in folds.examples}
-    passages = {example.passage for example in folds.examples}
-    units = "documents"
-    if folds.unit != "article" or len(documents) == len(passages):
-        units = "passages, for want of five titled documents"
-    return f"{len(folds.examples):,} questions, in {len(folds.places)} folds of {units}:"
+    questions, units = len(folds.examples), int(folds.units.max()) + 1
+    if folds.unit == "passage":
+        return f"{questions:,} questions in five folds of passages, for want of five documents:"
+    return f"{questions:,} questions on {units:,} documents, in five folds:"
 
 
 def describe_features(trials: Sequence[Trial], folds: Folds, whose: str) -> Iterator[str]:

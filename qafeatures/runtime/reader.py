@@ -92,7 +92,7 @@ class Reader:
         self.calibration = read_calibration(self.folder)
         self.fingerprint = export_fingerprint(self.folder)
         self._inputs = TextInputs(self.folder, manifest, self.packages)
-        self.engine = Engine(self.folder, manifest, self._inputs, self.threads)
+        self.engine = Engine(self.folder, manifest, self._inputs, self.threads, self.packages)
         self.corrections: tuple[Correction, ...] = ()
         expected = self.calibration.corrections if self.calibration else 0
         for correction in read_corrections(self.folder, self.packages, expected):

@@ -268,9 +268,8 @@ class Screener:
         spans = np.isfinite(self._candidates.log_probabilities).sum(axis=1)
         if good < _ENOUGH_QUESTIONS:
             yield (
-                f"Too few questions: only {good:,} have a good candidate. Below "
-                f'{_ENOUGH_QUESTIONS}, "nothing found" is worthless, since only a very large gain '
-                "can show."
+                f"Of the questions, only {good:,} have a good candidate. Below {_ENOUGH_QUESTIONS}, "
+                'only a large gain can show, so "nothing found" does not rule a feature out.'
             )
         if good < _ENOUGH_GOOD * total or np.median(spans) < _ENOUGH_CANDIDATES:
             yield (

@@ -139,7 +139,9 @@ class ScreenResult(Result):
         """The next steps, for someone who called the function."""
         steps = ["Next, `qafeatures.adapt(data, model, features)` makes a reader that uses them."]
         if self.study.variants:
-            steps.append(f"`save(folder)` writes a study. {one_line(self.study.description)}")
+            steps.append(
+                f"Or `save(folder)`, and run the study. {one_line(self.study.description)}"
+            )
         return steps
 
     def adapt_command(self, folder: Path) -> str | None:
