@@ -13,6 +13,7 @@ import argparse
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -26,9 +27,6 @@ from qafeatures.runtime.engine import Logits
 from qafeatures.runtime.reader import Reader
 from qafeatures.runtime.spans.decoding import log_total
 from qafeatures.text.pair import Metadata
-
-#: The shares of the questions that get a second sentence, and a third.
-SHARES = (0.5, 0.1)
 
 Characters = tuple[int, int]
 
@@ -59,8 +57,8 @@ def rank_sentences(reader: Reader, examples: Sequence[Example]) -> Iterator[Choi
         yield from (each for each in reader.engine.run(chunk, rank) if isinstance(each, Choice))
 
 
-def add_rivals(choices: Sequence[Choice]) -> None:
-    for rank, share in enumerate(SHARES):
+def add_rivals(choices: Sequence[Choice], shares: Sequence[float]) -> None:
+    for rank, share in enumerate(shares):
         able = [choice for choice in choices if len(choice.rivals) > rank]
         able.sort(key=lambda choice: choice.rivals[rank], reverse=True)
         for choice in able[: round(share * len(choices))]:
@@ -68,17 +66,23 @@ def add_rivals(choices: Sequence[Choice]) -> None:
 
 
 def paragraph(choice: Choice) -> dict:
-    """The question and its excerpt, in SQuAD's layout."""
-    example, answers = choice.example, []
-    kept = np.zeros(len(example.passage), bool)
+    """The question and its excerpt in SQuAD's layout, with the precomputed features that remain."""
+    example, kept = choice.example, np.zeros(len(choice.example.passage), bool)
     for start, end in choice.kept:
         kept[start : end + 1] = True  # with the space that follows
-    context = "".join(np.array(list(example.passage))[kept]).rstrip()
+    context = "".join(compress(example.passage, kept.tolist())).rstrip()
+    moved = [0, *kept.cumsum().tolist()]
+    answers = []
     if example.label:
-        start, end = (int(kept[:place].sum()) for place in example.label)
+        start, end = (moved[place] for place in example.label)
         answers = [{"text": context[start:end], "answer_start": start}]
+    features = {
+        name: [[moved[start], moved[end], value] for start, end, value in spans if kept[start]]
+        for name, spans in example.features.items()
+    }
     question = {"id": example.id, "question": example.question, "answers": answers}
-    return {"context": context, "qas": [question | {"is_impossible": not answers}]}
+    question |= {"is_impossible": not answers, "features": features}
+    return {"context": context, "qas": [question]}
 
 
 def main() -> None:
@@ -86,11 +90,18 @@ def main() -> None:
     parser.add_argument("file", type=Path, help="labelled questions")
     parser.add_argument("-o", "--output", type=Path, required=True, help="a .json file")
     parser.add_argument("--reader", default="squad1", help="the first stage")
+    parser.add_argument(
+        "--shares",
+        type=float,
+        nargs="+",
+        default=(0.5, 0.1),
+        help="of the questions that get a second sentence, a third, and so on",
+    )
     args = parser.parse_args()
     examples = [example for example in read_examples(args.file) if not example.rejection]
     choices = list(rank_sentences(qafeatures.load(args.reader), examples))
     for alike in map_reduce(choices, lambda choice: bool(choice.example.label)).values():
-        add_rivals(alike)
+        add_rivals(alike, args.shares)
     articles = map_reduce(choices, lambda choice: choice.example.document, paragraph)
     data = [{"title": title, "paragraphs": each} for title, each in articles.items()]
     write_text(args.output, json.dumps({"version": "v2.0", "data": data}) + "\n")

@@ -1,8 +1,8 @@
 """A spaCy pipeline's word vectors in a twentieth of the space, so that a reader can carry them.
 
-Only the first rows are kept, which are the commonest words. Each is stored as its length and its
-direction, and the direction is rounded by product quantization (Jégou et al. 2011): it is cut into
-groups of three values, and each group becomes one byte, the number of the nearest of 256 centroids.
+Only the words that the pipeline lists first are kept, which in spaCy's own are the commonest. Each
+vector is stored as its length and its direction. The direction is rounded by product quantization
+(Jégou et al. 2011): each group of three values becomes one byte, which names one of 256 centroids.
 """
 
 import warnings
@@ -62,26 +62,31 @@ def add_compact_vectors(folder: Path) -> None:
         )
     if not link.compact:
         table_file, keys_file = vector_files(link.pipeline)
-        table = np.load(table_file, mmap_mode="r")[:MOST_ROWS]
-        keys, rows = _index(keys_file, len(table))
-        arrays = _quantize(table) | {"keys": keys, "rows": rows}
+        kept, index = _choose_rows(keys_file)
+        arrays = _quantize(np.load(table_file, mmap_mode="r")[kept])
+        arrays["keys"] = np.fromiter(index.keys(), np.uint64)
+        arrays["rows"] = np.fromiter(index.values(), np.int32)
         np.savez(folder / COMPACT_VECTORS, allow_pickle=False, **arrays)
         manifest.write(folder, vectors=link.model_copy(update={"compact": True}))
 
 
-def _index(keys_file: Path, count: int) -> tuple[NDArray, NDArray]:
-    """The hashes of the words in the first `count` rows, and their rows. A spelling that finds the
-    same row in lower case is left out, which halves the index."""
+def _choose_rows(keys_file: Path) -> tuple[list[int], dict[int, int]]:
+    """The pipeline's rows to keep, and the place among them for each word's hash.
+
+    A spelling that finds the same row in lower case is left out, which halves the index.
+    """
     rows: dict[int, int] = srsly.read_msgpack(keys_file)
 
     def row_of(word: str) -> int | None:
         return rows.get(get_string_id(word))
 
-    kept = {key: row for key, row in rows.items() if row < count}
+    kept = list(dict.fromkeys(rows.values()))[:MOST_ROWS]
+    places = {row: place for place, row in enumerate(kept)}
+    index = {key: places[row] for key, row in rows.items() if row in places}
     for word in srsly.read_json(keys_file.with_name("strings.json")):
         if (row := row_of(word)) is not None and not is_listed(word, row, row_of):
-            kept.pop(get_string_id(word), None)
-    return np.fromiter(kept, np.uint64), np.fromiter(kept.values(), np.int32)
+            index.pop(get_string_id(word), None)
+    return kept, index
 
 
 def _quantize(table: NDArray) -> dict[str, NDArray]:

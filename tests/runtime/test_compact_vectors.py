@@ -18,12 +18,15 @@ from qafeatures.text.pipelines import NO_ROW, PipelineVectors
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 
 
-def test_common_words_keep_their_rows_and_nearly_their_vectors(tmp_path, monkeypatch):
+def test_common_words_nearly_keep_their_vectors(tmp_path, monkeypatch):
     pipeline, random = spacy.blank("en"), np.random.default_rng(0)
     words = ["five", "Five", "ID", "zero", *(f"word{n}" for n in range(3000))]
-    for word in words:
-        pipeline.vocab.set_vector(word, random.normal(size=20).astype("f") * (word != "zero"))
-    pipeline.vocab.vectors.add(pipeline.vocab.strings.add("Word1"), row=words.index("word1"))
+    table = random.normal(size=(len(words), 20)).astype("f")
+    rows = dict(zip(words, random.permutation(len(words)).tolist(), strict=True))  # as in spaCy's
+    table[rows["zero"]] = 0
+    pipeline.vocab.vectors = spacy.vectors.Vectors(data=table)
+    for word, row in (rows | {"Word1": rows["word1"]}).items():
+        pipeline.vocab.vectors.add(pipeline.vocab.strings.add(word), row=row)
     pipeline.to_disk(source := tmp_path / "pipeline")
     link = LinkedVectors(pipeline=str(source), sha256="")
     read_manifest(FIXTURES / "export-v1" / "reader").write(tmp_path, vectors=link)
@@ -32,11 +35,11 @@ def test_common_words_keep_their_rows_and_nearly_their_vectors(tmp_path, monkeyp
 
     whole, compact = PipelineVectors(str(source)), CompactVectors(tmp_path / COMPACT_VECTORS)
     asked = [*words[:2500], "FIVE", "id", "Word1", "WORD2"]
-    rows = whole.find(asked)
-    assert compact.find([*asked, words[-1], "absent"]).tolist() == [*rows, NO_ROW, NO_ROW]
-    error = np.square(compact.table[rows] - whole.table[rows]).sum()
-    assert error < 0.06 * np.square(whole.table[rows]).sum()
-    assert compact.table[rows[:0]].shape == (0, 20)
+    found, expected = (each.table[each.find(asked)] for each in (compact, whole))
+    assert np.square(found - expected).sum() < 0.06 * np.square(expected).sum()
+    assert compact.find(asked).min() == 0
+    assert compact.find([words[-1], "absent"]).tolist() == [NO_ROW, NO_ROW]
+    assert compact.table[compact.find([])].shape == (0, 20)
     assert read_manifest(tmp_path).vectors.compact
 
 
