@@ -196,10 +196,11 @@ def copy_progress(source: Path, target: Path) -> None:
     from qafeatures.study.execution.worker import read_curve  # which loads PyTorch
 
     study = StudyFolder(source).read()
-    for name in ("questions", "records"):
-        if (source / name).exists():
-            shutil.copytree(source / name, target / name, dirs_exist_ok=True)
-    shutil.copy(source / "manifest.json", target)
+    if source.resolve() != target.resolve():
+        for name in ("questions", "records"):
+            if (source / name).exists():
+                shutil.copytree(source / name, target / name, dirs_exist_ok=True)
+        shutil.copy(source / "manifest.json", target)
     for run in study.manifest.runs:
         path = _curve_path(target, run.variant)
         if run in study.records:
@@ -213,10 +214,8 @@ def copy_progress(source: Path, target: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=copy_progress.__doc__)
     parser.add_argument("source", type=Path, help="the folder in which the study runs")
-    parser.add_argument("target", type=Path, help="its folder in results/")
+    parser.add_argument("target", type=Path, help="its folder in results/, which may be the same")
     args = parser.parse_args()
-    if args.source.resolve() == args.target.resolve():
-        parser.error("give two different folders")
     copy_progress(args.source, args.target)
 
 

@@ -66,6 +66,8 @@ def test_unfinished_runs_are_shown_at_the_last_validation_that_both_have_reached
     # The articles gain 4 and 5, and Student's t with one degree of freedom is 12.7.
     assert sentences[-1].startswith("So far, `exact_match` minus `baseline` is +4.5 [-1.9, +10.9]")
     assert "Always abstaining scores 33.3" in sentences[1]
+    published_scores.copy_progress(folder.path, folder.path)  # as when it runs in results/
+    assert published_scores.describe(PAPER, folder.path) == (rows, sentences)
 
 
 @pytest.mark.parametrize(("validations", "epochs"), [([], "4"), ([(1, 2)], "0.6 of 4, unfinished")])
