@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from qafeatures.adaptation.calibrating import Cases, calibrate, gather
 from qafeatures.corpus import Example
-from qafeatures.correcting.fitting import FEWEST_UNANSWERABLE
+from qafeatures.correcting.fitting import question_weights, teach_abstaining
 from qafeatures.evaluation.confidence import Cut, calibration_error, cuts, least_precision
 from qafeatures.evaluation.folds import Folds
 from qafeatures.evaluation.squad import DEFAULT_SCORER, abstains
@@ -105,22 +105,24 @@ class HeldOutAnswers:
 
 def needs_threshold(reader: Reader, examples: Sequence[Example]) -> bool:
     """Whether the reader never learnt to abstain, though enough of the questions have no answer."""
-    unanswerable = sum(not (example.answer_texts or example.rejection) for example in examples)
-    return not reader.learnt_to_abstain and unanswerable >= FEWEST_UNANSWERABLE
+    return not reader.learnt_to_abstain and teach_abstaining(examples)
 
 
 def calibrated_answers(
-    readers: Sequence[Reader], folds: Folds, start: Calibration | None, fitted_on: str
+    readers: Sequence[Reader],
+    folds: Folds,
+    start: Calibration | None,
+    fitted_on: str,
+    by_confidence: bool,
 ) -> HeldOutAnswers:
     """Answer each fold with its reader, under a calibration from the other folds.
-
-    A reader that `needs_threshold` abstains by its confidence, at the threshold with the best F1.
 
     Args:
         readers: For each fold, a reader that has not learnt from it.
         folds: The labelled questions, in folds.
         start: The starting reader's calibration, which the new ones adjust.
         fitted_on: A description of the questions, which the final calibration records.
+        by_confidence: Whether to abstain by the confidence, at the threshold with the best F1.
     """
     examples = folds.examples
     parts = [[examples[place] for place in places] for places in folds.places]
@@ -128,7 +130,6 @@ def calibrated_answers(
         gather(reader, part, examples, _SEARCHES // len(parts), _VARIED)
         for reader, part in zip(readers, parts, strict=True)
     ]
-    by_confidence = needs_threshold(readers[0], examples)
 
     found: dict[int, Line] = {}
     thresholds = np.empty(len(examples))
@@ -169,15 +170,11 @@ def _no_answer_probabilities(lines: Sequence[Line]) -> NDArray:
 
 
 def _worth_of_answering(examples: Sequence[Example], lines: Sequence[Line]) -> NDArray:
-    """What answering each question adds to F1, against abstaining.
-
-    Together the questions with no answer weigh at most as much as the rest. Otherwise the best
-    reader might be one that never answers.
-    """
+    """What answering each question adds to the weighted F1, against abstaining."""
     has_answer = np.array([bool(example.answer_texts) for example in examples])
     pairs = zip(lines, examples, strict=True)
     f1s = [DEFAULT_SCORER(line.get("answer"), example).f1 for line, example in pairs]
-    return np.where(has_answer, f1s, -min(1, has_answer.sum() / (~has_answer).sum()))
+    return np.where(has_answer, f1s, -1) * question_weights(examples)
 
 
 def _best_threshold(no_answer_probabilities: NDArray, worths: NDArray) -> float:

@@ -15,6 +15,7 @@ from pathlib import Path
 from more_itertools import always_iterable
 
 from qafeatures.adaptation.abstaining import HeldOutAnswers, calibrated_answers, needs_threshold
+from qafeatures.adaptation.calibrating import in_its_sentence, on_another_subject
 from qafeatures.adaptation.choosing import choose, optimism
 from qafeatures.adaptation.methods import (
     LIKELY,
@@ -36,10 +37,11 @@ from qafeatures.corpus.example import quote
 from qafeatures.corpus.fingerprint import Fingerprint
 from qafeatures.corpus.precomputed import require_features
 from qafeatures.correcting.candidates import CandidateTable, candidates_of_reader
-from qafeatures.correcting.texts import TextSettings, usable_features
+from qafeatures.correcting.texts import Texts, TextSettings, usable_features
 from qafeatures.errors import MissingPiece, SetupError, UserError, check_choice, check_count
 from qafeatures.evaluation.folds import Folds
 from qafeatures.evaluation.intervals import ALPHA, Estimate, mean_score
+from qafeatures.features.base import FeatureError
 from qafeatures.features.function import FunctionFeature, make_features, named_files
 from qafeatures.features.kept_code import code_from, keep_function
 from qafeatures.loading import load_reader
@@ -50,6 +52,8 @@ METHODS = ("auto", "correct", "fine-tune", "calibrate")
 FEWEST_QUESTIONS = 30
 #: The precision for which the share of answered questions is given, if none was asked for.
 _USUAL_PRECISION = 0.9
+#: Features are first tried on about this many questions, each with a wrong passage.
+_TRIED_ELSEWHERE = 20
 _NO_STACK = "Fine-tuning needs the training stack, which `qafeatures setup` installs."
 #: A program that deletes a folder as soon as its standard input has a line, or is closed.
 _WATCHER = """
@@ -129,7 +133,7 @@ def adapt(
         packages = [*always_iterable(include_package), *named_files(given or ())]
         name = "the model" if isinstance(model, Reader) else os.fspath(model)
         start = _load(model, method, threads, packages, work)
-        _check_features(given or [], start)
+        _check_features(given or [], start, labelled.examples)
         places, notes = _new_questions(labelled, start, name)
         if start.calibration and start.calibration.by_confidence and not precision:
             notes.append(f"The threshold of {name} is not kept. Ask for a precision to choose one.")
@@ -144,6 +148,9 @@ def adapt(
         trials = _Trials(start, folds, fitted_on, given, threads, work)
         kept = trials.run(method, candidates_of_reader(start, labelled, name).take(places))
         answers = trials.calibrated(kept)
+        used = {name for trial in trials.all for name in trial.features}
+        if constant := [each.name for each in given or () if each.name not in used]:
+            notes.append(f"Constant on the text as this model reads it: {', '.join(constant)}.")
         notes += sorted({line["warning"] for line in answers.lines if "warning" in line})
         strict = answers.abstaining_for(precision) if precision else answers
         fingerprint = start.fingerprint | Fingerprint.of(folds.examples)
@@ -177,7 +184,6 @@ def adapt(
         rows,
         describe_folds(folds),
         conclusions,
-        [feature for feature in given or () if feature.name in kept.features],
     )
 
 
@@ -242,8 +248,10 @@ class _Trials:
         return trials
 
     def _calibrate(self, trial: Trial) -> HeldOutAnswers:
-        start = self._start.calibration
-        return calibrated_answers(trial.readers, self._folds, start, self._fitted_on)
+        """The untouched reader gets no new threshold, since that is another trial."""
+        start, folds = self._start.calibration, self._folds
+        threshold = trial is not self.all[0] and needs_threshold(trial.readers[0], folds.examples)
+        return calibrated_answers(trial.readers, folds, start, self._fitted_on, threshold)
 
 
 def _check_arguments(
@@ -260,15 +268,36 @@ def _check_arguments(
         raise MissingPiece(f"{_NO_STACK} The method correct does without it.")
 
 
-def _check_features(features: Sequence[FunctionFeature], start: Reader) -> None:
-    text = start.manifest.text
-    usable_features(features, TextSettings.of(text))
+def _check_features(
+    features: Sequence[FunctionFeature], start: Reader, examples: Sequence[Example]
+) -> None:
+    """Refuse now what would otherwise fail, or mislead, after all the work."""
+    text, files = start.manifest.text, {each.label: each.file for each in features}
+    if twin := next((each for each in features if each.file != files[each.label]), None):
+        raise UserError(
+            f"Both {twin.file} and {files[twin.label]} would be stored as {twin.reference}. "
+            "Rename one of the files."
+        )
+    usable_features(features, settings := TextSettings.of(text))
     tagged = next((feature for feature in features if feature.layers), None)
     if tagged and (start.manifest.own.annotator or text.annotator.get("type") != "spacy"):
         raise UserError(
             f"{tagged} needs spaCy's tags, but this reader has another annotator. Leave that "
             "feature out, or add it to the reader's config and train again."
         )
+    if features:
+        sound = [example for example in examples if not example.error]
+        moved = on_another_subject(sound[:: 1 + len(sound) // _TRIED_ELSEWHERE], sound)
+        texts = Texts(list(map(in_its_sentence, moved)), settings, cached=False)
+        texts.annotate(features)
+        try:
+            for feature in features:
+                texts.values(feature)
+        except FeatureError as error:
+            raise FeatureError(
+                f"{error} A reader is also asked about texts that have nothing to do with the "
+                "question, as here, so a feature must give values for any text."
+            ) from error
 
 
 def _has_training_stack() -> bool:

@@ -15,7 +15,6 @@ from qafeatures.corpus import Example
 from qafeatures.corpus.fingerprint import Fingerprint
 from qafeatures.evaluation.folds import Folds
 from qafeatures.evaluation.intervals import ALPHA, Estimate
-from qafeatures.features.function import FunctionFeature
 from qafeatures.features.kept_code import remember_own
 from qafeatures.files import require_unused, whole_folder
 from qafeatures.pages.wording import counted, interval, signed
@@ -57,8 +56,6 @@ class Adaptation(Result):
     #: The line that comes before the table, and those after it.
     _heading: str
     _conclusions: list[str]
-    #: The features that the reader has gained.
-    _features: Sequence[FunctionFeature]
 
     @property
     def rows(self) -> list[Row]:
@@ -77,7 +74,7 @@ class Adaptation(Result):
         Each feature that it uses must be in a `.py` file, of which the reader keeps a copy.
         """
         assert self.reader.calibration
-        for feature in self._features:
+        for feature in self.reader.functions:
             feature.require_file("A saved reader")
         target = Path(folder).expanduser()
         export(self.reader, self.reader.calibration, self.reader.fingerprint, target)

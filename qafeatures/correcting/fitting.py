@@ -18,6 +18,7 @@ import numpy as np
 from more_itertools import sliced
 from numpy.typing import NDArray
 
+from qafeatures.corpus import Example
 from qafeatures.correcting.candidates import CandidateTable
 from qafeatures.correcting.texts import FeatureValues, Texts
 from qafeatures.evaluation import logit
@@ -34,7 +35,7 @@ _MODEL_PENALTY, _INDICATOR_PENALTY = 1.0, 2.0
 #: together are expected to move a score no more than one alone does.
 _PENALTY_PER_FEATURE = 2.5
 #: Fewer questions with no answer than this say too little of when to abstain.
-FEWEST_UNANSWERABLE = 10
+_FEWEST_UNANSWERABLE = 10
 #: A fit ends when a step gains less than this for each question. The refit goes on ten times as
 #: far, so that no feature is credited with what a longer search would have found without it.
 _TOLERANCE = 3e-4
@@ -45,6 +46,25 @@ _BLOCK_QUESTIONS = 128
 Plan = Mapping[int, frozenset[int]]
 CROSS_VALIDATION: Plan = {judged: frozenset(FOLDS) - {judged} for judged in FOLDS}
 ALL_FOLDS = frozenset(FOLDS)
+
+
+def teach_abstaining(examples: Sequence[Example]) -> bool:
+    """Whether enough of the questions have no answer to learn when to abstain."""
+    return sum(map(_is_unanswerable, examples)) >= _FEWEST_UNANSWERABLE
+
+
+def question_weights(examples: Sequence[Example]) -> NDArray[np.float32]:
+    """Together the questions with no answer weigh at most as much as the rest. Otherwise the best
+    reader might be one that never answers."""
+    has_answer = np.array([bool(example.answer_texts) for example in examples])
+    has_none = np.array(list(map(_is_unanswerable, examples)))
+    share = min(1, has_answer.sum() / max(has_none.sum(), 1))
+    return (has_answer + share * has_none).astype(np.float32)
+
+
+def _is_unanswerable(example: Example) -> bool:
+    """A row that cannot be read has no answer either, but teaches nothing."""
+    return not (example.answer_texts or example.rejection)
 
 
 @dataclass(frozen=True)
@@ -127,13 +147,8 @@ class Fitter:
 
     def __init__(self, texts: Texts, folds: Folds, candidates: CandidateTable) -> None:
         self.texts, self.folds, self.candidates = texts, folds, candidates
-        has_answer = np.array([bool(example.answer_texts) for example in texts.examples])
-        unanswerable = int((~has_answer).sum())
-        self.may_abstain = unanswerable >= FEWEST_UNANSWERABLE
-        #: Together the questions with no answer weigh at most as much as the rest. Otherwise the
-        #: best reader might be one that never answers.
-        share = min(1, has_answer.sum() / max(unanswerable, 1))
-        self.question_weights = np.where(has_answer, 1, share).astype(np.float32)
+        self.may_abstain = teach_abstaining(texts.examples)
+        self.question_weights = question_weights(texts.examples)
         self.blocks = [
             Block(fold, some, self)
             for fold, places in enumerate(folds.places)

@@ -17,6 +17,7 @@ from more_itertools import constrained_batches
 
 from qafeatures.corpus import Example, parse_request
 from qafeatures.errors import check_count
+from qafeatures.features.function import FunctionFeature
 from qafeatures.features.marks import Marks, find_marks, shown
 from qafeatures.runtime import calls
 from qafeatures.runtime.calibration import (
@@ -120,14 +121,19 @@ class Reader:
         self.engine.inputs = self._inputs = self._inputs.with_layers(correction.layers)
 
     @property
+    def functions(self) -> list[FunctionFeature]:
+        """The features that are plain functions, both the network's and the corrections'."""
+        own = (x for x in self._inputs.features.values() if isinstance(x, FunctionFeature))
+        return [*own, *(x.feature for each in self.corrections for x in each.features)]
+
+    @property
     def provenance(self) -> list[object]:
         """What decides its answers, beside the present contents of its folder."""
-        features = (each.feature for x in self.corrections for each in x.features)
-        return [*self._inputs.provenance, self.calibration, *(each.key for each in features)]
+        return [*self._inputs.provenance, self.calibration, *(x.key for x in self.functions)]
 
     @property
     def learnt_to_abstain(self) -> bool:
-        """Whether its network, or else its last correction, was trained to abstain."""
+        """Whether its last correction, or else its network, was trained to abstain."""
         return self.corrections[-1].may_abstain if self.corrections else self.manifest.abstains
 
     @property
@@ -299,7 +305,7 @@ class Reader:
         return find_marks(question.pair, features)
 
     def explain(self, example: Example) -> Explanation | None:
-        """Which features of its last correction moved the answer in this passage, and how far.
+        """Which features of its last correction moved the best span in this passage, and how far.
 
         It is None if the reader has no correction, or if that leaves the answer as it was.
         """
@@ -308,9 +314,11 @@ class Reader:
         (answers,) = self.engine.read([example], self._decoder(), lambda answers: answers)
         if isinstance(answers, Example):
             raise calls.QuestionError(answers.error)
-        for correction in self.corrections[:-1]:
+        *earlier, last = self.corrections
+        for correction in earlier:
             answers = correction(answers)
-        return self.corrections[-1].explain(answers)
+        threshold = 0.5 if earlier else self.manifest.no_answer_threshold
+        return last.explain(answers, abstained=answers.no_answer > threshold)
 
     def judge(self, answers: Answers, longest: int | None = None) -> PassageVerdict:
         """Correct what the network found in one passage, and give the result its confidence.

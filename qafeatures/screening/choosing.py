@@ -23,7 +23,10 @@ _LEAST_GAIN, _JOINING_ALPHA = 0.5, 0.1
 #: After the first step, only this many of the features that gained most are tried again.
 _RUNNERS_UP = 20
 _SHIFT_PENALTY = 2.0
-_WITHIN_CHOOSING: Plan = {n: CHOOSING - {n if n in CHOOSING else 0} for n in FOLDS}
+#: The judging folds' shifts are never used, so they borrow the first fold's fit.
+_WITHIN_CHOOSING: Plan = {n: CHOOSING - {n} for n in CHOOSING} | dict.fromkeys(
+    JUDGING, CHOOSING - {0}
+)
 _ON_ALL_CHOOSING: Plan = dict.fromkeys(FOLDS, CHOOSING)
 
 

@@ -268,8 +268,9 @@ class Screener:
         spans = np.isfinite(self._candidates.log_probabilities).sum(axis=1)
         if good < _ENOUGH_QUESTIONS:
             yield (
-                f"Of the questions, only {good:,} have a good candidate. Below {_ENOUGH_QUESTIONS}, "
-                'only a large gain can show, so "nothing found" does not rule a feature out.'
+                f"Of the questions, only {good:,} have a good candidate. With fewer than "
+                f'{_ENOUGH_QUESTIONS} only a large gain can show, so "nothing found" does not rule '
+                "a feature out."
             )
         if good < _ENOUGH_GOOD * total or np.median(spans) < _ENOUGH_CANDIDATES:
             yield (

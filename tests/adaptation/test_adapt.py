@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 import qafeatures
+from qafeatures.adaptation import adapt as adapting
 from qafeatures.commands import main
 from qafeatures.corpus import read_examples
 from qafeatures.corpus.fingerprint import Fingerprint
@@ -184,6 +185,13 @@ def test_a_reader_still_answers_where_most_questions_have_no_answer(eager, tmp_p
     assert status == 0 and "It abstains below a confidence of" in capsys.readouterr().out
     found = qafeatures.load(output, threads=1)("Who led the choir?", [row[0] for row in rows])
     assert any(each["answer"] for each in found)
+
+
+def test_the_untouched_reader_gets_no_threshold_that_lost(eager, tmp_path, monkeypatch):
+    rows = [row | {"answer": ""} if n % 4 == 0 else row for n, row in enumerate(ROWS)]
+    monkeypatch.setattr(adapting, "choose", lambda trials, folds: trials[0])
+    result = qafeatures.adapt(rows, eager, [], method="correct")
+    assert result.rows[1]["method"] == "calibrated" and not result.reader.calibration.by_confidence
 
 
 def test_what_cannot_work_is_refused_before_any_work(data, tmp_path, capsys):

@@ -15,7 +15,7 @@ from qafeatures import packages
 from qafeatures.adaptation import adapt as adapting
 from qafeatures.commands import main
 from qafeatures.corpus import Example, read_examples
-from qafeatures.errors import SetupError
+from qafeatures.errors import SetupError, UserError
 from qafeatures.features import kept_code
 from tests.adaptation.invented import FEATURE, TINY, market, typed_feature
 from tests.screening.invented import ELSEWHERE
@@ -89,7 +89,8 @@ def test_searching_and_screening_use_the_correction(adapted):
 def test_the_reader_says_which_feature_moved_an_answer(adapted):
     example = Example(None, ASKED["context"], ASKED["question"])
     explanation = adapted.reader.explain(example)
-    assert explanation.before != ANSWER and next(iter(explanation.moves)) == "seller"
+    assert explanation.before == qafeatures.load(TINY)(**ASKED)["answer"] != ANSWER
+    assert next(iter(explanation.moves)) == "seller"
     assert len(adapted.reader.marks(example).flags["seller"]) == 1
     assert qafeatures.load(TINY).explain(example) is None
 
@@ -113,6 +114,40 @@ def test_a_function_with_no_file_works_until_it_is_saved(tmp_path):
     with pytest.raises(SetupError, match="needs the feature seller to be in a file"):
         result.save(tmp_path / "reader")
     assert not any(tmp_path.iterdir())
+
+
+def test_nor_can_a_reader_that_was_adapted_from_such_a_one_be_saved(tmp_path):
+    first = qafeatures.adapt(market(), TINY, [typed_feature()], method="correct")
+    second = qafeatures.adapt(market(seed=2), first.reader, method="calibrate")
+    with pytest.raises(SetupError, match="needs the feature seller to be in a file"):
+        second.save(tmp_path / "reader")
+
+
+def test_two_files_of_one_name_are_refused(tmp_path):
+    files = [tmp_path / folder / "alike.py" for folder in ("v-1", "v-2")]
+    for file, code in zip(files, (FEATURE, FEATURE.replace("in sellers", "not in sellers")), strict=True):
+        file.parent.mkdir()
+        file.write_text(code)
+    with pytest.raises(UserError, match="would be stored as alike:seller"):
+        qafeatures.adapt(market(), TINY, files, method="correct")
+
+
+def test_a_feature_that_fails_on_an_unrelated_passage_is_refused_at_once():
+    def fragile(passage, question):
+        return [passage.words.index(question.words[2])] * len(passage)
+
+    with pytest.raises(SetupError, match="must give values for any text"):
+        qafeatures.adapt(market(), TINY, [fragile], method="correct")
+
+
+def test_unreadable_rows_teach_no_abstaining_and_a_constant_feature_is_named():
+    def never(text):
+        return [0] * len(text)
+
+    blank = [{"id": n, "context": "", "question": "Who?", "answers": []} for n in range(12)]
+    result = qafeatures.adapt(market() + blank, TINY, [typed_feature(), never], method="correct")
+    assert not result.reader.learnt_to_abstain
+    assert "Constant on the text as this model reads it: never." in result.notes
 
 
 def test_a_second_correction_builds_on_the_first(adapted, tmp_path):
@@ -176,6 +211,7 @@ def test_a_correction_of_format_1_gives_its_answers_but_only_to_those_who_trust_
     ("name", "content", "cause"),
     [
         ("", None, "correction.json is missing or damaged"),
+        ("assets", None, "lack the code of seller"),
         ("weights.npz", b"", "weights.npz is missing or damaged"),
         ("correction.json", b"[1]", "correction.json is missing or damaged"),
         ("correction.json", b'{"format_version": 99}', "Upgrade qafeatures"),

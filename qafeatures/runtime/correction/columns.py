@@ -16,7 +16,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, FiniteFloat, NonNegativeInt, PositiveFloat
+from pydantic import BaseModel, FiniteFloat, NonNegativeInt, PositiveFloat, model_validator
 
 from qafeatures.evaluation.logit import softmax
 from qafeatures.runtime.correction.options import ABSTAIN, MODEL_COLUMNS, Options
@@ -168,6 +168,12 @@ class Encoding(BaseModel, frozen=True):
     flags: list[int] = []
     #: Of many categories, how many ids have weights. Such a feature has no numbers.
     ids: NonNegativeInt = 0
+
+    @model_validator(mode="after")
+    def _check_lengths(self) -> "Encoding":
+        if len(self.centres) != len(self.spreads):
+            raise ValueError("each centre needs a spread")
+        return self
 
     @classmethod
     def of(cls, values: Sequence[NDArray], are_ids: bool) -> "Encoding":

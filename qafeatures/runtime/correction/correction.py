@@ -8,6 +8,7 @@ import json
 import math
 import shutil
 import zipfile
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count, takewhile
@@ -18,13 +19,13 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from qafeatures.archive_format import CORRECTIONS, check_links
+from qafeatures.archive_format import ASSETS, CORRECTIONS, check_links
 from qafeatures.errors import refuse_newer
 from qafeatures.evaluation.logit import linear_scores
 from qafeatures.features import finding
 from qafeatures.features.base import PlainVocabulary, checked_values
 from qafeatures.features.function import FunctionFeature
-from qafeatures.features.kept_code import build_function
+from qafeatures.features.kept_code import build_function, read_record
 from qafeatures.files import write_text
 from qafeatures.runtime.correction.columns import Batch, Design, Encoding, Inputs
 from qafeatures.runtime.correction.options import ABSTAIN, MODEL_SPANS, Options, list_options
@@ -38,6 +39,7 @@ FORMAT_VERSION = 1
 CORRECTION_FILE, WEIGHTS_FILE = "correction.json", "weights.npz"
 #: What `Explanation.moves` calls the parts of a correction that are no feature.
 SHAPE, WORDS = "its length and place", "the words at its edges"
+_DAMAGE = (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
 
 
 @dataclass(frozen=True)
@@ -104,20 +106,27 @@ class Correction:
         corrected.no_answer = float(no_answer) if corrected.best else 1.0
         return corrected
 
-    def explain(self, answers: Answers) -> Explanation | None:
-        """What moves the answer away from the best of `answers`, or None if nothing does."""
+    def explain(self, answers: Answers, abstained: bool) -> Explanation | None:
+        """What leads from `answers` to the corrected best span, or None if nothing changes.
+
+        `abstained` says whether the reader would give no answer without this correction.
+        """
         options, batch = self._options(answers)
-        scores = self.scores(batch, inputs := self.inputs(batch))
-        old, (new,) = batch.log_probabilities.argmax(), batch.answers(scores)
-        if old == new:
+        (new,), _ = batch.choose(self.scores(batch, inputs := self.inputs(batch)))
+        if answers.best is None or new == ABSTAIN:
             return None
+        is_best = ((answers.best.first, answers.best.last + 1) == options.bounds[:2].T).all(axis=1)
+        if is_best[new] and not abstained:
+            return None
+        old = ABSTAIN if abstained and self.may_abstain else max(is_best.argmax(), ABSTAIN + 1)
         moves = {}
-        names = [SHAPE, *(each.name for each in self.features), WORDS]
-        for owner, name in enumerate(names[: len(names) - (not self.design.words)]):
+        for owner, name in enumerate([SHAPE, *(each.name for each in self.features), WORDS]):
             (part,) = linear_scores(self.weights * (self.design.owners == owner), *inputs)
-            moves[name] = float(part[new] - part[old])
-        before = answers.question.example.passage[slice(*options.offsets[old])]
-        return Explanation(before, dict(sorted(moves.items(), key=lambda move: -move[1])))
+            if move := float(part[new] - part[old]):
+                moves[name] = move
+        before = answers.question.example.passage[answers.best.start : answers.best.end]
+        ranked = dict(sorted(moves.items(), key=lambda move: -move[1]))
+        return Explanation("" if abstained else before, ranked)
 
     def inputs(self, batch: Batch) -> Inputs:
         """Run the features on some questions, and describe their options."""
@@ -204,12 +213,18 @@ def _read(folder: Path, packages: Sequence[str]) -> Correction:
         found = json.loads((path := folder / CORRECTION_FILE).read_bytes())
         refuse_newer(str(path), found, FORMAT_VERSION)
         stored = _Stored.model_validate(found)
+        for each in stored.features:
+            label = finding.label_of(each.function, each.options)
+            if finding.module_of(each.function) and not read_record(folder, label):
+                raise ValueError(f"its {ASSETS} lack the code of {each.name}")
+            if each.namespace and each.namespace not in each.vocabulary:
+                raise ValueError(f"it lacks the strings of {each.name}")
         design = Design([each.encoding for each in stored.features], stored.words)
         with np.load(path := folder / WEIGHTS_FILE) as arrays:
             weights = arrays["weights"].astype(np.float32)
         if weights.shape != design.owners.shape or not math.isfinite(weights.sum()):
             raise ValueError(f"it does not have {len(design.owners)} finite weights")
-    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+    except _DAMAGE as error:
         raise damaged(path, error) from None
     check_links(folder, CORRECTION_FILE)
     check_functions([each.keys() for each in stored.features], folder, packages)

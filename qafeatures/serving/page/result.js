@@ -87,13 +87,13 @@ function showCorrection(correction) {
   const before = correction.before
     ? ["would answer “", element("bdi", {}, correction.before), "”"]
     : ["would give no answer"];
+  const moves = Object.entries(correction.moves).sort(([, a], [, b]) => b - a);
+  const shown = moves.filter(([, move]) => move >= LEAST_MOVE);
   byId("uncorrected").replaceChildren(
     "Without its correction the reader ",
     ...before,
-    ". These made the new answer likelier:",
+    shown.length ? ". These made the new answer likelier:" : ".",
   );
-  const moves = Object.entries(correction.moves).sort(([, a], [, b]) => b - a);
-  const shown = moves.filter(([, move], rank) => rank === 0 || move >= LEAST_MOVE);
   const rows = shown.slice(0, MOST_MOVES).map(([name, move]) => {
     const times = Math.exp(move);
     const amount = times > 1000 ? "over 1,000" : times.toFixed(times < 10 ? 1 : 0);
