@@ -101,12 +101,3 @@ def _kept_entries(entries_file: str, run: str) -> list[str]:
         write_text(copy, json.dumps(stored, ensure_ascii=False) + "\n")
     stored = json.loads(copy.read_text(encoding="utf-8"))
     return stored["entries"]
-
-
-def restore_list(entries_file: str, model: Path, folder: Path) -> Path:
-    """Write a model's copy of `entries_file` into `folder` as a plain list, and give its path."""
-    copy = gazetteer_path(model, entries_file)
-    entries = json.loads(copy.read_text(encoding="utf-8"))["entries"]
-    with (path := folder / f"{copy.stem}.txt").open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, quoting=csv.QUOTE_ALL).writerows([entry] for entry in entries)
-    return path

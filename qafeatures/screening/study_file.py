@@ -125,8 +125,9 @@ class StudyPlan:
     def description(self) -> str:
         """What the study would do, in a sentence."""
         names = list(self.variants)
-        variants = listed(names) if len(names) < 5 else f"each of {len(names)} variants"
-        return f"The study {self.base.trains}, with and without {variants}."
+        if len(names) < 5:
+            return f"The study {self.base.trains}, with and without {listed(names)}."
+        return f"The study {self.base.trains}, as it is and in {len(names)} variants with features."
 
     def files(self, folder: Path) -> dict[Path, str]:
         """The text of the study file and of its data files, by their paths in `folder`."""

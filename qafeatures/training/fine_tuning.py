@@ -7,6 +7,7 @@ the run begins by answering exactly as that model does.
 
 import json
 import shutil
+import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -24,7 +25,7 @@ from allennlp.data import DataLoader, Instance, Vocabulary
 from allennlp.models import Model
 from allennlp.models.archival import CONFIG_NAME, get_weights_path
 
-from qafeatures.archive_format import ASSETS, asset_path, check_links
+from qafeatures.archive_format import ASSETS, CORRECTIONS, asset_path, check_links
 from qafeatures.corpus.fingerprint import Fingerprint, read_fingerprint
 from qafeatures.data.loader import BucketLoader
 from qafeatures.data.own_code import restore_vocabulary
@@ -121,6 +122,8 @@ def starting_point(archive: str, params: Params, run: str) -> Iterator[tuple[Wei
     Yields:
         The starting model's weights, and the fingerprint of its training questions.
     """
+    if (find_starting_point(archive) / CORRECTIONS).exists():
+        print(f"note: Training starts from {archive} without its correction.", file=sys.stderr)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         source = as_run_folder(archive, Path(scratch))
         carry_over(source, run)

@@ -68,6 +68,14 @@ JOBS: dict[str, tuple[Callable[[list, list, Paths], object], str]] = {
         lambda rows, *_: qafeatures.adapt(rows, method="calibrate", threads=1),
         "adapt {data} -o {out} --method calibrate --threads 1",
     ),
+    "correct": (
+        lambda rows, *_: qafeatures.adapt(rows, method="correct", threads=1),
+        "adapt {data} -o {out} --method correct --threads 1",
+    ),
+    "auto": (
+        lambda rows, *_: qafeatures.adapt(rows, threads=1),
+        "adapt {data} -o {out} --threads 1",
+    ),
     "fine-tune": (
         lambda rows, *_: qafeatures.adapt(rows, method="fine-tune", threads=1),
         "adapt {data} -o {out} --method fine-tune --threads 1",
@@ -109,7 +117,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/benchmark functions", description=__doc__)
     parser.add_argument("--data", default=DEV, help="labelled questions that squad1 never saw")
     parser.add_argument("--questions", type=int, nargs="+", default=[100, 10_000])
-    quick = [job for job in JOBS if job != "fine-tune"]
+    quick = [job for job in JOBS if job not in ("auto", "fine-tune")]
     parser.add_argument("--jobs", nargs="+", choices=JOBS, default=quick)
     args = parser.parse_args()
     require_data(parser, args.data)

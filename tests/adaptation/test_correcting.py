@@ -125,7 +125,9 @@ def test_nor_can_a_reader_that_was_adapted_from_such_a_one_be_saved(tmp_path):
 
 def test_two_files_of_one_name_are_refused(tmp_path):
     files = [tmp_path / folder / "alike.py" for folder in ("v-1", "v-2")]
-    for file, code in zip(files, (FEATURE, FEATURE.replace("in sellers", "not in sellers")), strict=True):
+    for file, code in zip(
+        files, (FEATURE, FEATURE.replace("in sellers", "not in sellers")), strict=True
+    ):
         file.parent.mkdir()
         file.write_text(code)
     with pytest.raises(UserError, match="would be stored as alike:seller"):
