@@ -112,7 +112,9 @@ def projections(reader):
 
 
 def scores(reader):
-    return [line["score"] for line in reader.answer(EXAMPLES, threshold=1) if "score" in line]
+    """A score is a share of all the spans, so every reader gets the same longest answer."""
+    lines = reader.answer(EXAMPLES, threshold=1, max_answer_tokens=20)
+    return [line["score"] for line in lines if "score" in line]
 
 
 def test_a_later_run_is_not_traced_and_owes_nothing_to_the_earlier_ones(tmp_path, monkeypatch):
