@@ -155,7 +155,7 @@ def test_added_features_start_at_zero_and_learn_whatever_their_kind(model, tmp_p
 
     file.unlink()
     tuned = method.fit(EXAMPLES, 1e-9, features)
-    own = start.manifest.text.token_indexers
+    own = projections(start)
     added = {name: each for name, each in projections(tuned).items() if name not in own}
     assert len(added) == len(features)
     assert all(np.abs(each).max() > 0.001 for each in added.values())
