@@ -18,7 +18,6 @@ from qafeatures.adaptation.abstaining import HeldOutAnswers, calibrated_answers,
 from qafeatures.adaptation.calibrating import in_its_sentence, on_another_subject
 from qafeatures.adaptation.choosing import choose, optimism
 from qafeatures.adaptation.methods import (
-    LIKELY,
     Correcting,
     Trial,
     TuningRace,
@@ -212,7 +211,7 @@ class _Trials:
         if method == "calibrate" or (
             method != "fine-tune" and needs_threshold(self._start, self._folds.examples)
         ):
-            self.all.append(calibrated := replace(base, name="calibrated", must_beat=[]))
+            self.all.append(calibrated := replace(base, name="calibrated"))
             calibrated.f1s = self.calibrated(calibrated).f1s
         if method != "calibrate":
             features = quick_library() if self._features is None else self._features
@@ -222,13 +221,9 @@ class _Trials:
             if method != "correct":
                 rival = max(self.all, key=lambda x: x.f1s.mean()) if method == "auto" else None
                 self.all += self._fine_tune(correcting, rival)
-        if method in ("auto", "correct"):
-            self._eligible = self.all
-            for trial in self.all[1:]:
-                trial.must_beat.append((base, LIKELY))
-        else:
-            self._eligible = self.all[1:]
-        return choose(self._eligible, self._folds)
+        may_stay = method in ("auto", "correct")
+        self._eligible = self.all if may_stay else self.all[1:]
+        return choose(self._eligible, self._folds, base if may_stay else None)
 
     def expected_f1(self, kept: Trial, answers: HeldOutAnswers) -> Estimate:
         """The F1 of the kept trial's final `answers`, less the luck in its having been chosen."""

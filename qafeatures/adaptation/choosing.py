@@ -4,23 +4,28 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from qafeatures.adaptation.methods import Trial
+from qafeatures.adaptation.methods import LIKELY, Trial
 from qafeatures.evaluation.folds import Folds
 
 _RESAMPLES = 500
 
 
-def choose(trials: Sequence[Trial], folds: Folds) -> Trial:
+def choose(trials: Sequence[Trial], folds: Folds, untouched: Trial | None = None) -> Trial:
     """The complete trial with the best F1, among those that beat what they must.
 
-    A tie goes to the earlier one, which changes the reader less.
+    A tie goes to the earlier one, which changes the reader less. The `untouched` trial, if it is
+    given, stays unless the best is likely to beat it even after allowing for its `optimism`.
     """
 
     def may_be_kept(trial: Trial) -> bool:
         gains = (folds.gain(trial.f1s, rival.f1s, alpha) for rival, alpha in trial.must_beat)
         return trial.is_complete and all(gain.low > 0 for gain in gains)
 
-    return max(filter(may_be_kept, trials), key=lambda trial: trial.f1s.mean())
+    best = max(filter(may_be_kept, trials), key=lambda trial: trial.f1s.mean())
+    if untouched is None:
+        return best
+    gain = folds.gain(best.f1s, untouched.f1s, LIKELY)
+    return best if gain.low > optimism(best, trials, folds) else untouched
 
 
 def optimism(kept: Trial, trials: Sequence[Trial], folds: Folds) -> float:

@@ -24,8 +24,8 @@ from qafeatures.runtime.reader import Reader, is_long
 if TYPE_CHECKING:
     from qafeatures.adaptation.tuning import FineTuning
 
-#: A gain is likely if its interval at this level is above zero, so that its chance is about 85%.
-LIKELY = 0.3
+#: A gain is likely if its interval at this level is above zero, so that its chance is about 80%.
+LIKELY = 0.4
 #: These need the large word vectors, which a reader may not, and take as long as all the others.
 _SLOW_IN_LIBRARY = ("noise", "synonym_match", "vector_match")
 #: Fine-tuning keeps only its best rate once it has answered this many held-out questions, and only

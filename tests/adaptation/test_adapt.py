@@ -189,7 +189,7 @@ def test_a_reader_still_answers_where_most_questions_have_no_answer(eager, tmp_p
 
 def test_the_untouched_reader_gets_no_threshold_that_lost(eager, tmp_path, monkeypatch):
     rows = [row | {"answer": ""} if n % 4 == 0 else row for n, row in enumerate(ROWS)]
-    monkeypatch.setattr(adapting, "choose", lambda trials, folds: trials[0])
+    monkeypatch.setattr(adapting, "choose", lambda trials, *_: trials[0])
     result = qafeatures.adapt(rows, eager, [], method="correct")
     assert result.rows[1]["method"] == "calibrated" and not result.reader.calibration.by_confidence
 

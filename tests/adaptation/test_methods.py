@@ -8,7 +8,7 @@ import pytest
 import qafeatures
 from qafeatures.adaptation import methods
 from qafeatures.adaptation.choosing import choose, optimism
-from qafeatures.adaptation.methods import LIKELY, Trial, TuningRace
+from qafeatures.adaptation.methods import Trial, TuningRace
 from qafeatures.corpus import read_examples
 from qafeatures.evaluation.folds import Folds
 from tests.adaptation.invented import TINY, market, typed_feature
@@ -54,9 +54,15 @@ def test_the_race_ends_when_a_correction_is_clearly_ahead(monkeypatch):
 @pytest.mark.parametrize(("gain", "is_kept"), [(3, True), (1, False)])
 def test_a_probable_gain_is_kept_without_proof_and_a_doubtful_one_is_not(gain, is_kept):
     untouched = trial(np.full(400, 50.0))
-    other = trial(untouched.f1s + gain + np.resize([40, -40], 400), (untouched, LIKELY))
+    other = trial(untouched.f1s + gain + np.resize([40, -40], 400))
     assert FOLDS.gain(other.f1s, untouched.f1s, 0.05).low < 0
-    assert (choose([untouched, other], FOLDS) is other) == is_kept
+    assert (choose([untouched, other], FOLDS, untouched) is other) == is_kept
+
+
+def test_a_trial_must_beat_its_own_rival_too():
+    plain = trial(np.full(400, 50.0))
+    tagged = trial(plain.f1s + 3 + np.resize([40, -40], 400), (plain, 0.05))
+    assert choose([plain, tagged], FOLDS) is plain
 
 
 def test_the_promised_f1_allows_for_choosing_the_luckiest_of_equals():
