@@ -249,7 +249,7 @@ def _base(origin: Origin) -> _Base:
         return _Base(
             f"fine-tunes {origin.shipped} on the screened questions",
             f"(import {_shipped('fine_tune.jsonnet')})",
-            [f"fine_tune_from: '{origin.shipped}'"],
+            [f"fine_tune_from: '{origin.shipped}'", "trainer+: { optimizer+: { new_lr: 0.01 } }"],
             origin.features,
         )
     text = origin.settings

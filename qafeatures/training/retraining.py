@@ -47,6 +47,8 @@ from qafeatures.training.export.writing import ExportOptions, SharedWork, write_
 from qafeatures.training.fine_tuning import fitted_weights, linked_vectors, unpack_export
 
 _SEED = 1
+#: Added features start at zero and have far to go. An encoder's config has a rate of its own.
+_NEW_FEATURES_RATE = 0.01
 #: The decoder's longest answer is raised to the length of this share of the labels.
 _LABELS_WITHIN_REACH = 0.99
 
@@ -194,6 +196,7 @@ def _recipe(start: Reader) -> Config:
     )
     text["token_indexers"] = config["dataset_reader"]["token_indexers"] | text["token_indexers"]
     config["dataset_reader"] |= text | {"cache": False}
+    config["trainer"]["optimizer"].setdefault("new_lr", _NEW_FEATURES_RATE)
     # No validation data picks a good checkpoint, so the rate decays and the last weights are kept.
     trainer = {"grad_norm": 5.0} | config["trainer"] | {"callbacks": [], "checkpointer": None}
     config["trainer"] = trainer | {"learning_rate_scheduler": {"type": "warm_up_and_decay"}}

@@ -14,8 +14,7 @@
   trainer+: {
     num_epochs: 5,
     // At 0.001, a few hundred questions make a trained reader forget much of what it knew.
-    // The features that you add start at zero and have far to go, so they get new_lr.
-    optimizer: if encoder then super.optimizer else { type: 'fused_adam', lr: 0.0002, new_lr: 0.01 },
+    optimizer: if encoder then super.optimizer else { type: 'fused_adam', lr: 0.0002 },
     learning_rate_scheduler: if encoder then super.learning_rate_scheduler,
     validate_every: null,
   },
