@@ -2,7 +2,7 @@
 
 Only the words that the pipeline lists first are kept, which in spaCy's own are the commonest. Each
 vector is stored as its length and its direction. The direction is rounded by product quantization
-(Jégou et al. 2011): each group of three values becomes one byte, which names one of 256 centroids.
+(Jégou et al. 2011): each group of two values becomes one byte, which names one of 256 centroids.
 """
 
 import warnings
@@ -19,8 +19,8 @@ from qafeatures.runtime.vector_tables import DAMAGE
 from qafeatures.text.pipelines import PipelineVectors, is_listed, vector_files
 
 #: With vectors of 300 values, this many rows take just under 20 MB.
-MOST_ROWS = 168_000
-_GROUP, _CENTROIDS = 3, 256
+MOST_ROWS = 119_000
+_GROUP, _CENTROIDS = 2, 256
 #: The centroids are fitted by this many rounds of k-means, on about this many rows.
 _ROUNDS, _SAMPLE = 8, 12_000
 
@@ -30,12 +30,13 @@ class QuantizedRows:
 
     def __init__(self, codes: NDArray, centroids: NDArray, lengths: NDArray, width: int) -> None:
         self._codes, self._lengths, self._width = codes, lengths, width
-        groups, count, _ = centroids.shape
-        self._centroids, self._firsts = centroids.reshape(-1, _GROUP), count * np.arange(groups)
+        groups, count, self._group = centroids.shape
+        self._centroids = centroids.reshape(-1, self._group)
+        self._firsts = count * np.arange(groups)  # each group's first centroid
 
     def __getitem__(self, rows: NDArray) -> NDArray:
         groups = self._centroids.take(self._codes[rows] + self._firsts, axis=0)
-        directions = groups.reshape(len(rows), _GROUP * len(self._firsts))[:, : self._width]
+        directions = groups.reshape(len(rows), self._group * len(self._firsts))[:, : self._width]
         return directions * self._lengths[rows, None]
 
 

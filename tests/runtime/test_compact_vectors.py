@@ -21,7 +21,7 @@ FIXTURES = Path(__file__).parents[2] / "fixtures"
 def test_common_words_nearly_keep_their_vectors(tmp_path, monkeypatch):
     pipeline, random = spacy.blank("en"), np.random.default_rng(0)
     words = ["five", "Five", "ID", "zero", *(f"word{n}" for n in range(3000))]
-    table = random.normal(size=(len(words), 20)).astype("f")
+    table = random.normal(size=(len(words), 21)).astype("f")
     rows = dict(zip(words, random.permutation(len(words)).tolist(), strict=True))  # as in spaCy's
     table[rows["zero"]] = 0
     pipeline.vocab.vectors = spacy.vectors.Vectors(data=table)
@@ -36,10 +36,10 @@ def test_common_words_nearly_keep_their_vectors(tmp_path, monkeypatch):
     whole, compact = PipelineVectors(str(source)), CompactVectors(tmp_path / COMPACT_VECTORS)
     asked = [*words[:2500], "FIVE", "id", "Word1", "WORD2"]
     found, expected = (each.table[each.find(asked)] for each in (compact, whole))
-    assert np.square(found - expected).sum() < 0.06 * np.square(expected).sum()
+    assert np.square(found - expected).sum() < 0.02 * np.square(expected).sum()
     assert compact.find(asked).min() == 0
     assert compact.find([words[-1], "absent"]).tolist() == [NO_ROW, NO_ROW]
-    assert compact.table[compact.find([])].shape == (0, 20)
+    assert compact.table[compact.find([])].shape == (0, 21)
     assert read_manifest(tmp_path).vectors.compact
 
 
