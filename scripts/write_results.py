@@ -40,7 +40,7 @@ DRAWN = {
     "encoder-sizes.svg": ("encoder", "sizes"),
     "sentence-sizes.svg": ("sentence", "sizes"),
 }
-#: The study whose report the README shows.
+#: The study whose report the manual shows.
 PICTURED = "wu"
 WORDED = (
     *("Variant", "Against", "Verdict", "Early F1"),
@@ -49,7 +49,7 @@ WORDED = (
 )
 #: A column that has one value throughout becomes a sentence under its table.
 SAID_ONCE = {"Seeds": "Each row has {} seeds.", "Against": "Differences are from {}."}
-#: In pixels. The README shows the picture smaller, so a wider one would be hard to read.
+#: In pixels. The manual shows the picture smaller, so a wider one would be hard to read.
 PAGE_WIDTH = 1000
 
 
@@ -179,7 +179,7 @@ def photograph(study: str, target: Path, chromium: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--picture", action="store_true", help="the README's too; needs chromium")
+    parser.add_argument("--picture", action="store_true", help="the report too; needs chromium")
     args = parser.parse_args()
     chromium = shutil.which("chromium")
     if args.picture and not chromium:
