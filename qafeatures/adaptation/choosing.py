@@ -8,13 +8,17 @@ from qafeatures.adaptation.methods import LIKELY, Trial
 from qafeatures.evaluation.folds import Folds
 
 _RESAMPLES = 500
+#: A lead of this much F1 is kept however wide its interval. On few labels, adapting costs about one
+#: point where it cannot help and gains five or more where it can, so refusing is the greater risk.
+_LARGE_GAIN = 3.0
 
 
 def choose(trials: Sequence[Trial], folds: Folds, untouched: Trial | None = None) -> Trial:
     """The complete trial with the best F1, among those that beat what they must.
 
     A tie goes to the earlier one, which changes the reader less. The `untouched` trial, if it is
-    given, stays unless the best is likely to beat it even after allowing for its `optimism`.
+    given, stays unless the best has a large lead, or is likely to beat it even after allowing for
+    its `optimism`.
     """
 
     def may_be_kept(trial: Trial) -> bool:
@@ -25,7 +29,8 @@ def choose(trials: Sequence[Trial], folds: Folds, untouched: Trial | None = None
     if untouched is None:
         return best
     gain = folds.gain(best.f1s, untouched.f1s, LIKELY)
-    return best if gain.low > optimism(best, trials, folds) else untouched
+    is_better = gain.value >= _LARGE_GAIN or gain.low > optimism(best, trials, folds)
+    return best if is_better else untouched
 
 
 def optimism(kept: Trial, trials: Sequence[Trial], folds: Folds) -> float:

@@ -51,10 +51,12 @@ def test_the_race_ends_when_a_correction_is_clearly_ahead(monkeypatch):
     assert max(found.values()) == 3
 
 
-@pytest.mark.parametrize(("gain", "is_kept"), [(3, True), (1, False)])
-def test_a_probable_gain_is_kept_without_proof_and_a_doubtful_one_is_not(gain, is_kept):
+@pytest.mark.parametrize(
+    ("gain", "noise", "is_kept"), [(2.5, 30, True), (1, 30, False), (4, 90, True), (2.5, 90, False)]
+)
+def test_a_probable_gain_is_kept_without_proof_and_a_doubtful_one_is_not(gain, noise, is_kept):
     untouched = trial(np.full(400, 50.0))
-    other = trial(untouched.f1s + gain + np.resize([40, -40], 400))
+    other = trial(untouched.f1s + gain + np.resize([noise, -noise], 400))
     assert FOLDS.gain(other.f1s, untouched.f1s, 0.05).low < 0
     assert (choose([untouched, other], FOLDS, untouched) is other) == is_kept
 
