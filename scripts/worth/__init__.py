@@ -1,0 +1,1 @@
+"""The study of what features are worth on real data: see docs/results/worth.md."""
