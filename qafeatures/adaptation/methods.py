@@ -138,7 +138,7 @@ class Correcting:
             f1s,
             readers,
             lambda: base.final().with_correction(fit.correction()),
-            list(dict.fromkeys([*base.features, *(x.feature.name for x in fit.features)])),
+            list(dict.fromkeys([*base.features, *(x.fitted().name for x in fit.features)])),
             base.rate,
         )
 

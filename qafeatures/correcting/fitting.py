@@ -25,7 +25,7 @@ from qafeatures.evaluation import logit
 from qafeatures.evaluation.folds import FOLDS, Folds
 from qafeatures.evaluation.squad import DEFAULT_SCORER
 from qafeatures.runtime.correction.columns import Batch, Design, Encoding
-from qafeatures.runtime.correction.correction import Correction, FittedFeature
+from qafeatures.runtime.correction.correction import Correction
 from qafeatures.runtime.correction.options import ABSTAIN, MODEL_COLUMNS, list_options
 from qafeatures.runtime.spans.lines import clean
 
@@ -208,7 +208,7 @@ class Fit:
 
     def correction(self, training: frozenset[int] = ALL_FOLDS) -> Correction:
         """The correction that is fitted on these folds."""
-        features = [FittedFeature(x.feature.name, x.feature, x.vocabulary) for x in self.features]
+        features = [each.fitted() for each in self.features]
         weights = self.weights(training).astype(np.float32)
         return Correction(features, self._design, weights, self._fitter.may_abstain)
 

@@ -23,6 +23,7 @@ from qafeatures.features.finding import library_functions
 from qafeatures.features.function import FunctionFeature
 from qafeatures.features.marks import passage_values
 from qafeatures.files import cache_directory
+from qafeatures.runtime.correction.correction import FittedFeature
 from qafeatures.runtime.inputs import Unglued
 from qafeatures.runtime.manifest import TextKeys
 from qafeatures.text.cache import AnnotationCache
@@ -103,6 +104,11 @@ class FeatureValues:
     values: list[NDArray]
     #: It numbers strings and ranks words by their counts in these questions.
     vocabulary: PlainVocabulary
+
+    def fitted(self) -> FittedFeature:
+        """The feature as a correction keeps it. A placebo is never kept."""
+        assert isinstance(self.feature, FunctionFeature)
+        return FittedFeature(self.feature.name, self.feature, self.vocabulary)
 
     @cached_property
     def is_constant(self) -> bool:

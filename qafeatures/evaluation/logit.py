@@ -72,10 +72,12 @@ class Choices:
 
     def sum_indicators(self, values: NDArray, count: int) -> NDArray:
         """For each of `count` indicator columns, the total of its options' values."""
-        if self.indicators is None:
-            return np.zeros(count)
-        flat = values.ravel().astype(float)
-        return sum(np.bincount(each.ravel(), flat, count) for each in self.indicators)
+        totals = np.zeros(count)
+        if self.indicators is not None:
+            flat = values.ravel().astype(float)
+            for each in self.indicators:
+                totals += np.bincount(each.ravel(), flat, count)
+        return totals
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from more_itertools import constrained_batches
 
 from qafeatures.corpus import Example, parse_request
 from qafeatures.errors import check_count
+from qafeatures.features.base import Feature, Vocabulary
 from qafeatures.features.function import FunctionFeature
 from qafeatures.features.marks import Marks, find_marks, shown
 from qafeatures.runtime import calls
@@ -299,6 +300,7 @@ class Reader:
         (question,) = self._inputs.prepare([example])
         calls.require_sound([question.example.error], many=False)
         added = (x for correction in reversed(self.corrections) for x in correction.features)
+        features: dict[str, tuple[Feature, Vocabulary]]
         features = {x.name: (x.feature, x.vocabulary) for x in added}
         for name, feature in shown(self._inputs.features).items():
             features.setdefault(name, (feature, self._inputs.vocabulary))
