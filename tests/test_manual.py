@@ -59,7 +59,7 @@ def test_the_index_lists_every_page():
 
 def test_every_folder_of_results_is_explained():
     explained = set(re.findall(r"`(\w+)`", prose(ROOT / "results/README.md")))
-    assert not {file.parent.name for file in ROOT.glob("results/*/*.json")} - explained
+    assert not {folder.parent.name for folder in ROOT.glob("results/*/records")} - explained
 
 
 def test_the_changelog_has_this_version():
