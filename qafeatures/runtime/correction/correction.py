@@ -115,7 +115,8 @@ class Correction:
         (new,), _ = batch.choose(self.scores(batch, inputs := self.inputs(batch)))
         if answers.best is None or new == ABSTAIN:
             return None
-        is_best = ((answers.best.first, answers.best.last + 1) == options.bounds[:2].T).all(axis=1)
+        first, after = options.bounds[:2]
+        is_best = (first == answers.best.first) & (after == answers.best.last + 1)
         if is_best[new] and not abstained:
             return None
         old = ABSTAIN if abstained and self.may_abstain else max(is_best.argmax(), ABSTAIN + 1)
