@@ -53,7 +53,7 @@ if not TYPE_CHECKING:  # a type checker would otherwise accept any name
 
 
 def load(
-    model: str | os.PathLike[str] = "squad1",
+    model: str | os.PathLike[str] = "squad1-plus",
     threads: int | None = None,
     include_package: str | Sequence[str] = (),
     *,
@@ -62,8 +62,9 @@ def load(
     """Load a reader: a trained model that is ready to answer questions.
 
     Args:
-        model: "squad1", "squad2" or an exported folder. With the training stack, it may also be
-            an archive, a run folder, or a Hugging Face checkpoint with a question-answering head.
+        model: "squad1-plus", "squad2-plus", the smaller "squad1" or "squad2", or an exported
+            folder. With the training stack, it may also be an archive, a run folder, or a Hugging
+            Face checkpoint with a question-answering head.
         threads: How many threads answer. The default is one for each core, up to four.
         include_package: The modules that the model may run, beside those in `~/.allennlp/plugins`.
             A model that you trained, exported or adapted on this machine needs none for its

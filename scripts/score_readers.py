@@ -6,6 +6,7 @@ An export of your own is scored as squad1 is, unless its name begins with "squad
 """
 
 import argparse
+import math
 import random
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -60,15 +61,15 @@ def table(name: str, data: Path) -> Iterator[str]:
             yield f"| {title} | {len(group):,} | {scores.exact:.1f} | {scores.f1:.1f} |"
 
 
-def fit(name: str, data: Path) -> None:
+def fit(name: str, data: Path, searches: int) -> None:
     reader = qafeatures.load(name)
     chosen = [e for e in read_examples(data / gold(name)) if e.document in SMITH_DEV_ARTICLES]
     source = f"{len(chosen):,} questions of Smith's 16 articles in {gold(name)}"
-    cases = gather(reader, chosen, chosen, SEARCHES)
+    cases = gather(reader, chosen, chosen, min(searches, SEARCHES))
     calibrate([cases], source, start=None).write(reader.folder)
 
 
-def trust_table(name: str, data: Path) -> Iterator[str]:
+def trust_table(name: str, data: Path, searches: int) -> Iterator[str]:
     """On articles that no fit has seen. A reader that learnt to abstain is judged on paragraphs."""
     reader = qafeatures.load(name)
     unseen = [e for e in read_examples(data / gold(name)) if e.document not in SMITH_DEV_ARTICLES]
@@ -88,9 +89,11 @@ def trust_table(name: str, data: Path) -> Iterator[str]:
     moved = on_another_subject(asked, unseen)
     abstains = fmean(not line["answer"] for line in reader.answer(moved))
     yield f"| Another article's paragraph | | {abstains:.1%} | | |"
-    searched = qafeatures.score(asked, reader.answer(in_its_document(asked, unseen)))
-    yield row("Its whole article", searched)
-    losses = [a - b for a, b in zip(own.f1s, searched.f1s, strict=True)]
+    step = math.ceil(SAMPLE / searches)
+    some = asked[::step]
+    searched = qafeatures.score(some, reader.answer(in_its_document(some, unseen)))
+    yield row("Its whole article" + f", for {len(some):,} of them" * (step > 1), searched)
+    losses = [a - b for a, b in zip(own.f1s[::step], searched.f1s, strict=True)]
     margin = 1.96 * stdev(losses) / len(losses) ** 0.5
     yield f"\nThe whole article costs {fmean(losses):.1f} ± {margin:.1f} F1."
 
@@ -115,12 +118,15 @@ def main() -> None:
     parser.add_argument("readers", nargs="*", default=NAMES)
     parser.add_argument("--data", type=Path, default=Path("data"), help="where the dev files are")
     parser.add_argument("--calibrate", action="store_true", help="first refit calibration.json")
+    parser.add_argument(
+        "--searches", type=int, default=SAMPLE, help="the most questions on whole articles"
+    )
     args = parser.parse_args()
     for name in args.readers:
         if args.calibrate:
-            fit(name, args.data)
+            fit(name, args.data, args.searches)
         print(f"{name}\n", *table(name, args.data), "", sep="\n", flush=True)
-        print(*trust_table(name, args.data), "", sep="\n", flush=True)
+        print(*trust_table(name, args.data, args.searches), "", sep="\n", flush=True)
 
 
 if __name__ == "__main__":

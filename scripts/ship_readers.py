@@ -14,24 +14,24 @@ from qafeatures.corpus.fingerprint import read_fingerprint
 from qafeatures.exporting import export_model
 from qafeatures.runtime.manifest import (
     COMPACT_VECTORS,
-    READERS,
     SECOND_STAGE,
     SecondStage,
     part_path,
     read_manifest,
 )
+from qafeatures.runtime.shipped import FIRST_STAGES, READERS
 
-#: Each reader's first stage, the keys of its second, and its threshold for abstaining. They were
+#: The keys of each reader's second stage, and its threshold for abstaining. They were
 #: chosen on Smith's 16 articles.
 RECIPES = {
-    "squad1-plus": ("squad1", SecondStage(), 1.0),
-    "squad2-plus": ("squad2", SecondStage(), 0.5),
+    "squad1-plus": (SecondStage(skip_above=0.95), 1.0),
+    "squad2-plus": (SecondStage(), 0.35),
 }
 
 
 def ship(name: str, encoder: Path, scratch: Path) -> None:
-    first, keys, threshold = RECIPES[name]
-    export_model(first, scratch, compact_vectors=True, second_stage=str(encoder))
+    keys, threshold = RECIPES[name]
+    export_model(FIRST_STAGES[name], scratch, compact_vectors=True, second_stage=str(encoder))
     read_manifest(scratch).write(scratch, second_stage=keys, no_answer_threshold=threshold)
     # The encoder's own fingerprint is of excerpts. squad2's has the same questions, whole.
     read_fingerprint(READERS / "squad2").write(scratch)

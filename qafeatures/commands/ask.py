@@ -17,13 +17,15 @@ from qafeatures.corpus import read_examples
 from qafeatures.corpus.precomputed import require_features
 from qafeatures.corpus.requests import parse_request, read_passage, read_requests
 from qafeatures.errors import UserError
+from qafeatures.runtime.shipped import DEFAULT
 
 if TYPE_CHECKING:
     from qafeatures.runtime.reader import Reader
 
 MODEL_HELP = (
-    "squad1 (the default); squad2, which abstains more readily; an export; or, with the training "
-    "stack, an archive, a run folder or a Hugging Face checkpoint"
+    "squad1-plus; squad2-plus, which abstains more readily; the quicker squad1 or squad2; an "
+    "export; or, with the training stack, an archive, a run folder or a Hugging Face checkpoint "
+    "(default: %(default)s)"
 )
 _NO_ANSWER = "(no answer)"
 _STANDARD_INPUT = "Standard input"
@@ -47,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="a text, Markdown, PDF, Word, RTF or HTML file, or a folder of them; may be repeated",
     )
-    parser.add_argument("--model", default="squad1", help=MODEL_HELP)
+    parser.add_argument("--model", default=DEFAULT, help=MODEL_HELP)
     parser.add_argument("--json", action="store_true", help="print the whole output line")
     parser.add_argument("--top-k", type=int, metavar="N", help="give the N best answers")
     add_reader_arguments(parser)

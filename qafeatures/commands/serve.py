@@ -6,12 +6,13 @@ from pathlib import Path
 
 from qafeatures.commands.ask import MODEL_HELP, add_reader_arguments
 from qafeatures.errors import check_probability
+from qafeatures.runtime.shipped import DEFAULT
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     model = parser.add_mutually_exclusive_group()
     model.add_argument("named", nargs="?", metavar="MODEL", help="the same as --model")
-    model.add_argument("--model", default="squad1", help=MODEL_HELP)
+    model.add_argument("--model", default=DEFAULT, help=MODEL_HELP)
     parser.add_argument(
         "--port", type=int, default=8000, metavar="N", help="0 picks a free one (default: 8000)"
     )

@@ -11,6 +11,7 @@ from qafeatures import __version__
 from qafeatures.archive_format import ASSETS, check_links
 from qafeatures.errors import SetupError, refuse_newer
 from qafeatures.files import write_text
+from qafeatures.runtime.shipped import READERS
 
 FORMAT_VERSION = 2
 MANIFEST_FILE = "reader.json"
@@ -25,8 +26,6 @@ PIECE_SCALES = "piece_scales.npy"
 TRAINING_CONFIG, TRAINING_WEIGHTS = "training/config.json", "training/weights.npz"
 #: The two large parts that an export may have: see `part_path`.
 SECOND_STAGE, COMPACT_VECTORS = "second_stage", "compact_vectors.npz"
-#: Where the shipped readers lie.
-READERS = Path(__file__).parents[1] / "readers"
 
 Config = dict[str, Any]
 
@@ -49,6 +48,8 @@ class SecondStage(BaseModel):
     coverage: float = Field(default=0.99, gt=0, le=1)
     #: It reads no more words than this.
     most_words: int = Field(default=120, ge=1)
+    #: It reads nothing if the first stage gives one span more than this probability.
+    skip_above: float = Field(default=1, gt=0, le=1)
 
 
 class TextKeys(BaseModel):

@@ -6,11 +6,13 @@ part of the passage. Both stages then vote. On the words that the encoder read, 
     logit = (1 - w)·first + w·(log softmax(second) + log Σ exp(first))
 
 for the start, and for the end. So those words share out what the first stage gave them all, less
-where the two disagree, and every other word keeps the first stage's logit.
+where the two disagree, and every other word keeps the first stage's logit. If the first stage is
+sure enough, the encoder does not run at all.
 
 Such an export is its first stage's ordinary folder, with the encoder's ordinary folder inside it.
 """
 
+import math
 import shutil
 from collections.abc import Sequence
 from functools import partial
@@ -81,6 +83,8 @@ class TwoStageNetwork:
 
     def _logits(self, pair: Pair, first: RunGraphs, each: Each) -> tuple[NDArray, EndLogits]:
         starts, ends = first(each)
+        if self._is_sure(starts, ends):
+            return starts, ends
         words = choose_words(pair.passage, starts[0, self._null :], self._keys)
         second = self._read_again(pair, words)
         second_starts, second_ends = second - log_total(second)[:, None]
@@ -94,6 +98,15 @@ class TwoStageNetwork:
         if callable(ends):
             return mix(starts, second_starts), lambda start: mix(ends(start), second_ends)
         return mix(starts, second_starts), mix(ends, second_ends)
+
+    def _is_sure(self, starts: NDArray, ends: EndLogits) -> bool:
+        """Whether the first stage's best span is so likely that the encoder need not run."""
+        limit, start = math.log(self._keys.skip_above), starts.argmax(axis=1)
+        likeliest = starts.max() - log_total(starts[0])
+        if likeliest <= limit:
+            return False
+        (end_logits,) = ends(start) if callable(ends) else ends
+        return likeliest + end_logits.max() - log_total(end_logits) > limit
 
     def _read_again(self, pair: Pair, words: NDArray) -> NDArray:
         """The encoder's start and end logits when it reads only `words`, as (2, places).

@@ -23,7 +23,7 @@ from qafeatures.install.starter_files import STARTER
 from qafeatures.packages import is_own
 from qafeatures.pages.wording import listed
 from qafeatures.runtime.reader import Reader
-from qafeatures.runtime.shipped import NAMES, reader_path
+from qafeatures.runtime.shipped import FIRST_STAGES, NAMES, reader_path
 from qafeatures.screening.findings import PROMISING, Findings
 
 STUDY_FILE = "study.jsonnet"
@@ -246,10 +246,12 @@ def _base(origin: Origin) -> _Base:
             origin.features,
         )
     if origin.shipped:
+        start = FIRST_STAGES.get(origin.shipped, origin.shipped)
+        part = f", the first stage of {origin.shipped}," * (start != origin.shipped)
         return _Base(
-            f"fine-tunes {origin.shipped} on the screened questions",
+            f"fine-tunes {start}{part} on the screened questions",
             f"(import {_shipped('fine_tune.jsonnet')})",
-            [f"fine_tune_from: '{origin.shipped}'", "trainer+: { optimizer+: { new_lr: 0.01 } }"],
+            [f"fine_tune_from: '{start}'", "trainer+: { optimizer+: { new_lr: 0.01 } }"],
             origin.features,
         )
     text = origin.settings

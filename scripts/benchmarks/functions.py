@@ -133,7 +133,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             data, lines = Path(folder, "data.jsonl"), Path(folder, "lines.jsonl")
             data.write_text("".join(json.dumps(row(each)) + "\n" for each in drawn))
-            ask = [*QAFEATURES, "ask", "--data", str(data)]
+            ask = [*QAFEATURES, "ask", "--model=squad1", "--data", str(data)]
             needs_lines = any("{lines}" in JOBS[job][1] for job in args.jobs)
             lines.write_text(output_of(ask) if needs_lines else "")
             for job in sorted(args.jobs, key=list(JOBS).index):

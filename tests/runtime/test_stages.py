@@ -85,6 +85,20 @@ def test_the_vote_is_the_formula_and_skipped_words_keep_their_logits(
         assert ours[2:].min() > IMPOSSIBLE / 2
 
 
+def test_the_encoder_is_skipped_exactly_when_the_first_stage_is_sure(tmp_path):
+    def logits(reader):
+        def finish(_, logits):
+            starts, ends = logits
+            return starts[0], ends(starts.argmax(axis=1))[0]
+
+        return reader.engine.run([Example(0, PASSAGE, QUESTION)], finish)[0]
+
+    alone = logits(qafeatures.load(FIRST))
+    best = np.exp(sum(each.max() - log_total(each) for each in alone))
+    assert np.array_equal(logits(joined(tmp_path / "a", skip_above=0.999 * best)), alone)
+    assert not np.array_equal(logits(joined(tmp_path / "b", skip_above=1.001 * best)), alone)
+
+
 def test_stages_that_cut_words_differently_are_matched_by_characters(tmp_path):
     text = read_manifest(SECOND).text.model_copy(update={"drop_punctuation": True})
     encoder = edited_copy(SECOND, tmp_path / "encoder", text=text)

@@ -42,7 +42,7 @@ def test_a_config_that_the_user_did_not_train_is_never_copied(archive, tmp_path)
 
 
 def test_a_feature_that_the_model_has_is_left_out_with_the_reason(tmp_path):
-    origin = Origin(features=frozenset({"content_match"}), shipped="squad1")
+    origin = Origin(features=frozenset({"content_match"}), shipped="squad1-plus")
     rows, nbest = invent(100)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("qafeatures.screening.screen.Origin", lambda: origin)

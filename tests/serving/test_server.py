@@ -83,7 +83,7 @@ def test_spacy_is_left_for_the_loader_which_keeps_pytorch_from_it():
 
 def test_the_defaults():
     args = build_parser().parse_args(["serve"])
-    assert (args.model, args.host, args.port) == ("squad1", "127.0.0.1", 8000)
+    assert (args.model, args.host, args.port) == ("squad1-plus", "127.0.0.1", 8000)
 
 
 def test_a_port_in_use_is_found_before_the_reader_is_loaded(capsys):
