@@ -9,6 +9,7 @@ import qafeatures
 from qafeatures.adaptation import methods
 from qafeatures.adaptation.choosing import choose, optimism
 from qafeatures.adaptation.methods import Trial, TuningRace
+from qafeatures.adaptation.tuning import FineTuning
 from qafeatures.corpus import read_examples
 from qafeatures.evaluation.folds import Folds
 from tests.adaptation.invented import TINY, market, typed_feature
@@ -79,6 +80,14 @@ def test_the_promised_f1_allows_for_choosing_the_luckiest_of_equals():
     assert optimism(winner, [*trials, winner], FOLDS) == 0
 
 
+def test_a_correction_of_tuned_weights_is_kept_if_it_pays(monkeypatch):
+    monkeypatch.setattr(FineTuning, "fit", lambda *_, **__: qafeatures.load(TINY, threads=1))
+    result = qafeatures.adapt(market(40), TINY, [typed_feature()], method="fine-tune")
+    assert [row["method"] for row in result.rows if row["kept"]] == ["fine-tuned, then corrected"]
+    assert len(result.reader.corrections) == 1 and result.expected_f1.value > 90
+
+
+@pytest.mark.slow
 def test_fine_tuning_is_tried_with_the_features_and_then_corrected():
     result = qafeatures.adapt(market(40), TINY, [typed_feature()], method="fine-tune", threads=1)
     rows = result.rows

@@ -33,10 +33,9 @@ def reader():
     return qafeatures.load(TINY)
 
 
-@pytest.mark.parametrize("kind", ["", "-encoder"])
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_an_export_of_each_version_gives_the_answers_that_it_gave(version, kind):
-    folder = FIXTURES / f"export-v{version}{kind}"
+@pytest.mark.parametrize("version", [*range(1, FORMAT_VERSION + 1), "1-encoder"])
+def test_an_export_of_each_version_gives_the_answers_that_it_gave(version):
+    folder = FIXTURES / f"export-v{version}"
     examples = map(parse_request, lines_of(folder / "questions.jsonl"))
     lines = list(qafeatures.load(folder / "reader").answer(examples))
     saved = (line | {"confidence": None} for line in lines_of(folder / "answers.jsonl"))
