@@ -185,9 +185,3 @@ def add_second_stage(folder: Path, encoder: Path, keys: SecondStage) -> None:
     longest = max(each.decoder["max_answer_tokens"] for each in (first, second))
     decoder = first.decoder | {"max_answer_tokens": longest}
     first.write(folder, second_stage=keys, decoder=decoder)
-
-
-def keep_second_stage(folder: Path, like: Path) -> None:
-    """Give the word-level export in `folder` the second stage of the export `like`, if any."""
-    if keys := read_manifest(like).second_stage:
-        add_second_stage(folder, part_path(like, SECOND_STAGE), keys)

@@ -14,7 +14,7 @@ from qafeatures.corpus.fingerprint import Fingerprint
 from qafeatures.errors import SetupError
 from qafeatures.runtime.manifest import SecondStage, copy_export, read_manifest
 from qafeatures.runtime.spans.decoding import IMPOSSIBLE, log_total
-from qafeatures.runtime.stages import add_second_stage, choose_words, keep_second_stage
+from qafeatures.runtime.stages import add_second_stage, choose_words
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.tokenizer import tokenize
 
@@ -134,10 +134,6 @@ def test_the_command_joins_exports_and_their_fingerprints(tmp_path):
     reader = qafeatures.load(tmp_path / "both")
     assert (reader.threshold, reader.trained_on(taught)) == (0.9, [True, True])
     assert reader.manifest.decoder["max_answer_tokens"] == 30
-
-    copy_export(FIRST, tmp_path / "tuned")
-    keep_second_stage(tmp_path / "tuned", like=reader.folder)
-    assert logits_of(qafeatures.load(tmp_path / "tuned"))[0] == pytest.approx(logits_of(reader)[0])
 
 
 @pytest.mark.parametrize(
