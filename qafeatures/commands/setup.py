@@ -1,4 +1,4 @@
-"""Install the training stack and the language data, or with --reader only what `ask` needs.
+"""Install the training stack and the language data, or with --reader only spaCy's pipelines.
 
 What is already there is left alone, so it is safe to run again.
 """
@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     stack.add_argument(
         "--reader",
         action="store_true",
-        help="install only what `ask` and `serve` need: spaCy's pipelines, and no PyTorch",
+        help="install only spaCy's pipelines, which squad1, squad2 and some features need",
     )
     stack.add_argument(
         "--gpu",
