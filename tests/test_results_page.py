@@ -12,7 +12,8 @@ def test_the_tables_in_the_manual_are_those_of_the_committed_records():
 
 
 def test_every_committed_study_has_a_table_or_its_command_in_the_manual():
-    page = "".join(each.read_text("utf-8") for each in write_results.PAGES)
+    pages = (write_results.ROOT / "docs").rglob("*.md")
+    page = "".join(each.read_text("utf-8") for each in pages)
     studies = {
         file.parent.name for file in (write_results.ROOT / "results").glob("*/manifest.json")
     }

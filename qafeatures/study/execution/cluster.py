@@ -189,8 +189,12 @@ def run_on_slurm(
         except (OSError, RuntimeError) as error:
             raise UserError(f"Slurm did not take the job: {error}") from None
         # This also replaces the jobs that time out. Dask would take a run for half a second's work.
-        cluster.adapt(minimum_jobs=1, maximum_jobs=workers, target_duration="100ms")
-        yield from _run_on_client(client, jobs, device, _cpus(options), log, workers, watch.check)
+        adaptive = cluster.adapt(minimum_jobs=1, maximum_jobs=workers, target_duration="100ms")
+        try:
+            cpus = _cpus(options)
+            yield from _run_on_client(client, jobs, device, cpus, log, workers, watch.check)
+        finally:  # or a step that is under way could submit a job while the cluster closes
+            adaptive.stop()
 
 
 def slurm_cluster(options: Mapping[str, Any]) -> "SLURMCluster":
