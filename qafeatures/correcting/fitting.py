@@ -93,7 +93,7 @@ class Block(Batch):
         self._examples = [fitter.texts.examples[place] for place in places]
         pairs = [fitter.texts.pairs[place] for place in places]
         found = map(fitter.candidates.likeliest, places)
-        options = [list_options(pair.passage, x) for pair, x in zip(pairs, found, strict=True)]
+        options = list(map(list_options, pairs, found))
         super().__init__(options, pairs, fitter.may_abstain)
         self._offsets = self.padded([each.offsets.T for each in options]).transpose(1, 2, 0)
         f1s = []

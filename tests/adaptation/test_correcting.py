@@ -220,7 +220,7 @@ def test_a_correction_of_format_1_gives_its_answers_but_only_to_those_who_trust_
         (
             "correction.json",
             b'{"format_version": 1, "may_abstain": false, "words": false, "features": []}',
-            "23 finite weights",
+            "27 finite weights",
         ),
     ],
 )

@@ -132,6 +132,14 @@ def test_a_feature_can_teach_the_model_to_abstain():
     assert found["flag"].gains.f1 > 97
 
 
+def test_the_refit_abstains_by_itself_where_the_passage_lacks_what_is_asked_about():
+    rows, nbest = invent(unanswerable=0.4, skill=9)
+    spans = {key: [each for each in ranked if each["text"]] for key, ranked in nbest.items()}
+    result, found = screen(rows, spans, flag)
+    assert result.model_f1 < 70 and result.refit_f1 > 97
+    assert found["flag"].gains.verdict == NOTHING_FOUND
+
+
 def answer_lines(rows, nbest, answer_of):
     """Output lines whose own answers need not be their likeliest spans."""
     return [

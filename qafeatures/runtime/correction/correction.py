@@ -139,7 +139,7 @@ class Correction:
 
     def _options(self, answers: Answers) -> tuple[Options, Batch]:
         pair = answers.question.pair
-        options = list_options(pair.passage, answers.likeliest(MODEL_SPANS))
+        options = list_options(pair, answers.likeliest(MODEL_SPANS))
         return options, Batch([options], [pair], self.may_abstain)
 
     def write(self, export: Path) -> None:

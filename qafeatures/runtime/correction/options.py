@@ -7,6 +7,7 @@ and ends. Here a line break ends a sentence too, unless the text is only wrapped
 Stored weights depend on all of this, so any change needs a new format version of the correction.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 
 from qafeatures.runtime.spans.decoding import Edges, Likeliest
 from qafeatures.text.annotated import AnnotatedText
+from qafeatures.text.pair import Pair
 
 #: The place of abstaining among a question's options. The spans follow it.
 ABSTAIN = 0
@@ -34,6 +36,7 @@ _PAUSES = frozenset([*",;:.!?()[]|•–—，；：。！？、（）", "--", "
 #: The columns that need no feature, in their order.
 MODEL_COLUMNS = (
     *("abstains", "abstaining_probability", "abstaining_best_span"),
+    *("abstaining_shared", "abstaining_absent", "abstaining_absent_names", "abstaining_estranged"),
     *("probability", "added", "start_probability", "end_probability", "sentence_probability"),
     *("expected_precision", "expected_recall", "expected_overlap", "log_expected_overlap"),
     *("length", "log_length", "one_word", "sentence_length", "place"),
@@ -57,8 +60,9 @@ class Options:
     columns: NDArray
 
 
-def list_options(passage: AnnotatedText, likeliest: Likeliest) -> Options:
-    """The options for a question on `passage`, given what a model found likeliest there."""
+def list_options(pair: Pair, likeliest: Likeliest) -> Options:
+    """The options for a question, given what a model found likeliest in its passage."""
+    passage = pair.passage
     layout = passage.once(_Layout, None, lambda: _Layout(passage))
     belief = _Belief(passage, layout, likeliest)
     first, after = np.concatenate([belief.spans, *_added_spans(layout, belief)], axis=1)
@@ -84,7 +88,7 @@ def list_options(passage: AnnotatedText, likeliest: Likeliest) -> Options:
         *(layout.opens_clause[first], layout.closes_clause[after - 1], opening != closing),
     ]
     log_null = max(likeliest.log_no_answer, 2 * _SPAN_FLOOR)
-    of_abstaining = [4, log_null / 4, logs.max(initial=_SPAN_FLOOR)]
+    of_abstaining = [4, log_null / 4, logs.max(initial=_SPAN_FLOOR), *_shared_subject(pair)]
 
     columns = np.zeros((len(MODEL_COLUMNS), 1 + len(kept)), np.float32)
     columns[: len(of_abstaining), ABSTAIN] = of_abstaining
@@ -93,6 +97,20 @@ def list_options(passage: AnnotatedText, likeliest: Likeliest) -> Options:
     offsets[1:, 0], offsets[1:, 1] = passage.offsets[first, 0], passage.offsets[after - 1, 1]
     logs = np.concatenate([[max(log_null, _ABSTAINING_FLOOR)], logs], dtype=np.float32)
     return Options(bounds, offsets, logs, columns)
+
+
+def _shared_subject(pair: Pair) -> list[float]:
+    """Signs of whether the passage is on the question's subject.
+
+    A calibrated reader abstains by much the same signs. Without them, a match feature would get
+    the credit for what the reader does already.
+    """
+    question, held = pair.question, set(pair.passage.stems)
+    asked = [n for n, is_content in enumerate(question.is_content) if is_content]
+    absent = [n for n in asked if question.stems[n] not in held]
+    names = sum(n > 0 and not question.words[n].islower() for n in absent)
+    shared = 1 - len(absent) / max(len(asked), 1)
+    return [4 * shared, 2 * math.log1p(len(absent)), 4 * math.log1p(names), 4 * (shared == 0)]
 
 
 def level_options(passage: AnnotatedText, offsets: NDArray) -> Options:

@@ -78,7 +78,7 @@ def test_each_category_has_its_own_weights_and_a_new_one_has_the_blanks(batch):
 def texts_of_options(passage, answer):
     start = passage.index(answer)
     found = Likeliest(np.array([[start, start + len(answer)]]), np.zeros(1), -np.inf)
-    options = list_options(annotated(passage), found)
+    options = list_options(Pair(annotated(passage), annotated("Who?"), {}), found)
     assert np.isfinite(options.columns).all() and options.log_probabilities.argmax() == 1
     return [passage[start:end] for start, end in options.offsets]
 
