@@ -118,12 +118,9 @@ class TwoStageNetwork:
         asked = Example(None, pair.passage.text, pair.question.text)
         (question,) = self._second_inputs.prepare([excerpt(asked, parts)])
         starts, ends = self._second.logits(question.pair, map)
-        own = question.pair.passage.offsets
-        firsts = own[:, 1].searchsorted(offsets[:, 0], side="right")
-        lasts = own[:, 0].searchsorted(offsets[:, 1]) - 1
+        firsts, lasts = question.pair.passage.tokens_at(offsets) + self._second_null
         found = []
-        for logits, matches in (starts, firsts), (ends, lasts):
-            places = matches.clip(0, len(own) - 1) + self._second_null
+        for logits, places in (starts, firsts), (ends, lasts):
             found.append(logits[0, np.concatenate([self._voted_null, places])])
         return np.stack(found)
 

@@ -158,6 +158,12 @@ class AnnotatedText:
         last = int(self.offsets[:, 0].searchsorted(end)) - 1
         return (first, last) if first <= last else None
 
+    def tokens_at(self, offsets: NDArray) -> NDArray:
+        """(2, pairs): for each pair of characters, the token at its start and that at its end."""
+        first = self.offsets[:, 1].searchsorted(offsets[:, 0], side="right")
+        last = self.offsets[:, 0].searchsorted(offsets[:, 1]) - 1
+        return np.array([first, last]).clip(0, len(self) - 1)
+
     def select(self, kept: NDArray[np.bool_]) -> "AnnotatedText":
         """The same text with only the tokens for which `kept` is true."""
         positions = np.flatnonzero(kept).tolist()

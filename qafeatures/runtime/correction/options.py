@@ -167,23 +167,16 @@ class _Belief:
         edges = likeliest.edges or Edges(
             likeliest.offsets[:MODEL_SPANS], np.log(shares + 1e-30)[:, None].repeat(2, axis=1)
         )
-        places, odds = _tokens_at(passage, edges.offsets), np.exp(edges.log_probabilities.T)
+        places, odds = passage.tokens_at(edges.offsets), np.exp(edges.log_probabilities.T)
         starts, ends = (np.bincount(*side, tokens) for side in zip(places, odds, strict=True))
         least = np.exp(_EDGE_FLOOR)
         self.start_logs, self.end_logs = np.log(starts + least), np.log(ends + least)
         self.sentence_logs = np.log(np.bincount(layout.sentence_of, starts + ends) / 2 + least)
 
 
-def _tokens_at(passage: AnnotatedText, offsets: NDArray) -> NDArray:
-    """(2, pairs): the token at each pair's start, and that at its end."""
-    first = passage.offsets[:, 1].searchsorted(offsets[:, 0], side="right")
-    last = passage.offsets[:, 0].searchsorted(offsets[:, 1]) - 1
-    return np.array([first, last]).clip(0, len(passage) - 1)
-
-
 def _token_spans(passage: AnnotatedText, offsets: NDArray) -> NDArray:
     """(2, spans): each span's first token, and the one after its last."""
-    first, last = _tokens_at(passage, offsets)
+    first, last = passage.tokens_at(offsets)
     return np.array([first, np.maximum(first, last) + 1])
 
 
