@@ -49,6 +49,9 @@ from qafeatures.training.fine_tuning import fitted_weights, linked_vectors, unpa
 _SEED = 1
 #: Added features start at zero and have far to go. An encoder's config has a rate of its own.
 _NEW_FEATURES_RATE = 0.01
+#: More features than this share that rate. Adam moves each one's weights equally far, so together
+#: many would swamp the word vectors.
+_FEATURES_AT_FULL_RATE = 5
 #: The decoder's longest answer is raised to the length of this share of the labels.
 _LABELS_WITHIN_REACH = 0.99
 
@@ -71,7 +74,7 @@ class Retraining:
         folder: Path,
     ) -> None:
         self._start, self._folder = start, unpack_export(start.folder, folder)
-        self._config = _recipe(start)
+        self._config = _recipe(start, len(features))
         self._vocabulary = Vocabulary.from_files(folder / "vocabulary")
         text = self._config["dataset_reader"]
         embedders = self._config["model"]["text_field_embedder"]["token_embedders"]
@@ -178,7 +181,7 @@ def _long_answer(instances: Sequence[Instance]) -> int:
     return lengths[int(_LABELS_WITHIN_REACH * len(lengths))]
 
 
-def _recipe(start: Reader) -> Config:
+def _recipe(start: Reader, new_features: int) -> Config:
     """The config that goes on training `start`, but for its data. It abstains as `start` does."""
     import_named(start.folder, start.packages)
     manifest, named = start.manifest, [*plugins(working_folder=False), *start.packages]
@@ -196,7 +199,8 @@ def _recipe(start: Reader) -> Config:
     )
     text["token_indexers"] = config["dataset_reader"]["token_indexers"] | text["token_indexers"]
     config["dataset_reader"] |= text | {"cache": False}
-    config["trainer"]["optimizer"].setdefault("new_lr", _NEW_FEATURES_RATE)
+    crowding = max(1, new_features / _FEATURES_AT_FULL_RATE)
+    config["trainer"]["optimizer"].setdefault("new_lr", _NEW_FEATURES_RATE / crowding)
     # No validation data picks a good checkpoint, so the rate decays and the last weights are kept.
     trainer = {"grad_norm": 5.0} | config["trainer"] | {"callbacks": [], "checkpointer": None}
     config["trainer"] = trainer | {"learning_rate_scheduler": {"type": "warm_up_and_decay"}}
