@@ -23,9 +23,8 @@ from tqdm import tqdm
 import qafeatures
 from qafeatures.corpus import Example, read_examples
 from qafeatures.files import write_text
-from qafeatures.runtime.engine import Logits
 from qafeatures.runtime.reader import Reader
-from qafeatures.runtime.spans.decoding import log_total
+from qafeatures.runtime.spans.decoding import Logits, log_total
 from qafeatures.text.pair import Metadata
 
 Characters = tuple[int, int]

@@ -43,10 +43,10 @@ ANSWER_SIGNALS = (
     *("answer_length", "echo"),
     *("sentence_shared", "sentence_alike", "rival_sentence", "nearness"),
 )
-#: These choose among searched passages, and the search supplies the first four. Two of the answer's
+#: These choose among searched passages, and the search supplies the first five. Two of the answer's
 #: are left out, since they would learn the lengths of the fitted documents' paragraphs.
 CHOICE_SIGNALS = (
-    *("passage_share", "best_sentence_share", "pair_share", "final"),
+    *("passage_share", "best_sentence_share", "pair_share", "final", "alone"),
     *(name for name in ANSWER_SIGNALS if name not in ("passage_length", "against_null")),
 )
 

@@ -19,8 +19,8 @@ from qafeatures.runtime.manifest import (
     ExportManifest,
     damaged,
 )
-from qafeatures.runtime.pieces import PieceTokenizer, Pooling, lay_out
-from qafeatures.runtime.spans.decoding import IMPOSSIBLE, log_total
+from qafeatures.runtime.pieces import Layout, PieceTokenizer, Pooling, lay_out
+from qafeatures.runtime.spans.decoding import IMPOSSIBLE, Logits, log_total
 from qafeatures.runtime.word_network import Each, RunGraphs
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.pair import Pair
@@ -58,19 +58,18 @@ class PieceNetwork:
             self._features = Graph(folder / FEATURES_GRAPH, keep_memory=False)
 
     def prepare(self, pair: Pair) -> RunGraphs:
-        """Nothing is computed ahead, since the inputs cost little beside the encoder's graph."""
-        return partial(self.logits, pair)
-
-    def word_vectors(self, text: AnnotatedText, tokens: NDArray) -> None:
-        """An encoder has vectors only for pieces, and none for words."""
-
-    def logits(self, pair: Pair, each: Each) -> tuple[NDArray, NDArray]:
-        """The start logits and the end logits, each as a batch of one."""
+        """Compute a question's inputs, and return a function that runs the encoder on them."""
         manifest = self._manifest
         pieces = self._tokenizer.pieces(pair.question), self._tokenizer.pieces(pair.passage)
         layout = lay_out(
             *pieces, self._tokenizer.frame, manifest.window_size, manifest.window_overlap
         )
+        return partial(self._logits, pair, layout)
+
+    def word_vectors(self, text: AnnotatedText, tokens: NDArray) -> None:
+        """An encoder has vectors only for pieces, and none for words."""
+
+    def _logits(self, pair: Pair, layout: Layout, each: Each) -> Logits:
         features, rows = self._feature_table(pair), layout.feature_rows(len(pair.passage))
 
         def read(window: slice) -> NDArray:
@@ -83,11 +82,10 @@ class PieceNetwork:
         firsts = layout.firsts.tolist()
         windows = [slice(at, at + size) for at, size in zip(firsts, layout.lengths, strict=True)]
         logits = np.concatenate(list(each(read, windows)))  # (positions, 2, depths)
-        words = np.stack([_pool(logits[:, 0], layout.starts), _pool(logits[:, 1], layout.ends)])
+        words = np.full((2, len(pair.passage)), IMPOSSIBLE, logits.dtype)
         first, last = layout.words  # a word at either end may have no piece
-        edges = (0, 0), (first, len(pair.passage) - last)
-        words = np.pad(words, edges, constant_values=IMPOSSIBLE)
-        if manifest.null_token:
+        words[:, first:last] = _pool(logits[:, 0], layout.starts), _pool(logits[:, 1], layout.ends)
+        if self._manifest.null_token:
             nulls = logits[firsts, :, 0]
             words = np.hstack([nulls[nulls.sum(axis=1).argmin(), :, None], words])
         return words[:1], words[1:]

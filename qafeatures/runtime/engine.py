@@ -6,29 +6,28 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
 from more_itertools import flatten, sliced
 from numpy.typing import NDArray
 
 from qafeatures.corpus import Example
 from qafeatures.runtime.encoder_network import PieceNetwork
 from qafeatures.runtime.inputs import TextInputs
-from qafeatures.runtime.manifest import ExportManifest
-from qafeatures.runtime.spans.decoding import Decoder, EndLogits
+from qafeatures.runtime.manifest import SECOND_STAGE, ExportManifest, part_path, read_manifest
+from qafeatures.runtime.spans.decoding import Decoder, Logits, best_overlap
 from qafeatures.runtime.spans.lines import Answers, find_candidates
-from qafeatures.runtime.stages import TwoStageNetwork
+from qafeatures.runtime.stages import SecondReading
 from qafeatures.runtime.word_network import Each, WordNetwork
 from qafeatures.text.pair import Metadata
 
 T = TypeVar("T")
-#: One question's start logits and end logits, as a batch of one.
-Logits = tuple[NDArray, EndLogits]
 
 #: Each step is done for this many questions in turn, while its code and weights are in the cache.
 _GROUP = 16
 
 
 class Engine:
-    """An export's network, with the threads that run it.
+    """An export's network and any second stage, with the threads that run them.
 
     Args:
         folder: The export's folder.
@@ -47,13 +46,17 @@ class Engine:
         packages: Sequence[str] = (),
     ) -> None:
         self.manifest, self.inputs, self._threads = manifest, inputs, threads
-        self.network: WordNetwork | PieceNetwork | TwoStageNetwork
+        self.network: WordNetwork | PieceNetwork
         if manifest.kind == "pieces":
             self.network = PieceNetwork(folder, manifest, inputs, threads)
-        elif manifest.second_stage:
-            self.network = TwoStageNetwork(folder, manifest, inputs, packages)
         else:
             self.network = WordNetwork(folder, manifest, inputs)
+        self.second_stage: SecondReading | None = None
+        if manifest.second_stage:
+            # The encoder reads too little at a time to share, so threads take whole questions.
+            encoder = read_manifest(inner := part_path(folder, SECOND_STAGE))
+            engine = Engine(inner, encoder, TextInputs(inner, encoder, packages), threads=1)
+            self.second_stage = SecondReading(manifest, engine)
 
     def run(
         self, examples: Sequence[Example], finish: Callable[[Metadata, Logits], T]
@@ -66,11 +69,12 @@ class Engine:
         """
 
         def run_group(questions: Sequence[Metadata], each: Each = map) -> list[T | Example]:
-            sound = [question for question in questions if not question.example.error]
-            readings = [self.network.prepare(question.pair) for question in sound]
-            logits = iter([read(each) for read in readings])
+            pairs = [question.pair for question in questions if not question.example.error]
+            readings = [self.network.prepare(pair) for pair in pairs]
+            logits = [read(each) for read in readings]
+            found = iter(self.second_stage.revise(pairs, logits) if self.second_stage else logits)
             return [
-                question.example if question.example.error else finish(question, next(logits))
+                question.example if question.example.error else finish(question, next(found))
                 for question in questions
             ]
 
@@ -92,7 +96,12 @@ class Engine:
 
     def decode(self, decoder: Decoder, question: Metadata, logits: Logits) -> Answers:
         """The answers that `decoder` finds in one question's logits."""
-        return Answers(question, *find_candidates(decoder, *logits, self.manifest.null_token))
+        spans, null_scores = find_candidates(decoder, *logits, self.manifest.null_token)
+        if not (self.second_stage and self.second_stage.keys.by_overlap):
+            return Answers(question, spans, null_scores)
+        chances = np.exp(spans.scores - spans.scores.max())
+        (best,), _ = best_overlap(spans.starts, spans.ends + 1, chances)
+        return Answers(question, spans, null_scores, preferred=int(best))
 
     def start_logits(self, example: Example) -> tuple[NDArray, NDArray]:
         """For each token of the passage, its first character and its logit as an answer's start.
@@ -100,12 +109,11 @@ class Engine:
         A search compares sentences by these. They are chosen already, so of two stages only the
         second reads them.
         """
+        if self.second_stage:
+            return self.second_stage.engine.start_logits(example)
         (question,) = self.inputs.prepare([example])
-        if isinstance(self.network, TwoStageNetwork):
-            logits = self.network.start_logits(question.pair)
-        else:
-            logits = self.network.prepare(question.pair)(map)[0][0, self.manifest.null_token :]
-        return question.pair.passage.offsets[:, 0], logits
+        starts, _ = self.network.prepare(question.pair)(map)
+        return question.pair.passage.offsets[:, 0], starts[0, self.manifest.null_token :]
 
     @contextmanager
     def _workers(self) -> Iterator[Each]:

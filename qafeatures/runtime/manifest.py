@@ -50,6 +50,8 @@ class SecondStage(BaseModel):
     most_words: int = Field(default=120, ge=1)
     #: It reads nothing if the first stage gives one span more than this probability.
     skip_above: float = Field(default=1, gt=0, le=1)
+    #: Whether the answer is the span with the best expected F1, in place of the likeliest span.
+    by_overlap: bool = False
 
 
 class TextKeys(BaseModel):

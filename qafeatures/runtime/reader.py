@@ -29,6 +29,7 @@ from qafeatures.runtime.calibration import (
     is_foreign,
     read_calibration,
 )
+from qafeatures.runtime.correction.columns import THRESHOLD
 from qafeatures.runtime.correction.correction import Correction, Explanation, read_corrections
 from qafeatures.runtime.documents.index import Index, LastIndex
 from qafeatures.runtime.documents.search import (
@@ -41,10 +42,10 @@ from qafeatures.runtime.documents.search import (
     with_unread_files,
     without_places,
 )
-from qafeatures.runtime.engine import Engine, Logits
+from qafeatures.runtime.engine import Engine
 from qafeatures.runtime.inputs import TextInputs
 from qafeatures.runtime.manifest import LinkedVectors, read_manifest
-from qafeatures.runtime.spans.decoding import Decoder, Likeliest, likeliest
+from qafeatures.runtime.spans.decoding import Decoder, Likeliest, Logits, likeliest
 from qafeatures.runtime.spans.lines import (
     Answers,
     Line,
@@ -130,7 +131,8 @@ class Reader:
     @property
     def provenance(self) -> list[object]:
         """What decides its answers, beside the present contents of its folder."""
-        return [*self._inputs.provenance, self.calibration, *(x.key for x in self.functions)]
+        added = (x.feature.key for each in self.corrections for x in each.features)
+        return [*self._inputs.provenance, self.calibration, *added]
 
     @property
     def learnt_to_abstain(self) -> bool:
@@ -147,7 +149,7 @@ class Reader:
         """By default it abstains when `no_answer_probability` is above this."""
         if self.calibration and self.calibration.threshold is not None:
             return self.calibration.threshold
-        return 0.5 if self.corrections else self.manifest.no_answer_threshold
+        return THRESHOLD if self.corrections else self.manifest.no_answer_threshold
 
     def __call__(
         self,
@@ -319,7 +321,7 @@ class Reader:
         *earlier, last = self.corrections
         for correction in earlier:
             answers = correction(answers)
-        threshold = 0.5 if earlier else self.manifest.no_answer_threshold
+        threshold = THRESHOLD if earlier else self.manifest.no_answer_threshold
         return last.explain(answers, abstained=answers.no_answer > threshold)
 
     def judge(self, answers: Answers, longest: int | None = None) -> PassageVerdict:

@@ -15,8 +15,8 @@ Such an export is its first stage's ordinary folder, with the encoder's ordinary
 import math
 import shutil
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,103 +26,112 @@ from qafeatures.corpus import Example
 from qafeatures.corpus.fingerprint import FINGERPRINT_FILE, read_fingerprint
 from qafeatures.errors import SetupError
 from qafeatures.runtime.documents.passages import excerpt
-from qafeatures.runtime.encoder_network import PieceNetwork
-from qafeatures.runtime.inputs import TextInputs
 from qafeatures.runtime.manifest import (
     SECOND_STAGE,
     ExportManifest,
     SecondStage,
     copy_export,
-    part_path,
     read_manifest,
 )
-from qafeatures.runtime.spans.decoding import EndLogits, log_total
-from qafeatures.runtime.word_network import Each, RunGraphs, WordNetwork
+from qafeatures.runtime.spans.decoding import IMPOSSIBLE, Logits, log_total
 from qafeatures.text.annotated import AnnotatedText
-from qafeatures.text.pair import Pair
+from qafeatures.text.pair import Metadata, Pair
+
+if TYPE_CHECKING:
+    from qafeatures.runtime.engine import Engine
 
 
-class TwoStageNetwork:
-    """Gives start and end logits for every word of a passage, in the first stage's form.
+class SecondReading:
+    """Has an encoder read the sentences that a first stage likes best, and mixes their logits.
 
     Args:
-        folder: The export.
-        manifest: Its `reader.json`.
-        inputs: Computes the first stage's features.
-        packages: The packages whose code the second stage may run.
+        first: The `reader.json` of the whole reader, which is its first stage's.
+        engine: Runs the encoder.
     """
 
-    #: The encoder reads too little at a time to share, so threads take whole questions.
-    shares_threads = False
-
-    def __init__(
-        self, folder: Path, manifest: ExportManifest, inputs: TextInputs, packages: Sequence[str]
-    ) -> None:
-        assert manifest.second_stage is not None
-        self._keys, self._null = manifest.second_stage, int(manifest.null_token)
-        self._first = WordNetwork(folder, manifest, inputs)
-        self.word_vectors = self._first.word_vectors
-
-        inner = part_path(folder, SECOND_STAGE)
-        encoder = read_manifest(inner)
-        self._second_inputs = TextInputs(inner, encoder, packages)
-        self._second = PieceNetwork(inner, encoder, self._second_inputs, threads=1)
-        self._second_null = int(encoder.null_token)
+    def __init__(self, first: ExportManifest, engine: "Engine") -> None:
+        assert first.second_stage is not None
+        self.keys, self.engine = first.second_stage, engine
+        self._first_null, self._second_null = int(first.null_token), int(engine.manifest.null_token)
         #: The null token's place, if the encoder has a vote on it. One that never learnt to
         #: abstain has none.
-        self._voted_null = np.arange(int(manifest.null_token and encoder.abstains))
+        self._voted_null = np.arange(int(first.null_token and engine.manifest.abstains))
 
-    def prepare(self, pair: Pair) -> RunGraphs:
-        """Compute the first stage's inputs, and return a function that runs both stages."""
-        return partial(self._logits, pair, self._first.prepare(pair))
+    def revise(self, pairs: Sequence[Pair], logits: Sequence[Logits]) -> list[Logits]:
+        """The logits of both stages together, given the first stage's for each pair."""
+        unsure = [number for number, each in enumerate(logits) if not self._is_sure(each)]
+        excerpts = [self._excerpt(pairs[number], logits[number]) for number in unsure]
+        readings = self.engine.run([each.example for each in excerpts], lambda *output: output)
+        revised = list(logits)
+        for number, chosen, reading in zip(unsure, excerpts, readings, strict=True):
+            if not isinstance(reading, Example):  # or else the encoder found no word to read
+                revised[number] = self._vote(logits[number], chosen, *reading)
+        return revised
 
-    def start_logits(self, pair: Pair) -> NDArray:
-        """Each word's logit as an answer's start, from the second stage alone."""
-        logits = self._read_again(pair, np.arange(len(pair.passage)))
-        return logits[0, len(self._voted_null) :]
+    def answer_odds(self, examples: Sequence[Example]) -> NDArray:
+        """For each example, the encoder's log odds that the passage has an answer.
 
-    def _logits(self, pair: Pair, first: RunGraphs, each: Each) -> tuple[NDArray, EndLogits]:
-        starts, ends = first(each)
-        if self._is_sure(starts, ends):
-            return starts, ends
-        words = choose_words(pair.passage, starts[0, self._null :], self._keys)
-        second = self._read_again(pair, words)
-        second_starts, second_ends = second - log_total(second)[:, None]
-        places, weight = np.concatenate([self._voted_null, words + self._null]), self._keys.weight
+        They are the mean of the start's and the end's. The encoder must have learnt to abstain.
+        """
 
-        def mix(logits: NDArray, log_probabilities: NDArray) -> NDArray:
-            mixed, own = logits.copy(), logits[0, places]
-            mixed[0, places] = (1 - weight) * own + weight * (log_probabilities + log_total(own))
-            return mixed
+        def odds(_: Metadata, logits: Logits) -> float:
+            both = np.concatenate(logits)  # (2, the null token and the words)
+            return float(np.mean(log_total(both[:, 1:]) - both[:, 0]))
 
-        if callable(ends):
-            return mix(starts, second_starts), lambda start: mix(ends(start), second_ends)
-        return mix(starts, second_starts), mix(ends, second_ends)
+        found = self.engine.run(examples, odds)
+        return np.array([IMPOSSIBLE if isinstance(each, Example) else each for each in found])
 
-    def _is_sure(self, starts: NDArray, ends: EndLogits) -> bool:
+    def _is_sure(self, logits: Logits) -> bool:
         """Whether the first stage's best span is so likely that the encoder need not run."""
-        limit, start = math.log(self._keys.skip_above), starts.argmax(axis=1)
+        starts, ends = logits
+        limit = math.log(self.keys.skip_above)
         likeliest = starts.max() - log_total(starts[0])
         if likeliest <= limit:
             return False
-        (end_logits,) = ends(start) if callable(ends) else ends
+        (end_logits,) = ends(starts.argmax(axis=1)) if callable(ends) else ends
         return likeliest + end_logits.max() - log_total(end_logits) > limit
 
-    def _read_again(self, pair: Pair, words: NDArray) -> NDArray:
-        """The encoder's start and end logits when it reads only `words`, as (2, places).
+    def _excerpt(self, pair: Pair, logits: Logits) -> "_Excerpt":
+        starts, _ = logits
+        return _Excerpt(pair, choose_words(pair.passage, starts[0, self._first_null :], self.keys))
 
-        The places are the null token, if it has a vote on that, and then those words. It cuts the
-        excerpt into words of its own, so they are matched with the first stage's by characters.
-        """
-        parts, offsets = _parts(pair.passage, words)
-        asked = Example(None, pair.passage.text, pair.question.text)
-        (question,) = self._second_inputs.prepare([excerpt(asked, parts)])
-        starts, ends = self._second.logits(question.pair, map)
-        firsts, lasts = question.pair.passage.tokens_at(offsets) + self._second_null
-        found = []
-        for logits, places in (starts, firsts), (ends, lasts):
-            found.append(logits[0, np.concatenate([self._voted_null, places])])
-        return np.stack(found)
+    def _vote(self, first: Logits, chosen: "_Excerpt", read: Metadata, second: Logits) -> Logits:
+        """The encoder cuts the excerpt into words of its own, so they are matched by characters."""
+        places = np.concatenate([self._voted_null, chosen.words + self._first_null])
+        first_tokens, last_tokens = read.pair.passage.tokens_at(chosen.offsets) + self._second_null
+        weight = self.keys.weight
+
+        def vote(logits: NDArray, tokens: NDArray) -> NDArray:
+            voted = logits[0, np.concatenate([self._voted_null, tokens])]
+            return voted - log_total(voted)
+
+        def mix(logits: NDArray, votes: NDArray) -> NDArray:
+            mixed, own = logits.copy(), logits[0, places]
+            mixed[0, places] = (1 - weight) * own + weight * (votes + log_total(own))
+            return mixed
+
+        (starts, ends), (second_starts, second_ends) = first, second
+        assert not callable(second_ends)  # an encoder's end does not depend on the start
+        start_votes, end_votes = vote(second_starts, first_tokens), vote(second_ends, last_tokens)
+        if callable(ends):
+            return mix(starts, start_votes), lambda start: mix(ends(start), end_votes)
+        return mix(starts, start_votes), mix(ends, end_votes)
+
+
+class _Excerpt:
+    """A question on some words of its passage. Unbroken runs of them are joined with spaces."""
+
+    def __init__(self, pair: Pair, words: NDArray) -> None:
+        passage, parts, moved, length = pair.passage, [], [], 0
+        for run in np.split(words, np.flatnonzero(np.diff(words) > 1) + 1):
+            offsets = passage.offsets[run]
+            start, end = int(offsets[0, 0]), int(offsets[-1, 1])
+            parts.append((start, passage.text[start:end]))
+            moved.append(offsets + (length - start))
+            length += end - start + 1
+        self.example = excerpt(Example(None, passage.text, pair.question.text), parts)
+        #: The words' positions in the whole passage, and their (words, 2) offsets in the excerpt.
+        self.words, self.offsets = words, np.concatenate(moved)
 
 
 def choose_words(passage: AnnotatedText, start_logits: NDArray, keys: SecondStage) -> NDArray:
@@ -141,19 +150,6 @@ def choose_words(passage: AnnotatedText, start_logits: NDArray, keys: SecondStag
     chosen = np.zeros(len(firsts), bool)
     chosen[order] = wanted & (lengths[order].cumsum() <= keys.most_words)
     return np.flatnonzero(chosen.repeat(lengths))
-
-
-def _parts(passage: AnnotatedText, words: NDArray) -> tuple[list[tuple[int, str]], NDArray]:
-    """The start and text of each unbroken run of `words`, and the words' (words, 2) offsets in
-    those texts when they are joined with spaces."""
-    parts, moved, length = [], [], 0
-    for run in np.split(words, np.flatnonzero(np.diff(words) > 1) + 1):
-        offsets = passage.offsets[run]
-        start, end = int(offsets[0, 0]), int(offsets[-1, 1])
-        parts.append((start, passage.text[start:end]))
-        moved.append(offsets + (length - start))
-        length += end - start + 1
-    return parts, np.concatenate(moved)
 
 
 def add_second_stage(folder: Path, encoder: Path, keys: SecondStage) -> None:

@@ -28,7 +28,7 @@ from qafeatures.runtime.manifest import (
     damaged,
     part_path,
 )
-from qafeatures.runtime.spans.decoding import EndLogits, log_total
+from qafeatures.runtime.spans.decoding import Logits, log_total
 from qafeatures.runtime.spans.windows import Window, cover
 from qafeatures.runtime.vector_tables import DAMAGE, load_table
 from qafeatures.text.annotated import AnnotatedText
@@ -124,7 +124,7 @@ def _digest(text: str) -> str:
 #: `map`, perhaps over several threads.
 Each = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 #: Runs the graphs on a question whose inputs are ready, and gives the logits of a batch of one.
-RunGraphs = Callable[[Each], tuple[NDArray, EndLogits]]
+RunGraphs = Callable[[Each], Logits]
 
 
 class WordNetwork:
@@ -158,7 +158,7 @@ class WordNetwork:
             return None
         return words.vectors(words.rows(text, {})[tokens])
 
-    def _logits(self, starts: NDArray, states: NDArray) -> tuple[NDArray, EndLogits]:
+    def _logits(self, starts: NDArray, states: NDArray) -> Logits:
         if not self._manifest.conditional_end:
             return starts[None], self._end({"end_states": states})[0][None]
 

@@ -12,8 +12,9 @@ from qafeatures.commands import main
 from qafeatures.corpus import Example, parse_request
 from qafeatures.corpus.fingerprint import Fingerprint
 from qafeatures.errors import SetupError
+from qafeatures.runtime.documents.search import contenders, indexed
 from qafeatures.runtime.manifest import SecondStage, copy_export, read_manifest
-from qafeatures.runtime.spans.decoding import IMPOSSIBLE, log_total
+from qafeatures.runtime.spans.decoding import IMPOSSIBLE, Decoder, log_total
 from qafeatures.runtime.stages import add_second_stage, choose_words
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.tokenizer import tokenize
@@ -102,11 +103,11 @@ def test_the_encoder_is_skipped_exactly_when_the_first_stage_is_sure(tmp_path):
 def test_stages_that_cut_words_differently_are_matched_by_characters(tmp_path):
     text = read_manifest(SECOND).text.model_copy(update={"drop_punctuation": True})
     encoder = edited_copy(SECOND, tmp_path / "encoder", text=text)
-    reader = joined(tmp_path / "both", encoder)
-    places, ours = reader.engine.start_logits(Example(0, PASSAGE, QUESTION))
-    its_places, its = qafeatures.load(encoder).engine.start_logits(Example(0, PASSAGE, QUESTION))
+    reader = joined(tmp_path / "both", encoder, weight=1, coverage=1)
+    (ours, _), (its, _) = logits_of(reader), logits_of(qafeatures.load(encoder))
+    is_word = [PASSAGE[start].isalnum() for start, _ in tokenize(PASSAGE)]
     assert len(its) < len(ours)
-    assert ours[np.isin(places, its_places)] == pytest.approx(its)
+    assert np.diff(ours[1:][is_word]) == pytest.approx(np.diff(its[1:]), abs=1e-4)
     assert "error" not in next(reader.answer([Example(0, "?! ...", QUESTION)]))
 
 
@@ -117,6 +118,28 @@ def test_a_search_compares_sentences_by_the_second_stage(tmp_path):
     texts = [PASSAGE, "Figs are sold in Skarn."]
     for found in reader.search(QUESTION, texts, threshold=1):
         assert found["answer"] == texts[found["source"]][found["start"] : found["end"]] != ""
+
+
+@pytest.mark.parametrize("threshold", [0.5, 1])
+def test_an_encoder_that_abstains_judges_each_searched_sentence_alone(threshold, tmp_path):
+    encoder = edited_copy(SECOND, tmp_path / "encoder", no_answer_threshold=threshold)
+    reader, texts = joined(tmp_path / "both", encoder), ["Bo sold figs.", "Figs are sold in Skarn."]
+    with indexed(texts) as indexes:
+        asked = Example(0, "", QUESTION)
+        found = contenders(asked, indexes, reader.engine, Decoder(beam=5), reader.judge)
+    alone = [logits_of(qafeatures.load(encoder), each.passage.text) for each in found]
+    odds = np.array([np.mean([log_total(x[1:]) - x[0] for x in logits]) for logits in alone])
+    expected = odds - log_total(odds) if threshold < 1 else [0, 0]
+    assert [each.signals["alone"] for each in found] == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize(("by_overlap", "answer"), [(False, "Ann"), (True, "Ann Lee")])
+def test_the_answer_may_be_the_span_with_the_best_expected_f1(by_overlap, answer, tmp_path):
+    engine = joined(tmp_path / "both", by_overlap=by_overlap).engine
+    (question,) = engine.inputs.prepare([Example(0, "Ann Lee rowed", QUESTION)])
+    starts, ends = np.log([[[1e-9, 1, 1e-9, 1e-9]], [[1e-9, 0.4, 0.3, 0.3]]])
+    best = engine.decode(Decoder(), question, (starts, ends)).best
+    assert question.example.passage[best.start : best.end] == answer
 
 
 def test_threads_and_a_long_text_change_nothing(tmp_path):

@@ -20,6 +20,7 @@ from pydantic import BaseModel, FiniteFloat, NonNegativeInt, PositiveFloat, mode
 
 from qafeatures.evaluation.logit import softmax
 from qafeatures.runtime.correction.options import ABSTAIN, MODEL_COLUMNS, Options
+from qafeatures.runtime.spans.decoding import best_overlap
 from qafeatures.text.pair import Pair
 
 # The cuts: tokens from the span's first, tokens from the one after its last, the sentence's ends.
@@ -59,8 +60,9 @@ WORD_BUCKETS = 2**14
 _LENGTHS = np.array([2, 3, 5, 8, 13, 21])
 #: A categorical feature with up to this many values is treated as flags, with ten columns each.
 _FEW_CATEGORIES = 4
-#: The answer is chosen among this many of the likeliest spans.
-_FINALISTS = 16
+#: A correction abstains above this `no_answer_probability`, where abstaining is worth more than its
+#: best span.
+THRESHOLD = 0.5
 
 #: Columns and indicators, as `logit.Choices` takes them.
 Inputs = tuple[NDArray, NDArray | None]
@@ -101,25 +103,18 @@ class Batch:
         """Each question's best span under these scores, and its `no_answer_probability`.
 
         The best span has the highest expected overlap with the true answer, measured as F1 is.
-        Abstaining is worth its own probability, so it is better where the second result is over ½.
+        That is its worth, and abstaining is worth its own probability.
         """
         probabilities = softmax(scores) * np.isfinite(scores)
-        of_spans = probabilities * self.is_span
-        rows = np.arange(len(scores))
-        finalists = rows[:, None], np.argsort(-of_spans, axis=1, kind="stable")[:, :_FINALISTS]
-        first, after, chances = (x[finalists] for x in (*self._bounds[:2], of_spans))
-        shared = np.minimum(after[..., None], after[:, None])
-        shared -= np.maximum(first[..., None], first[:, None])
-        lengths = (after - first).clip(min=1)
-        overlaps = 2 * shared.clip(min=0) / (lengths[..., None] + lengths[:, None])
-        worths = (overlaps * chances[:, None]).sum(axis=2) * (chances > 0)
-        best, abstaining = worths.argmax(axis=1), probabilities[:, ABSTAIN]
-        return finalists[1][rows, best], abstaining / (abstaining + worths[rows, best])
+        first, after = self._bounds[:2]
+        best, worth = best_overlap(first, after, probabilities * self.is_span)
+        abstaining = probabilities[:, ABSTAIN]
+        return best, abstaining / (abstaining + worth)
 
     def answers(self, scores: NDArray) -> NDArray:
         """Each question's option at the usual threshold: its best span, or abstaining."""
         best, no_answer = self.choose(scores)
-        return np.where(no_answer > 0.5, ABSTAIN, best)
+        return np.where(no_answer > THRESHOLD, ABSTAIN, best)
 
     def columns(self, numbers: NDArray) -> NDArray[np.float32]:
         """(columns, questions, options): ten columns for each column of (tokens, width) numbers."""

@@ -3,7 +3,9 @@ and ranks their answers in one list.
 
 A softmax within one passage makes even a hopeless answer look sure. So the sentences that hold the
 passages' answers are joined and read once more, under one softmax. That second reading is the
-signal `final`, which a regression combines with others into each passage's probability.
+signal `final`. A second stage that learnt to abstain also says of each sentence alone whether it
+has an answer, which is the signal `alone`. A regression combines those with other signals into each
+passage's probability.
 """
 
 import os
@@ -166,11 +168,23 @@ def contenders(
             found.append(Contender(hit.passage, verdict, hit.signals | verdict.signals))
             sentences.append((hit.passage.start + first, hit.passage.text[first:after]))
     if len(found) > 1:
-        places, logits = engine.start_logits(excerpt(example, sentences))
-        bounds = places.searchsorted(list(accumulate(len(text) + 1 for _, text in sentences)))
-        for each, own in zip(found, np.split(logits - log_total(logits), bounds), strict=False):
-            each.signals["final"] = max(float(np.logaddexp.reduce(own)), _HOPELESS)
+        for each, signals in zip(found, _compare(example, sentences, engine), strict=True):
+            each.signals.update(signals)
     return found
+
+
+def _compare(example: Example, sentences: list[tuple[int, str]], engine: Engine) -> list[Signals]:
+    """The signals `final` and `alone` of each sentence, which is given after its offset."""
+    places, logits = engine.start_logits(excerpt(example, sentences))
+    bounds = places.searchsorted(list(accumulate(len(text) + 1 for _, text in sentences)))
+    by_sentence = np.split(logits - log_total(logits), bounds)[:-1]
+    finals = [np.logaddexp.reduce(each) for each in by_sentence]
+    alone = np.zeros(len(sentences))
+    if engine.second_stage and engine.second_stage.engine.manifest.abstains:
+        odds = engine.second_stage.answer_odds([excerpt(example, [each]) for each in sentences])
+        alone = odds - log_total(odds)
+    clipped = np.maximum([finals, alone], _HOPELESS).T.tolist()
+    return [dict(zip(("final", "alone"), each, strict=True)) for each in clipped]
 
 
 def sentence_around(answers: Answers, span: Span) -> tuple[int, int]:

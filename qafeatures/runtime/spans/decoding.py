@@ -18,10 +18,14 @@ from qafeatures.errors import SetupError
 IMPOSSIBLE = -1e30
 #: `Likeliest` has this many starts, and as many ends.
 EDGE_COUNT = 40
+#: `best_overlap` chooses among this many of the likeliest spans.
+_FINALISTS = 16
 
 #: (batch, tokens) logits or, where the end depends on the start, a function from (batch,) starts
 #: to such log probabilities.
 EndLogits = NDArray | Callable[[NDArray], NDArray]
+#: One question's start logits and end logits, as a batch of one.
+Logits = tuple[NDArray, EndLogits]
 
 
 @dataclass(frozen=True)
@@ -146,6 +150,28 @@ def likeliest(candidates: Candidates, null: NDArray, offsets: NDArray, count: in
         tokens, sides = np.argsort(-logs, axis=0, kind="stable")[:EDGE_COUNT], [0, 1]
         edges = Edges(offsets[tokens, sides], logs[tokens, sides])
     return Likeliest(np.stack(spans, axis=1), scores[best] - total, float(null[0] - total), edges)
+
+
+def best_overlap(first: NDArray, after: NDArray, chances: NDArray) -> tuple[NDArray, NDArray]:
+    """Each question's span with the highest expected F1 against the true one, and that F1.
+
+    Where a model is unsure of an answer's edges, this need not be its likeliest span.
+
+    Args:
+        first: Each span's first token, as (questions, spans).
+        after: The token after each span's last.
+        chances: Each span's probability. One that has none is never chosen.
+    """
+    rows = np.arange(len(chances))
+    finalists = np.argsort(-chances, axis=1, kind="stable")[:, :_FINALISTS]
+    first, after, chances = (each[rows[:, None], finalists] for each in (first, after, chances))
+    shared = np.minimum(after[..., None], after[:, None])
+    shared -= np.maximum(first[..., None], first[:, None])
+    lengths = (after - first).clip(min=1)
+    overlaps = 2 * shared.clip(min=0) / (lengths[..., None] + lengths[:, None])
+    expected = (overlaps * chances[:, None]).sum(axis=2) * (chances > 0)
+    best = expected.argmax(axis=1)
+    return finalists[rows, best], expected[rows, best]
 
 
 def log_total(logits: NDArray) -> NDArray:
