@@ -24,7 +24,7 @@ from qafeatures.features.base import (
     checked_values,
     count_all,
 )
-from qafeatures.features.function import make_features
+from qafeatures.features.given import make_features
 from qafeatures.features.marks import is_flag, marked_answers, passage_values, shown
 from qafeatures.packages import import_packages
 from qafeatures.text.pair import Metadata, Normalization, Preparer

@@ -41,7 +41,8 @@ from qafeatures.errors import MissingPiece, SetupError, UserError, check_choice,
 from qafeatures.evaluation.folds import Folds
 from qafeatures.evaluation.intervals import ALPHA, Estimate, mean_score
 from qafeatures.features.base import FeatureError
-from qafeatures.features.function import FunctionFeature, make_features, named_files
+from qafeatures.features.function import FunctionFeature
+from qafeatures.features.given import make_features, named_files
 from qafeatures.features.kept_code import code_from, keep_function
 from qafeatures.loading import load_reader
 from qafeatures.runtime.reader import Reader

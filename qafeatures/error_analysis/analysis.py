@@ -19,7 +19,7 @@ from qafeatures.error_analysis.kinds import MEANINGS, JudgedAnswer, Kind, judge
 from qafeatures.evaluation.intervals import few_articles_note
 from qafeatures.evaluation.scoring import Scores, score
 from qafeatures.evaluation.slices import matched_spans
-from qafeatures.features.function import make_features
+from qafeatures.features.given import make_features
 from qafeatures.files import write_text
 from qafeatures.packages import FRAMEWORK, import_packages
 from qafeatures.pages.passages import Piece, mark_up

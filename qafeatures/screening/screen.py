@@ -23,7 +23,8 @@ from qafeatures.correcting.texts import Texts, TextSettings, usable_features
 from qafeatures.errors import UserError
 from qafeatures.evaluation.folds import FOLDS, Folds
 from qafeatures.evaluation.intervals import corrected_alpha
-from qafeatures.features.function import FunctionFeature, make_features, named_files
+from qafeatures.features.function import FunctionFeature
+from qafeatures.features.given import make_features, named_files
 from qafeatures.loading import load_reader
 from qafeatures.runtime.reader import Reader
 from qafeatures.screening.findings import PROMISING, Findings, Screener

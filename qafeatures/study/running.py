@@ -147,7 +147,7 @@ def _feature_entries(feature: object) -> list[object]:
         return [{"name": _reference(feature).partition(":")[2], "change": feature}]
     if not isinstance(feature, str | Path):
         return [feature]
-    from qafeatures.features.function import make_features  # which loads spaCy
+    from qafeatures.features.given import make_features  # which loads spaCy
 
     made = make_features(feature)
     sys.path += {str(each.folder) for each in made if each.folder}  # each run inherits the path

@@ -15,7 +15,8 @@ from qafeatures.correcting.candidates import CandidateTable, ask_reader, candida
 from qafeatures.correcting.fitting import Fitter
 from qafeatures.correcting.texts import Texts, TextSettings
 from qafeatures.evaluation.folds import Folds
-from qafeatures.features.function import FunctionFeature, make_features
+from qafeatures.features.function import FunctionFeature
+from qafeatures.features.given import make_features
 from qafeatures.runtime.reader import Reader
 from scripts.worth import plan
 from scripts.worth.plan import Run

@@ -12,7 +12,7 @@ from qafeatures.adaptation.tuning import FineTuning, load_trainable, why_not_tun
 from qafeatures.corpus import Example, read_examples
 from qafeatures.errors import SetupError
 from qafeatures.features.base import FeatureError
-from qafeatures.features.function import make_features
+from qafeatures.features.given import make_features
 from qafeatures.runtime.manifest import TRAINING_WEIGHTS
 from qafeatures.runtime.reader import Reader
 from qafeatures.training.trainer import CurveTrainer

@@ -12,7 +12,8 @@ from qafeatures.features.base import PlainVocabulary, checked_values, count_all,
 from qafeatures.features.cache import compute_or_recall, keeping_values
 from qafeatures.features.declaration import feature
 from qafeatures.features.finding import find_function
-from qafeatures.features.function import FunctionFeature, make_features, named_files
+from qafeatures.features.function import FunctionFeature
+from qafeatures.features.given import make_features, named_files
 from qafeatures.features.library.matching import bigram_match
 from qafeatures.text.pair import Normalization, Preparer
 from qafeatures.text.tagger import SpacyTagger

@@ -26,7 +26,7 @@ from qafeatures.corpus import Example
 from qafeatures.data.own_code import keep_classes
 from qafeatures.errors import SetupError
 from qafeatures.features import kept_code
-from qafeatures.features.function import make_features, named_files
+from qafeatures.features.given import make_features, named_files
 from qafeatures.features.user_code import UserCode
 from qafeatures.loading import reader_key
 from qafeatures.packages import import_module
