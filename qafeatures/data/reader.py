@@ -276,7 +276,7 @@ class QuestionReader(DatasetReader):
 
 def _require_some(path: str | os.PathLike[str], selection: Selection) -> Selection:
     if not selection.used:
-        reasons = "; ".join(f"{count:,} {why}" for why, count in selection.left_out.items())
+        reasons = "; ".join(f'{count:,} for "{why}"' for why, count in selection.left_out.items())
         raise SetupError(
             f"No question in {path} can be used. Left out: {reasons}. "
             "Run `qafeatures check` on it, and look at the reader's `filters`."

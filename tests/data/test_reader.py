@@ -74,6 +74,12 @@ def test_training_counts_what_it_leaves_out(tmp_path, capsys):
     assert "q4" in report
 
 
+def test_a_file_with_nothing_left_is_refused_with_the_reasons(tmp_path):
+    path = write_questions(tmp_path / "q.jsonl", MIXED[:1])
+    with pytest.raises(SetupError, match='Left out: 1 for "passage over 1 tokens'):
+        make_reader(filters={"max_passage_tokens": 1}).selection(path)
+
+
 @pytest.mark.parametrize(("ratio", "kept"), [(1.5, 6), (10, 20)])
 def test_answerable_questions_can_be_thinned_to_a_ratio(ratio, kept, tmp_path, capsys):
     rows = [("Ann rowed.", f"Who {n}?", "Ann" if n >= 4 else None) for n in range(24)]
