@@ -1,7 +1,7 @@
 """Rank features by what they know that a model does not, with no training.
 
 It reorders each model's likeliest answers with each feature's help, and writes a page, a table for
-a paper, JSON, and a study file for the survivors.
+a paper, JSON, and a study file for the promising features.
 """
 
 import argparse

@@ -268,9 +268,9 @@ class Screener:
         spans = np.isfinite(self._candidates.log_probabilities).sum(axis=1)
         if good < _ENOUGH_QUESTIONS:
             yield (
-                f"Of the questions, only {good:,} have a good candidate. With fewer than "
-                f'{_ENOUGH_QUESTIONS} only a large gain can show, so "nothing found" does not rule '
-                "a feature out."
+                f"Only {good:,} questions have a right answer among the model's candidates. With "
+                f'fewer than {_ENOUGH_QUESTIONS}, only a large gain can show, so "nothing found" '
+                "does not rule a feature out."
             )
         if good < _ENOUGH_GOOD * total or np.median(spans) < _ENOUGH_CANDIDATES:
             yield (
@@ -284,7 +284,7 @@ class Screener:
         if (units := self.folds.units.max() + 1) < FEW_ARTICLES:
             yield f"Too few {self.folds.unit}s: intervals over {units} of them are very wide."
         if constant := [each.name for each in findings if each.is_constant]:
-            yield f"Constant on the text as this model reads it: {', '.join(constant)}."
+            yield f"These features give every word the same value: {', '.join(constant)}."
         for each in findings:
             if each.is_placebo and each.gains.verdict == PROMISING:
                 yield f"The placebo {each.name} looks promising, so trust no gain near its own."

@@ -21,7 +21,7 @@ from qafeatures.correcting.texts import TextSettings
 from qafeatures.features.function import FunctionFeature
 from qafeatures.install.starter_files import STARTER
 from qafeatures.packages import is_own
-from qafeatures.pages.wording import listed
+from qafeatures.pages.wording import listed, one_line
 from qafeatures.runtime.reader import Reader
 from qafeatures.runtime.shipped import FIRST_STAGES, NAMES, reader_path
 from qafeatures.screening.findings import PROMISING, Findings
@@ -36,7 +36,7 @@ _SHARES = {"train": 75.0, "dev": 25.0}
 _PROJECT = " + features.fusion('project')"
 _STUDY = """\
 // Written by `qafeatures screen`. {summary}
-// Each row costs three trainings, so delete those that you do not want. --dry-run prices the rest.
+// Each row costs three trainings, so delete any that you do not want. --dry-run gives the time.
 local features = import {features};
 
 {{
@@ -112,7 +112,8 @@ class StudyPlan:
 
     model: str
     base: _Base
-    summary: str
+    #: Whether its features were promising. Otherwise it has the one that came nearest.
+    is_promising: bool
     #: By each variant's name, its features by the names that the screen gave them.
     variants: dict[str, dict[str, FunctionFeature]]
     #: The questions of each of its data files.
@@ -123,11 +124,17 @@ class StudyPlan:
 
     @property
     def description(self) -> str:
-        """What the study would do, in a sentence."""
+        """What the study would do, in a sentence or two."""
         names = list(self.variants)
-        if len(names) < 5:
-            return f"The study {self.base.trains}, with and without {listed(names)}."
-        return f"The study {self.base.trains}, as it is and in {len(names)} variants with features."
+        features = listed(names) if len(names) < 5 else f"each of {len(names)} choices of features"
+        study = f"The study {self.base.trains}, with and without {features}."
+        return study if self.is_promising else f"{self._why_these} {study}"
+
+    @property
+    def _why_these(self) -> str:
+        if self.is_promising:
+            return "These are the features that looked promising, the largest gain first."
+        return f"Nothing new looked promising, and {next(iter(self.variants))} came nearest."
 
     def files(self, folder: Path) -> dict[Path, str]:
         """The text of the study file and of its data files, by their paths in `folder`."""
@@ -142,9 +149,9 @@ class StudyPlan:
             for name, features in self.variants.items()
         )
         study = _STUDY.format(
-            summary=self.summary,
+            summary=one_line(self._why_these),
             features=_shipped("lib/features.libsonnet"),
-            description=json.dumps(f"The survivors of a screen on {self.model}."),
+            description=json.dumps(f"The best features of a screen on {self.model}."),
             variants="\n".join(f"    {line}," for line in variants),
             trains=self.base.trains,
             base=self.base.config,
@@ -204,10 +211,7 @@ def plan_study(
 
     promising = [each.name for each in findings.features if each.gains.verdict == PROMISING]
     names = [name for name in promising if name in usable]
-    summary = "These are the features that looked promising, the largest gain first."
-    if not names:
-        names, summary = list(usable)[:1], "Nothing new looked promising, and this came nearest."
-    variants = {_plain(name): {name: usable[name]} for name in names}
+    variants = {_plain(name): {name: usable[name]} for name in names or list(usable)[:1]}
     chosen = {name: usable[name] for name in findings.chosen.names if name in usable}
     if len(chosen) > 1:
         variants["chosen_set"] = chosen
@@ -232,7 +236,7 @@ def plan_study(
     if not origin.config:
         split = seeded_split([example for _, example in screened], _SHARES, 0, by_passage)
         parts = {name: [screened[place] for place in places] for name, places in split.items()}
-    return StudyPlan(model, base, summary, variants, parts | {"test": test}, packages, notes)
+    return StudyPlan(model, base, bool(names), variants, parts | {"test": test}, packages, notes)
 
 
 def _base(origin: Origin) -> _Base:

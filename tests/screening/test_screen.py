@@ -93,7 +93,7 @@ def test_a_constant_gains_nothing_and_is_named(every_kind):
     result, found = every_kind
     gain = found["constant"].gains.over_refit
     assert gain.value == 0 and -1 < gain.low == -gain.high < 0  # other articles may differ
-    assert result.warnings == ["Constant on the text as this model reads it: constant."]
+    assert result.warnings == ["These features give every word the same value: constant."]
 
 
 def test_a_fixed_question_is_shown_with_both_answers_and_the_marks(every_kind):
@@ -187,7 +187,7 @@ def test_a_clear_gain_that_is_not_promising_says_why(lows, verdict, doubt):
 
 def test_little_evidence_is_called_worthless():
     result, _ = screen(*invent(count=40, articles=1), flag)
-    assert "only 40 have a good candidate" in result.warnings[0]
+    assert "Only 40 questions have a right answer" in result.warnings[0]
     rows, nbest = invent()
     misplaced = {key: each if n % 3 == 0 else [] for n, (key, each) in enumerate(nbest.items())}
     assert "66% of the questions have no good one" in screen(rows, misplaced, flag)[0].warnings[1]

@@ -3,6 +3,7 @@ import shutil
 
 import _jsonnet
 import pytest
+from playwright.sync_api import sync_playwright
 
 import qafeatures
 from qafeatures.screening.study_file import Origin
@@ -53,3 +54,18 @@ def test_a_feature_that_the_model_has_is_left_out_with_the_reason(tmp_path):
     study = json.loads(_jsonnet.evaluate_file(str(tmp_path / "study.jsonnet")))
     assert [each["name"] for each in study["variants"]] == ["position"]
     assert study["base"]["fine_tune_from"] == "squad1"
+    assert "Nothing new looked promising, and position came nearest." in repr(found)
+
+
+def test_the_page_keeps_each_verdict_in_view_on_a_phone(tmp_path):
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium on PATH")
+    saved_study(tmp_path)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+        page = browser.new_page(viewport={"width": 390, "height": 740})
+        page.goto((tmp_path / "report.html").as_uri())
+        table = page.locator("#table .scroll").bounding_box()
+        verdicts = [each.bounding_box() for each in page.locator("#table .badge").all()]
+    assert len(verdicts) == 3
+    assert max(box["x"] + box["width"] for box in verdicts) <= table["x"] + table["width"]
