@@ -26,7 +26,7 @@ BATCH_SIZE = {"cpu": 12, "cuda": 256}
 
 @Predictor.register("answers")
 class AnswerPredictor(Predictor):
-    """Gives the output lines that docs/tasks/prediction.md describes.
+    """Gives the output lines that docs/reference/data-formats.md describes.
 
     Args:
         model: One of qafeatures' models, which AllenNLP supplies.

@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> None:
             print(
                 f"Answers inside unspaced text: {len(uncut):,}, such as {quote(uncut[0])}. The "
                 "tokens cannot cut them out unless you set dataset_reader.tokenizer, such as "
-                '"blank:zh". See docs/tasks/languages.md.'
+                '"blank:zh". See "Other languages" in docs/reference/configuration.md.'
             )
         if args.labels:
             for example in usable:

@@ -1,4 +1,4 @@
-"""An exported reader's folder, and the file that describes it. See docs/tasks/export.md."""
+"""An exported reader's folder, and the file that describes it. See docs/tasks/trained-models.md."""
 
 import json
 import shutil

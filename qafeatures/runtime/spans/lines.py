@@ -32,7 +32,7 @@ from qafeatures.runtime.spans.decoding import (
 )
 from qafeatures.text.pair import Metadata
 
-#: An output line, with the keys that docs/tasks/prediction.md lists.
+#: An output line, with the keys that docs/reference/data-formats.md lists.
 Line = dict[str, Any]
 
 #: A beam's starts crowd around the best answer, so each runner-up needs a few more.
