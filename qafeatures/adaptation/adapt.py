@@ -150,7 +150,11 @@ def adapt(
         answers = trials.calibrated(kept)
         used = {name for trial in trials.all for name in trial.features}
         if constant := [each.name for each in given or () if each.name not in used]:
-            notes.append(f"Constant on the text as this model reads it: {', '.join(constant)}.")
+            notes.append(f"These features give every word the same value: {', '.join(constant)}.")
+        if kept.rate and start.manifest.second_stage:
+            notes.append(
+                f"Only the first stage of {name} was fine-tuned, and it now answers alone."
+            )
         notes += sorted({line["warning"] for line in answers.lines if "warning" in line})
         strict = answers.abstaining_for(precision) if precision else answers
         fingerprint = start.fingerprint | Fingerprint.of(folds.examples)

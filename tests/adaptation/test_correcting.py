@@ -149,7 +149,7 @@ def test_unreadable_rows_teach_no_abstaining_and_a_constant_feature_is_named():
     blank = [{"id": n, "context": "", "question": "Who?", "answers": []} for n in range(12)]
     result = qafeatures.adapt(market() + blank, TINY, [typed_feature(), never], method="correct")
     assert not result.reader.learnt_to_abstain
-    assert "Constant on the text as this model reads it: never." in result.notes
+    assert "These features give every word the same value: never." in result.notes
 
 
 def test_a_second_correction_builds_on_the_first(adapted, tmp_path):

@@ -12,6 +12,8 @@ from qafeatures.adaptation.methods import Trial, TuningRace
 from qafeatures.adaptation.tuning import FineTuning
 from qafeatures.corpus import read_examples
 from qafeatures.evaluation.folds import Folds
+from qafeatures.runtime.manifest import SecondStage, copy_export
+from qafeatures.runtime.stages import add_second_stage
 from tests.adaptation.invented import TINY, market, typed_feature
 
 FOLDS = Folds(read_examples(market(400)))
@@ -85,6 +87,15 @@ def test_a_correction_of_tuned_weights_is_kept_if_it_pays(monkeypatch):
     result = qafeatures.adapt(market(40), TINY, [typed_feature()], method="fine-tune")
     assert [row["method"] for row in result.rows if row["kept"]] == ["fine-tuned, then corrected"]
     assert len(result.reader.corrections) == 1 and result.expected_f1.value > 90
+
+
+def test_a_note_says_that_fine_tuning_dropped_the_second_stage(monkeypatch, tmp_path):
+    monkeypatch.setattr(FineTuning, "fit", lambda *_, **__: qafeatures.load(TINY, threads=1))
+    copy_export(TINY, tmp_path)
+    add_second_stage(tmp_path, TINY.parents[1] / "export-v1-encoder/reader", SecondStage())
+    result = qafeatures.adapt(market(40), tmp_path, [], method="fine-tune", threads=1)
+    assert result.reader.manifest.second_stage is None
+    assert any("it now answers alone" in note for note in result.notes)
 
 
 @pytest.mark.slow

@@ -16,7 +16,7 @@
       keys { type: 'function', [if question_value != 0 then 'question_value']: question_value },
       { type: 'function', feature: keys, embedding_dim: embedding_dim },
     ),
-  // Any function of the library, by its name. docs/tasks/features.md lists them.
+  // Any function of the library, by its name. docs/reference/library.md lists them.
   built_in:: self.own,
 
   // How the features join the word vectors: 'narrow', 'project', 'widen' or 'concatenate'.
