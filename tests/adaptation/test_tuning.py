@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 
+from qafeatures.adaptation.methods import quick_library
 from qafeatures.adaptation.tuning import FineTuning, load_trainable, why_not_tunable
 from qafeatures.corpus import Example, read_examples
 from qafeatures.errors import SetupError
@@ -166,6 +167,19 @@ def test_added_features_start_at_zero_and_learn_whatever_their_kind(model, tmp_p
     file.write_text(IDEAS.replace("< 4", "< 5"))
     with pytest.raises(FeatureError, match="already has added_ideas:items"):
         FineTuning(tuned, len(EXAMPLES), tmp_path, 1).fit(EXAMPLES, 1e-9, make_features(file))
+
+
+@pytest.mark.parametrize(("count", "rate"), [(1, 0.01), (5, 0.01), (20, 0.0025)])
+def test_many_added_features_share_one_learning_rate(count, rate, tmp_path, monkeypatch):
+    rates = []
+
+    def note_rates(trainer):
+        rates.extend(group["initial_lr"] for group in trainer.optimizer.param_groups)
+
+    monkeypatch.setattr(CurveTrainer, "train", note_rates)
+    method = FineTuning(Reader(WORD_READER), len(EXAMPLES), tmp_path, threads=1)
+    method.fit(EXAMPLES, 1e-5, quick_library()[:count])
+    assert sorted(set(rates)) == pytest.approx([1e-5, rate])
 
 
 def test_a_reader_without_its_weights_says_why_it_cannot_be_tuned(tmp_path):
