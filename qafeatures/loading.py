@@ -59,6 +59,10 @@ def load_reader(
     folder = reader_path(model if isinstance(model, str) else Path(model))
     if is_export(folder):
         return Reader(folder, threads, packages)
+    if not folder.exists() and os.fspath(model) in NAMES:
+        raise MissingPiece(
+            f"{model} is no file or folder. For the shipped reader, give its name as a string."
+        )
     if not folder.exists() and looks_like_a_path(os.fspath(model)):
         raise MissingPiece(f"{model} is no file or folder. Check the path.")
     if not all(map(importlib.util.find_spec, ("allennlp", "onnxscript"))):

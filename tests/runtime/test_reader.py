@@ -173,6 +173,8 @@ def test_paths(monkeypatch):
     assert qafeatures.load("~/reader").folder == TINY
     with pytest.raises(UserError, match="no file or folder"):
         qafeatures.load("./squad3")
+    with pytest.raises(UserError, match="give its name as a string"):
+        qafeatures.load(Path("squad1"))
 
 
 def test_the_manuals_example(reader, monkeypatch):
