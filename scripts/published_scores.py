@@ -20,10 +20,16 @@ from pathlib import Path
 from typing import cast
 
 import numpy as np
-from more_itertools import only
+from more_itertools import last, only
 
 from qafeatures.errors import refuse_newer
-from qafeatures.evaluation.intervals import ALPHA, ArticleScores, by_article, fixed_difference
+from qafeatures.evaluation.intervals import (
+    ALPHA,
+    ArticleScores,
+    Estimate,
+    by_article,
+    fixed_difference,
+)
 from qafeatures.files import write_text
 from qafeatures.pages.wording import interval, signed
 from qafeatures.study.statistics.scores import always_abstaining, question_scores
@@ -79,19 +85,26 @@ class RunScore:
     em: float
     f1: ArticleScores
 
+    @property
+    def estimate(self) -> Estimate:
+        """The F1, with its interval over articles."""
+        nothing = replace(self.f1, means=np.zeros_like(self.f1.means))
+        return fixed_difference(self.f1, nothing).with_interval(ALPHA)
+
 
 def describe(paper: Paper, folder: Path) -> tuple[list[dict[str, str]], list[str]]:
     """A table row for each of a study's runs, and the sentences that go under the table."""
     study = StudyFolder(folder).read()
-    curves = _curves(study, folder)
-    finished = len(curves) == len(study.records)
-    scores = _final_scores(study, paper.sets) if finished else _scores_so_far(curves)
+    finished = len(_curves(study, folder)) == len(study.records)
+    if finished:
+        scores = _final_scores(study, paper.sets)
+    else:
+        scores = last(_scores_by_epoch(study, folder), default={})
     rows, sentences = [], []
     for variant, score in scores.items():
         epochs = score.examples / study.manifest.training[variant].used
-        so_far = f"{epochs:.1f} of {paper.epochs}, unfinished"
-        nothing = replace(score.f1, means=np.zeros_like(score.f1.means))
-        f1 = fixed_difference(score.f1, nothing).with_interval(ALPHA)
+        so_far = f"{epochs:.0f} of {paper.epochs}"
+        f1 = score.estimate
         rows.append(
             {
                 "Model": f"{paper.authors}, `{variant}`",
@@ -104,14 +117,30 @@ def describe(paper: Paper, folder: Path) -> tuple[list[dict[str, str]], list[str
         )
     if not finished:
         sentences.append(
-            "An unfinished row gives the last validation that all of its study's rows have "
-            "reached, and not the score that the run will end with."
+            "A row with fewer than all of its epochs gives the score after the last epoch that "
+            "every run of its study finished."
         )
         if floor := always_abstaining(study).get(study.manifest.selection_set.name):
             sentences.append(f"Always abstaining scores {floor:.1f} F1 on those questions.")
     if paper.contrast and scores.keys() >= set(paper.contrast):
         sentences += _describe_contrast(paper, paper.contrast, study, scores, finished)
     return rows, sentences
+
+
+def contrast_by_epoch(variants: tuple[str, str], folder: Path) -> list[dict[str, str]]:
+    """A table row for each epoch: the F1 of a variant and of its reference, and the difference."""
+    epochs = _scores_by_epoch(StudyFolder(folder).read(), folder)
+    return [
+        {"Epoch": str(number)}
+        | {f"`{name}`": f"{scores[name].estimate.value:.1f}" for name in reversed(variants)}
+        | {"Difference in F1": _difference(scores, variants)}
+        for number, scores in enumerate(epochs, 1)
+    ]
+
+
+def _difference(scores: Mapping[str, RunScore], variants: tuple[str, str]) -> str:
+    found = fixed_difference(*(scores[each].f1 for each in variants)).with_interval(ALPHA)
+    return f"{signed(found.value, 1)} {interval(found.low, found.high, 1)}"
 
 
 def _describe_contrast(
@@ -121,21 +150,18 @@ def _describe_contrast(
     scores: Mapping[str, RunScore],
     finished: bool,
 ) -> list[str]:
-    def difference(scores: Mapping[str, RunScore]) -> str:
-        found = fixed_difference(*(scores[each].f1 for each in variants)).with_interval(ALPHA)
-        return f"{signed(found.value, 1)} {interval(found.low, found.high, 1)}"
-
     ours, theirs = (float(paper.scores[each].partition("/")[2]) for each in variants)
     sentences = [
-        f"{'At the end' if finished else 'So far'}, `{variants[0]}` minus `{variants[1]}` is "
-        f"{difference(scores)} F1, where {paper.authors} ends at {signed(ours - theirs, 1)}."
+        f"{'At the end' if finished else 'At that epoch'}, `{variants[0]}` minus `{variants[1]}` "
+        f"is {_difference(scores, variants)} F1, where {paper.authors} ends at "
+        f"{signed(ours - theirs, 1)}."
     ]
     if finished:
         held_out = study.manifest.verdict_set.name
         articles = len(set(study.questions[held_out].documents))
         sentences.append(
             f"On the {articles} articles that chose no weights, it is "
-            f"{difference(_final_scores(study, [held_out]))}."
+            f"{_difference(_final_scores(study, [held_out]), variants)}."
         )
     return sentences
 
@@ -155,17 +181,22 @@ def _final_scores(study: Study, sets: Sequence[str]) -> dict[str, RunScore]:
     }
 
 
-def _scores_so_far(curves: Mapping[str, Sequence[CurvePoint]]) -> dict[str, RunScore]:
-    """Each variant's score on the selection set, at the last validation that all have reached."""
-    last_shared = min(map(len, curves.values())) - 1
-    scores = {}
-    for variant, curve in curves.items():
-        point = curve[last_shared]
-        sums = cast(ArticleSums, point.articles)
-        sizes = np.array(sums.questions)
-        f1 = ArticleScores(np.array([sums.f1_sums]) / sizes, sizes / sizes.sum(), sizes.sum())
-        scores[variant] = RunScore(point.examples, point.em, f1)
-    return scores
+def _scores_by_epoch(study: Study, folder: Path) -> list[dict[str, RunScore]]:
+    """Each variant's score on the selection set, after each epoch that all have finished."""
+    by_variant = {}
+    for variant, curve in _curves(study, folder).items():
+        epoch = study.manifest.training[variant].used
+        if scores := [_score_at(point) for point in curve if point.examples % epoch == 0]:
+            by_variant[variant] = scores
+    epochs = zip(*by_variant.values(), strict=False)
+    return [dict(zip(by_variant, scores, strict=True)) for scores in epochs]
+
+
+def _score_at(point: CurvePoint) -> RunScore:
+    sums = cast(ArticleSums, point.articles)
+    sizes = np.array(sums.questions)
+    f1 = ArticleScores(np.array([sums.f1_sums]) / sizes, sizes / sizes.sum(), sizes.sum())
+    return RunScore(point.examples, point.em, f1)
 
 
 def _curves(study: Study, folder: Path) -> dict[str, list[CurvePoint]]:

@@ -28,6 +28,7 @@ IMAGES = ROOT / "docs/images"
 BLOCK = re.compile(r"(?P<mark><!-- results/(?P<study>\w+) -->\n).*?(?=<!-- end -->)", re.DOTALL)
 SCREENED = re.compile(BLOCK.pattern.replace("results/", "screened/"), re.DOTALL)
 RECIPES_BLOCK = re.compile(r"(?P<mark><!-- recipes -->\n).*?(?=<!-- end -->)", re.DOTALL)
+EPOCHS_BLOCK = re.compile(r"(?P<mark><!-- epochs -->\n).*?(?=<!-- end -->)", re.DOTALL)
 CLAIMS = re.compile(r"(?P<mark><!-- claims -->\n).*?(?=<!-- end -->)", re.DOTALL)
 
 PUBLISHED = {"smith_table": SMITH.scores, "wu_long": WU.scores}
@@ -148,6 +149,10 @@ def recipes_table() -> str:
     return f"{markdown(rows)}\n{' '.join(sentences)}\n" if sentences else markdown(rows)
 
 
+def epochs_table() -> str:
+    return markdown(published_scores.contrast_by_epoch(SMITH.contrast, ROOT / "results/smith_full"))
+
+
 def screened(study: str) -> dict[str, screened_and_trained.Gains]:
     return screened_and_trained.gains(ROOT / "results" / study, read(study))
 
@@ -158,6 +163,7 @@ def with_current_tables(page: str) -> str:
         page,
     )
     page = RECIPES_BLOCK.sub(lambda block: f"{block['mark']}\n{recipes_table()}\n", page)
+    page = EPOCHS_BLOCK.sub(lambda block: f"{block['mark']}\n{epochs_table()}\n", page)
     page = CLAIMS.sub(lambda block: f"{block['mark']}\n{claims_table()}\n", page)
     return BLOCK.sub(lambda block: f"{block['mark']}\n{table(block['study'])}\n", page)
 

@@ -29,9 +29,9 @@ def interrupt(folder, variant, validations):
     folder.run_path(run).mkdir()
     points, sums = [], []
     for number, f1s in enumerate(validations, 1):
-        cost = {"examples": 60 * number, "minutes": number}
+        cost = {"examples": 50 * number, "minutes": number}
         points.append(cost | {"em": 10, "f1": np.mean(f1s), "avna": 50, "questions": 20, "loss": 1})
-        sums.append({"examples": 60 * number, "f1_sums": [10 * f1 for f1 in f1s]})
+        sums.append({"examples": 50 * number, "f1_sums": [10 * f1 for f1 in f1s]})
         sums[-1]["questions"] = [10, 10]
     for name, lines in (("curve.jsonl", points), ("curve_by_article.jsonl", sums)):
         (folder.run_path(run) / name).write_text("".join(json.dumps(x) + "\n" for x in lines))
@@ -57,20 +57,32 @@ def test_finished_runs_give_their_contrast_on_the_papers_articles_and_on_the_oth
     assert sentences[0].startswith("At the end") and sentences[0].endswith("ends at +2.4.")
 
 
-def test_unfinished_runs_are_shown_at_the_last_validation_that_both_have_reached(folder):
-    interrupt(folder, "baseline", [(20, 22), (40, 42), (90, 92)])
-    interrupt(folder, "exact_match", [(30, 32), (44, 47)])
+def test_unfinished_runs_are_shown_at_the_last_epoch_that_both_have_finished(folder):
+    interrupt(folder, "baseline", [(20, 22), (40, 42), (60, 62), (90, 92)])
+    interrupt(folder, "exact_match", [(30, 32), (44, 47), (70, 72)])
     rows, sentences = copied(folder)
-    assert [row["Epochs"] for row in rows] == ["1.2 of 4, unfinished"] * 2
+    assert [row["Epochs"] for row in rows] == ["1 of 4"] * 2
     assert [row["Our EM / F1"] for row in rows] == ["10.0 / 41.0", "10.0 / 45.5"]
     # The articles gain 4 and 5, and Student's t with one degree of freedom is 12.7.
-    assert sentences[-1].startswith("So far, `exact_match` minus `baseline` is +4.5 [-1.9, +10.9]")
+    assert "`exact_match` minus `baseline` is +4.5 [-1.9, +10.9]" in sentences[-1]
     assert "Always abstaining scores 33.3" in sentences[1]
     published_scores.copy_progress(folder.path, folder.path)  # as when it runs in results/
     assert published_scores.describe(PAPER, folder.path) == (rows, sentences)
 
 
-@pytest.mark.parametrize(("validations", "epochs"), [([], "4"), ([(1, 2)], "0.6 of 4, unfinished")])
+def test_the_contrast_has_a_row_for_each_epoch_that_both_have_finished(folder):
+    interrupt(folder, "baseline", [(0, 0), (40, 42), (0, 0), (50, 52), (0, 0), (60, 62)])
+    interrupt(folder, "exact_match", [(0, 0), (44, 47), (0, 0), (50, 53), (0, 0)])
+    published_scores.copy_progress(folder.path, folder.path)
+    rows = published_scores.contrast_by_epoch(PAPER.contrast, folder.path)
+    assert list(rows[0]) == ["Epoch", "`baseline`", "`exact_match`", "Difference in F1"]
+    assert [list(row.values()) for row in rows] == [
+        ["1", "41.0", "45.5", "+4.5 [-1.9, +10.9]"],
+        ["2", "51.0", "51.5", "+0.5 [-5.9, +6.9]"],
+    ]
+
+
+@pytest.mark.parametrize(("validations", "epochs"), [([], "4"), ([(1, 2), (3, 4)], "1 of 4")])
 def test_a_run_that_was_never_validated_has_no_row(folder, validations, epochs):
     interrupt(folder, "exact_match", [])
     if validations:
