@@ -24,7 +24,7 @@ from qafeatures.runtime.shipped import FIRST_STAGES, READERS
 #: The keys of each reader's second stage, and its threshold for abstaining. They were
 #: chosen on Smith's 16 articles.
 RECIPES = {
-    "squad1-plus": (SecondStage(skip_above=0.95), 1.0),
+    "squad1-plus": (SecondStage(skip_above=0.95, by_overlap=True), 1.0),
     "squad2-plus": (SecondStage(), 0.35),
 }
 
