@@ -86,11 +86,13 @@ def find_function(reference: str, code: UserCode | None = None) -> Callable:
         )
     module, _, name = reference.rpartition(":")
     load = code.import_module if code else import_module
-    known = functions_in(load(module)) if module else library_functions()
+    loaded = load(module) if module else None
+    known = functions_in(loaded) if loaded else library_functions()
     if name not in known:
         nearest = difflib.get_close_matches(name, known, n=1)
         hint = "" if module else " Name one of your own as module:function."
-        place = f"The module {module} defines" if module else "The library has"
+        file = f" ({path})" if (path := getattr(loaded, "__file__", None)) else ""
+        place = f"The module {module}{file} defines" if module else "The library has"
         raise FeatureError(
             f'{place} no feature "{name}".'
             + (f' The nearest is "{nearest[0]}".' if nearest else hint)

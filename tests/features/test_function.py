@@ -137,8 +137,10 @@ def test_a_files_features_are_the_public_functions_that_it_defines(module, tmp_p
     assert [each.reference for each in made] == ["ideas:b", "ideas:a", "noise", "bigram_match"]
     assert named_files(made) == [str(tmp_path / "ideas.py")]
     assert [each.name for each in make_features("ideas.py:a")] == ["a"]
-    with pytest.raises(SetupError, match='defines no feature "join"'):
+    with pytest.raises(SetupError) as refusal:
         make_features("ideas:join")
+    file = tmp_path / "ideas.py"
+    assert str(refusal.value) == f'The module ideas ({file}) defines no feature "join".'
 
 
 def test_two_files_of_one_name_are_two_modules(module, tmp_path):
