@@ -48,13 +48,18 @@ from qafeatures.loading import load_reader
 from qafeatures.runtime.reader import Reader
 
 METHODS = ("auto", "correct", "fine-tune", "calibrate")
-#: Fewer questions with an answer say too little of any method.
+#: With fewer answerable questions than this, the methods cannot be compared.
 FEWEST_QUESTIONS = 30
 #: The precision for which the share of answered questions is given, if none was asked for.
 _USUAL_PRECISION = 0.9
-#: Features are first tried on about this many questions, each with a wrong passage.
+#: Before any fitting, features are checked on about this many questions, each with a wrong passage.
 _TRIED_ELSEWHERE = 20
 _NO_STACK = "Fine-tuning needs the training stack, which `qafeatures setup` installs."
+_ONE_DOCUMENT = (
+    "All the questions are on one document, so they cannot show what another subject looks like, "
+    "and the reader may answer questions that have nothing to do with its passage. To teach it to "
+    "abstain, add questions on other documents, or ten or more that have no answer."
+)
 #: A program that deletes a folder as soon as its standard input has a line, or is closed.
 _WATCHER = """
 import shutil, signal, sys
@@ -159,8 +164,12 @@ def adapt(
         strict = answers.abstaining_for(precision) if precision else answers
         fingerprint = start.fingerprint | Fingerprint.of(folds.examples)
         final = kept.final()
+        calibration = (strict or answers).calibration
+        abstains_by_subject = not (final.learnt_to_abstain or calibration.by_confidence)
+        if abstains_by_subject and len({example.document for example in folds.examples}) == 1:
+            notes.append(_ONE_DOCUMENT)
         with code_from(work):
-            export(final, (strict or answers).calibration, fingerprint, scratch.path / "reader")
+            export(final, calibration, fingerprint, scratch.path / "reader")
         rows = table(trials.all, kept, folds)
 
     reader = Reader(scratch.path / "reader", threads or start.threads, start.packages)
@@ -248,7 +257,10 @@ class _Trials:
         return trials
 
     def _calibrate(self, trial: Trial) -> HeldOutAnswers:
-        """The untouched reader gets no new threshold, since that is another trial."""
+        """A trial's calibrated answers.
+
+        The untouched reader gets no new threshold, since that is what the trial "calibrated" adds.
+        """
         start, folds = self._start.calibration, self._folds
         threshold = trial is not self.all[0] and needs_threshold(trial.readers[0], folds.examples)
         return calibrated_answers(trial.readers, folds, start, self._fitted_on, threshold)

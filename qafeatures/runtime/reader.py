@@ -102,11 +102,12 @@ class Reader:
             self._add(correction)
 
     def __reduce__(self) -> tuple[type, tuple]:
-        """Another process opens the folder again."""
+        """Pickling stores only the folder's path, so another process loads the reader again."""
         return Reader, (self.folder.absolute(), self.threads, self.packages)
 
     def with_calibration(self, calibration: Calibration | None) -> "Reader":
-        """A reader for this process that shares this one's network, with another calibration."""
+        """A copy that shares this reader's network, with another calibration. It lasts only in
+        memory: pickling it gives the reader that is in the folder."""
         twin = object.__new__(Reader)
         vars(twin).update(vars(self), calibration=calibration)
         return twin
@@ -130,7 +131,7 @@ class Reader:
 
     @property
     def provenance(self) -> list[object]:
-        """What decides its answers, beside the present contents of its folder."""
+        """What its answers depend on other than the files in its folder, for a cache's key."""
         added = (x.feature.key for each in self.corrections for x in each.features)
         return [*self._inputs.provenance, self.calibration, *added]
 
@@ -311,10 +312,19 @@ class Reader:
     def explain(self, example: Example) -> Explanation | None:
         """Which features of its last correction moved the best span in this passage, and how far.
 
-        It is None if the reader has no correction, or if that leaves the answer as it was.
+        It is None if the reader has no correction, or if that leaves the answer as it was. The best
+        span is explained even where the reader would abstain. A long passage is searched, as for an
+        answer, and the explanation is of the part that has the best span.
         """
         if not self.corrections:
             return None
+        if is_long(example.passage) and not example.error:
+            with closing(LastIndex()) as index_of:
+                line, found = self._search(example, [index_of(example.passage)], None, 1, None)
+            calls.require_sound([line.get("error")], many=False)
+            if not found:
+                return None
+            example = _part_with_answer(line, found).verdict.answers.question.example
         (answers,) = self.engine.read([example], self._decoder(), lambda answers: answers)
         if isinstance(answers, Example):
             raise calls.QuestionError(answers.error)
@@ -368,7 +378,7 @@ class Reader:
                         indexes = [index_of(example.passage)]
                         line, found = self._search(example, indexes, longest, limit, top_k)
                         line = without_places(line)
-                        spans = _spans_beside(line, found, count) if count else _NO_SPANS
+                        spans = _searched_spans(line, found, count) if count else _NO_SPANS
                     elif isinstance(result := next(results), Example):
                         line, spans = error_line(result), _NO_SPANS
                     else:
@@ -424,13 +434,18 @@ def is_long(passage: str) -> bool:
     return len(passage) > LONG_PASSAGE and len(unicodedata.normalize("NFC", passage)) > LONG_PASSAGE
 
 
-def _spans_beside(line: Line, found: Sequence[Contender], count: int) -> Likeliest:
-    """The likeliest spans of the passage that has a search's answer, or else of the first."""
+def _part_with_answer(line: Line, found: Sequence[Contender]) -> Contender:
+    """Of the parts of a long passage that were read, that with the answer, or else the first."""
+    start = found[0].passage.start if line["start"] is None else line["start"]
+    return next(x for x in found if 0 <= start - x.passage.start < len(x.passage.text))
+
+
+def _searched_spans(line: Line, found: Sequence[Contender], count: int) -> Likeliest:
+    """The likeliest spans of the part with the answer, as offsets in the whole passage."""
     if not found:
         return _NO_SPANS
-    start = found[0].passage.start if line["start"] is None else line["start"]
-    chosen = next(x for x in found if 0 <= start - x.passage.start < len(x.passage.text))
-    return chosen.verdict.answers.likeliest(count).moved(chosen.passage.start)
+    part = _part_with_answer(line, found)
+    return part.verdict.answers.likeliest(count).moved(part.passage.start)
 
 
 def _cores() -> int:

@@ -8,6 +8,7 @@ import sys
 from contextlib import chdir
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import qafeatures
@@ -17,6 +18,10 @@ from qafeatures.commands import main
 from qafeatures.corpus import Example, read_examples
 from qafeatures.errors import SetupError, UserError
 from qafeatures.features import kept_code
+from qafeatures.runtime.correction.columns import Design
+from qafeatures.runtime.correction.correction import Correction
+from qafeatures.runtime.correction.options import MODEL_COLUMNS
+from qafeatures.runtime.documents.passages import cut
 from tests.adaptation.invented import FEATURE, TINY, market, typed_feature
 from tests.screening.invented import ELSEWHERE
 
@@ -93,6 +98,33 @@ def test_the_reader_says_which_feature_moved_an_answer(adapted):
     assert next(iter(explanation.moves)) == "seller"
     assert len(adapted.reader.marks(example).flags["seller"]) == 1
     assert qafeatures.load(TINY).explain(example) is None
+
+
+def test_a_long_passage_is_explained_in_the_part_that_has_the_answer(adapted):
+    rain = "It rained on the quay all day, and Ann Lee rowed home. " * 8 + "\n\n"
+    text = f"{rain * 8}{ASKED['context']}\n\n{rain * 8}"
+    (found,) = adapted.reader.search(ASKED["question"], [text], top_k=1, threshold=1)
+    part = next(x for x in cut(0, text) if 0 <= found["start"] - x.start < len(x.text))
+    whole, alone = (Example(None, each, ASKED["question"]) for each in (text, part.text))
+    assert adapted.reader.explain(whole) == adapted.reader.explain(alone) is not None
+
+
+@pytest.mark.parametrize("weight", [-50, 50])
+def test_a_span_that_differs_only_in_markup_needs_no_explanation(weight):
+    """One of these corrections prefers the shortest span, and the other the longest."""
+    weights = weight * np.array([name == "log_length" for name in MODEL_COLUMNS], np.float32)
+    correction = Correction([], Design([], words=False), weights, may_abstain=False)
+    reader = qafeatures.load(TINY).with_correction(correction)
+    reader.manifest.no_answer_threshold = 1  # or the model alone would abstain
+    assert reader("Who rowed?", "| Ann |")["answer"] == "Ann"
+    assert reader.explain(Example(None, "| Ann |", "Who rowed?")) is None
+
+
+@pytest.mark.parametrize(("titles", "is_noted"), [(1, True), (2, False)])
+def test_one_document_cannot_teach_what_another_subject_is(titles, is_noted):
+    rows = [row | {"title": str(n % titles)} for n, row in enumerate(market())]
+    result = qafeatures.adapt(rows, TINY, [typed_feature()], method="correct", threads=1)
+    assert any("on one document" in note for note in result.notes) == is_noted
 
 
 def test_the_longest_answer_binds_a_correction_too():

@@ -31,7 +31,7 @@ from qafeatures.runtime.correction.columns import Batch, Design, Encoding, Input
 from qafeatures.runtime.correction.options import ABSTAIN, MODEL_SPANS, Options, list_options
 from qafeatures.runtime.manifest import MANIFEST_FILE, damaged
 from qafeatures.runtime.spans.decoding import Candidates
-from qafeatures.runtime.spans.lines import Answers
+from qafeatures.runtime.spans.lines import Answers, Span
 from qafeatures.runtime.trust import check_functions
 from qafeatures.text.pair import Pair
 
@@ -111,21 +111,21 @@ class Correction:
 
         `abstained` says whether the reader would give no answer without this correction.
         """
+        best, corrected = answers.best, self(answers).best
+        if best is None or corrected is None:
+            return None
+        # Spans of different tokens can be one answer, once markup is trimmed from their ends.
+        if (best.start, best.end) == (corrected.start, corrected.end) and not abstained:
+            return None
         options, batch = self._options(answers)
-        (new,), _ = batch.choose(self.scores(batch, inputs := self.inputs(batch)))
-        if answers.best is None or new == ABSTAIN:
-            return None
-        first, after = options.bounds[:2]
-        is_best = (first == answers.best.first) & (after == answers.best.last + 1)
-        if is_best[new] and not abstained:
-            return None
-        old = ABSTAIN if abstained and self.may_abstain else max(is_best.argmax(), ABSTAIN + 1)
-        moves = {}
+        new = _place_of(corrected, options)
+        old = ABSTAIN if abstained and self.may_abstain else _place_of(best, options)
+        inputs, moves = self.inputs(batch), {}
         for owner, name in enumerate([SHAPE, *(each.name for each in self.features), WORDS]):
             (part,) = linear_scores(self.weights * (self.design.owners == owner), *inputs)
             if move := float(part[new] - part[old]):
                 moves[name] = move
-        before = answers.question.example.passage[answers.best.start : answers.best.end]
+        before = answers.question.example.passage[best.start : best.end]
         ranked = dict(sorted(moves.items(), key=lambda move: -move[1]))
         return Explanation("" if abstained else before, ranked)
 
@@ -161,6 +161,12 @@ class Correction:
         stored = _Stored(features=features, words=self.design.words, may_abstain=self.may_abstain)
         write_text(folder / CORRECTION_FILE, stored.model_dump_json(indent=2) + "\n")
         np.savez_compressed(folder / WEIGHTS_FILE, weights=self.weights)
+
+
+def _place_of(span: Span, options: Options) -> int:
+    """The span's place among the options. If it is not one, the likeliest span stands in for it."""
+    first, after = options.bounds[:2]
+    return max(int(np.argmax((first == span.first) & (after == span.last + 1))), ABSTAIN + 1)
 
 
 class _StoredFeature(BaseModel):
