@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from qafeatures.adaptation.calibrating import Cases, calibrate, gather
 from qafeatures.corpus import Example
-from qafeatures.correcting.fitting import question_weights, teach_abstaining
+from qafeatures.correcting.fitting import enough_unanswerable, question_weights
 from qafeatures.evaluation.confidence import Cut, calibration_error, cuts, least_precision
 from qafeatures.evaluation.folds import Folds
 from qafeatures.evaluation.squad import DEFAULT_SCORER, abstains
@@ -105,7 +105,7 @@ class HeldOutAnswers:
 
 def needs_threshold(reader: Reader, examples: Sequence[Example]) -> bool:
     """Whether the reader never learnt to abstain, though enough of the questions have no answer."""
-    return not reader.learnt_to_abstain and teach_abstaining(examples)
+    return not reader.learnt_to_abstain and enough_unanswerable(examples)
 
 
 def calibrated_answers(
@@ -143,7 +143,9 @@ def calibrated_answers(
 
     calibration = calibrate(cases, fitted_on, start)
     if by_confidence:
-        columns = np.array([_no_answer_probabilities(lines), _worth_of_answering(examples, lines)])
+        columns = np.array(
+            [_no_answer_probabilities(lines), _gains_from_answering(examples, lines)]
+        )
         for places in folds.places:
             thresholds[places] = _best_threshold(*np.delete(columns, places, axis=1))
         calibration.by_confidence, calibration.threshold = True, _best_threshold(*columns)
@@ -169,7 +171,7 @@ def _no_answer_probabilities(lines: Sequence[Line]) -> NDArray:
     return np.array([line.get("no_answer_probability", 0.0) for line in lines])
 
 
-def _worth_of_answering(examples: Sequence[Example], lines: Sequence[Line]) -> NDArray:
+def _gains_from_answering(examples: Sequence[Example], lines: Sequence[Line]) -> NDArray:
     """What answering each question adds to the weighted F1, against abstaining."""
     has_answer = np.array([bool(example.answer_texts) for example in examples])
     pairs = zip(lines, examples, strict=True)
@@ -177,8 +179,8 @@ def _worth_of_answering(examples: Sequence[Example], lines: Sequence[Line]) -> N
     return np.where(has_answer, f1s, -1) * question_weights(examples)
 
 
-def _best_threshold(no_answer_probabilities: NDArray, worths: NDArray) -> float:
-    """The threshold with the best total worth. It lies halfway between two probabilities."""
+def _best_threshold(no_answer_probabilities: NDArray, gains: NDArray) -> float:
+    """The threshold with the best total gain from answering, halfway between two probabilities."""
     levels, places = np.unique(no_answer_probabilities, return_inverse=True)
-    best = np.bincount(places, worths).cumsum().argmax()
+    best = np.bincount(places, gains).cumsum().argmax()
     return float(np.append(levels, 1)[best : best + 2].mean())

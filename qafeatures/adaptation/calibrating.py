@@ -42,15 +42,16 @@ from qafeatures.text.tokenizer import tokenize
 _FEWEST_CASES = 30
 #: A reader that never learnt to abstain does so above this chance that the passage is unrelated.
 UNRELATED_THRESHOLD = 0.8
-#: What a question on a wrong passage counts for, beside one on its own. More would lower the
-#: confidence of right answers, and less would raise that of answers from wrong passages.
+#: The weight of a question on a wrong passage, where one on its own passage weighs 1. More would
+#: lower the confidence of right answers, and less would raise that of answers from wrong passages.
 _WRONG_PASSAGE_WEIGHT = 0.05
 #: The L2 penalty on the weight of a standardised signal, in units of one case's loss: in a fit from
 #: nothing, in a fit that adjusts known weights, and on the bias in both.
 _FRESH_PENALTY, _ADJUSTING_PENALTY, _BIAS_PENALTY = 2.0, 20.0, 1.0
 #: The network's outputs are held in memory for this many questions at a time.
 _CHUNK = 256
-_BLANK = Calibration(fitted_on="", answer={}, passage={})
+#: It has no weights, but a reader that has it computes every signal.
+BLANK_CALIBRATION = Calibration(fitted_on="", answer={}, passage={})
 
 
 class Case(NamedTuple):
@@ -90,10 +91,11 @@ def gather(
         asked: The questions.
         among: The questions whose passages make up the documents. They include `asked`.
         searches: At most this many questions are also asked of their whole document.
-        varied: The sixth and the third are of at most this many questions, and then stand for all.
+        varied: The sixth and the third are drawn from at most this many questions. Their cases are
+            weighted up to make up for the others.
     """
     engine, decoder = reader.engine, Decoder(**reader.manifest.decoder)
-    judge = reader.with_calibration(_BLANK).judge
+    judge = reader.with_calibration(BLANK_CALIBRATION).judge
 
     def verdicts(examples: Iterable[Example]) -> Iterator[PassageVerdict | None]:
         for chunk in chunked(examples, _CHUNK):
@@ -104,10 +106,10 @@ def gather(
     readings: list[tuple[Line, Signals] | None] = []
     for example, verdict in zip(asked, verdicts(map(_as_read, asked)), strict=True):
         own += [_answer_case(verdict, 1)] if verdict else []
-        is_whole = verdict and not is_long(example.passage)
-        readings.append(
-            (reader.line(verdict, 1), verdict.signals) if verdict and is_whole else None
-        )
+        if verdict and not is_long(example.passage):
+            readings.append((reader.line(verdict, 1), verdict.signals))
+        else:
+            readings.append(None)
 
     asked, among = ([each for each in examples if not each.error] for examples in (asked, among))
     few = _evenly(asked, varied or len(asked))
@@ -145,7 +147,7 @@ def calibrate(parts: Sequence[Cases], fitted_on: str, start: Calibration | None)
         fitted_on: A description of those questions, for people.
         start: The reader's calibration so far. Few cases adjust it, and many replace it.
     """
-    start = start or _BLANK
+    start = start or BLANK_CALIBRATION
     answers = [case for part in parts for case in part.answer]
     searches = [case for part in parts for case in part.passage]
     subjects = [case for part in parts for case in part.unrelated]
@@ -219,7 +221,7 @@ def _holds_answer(contender: Contender, example: Example) -> bool:
 
 
 def _as_read(example: Example) -> Example:
-    """A long passage is searched, so the reader sees only a part of it."""
+    """The example as the network sees it. A long passage is searched, so that is one paragraph."""
     return in_its_paragraph(example) if is_long(example.passage) and not example.error else example
 
 

@@ -14,7 +14,7 @@ _LARGE_GAIN = 3.0
 
 
 def choose(trials: Sequence[Trial], folds: Folds, untouched: Trial | None = None) -> Trial:
-    """The complete trial with the best F1, among those that beat what they must.
+    """The complete trial with the best F1, among those that beat every trial in `must_beat`.
 
     A tie goes to the earlier one, which changes the reader less. The `untouched` trial, if it is
     given, stays unless the best has a large lead, or is likely to beat it even after allowing for
@@ -34,7 +34,7 @@ def choose(trials: Sequence[Trial], folds: Folds, untouched: Trial | None = None
 
 
 def optimism(kept: Trial, trials: Sequence[Trial], folds: Folds) -> float:
-    """By how much the kept trial's F1 is flattered by having been chosen for being the best.
+    """The selection bias in the kept trial's F1, which comes from choosing the best of several.
 
     The choice is made again on resamples of the documents, and each winner is scored on the
     documents that its resample left out (Tsamardinos et al., 2018). A dropped trial takes the kept

@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 
 #: A gain is likely if its interval at this level is above zero, so that its chance is about 80%.
 LIKELY = 0.4
-#: These need the large word vectors, which a reader may not, and take as long as all the others.
+#: Not tried by default. They need the large word vectors, which may not be installed, and take as
+#: long as all the other features together.
 _SLOW_IN_LIBRARY = ("noise", "synonym_match", "vector_match")
 #: Fine-tuning keeps only its best rate once it has answered this many held-out questions, and only
 #: the better of the recipes with and without features after twice as many.
@@ -81,7 +82,7 @@ class Correcting:
     """Tries corrections with some features.
 
     Args:
-        start: The starting reader, whose way of cutting text they follow.
+        start: The starting reader. The corrections tokenize and normalise text as it does.
         folds: The labelled questions, in folds.
         features: The features.
     """
@@ -91,23 +92,27 @@ class Correcting:
         self._texts = Texts(folds.examples, TextSettings.of(start.manifest.text), cached=False)
         self._texts.annotate(features)
         self._values = [self._texts.values(each) for each in progress(features, "features")]
+        #: The values of the features that need no tagger.
+        self._quick = [each for each in self._values if not each.feature.layers]
 
     def of_start(self, start: Trial, candidates: CandidateTable) -> Iterator[Trial]:
-        """Corrections of the starting reader, without and with features, and without and with
-        weights for words. Features that need a tagger come last, and must clearly add."""
+        """Corrections of the starting reader, with and without features and weights for words.
+
+        Features that need a tagger are slow, so they come last, and are kept only if they beat the
+        best correction without them with 95% confidence.
+        """
         fitter = Fitter(self._texts, self._folds, candidates)
-        quick = [each for each in self._values if not each.feature.layers]
         sets: list[tuple[list[str], list[FeatureValues]]] = [([], [])]
-        if quick:
-            sets.append((["features"], quick))
-        if len(quick) < len(self._values):
-            sets.append((["features", "tags"] if quick else ["features"], self._values))
+        if self._quick:
+            sets.append((["features"], self._quick))
+        if len(self._quick) < len(self._values):
+            sets.append((["features", "tags"] if self._quick else ["features"], self._values))
         quicker: list[Trial] = []
         for parts, values in progress(sets, "correcting"):
             fit = fitter.fit(values)
             trials = [self._trial(start, "corrected", parts, fit)]
             trials.append(self._trial(start, "corrected", [*parts, "words"], fit.with_words()))
-            if len(values) > len(quick):
+            if len(values) > len(self._quick):
                 rival = max(quicker, key=lambda trial: trial.f1s.mean())
                 for trial in trials:
                     trial.must_beat.append((rival, ALPHA))
@@ -116,8 +121,7 @@ class Correcting:
 
     def of_tuned(self, tuned: Trial, candidates: CandidateTable) -> Trial:
         """A correction of tuned weights, fitted on each fold's held-out candidates."""
-        quick = [each for each in self._values if not each.feature.layers]
-        fit = Fitter(self._texts, self._folds, candidates).fit(quick, words=True)
+        fit = Fitter(self._texts, self._folds, candidates).fit(self._quick, words=True)
         trial = self._trial(tuned, "fine-tuned, then corrected", [], fit)
         trial.must_beat.append((tuned, LIKELY))
         return trial
@@ -147,7 +151,7 @@ class TuningRace:
     """Fine-tunes fold by fold, at each rate and then with the features too, and drops the losers.
 
     Args:
-        tuning: What trains.
+        tuning: Runs one fine-tuning.
         folds: The labelled questions, in folds.
         features: The user's features, if there are any.
         rival: The best trial that needs no training, or None. If that is clearly ahead of every
@@ -219,7 +223,7 @@ class TuningRace:
         return self._folds.gain(trial.f1s, self._rival.f1s, ALPHA, trial.folds).high < 0
 
     def _progress_bar(self, runs: int) -> tqdm:
-        """It says at once how long these runs will take, with a last one on all the questions."""
+        """A bar that gives the estimated time of these runs and of the final one."""
         examples = self._folds.examples
         words = float(np.mean([example.passage.count(" ") + 1 for example in examples]))
         seconds = (runs + 1) * self._tuning.seconds(len(examples) - len(examples) // 5, words)

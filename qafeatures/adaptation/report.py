@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from qafeatures.adaptation.calibrating import BLANK_CALIBRATION
 from qafeatures.adaptation.methods import Trial
 from qafeatures.archive_format import CORRECTIONS
 from qafeatures.corpus import Example
@@ -139,8 +140,8 @@ def table(trials: Sequence[Trial], kept: Trial, folds: Folds) -> list[Row]:
 
 
 def _milliseconds(reader: Reader, examples: Sequence[Example]) -> float:
-    """The median time of an answer, one at a time. A blank calibration costs what any does."""
-    reader = reader.with_calibration(Calibration(fitted_on="", answer={}, passage={}))
+    """The median time of one answer. A blank calibration takes as long as the real one will."""
+    reader = reader.with_calibration(BLANK_CALIBRATION)
     times: list[float] = []
     # On one thread, CPU time is the same thing, but unaffected by other programs.
     clock = time.process_time if reader.threads == 1 else time.perf_counter
@@ -154,7 +155,7 @@ def _milliseconds(reader: Reader, examples: Sequence[Example]) -> float:
 
 
 def _megabytes(reader: Reader) -> float:
-    """What it takes once it is saved, with the parts that the shipped readers share."""
+    """The reader's size once it is saved, including the parts that the shipped readers share."""
     folder, vectors = reader.folder, reader.manifest.vectors
     files = {x for x in folder.rglob("*") if not x.is_relative_to(folder / CORRECTIONS)}
     if reader.manifest.second_stage:

@@ -6,8 +6,8 @@ softmax of a question's scores. The fit maximises, over the questions,
     4 · Σ p · F1  +  ½ · log Σ p · exp(8 (F1 - 1))
 
 less an L2 penalty that keeps the model's own order where there is little evidence. The first term
-is the expected F1, which is what counts. The second still has a slope where the model gives every
-good option a tiny probability. The *refit* is this fit with no feature.
+is the expected F1, which is what counts. The second keeps the gradient from vanishing where the
+model gives every good option a tiny probability. The *refit* is this fit with no feature.
 """
 
 from collections.abc import Mapping, Sequence
@@ -31,8 +31,8 @@ from qafeatures.runtime.spans.lines import clean
 
 #: The L2 penalties on the model's own columns, and on the weights of words and of categories.
 _MODEL_PENALTY, _INDICATOR_PENALTY = 1.0, 2.0
-#: That on the features' columns is this times their number of features, so that many features
-#: together are expected to move a score no more than one alone does.
+#: The L2 penalty on the features' columns is this times the number of features, so that many
+#: features together are expected to move a score no more than one alone does.
 _PENALTY_PER_FEATURE = 2.5
 #: Fewer questions with no answer than this say too little of when to abstain.
 _FEWEST_UNANSWERABLE = 10
@@ -48,14 +48,17 @@ CROSS_VALIDATION: Plan = {judged: frozenset(FOLDS) - {judged} for judged in FOLD
 ALL_FOLDS = frozenset(FOLDS)
 
 
-def teach_abstaining(examples: Sequence[Example]) -> bool:
+def enough_unanswerable(examples: Sequence[Example]) -> bool:
     """Whether enough of the questions have no answer to learn when to abstain."""
     return sum(map(_is_unanswerable, examples)) >= _FEWEST_UNANSWERABLE
 
 
 def question_weights(examples: Sequence[Example]) -> NDArray[np.float32]:
-    """Together the questions with no answer weigh at most as much as the rest. Otherwise the best
-    reader might be one that never answers."""
+    """Each question's weight in a fit.
+
+    Together the questions with no answer weigh at most as much as the rest. Otherwise the best
+    reader might be one that never answers.
+    """
     has_answer = np.array([bool(example.answer_texts) for example in examples])
     has_none = np.array(list(map(_is_unanswerable, examples)))
     share = min(1, has_answer.sum() / max(has_none.sum(), 1))
@@ -63,7 +66,7 @@ def question_weights(examples: Sequence[Example]) -> NDArray[np.float32]:
 
 
 def _is_unanswerable(example: Example) -> bool:
-    """A row that cannot be read has no answer either, but teaches nothing."""
+    """Whether it is labelled as having no answer. A rejected row has none, but does not count."""
     return not (example.answer_texts or example.rejection)
 
 
@@ -147,7 +150,7 @@ class Fitter:
 
     def __init__(self, texts: Texts, folds: Folds, candidates: CandidateTable) -> None:
         self.texts, self.folds, self.candidates = texts, folds, candidates
-        self.may_abstain = teach_abstaining(texts.examples)
+        self.may_abstain = enough_unanswerable(texts.examples)
         self.question_weights = question_weights(texts.examples)
         self.blocks = [
             Block(fold, some, self)

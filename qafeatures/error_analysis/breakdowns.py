@@ -26,7 +26,7 @@ from qafeatures.evaluation.intervals import ALPHA, Estimate, corrected_alpha, me
 from qafeatures.evaluation.slices import Slice, built_in, own_groups, question_traits
 from qafeatures.features.function import FunctionFeature
 from qafeatures.runtime.correction.columns import Batch, Design, Encoding
-from qafeatures.runtime.correction.options import level_options
+from qafeatures.runtime.correction.options import unscored_options
 
 #: A group of fewer questions has no interval, since their spread says too little.
 FEWEST_QUESTIONS = 10
@@ -152,7 +152,7 @@ def find_leads(
     texts = Texts(examples, TextSettings())
     texts.annotate(features)
     spans = (np.array([each.span, each.gold_span]) for each in errors)
-    options = [level_options(x.passage, y) for x, y in zip(texts.pairs, spans, strict=True)]
+    options = [unscored_options(x.passage, y) for x, y in zip(texts.pairs, spans, strict=True)]
     batch = Batch(options, texts.pairs, may_abstain=False)
     leads = []
     for feature in progress(features, "features"):

@@ -51,8 +51,8 @@ CHOICE_SIGNALS = (
 )
 
 #: No regression reads this signal. It tells whether the question asks about something in particular
-#: that the passage lacks. "What does the writer like?" may share no word with its passage, and
-#: does not.
+#: that the passage lacks. A vague question, such as "What does the writer like?", may share no word
+#: with its passage, and yet lack no subject.
 LACKS_SUBJECT = "lacks_subject"
 
 #: Two words whose vectors have this cosine are taken to say the same, such as "fee" and "costs".

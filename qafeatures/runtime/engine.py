@@ -106,8 +106,8 @@ class Engine:
     def start_logits(self, example: Example) -> tuple[NDArray, NDArray]:
         """For each token of the passage, its first character and its logit as an answer's start.
 
-        A search compares sentences by these. They are chosen already, so of two stages only the
-        second reads them.
+        A search compares sentences by these. It has chosen the sentences already, so a reader with
+        two stages skips its first stage here.
         """
         if self.second_stage:
             return self.second_stage.engine.start_logits(example)

@@ -129,7 +129,7 @@ class Retraining:
         write_reader(trained, target, options, self._shared)
 
     def _instances_of(self, examples: Sequence[Example]) -> list[Instance]:
-        """The instances of those that can be trained on. Each is made, and indexed, only once."""
+        """Instances of the examples that can be trained on. Each is made and indexed only once."""
         usable = {(e.id, e.passage, e.question, e.label): e for e in examples if not e.rejection}
         new = {key: example for key, example in usable.items() if key not in self._instances}
         questions = self._prepare(list(enumerate(new.values(), len(self._instances))))
@@ -151,7 +151,11 @@ class Retraining:
 
     def _train(self, model: SpanModel, instances: list[Instance], epochs: int, rate: float) -> None:
         loader = _build(
-            DataLoader, self._config["data_loader"], None, reader=_Given(), data_path=instances
+            DataLoader,
+            self._config["data_loader"],
+            None,
+            reader=_InMemoryReader(),
+            data_path=instances,
         )
         loader.index_with(self._vocabulary)
         keys = deepcopy(self._config["trainer"])
@@ -161,8 +165,8 @@ class Retraining:
             _build(Trainer, keys, Path(run), model=model, data_loader=loader).train()
 
 
-class _Given(DatasetReader):
-    """Gives a data loader the instances that stand in for its path."""
+class _InMemoryReader(DatasetReader):
+    """Lets a data loader take a list of instances as its `data_path`."""
 
     def _read(self, instances: Sequence[Instance]) -> Iterator[Instance]:
         return iter(instances)
@@ -182,7 +186,7 @@ def _long_answer(instances: Sequence[Instance]) -> int:
 
 
 def _recipe(start: Reader, new_features: int) -> Config:
-    """The config that goes on training `start`, but for its data. It abstains as `start` does."""
+    """The config for fine-tuning `start`, without data paths. It keeps `start`'s threshold."""
     import_named(start.folder, start.packages)
     manifest, named = start.manifest, [*plugins(working_folder=False), *start.packages]
     windows = {"size": manifest.window_size, "overlap": manifest.window_overlap}

@@ -60,8 +60,8 @@ WORD_BUCKETS = 2**14
 _LENGTHS = np.array([2, 3, 5, 8, 13, 21])
 #: A categorical feature with up to this many values is treated as flags, with ten columns each.
 _FEW_CATEGORIES = 4
-#: A correction abstains above this `no_answer_probability`, where abstaining is worth more than its
-#: best span.
+#: A correction abstains above this `no_answer_probability`, where abstaining has a higher expected
+#: F1 than its best span.
 THRESHOLD = 0.5
 
 #: Columns and indicators, as `logit.Choices` takes them.
@@ -102,14 +102,14 @@ class Batch:
     def choose(self, scores: NDArray) -> tuple[NDArray, NDArray]:
         """Each question's best span under these scores, and its `no_answer_probability`.
 
-        The best span has the highest expected overlap with the true answer, measured as F1 is.
-        That is its worth, and abstaining is worth its own probability.
+        The best span has the highest expected F1 against the true answer. The expected F1 of
+        abstaining is its probability, and `no_answer_probability` is that as a share of the two.
         """
         probabilities = softmax(scores) * np.isfinite(scores)
         first, after = self._bounds[:2]
-        best, worth = best_overlap(first, after, probabilities * self.is_span)
+        best, expected_f1 = best_overlap(first, after, probabilities * self.is_span)
         abstaining = probabilities[:, ABSTAIN]
-        return best, abstaining / (abstaining + worth)
+        return best, abstaining / (abstaining + expected_f1)
 
     def answers(self, scores: NDArray) -> NDArray:
         """Each question's option at the usual threshold: its best span, or abstaining."""

@@ -113,8 +113,8 @@ def _shared_subject(pair: Pair) -> list[float]:
     return [4 * shared, 2 * math.log1p(len(absent)), 4 * math.log1p(names), 4 * (shared == 0)]
 
 
-def level_options(passage: AnnotatedText, offsets: NDArray) -> Options:
-    """Options for just these (spans, 2) characters, of which a model says nothing."""
+def unscored_options(passage: AnnotatedText, offsets: NDArray) -> Options:
+    """Options for the spans at these (spans, 2) offsets, with no model: all its columns are 0."""
     bounds = _Layout(passage).bounds(*_token_spans(passage, offsets))
     zeros = np.zeros((len(MODEL_COLUMNS), 1 + len(offsets)), np.float32)
     return Options(bounds, np.vstack([[0, 0], offsets]), zeros[0], zeros)

@@ -22,6 +22,7 @@ from more_itertools import unique_everseen
 from qafeatures.corpus import Example
 from qafeatures.corpus.checking import check_passage
 from qafeatures.corpus.example import Fault
+from qafeatures.evaluation.squad import abstains
 from qafeatures.runtime.calibration import Signals, Weights, chances
 from qafeatures.runtime.calls import QuestionError
 from qafeatures.runtime.documents.index import Index, best_hits
@@ -50,7 +51,7 @@ PLACE = ("source", "line", "page", "paragraph", "sentence")
 #: The most characters of a sentence that are kept, on each side of its answer.
 _SENTENCE_REACH = 400
 #: Log probabilities from the second reading are clipped to this.
-_HOPELESS = -12
+_LOWEST_LOG_PROBABILITY = -12
 
 
 @contextmanager
@@ -183,7 +184,7 @@ def _compare(example: Example, sentences: list[tuple[int, str]], engine: Engine)
     if engine.second_stage and engine.second_stage.engine.manifest.abstains:
         odds = engine.second_stage.answer_odds([excerpt(example, [each]) for each in sentences])
         alone = odds - log_total(odds)
-    clipped = np.maximum([finals, alone], _HOPELESS).T.tolist()
+    clipped = np.maximum([finals, alone], _LOWEST_LOG_PROBABILITY).T.tolist()
     return [dict(zip(("final", "alone"), each, strict=True)) for each in clipped]
 
 
@@ -231,7 +232,7 @@ def merged_line(
         found |= {"no_answer_probability": verdict.no_answer_at(share), **place}
         return found | {"sentence": passage.text[first:after]}
 
-    def worth(found: Line) -> float:
+    def rank_key(found: Line) -> float:
         return found["score"] if found["confidence"] is None else found["confidence"]
 
     lists = [
@@ -244,12 +245,12 @@ def merged_line(
     ranked: list[Line] = []
     if lists:
         # Only a passage's own best can lead, so the answer does not depend on `top_k`.
-        winner = max(range(len(lists)), key=lambda number: worth(lists[number][0]))
+        winner = max(range(len(lists)), key=lambda number: rank_key(lists[number][0]))
         best, verdict = lists[winner][0], contenders[winner].verdict
-        others = sorted((x for each in lists for x in each), key=worth, reverse=True)
+        others = sorted((x for each in lists for x in each), key=rank_key, reverse=True)
         ranked = list(unique_everseen([best, *others], lambda found: wording(found["answer"])))
         no_answer = best["no_answer_probability"]
-        given = best if no_answer <= threshold else nothing | verdict.describe(None)
+        given = nothing | verdict.describe(None) if abstains(no_answer, threshold) else best
         line = answer_line(example, given, no_answer)
     return line | ({"top_answers": ranked[:top_k]} if top_k else {})
 

@@ -5,7 +5,7 @@ import pytest
 from scipy.special import softmax
 
 from qafeatures.runtime.correction.columns import Batch, Design, Encoding
-from qafeatures.runtime.correction.options import MOST_SPANS, level_options, list_options
+from qafeatures.runtime.correction.options import MOST_SPANS, list_options, unscored_options
 from qafeatures.runtime.spans.decoding import Likeliest
 from qafeatures.text.annotated import AnnotatedText
 from qafeatures.text.pair import Pair
@@ -26,7 +26,7 @@ SPANS = [np.sort(RANDOM.integers(len(text), size=(RANDOM.integers(1, 9), 2))) fo
 @pytest.fixture(scope="module")
 def batch():
     options = [
-        level_options(text, np.c_[text.offsets[spans[:, 0], 0], text.offsets[spans[:, 1], 1]])
+        unscored_options(text, np.c_[text.offsets[spans[:, 0], 0], text.offsets[spans[:, 1], 1]])
         for text, spans in zip(TEXTS, SPANS, strict=True)
     ]
     return Batch(options, [Pair(text, annotated("Who?"), {}) for text in TEXTS], may_abstain=True)
