@@ -55,11 +55,6 @@ _USUAL_PRECISION = 0.9
 #: Before any fitting, features are checked on about this many questions, each with a wrong passage.
 _TRIED_ELSEWHERE = 20
 _NO_STACK = "Fine-tuning needs the training stack, which `qafeatures setup` installs."
-_ONE_DOCUMENT = (
-    "All the questions are on one document, so they cannot show what another subject looks like, "
-    "and the reader may answer questions that have nothing to do with its passage. To teach it to "
-    "abstain, add questions on other documents, or ten or more that have no answer."
-)
 #: A program that deletes a folder as soon as its standard input has a line, or is closed.
 _WATCHER = """
 import shutil, signal, sys
@@ -99,9 +94,10 @@ def adapt(
         features: Functions, names in the library, "module:function" references or `.py` files. By
             default a correction tries the library's quick features, and with an empty list none.
         method: "correct" fits a small model that reorders the reader's candidates, which takes
-            seconds and needs no PyTorch. "fine-tune" trains the reader's weights, and keeps them in
-            any case. "auto" tries both, or only the first where the second cannot run. "calibrate"
-            changes nothing but the reader's confidence and its threshold.
+            seconds and needs no PyTorch. "fine-tune" trains the reader's weights, and keeps them
+            even if they do not beat the starting reader. "auto" tries both, or only the first where
+            the second cannot run. "calibrate" changes nothing but the reader's confidence and its
+            threshold.
         precision: Make the reader abstain so that this share of its answers is right, such as 0.9.
             If the questions cannot assure that, there is a warning, and no such threshold.
         threads: How many threads to compute with.
@@ -164,12 +160,8 @@ def adapt(
         strict = answers.abstaining_for(precision) if precision else answers
         fingerprint = start.fingerprint | Fingerprint.of(folds.examples)
         final = kept.final()
-        calibration = (strict or answers).calibration
-        abstains_by_subject = not (final.learnt_to_abstain or calibration.by_confidence)
-        if abstains_by_subject and len({example.document for example in folds.examples}) == 1:
-            notes.append(_ONE_DOCUMENT)
         with code_from(work):
-            export(final, calibration, fingerprint, scratch.path / "reader")
+            export(final, (strict or answers).calibration, fingerprint, scratch.path / "reader")
         rows = table(trials.all, kept, folds)
 
     reader = Reader(scratch.path / "reader", threads or start.threads, start.packages)

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import islice
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -244,11 +245,16 @@ def in_its_sentence(example: Example) -> Example:
 
 
 def on_another_subject(asked: Sequence[Example], among: Sequence[Example]) -> list[Example]:
-    """Each question, as unanswerable, on a random passage of `among` from another document."""
+    """Each question, as unanswerable, on a random passage of `among` from another document.
+
+    If there is only one document, each of its passages counts as one, as if they had no title.
+    """
+    has_several_documents = len({example.document for example in among}) > 1
+    subject = attrgetter("document" if has_several_documents else "passage")
     chance, moved = random.Random(0), []
     for example in asked:
         other = chance.choice(among)
-        if other.document != example.document:
+        if subject(other) != subject(example):
             moved.append(replace(excerpt(example, []), passage=other.passage, answer_texts=()))
     return moved
 

@@ -67,3 +67,13 @@ def test_precomputed_features_stay_on_their_characters_in_every_trial():
         ((first, after, _),) = moved.features["name"]
         assert moved.passage != PASSAGE and moved.passage[first:after] == "Rafe"
     assert on_another_subject([example], others[1:])[0].features == {"name": ()}
+
+
+def test_one_title_for_all_passages_gives_the_same_wrong_passages_as_no_title():
+    rows = [
+        {"passage": f"Choir {n} sang in Tarn.", "question": "Where?", "answer": "Tarn"}
+        for n in range(12)
+    ]
+    untitled, titled = read_examples(rows), read_examples([row | {"title": "All"} for row in rows])
+    expected, found = (on_another_subject(each, each) for each in (untitled, titled))
+    assert [each.passage for each in found] == [each.passage for each in expected] != []

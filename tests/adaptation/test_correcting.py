@@ -120,13 +120,6 @@ def test_a_span_that_differs_only_in_markup_needs_no_explanation(weight):
     assert reader.explain(Example(None, "| Ann |", "Who rowed?")) is None
 
 
-@pytest.mark.parametrize(("titles", "is_noted"), [(1, True), (2, False)])
-def test_one_document_cannot_teach_what_another_subject_is(titles, is_noted):
-    rows = [row | {"title": str(n % titles)} for n, row in enumerate(market())]
-    result = qafeatures.adapt(rows, TINY, [typed_feature()], method="correct", threads=1)
-    assert any("on one document" in note for note in result.notes) == is_noted
-
-
 def test_the_longest_answer_binds_a_correction_too():
     rows = [row | {"answers": [row["context"].split("\n")[0]]} for row in market()]
     reader = qafeatures.adapt(rows, TINY, [], method="correct").reader
