@@ -37,7 +37,7 @@ def asks(*words: str) -> Group:
 
 GROUPS: dict[str, Group] = {
     "All": lambda e: True,
-    "Smith's 16 articles, which selected it": lambda e: e.document in SMITH_DEV_ARTICLES,
+    "Smith's 16 articles, on which it was selected": lambda e: e.document in SMITH_DEV_ARTICLES,
     "The other articles": lambda e: e.document not in SMITH_DEV_ARTICLES,
     "With an answer": lambda e: bool(e.answer_texts),
     "With no answer": lambda e: not e.answer_texts,
@@ -81,7 +81,7 @@ def trust_table(name: str, data: Path, searches: int) -> Iterator[str]:
     own = qafeatures.score(asked, lines)
     yield row("Its paragraph", own)
     by_score = qafeatures.score(asked, lines, prediction_columns={"confidence": "score"})
-    yield row("The same, by `score`", by_score)
+    yield row("The same, with `score` as the confidence", by_score)
     if reader.manifest.abstains:
         return
     forced = qafeatures.score(asked, reader.answer(asked, threshold=1))

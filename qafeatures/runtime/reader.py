@@ -175,7 +175,7 @@ class Reader:
             threshold: Abstain when `no_answer_probability` is above this. None is the reader's own.
             handle_impossible_answer: False never abstains. True abstains at the reader's own
                 threshold, or at 0.5 if that is 1.
-            max_answer_len: The longest answer, in words.
+            max_answer_len: The longest answer, in tokens.
             whole: Read all of a long passage, where by default it is searched.
             **ignored: The pipeline's other keywords, which have no effect here.
 
