@@ -75,7 +75,9 @@ class SecondReading:
         """
 
         def odds(_: Metadata, logits: Logits) -> float:
-            both = np.concatenate(logits)  # (2, the null token and the words)
+            starts, ends = logits
+            assert not callable(ends)  # an encoder's end does not depend on the start
+            both = np.concatenate([starts, ends])  # (2, the null token and the words)
             return float(np.mean(log_total(both[:, 1:]) - both[:, 0]))
 
         found = self.engine.run(examples, odds)

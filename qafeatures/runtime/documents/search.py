@@ -184,7 +184,7 @@ def _compare(example: Example, sentences: list[tuple[int, str]], engine: Engine)
     if engine.second_stage and engine.second_stage.engine.manifest.abstains:
         odds = engine.second_stage.answer_odds([excerpt(example, [each]) for each in sentences])
         alone = odds - log_total(odds)
-    clipped = np.maximum([finals, alone], _LOWEST_LOG_PROBABILITY).T.tolist()
+    clipped = np.maximum(np.array([finals, alone]), _LOWEST_LOG_PROBABILITY).T.tolist()
     return [dict(zip(("final", "alone"), each, strict=True)) for each in clipped]
 
 
